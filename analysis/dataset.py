@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from analysis.methods import METHODS, Method
-from analysis.stats import Floats, Ints, Undefined
-from analysis.stats.correlation import Correlation, partial_correlation
-from analysis.stats.estimates import group_means, majority
-from analysis.stats.resampling import Responses
 from studydb.frames import Frames
-from studydb.presets import Effort
 from studydb.settings.models import GREEDY
+from studydb.settings.presets import Effort
+from thinkcost.analysis.methods import METHODS, Method
+from thinkcost.analysis.stats import Floats, Ints, Undefined
+from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
+from thinkcost.analysis.stats.estimates import group_means, majority
+from thinkcost.analysis.stats.resampling import Responses
 
 ENSEMBLE = "ensemble"
 AT_THE_CAP = ("truncated", "looped")

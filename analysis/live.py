@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from analysis.dataset import home_blocks, kept_trials, response_times
-from analysis.methods import ROBUST
-from analysis.stats import Undefined
-from analysis.stats.correlation import Covariates
-from analysis.stats.estimates import group_means
+from thinkcost.analysis.dataset import home_blocks, kept_trials, response_times
+from thinkcost.analysis.methods import ROBUST
+from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats.correlation import Covariates
+from thinkcost.analysis.stats.estimates import group_means
 
 QUICK_SPLITS = 100
 

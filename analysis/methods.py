@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.stats import Floats, Ints
-from analysis.stats.correlation import NONE, Covariates
-from analysis.stats.estimates import centred, group_means
-from analysis.stats.resampling import SPLITS, Ceiling, Responses, noise_ceiling
+from thinkcost.analysis.stats import Floats, Ints
+from thinkcost.analysis.stats.correlation import NONE, Covariates
+from thinkcost.analysis.stats.estimates import centred, group_means
+from thinkcost.analysis.stats.resampling import SPLITS, Ceiling, Responses, noise_ceiling
 
 
 @dataclass(frozen=True)

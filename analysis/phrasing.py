@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from analysis.results import known
+from thinkcost.analysis.results import known
 
 DASH = "–"
 

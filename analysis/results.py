@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.dataset import ENSEMBLE, Dataset
-from analysis.tables import Tables
-from analysis.tables.table import label
 from studydb.settings.models import GREEDY
+from thinkcost.analysis.dataset import ENSEMBLE, Dataset
+from thinkcost.analysis.tables import Tables
+from thinkcost.analysis.tables.table import label
 
 Row = dict[str, Any]
 

@@ -6,12 +6,12 @@ from typing import Literal
 
 import pandas as pd
 
-from analysis.dataset import Dataset
 from studydb import frames as study_frames
 from studydb.errors import StudyError
 from studydb.frames import Frames
 from studydb.settings.analysis import Variant
 from studydb.study import Study
+from thinkcost.analysis.dataset import Dataset
 
 SHORT_HASH = 8
 

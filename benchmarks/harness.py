@@ -30,16 +30,16 @@ from typing import Any
 import click
 
 from benchmarks.targets import Target, conclude
-from harness.backends import open_backend
-from harness.reader import Reader, load_reader
-from harness.run import save
-from harness.runner import Budget, drive
-from studydb import samples
-from studydb.samples import Sample, Work
+from studydb.models import samples
+from studydb.models.samples import Sample, Work
 from studydb.settings.models import Model
 from studydb.study import Study
 from tests.harness.server import completion, stand_in
 from tests.support.studies import configure, new_study
+from thinkcost.harness.backends import open_backend
+from thinkcost.harness.parsing.reader import Reader, load_reader
+from thinkcost.harness.run import save
+from thinkcost.harness.runner import Budget, drive
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BATCH_SIZE = Model.model_fields["batch_size"].default

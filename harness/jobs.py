@@ -10,21 +10,22 @@ from typing import BinaryIO, Literal, Self, TypeVar
 from pydantic import BaseModel, ValidationError, model_validator
 from sqlalchemy import select
 
-from harness import stored
-from harness.backends import check_installed, open_backend
-from harness.reader import load_reader
-from harness.replies import Reply, one_line
-from harness.run import alone
-from harness.runner import Budget, drive
-from harness.terminal import say
-from studydb import log, meta, panel, samples
+from studydb.db import log, meta
+from studydb.db.tables import item_versions
 from studydb.errors import StudyError
-from studydb.panel import Key, Request, Version
-from studydb.samples import Sample, Work
+from studydb.models import panel, samples
+from studydb.models.panel import Key, Request, Version
+from studydb.models.samples import Sample, Work
 from studydb.settings import explain
 from studydb.settings.models import Model, ModelName
 from studydb.study import Study
-from studydb.tables import item_versions
+from thinkcost.harness import stored
+from thinkcost.harness.backends import check_installed, open_backend
+from thinkcost.harness.parsing.reader import load_reader
+from thinkcost.harness.parsing.replies import Reply, one_line
+from thinkcost.harness.run import alone
+from thinkcost.harness.runner import Budget, drive
+from thinkcost.harness.terminal import say
 
 MAX_LINE_BYTES = 32 * 2**20
 _PAGE = 200  # results in one transaction

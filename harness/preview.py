@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from sqlalchemy import func, select
 
-from harness.terminal import dollars, say
-from harness.tokenizer import Tokenizer
+from studydb.db.tables import sample_versions, samples
 from studydb.errors import StudyError
-from studydb.samples import Work
+from studydb.models.samples import Work
 from studydb.study import Study
-from studydb.tables import sample_versions, samples
+from thinkcost.harness.terminal import dollars, say
+from thinkcost.harness.tokenizer import Tokenizer
 
 GUESSED_REPLY_TOKENS = 1000  # until the condition has replies of its own
 CHARACTERS_A_TOKEN = 4
@@ -67,7 +67,7 @@ def _show_prompt(study: Study, work: Work) -> None:
             form = "as the model reads it"
     say(f"--- item {first.item_id}: {form} ---\n{text}\n---")
     if work.model.backend == "openai":
-        from harness.backends.openai import request_body
+        from thinkcost.harness.backends.openai import request_body
 
         fields = {k: v for k, v in request_body(work.model, first).items() if k != "messages"}
         say(f"  sent to {work.model.url} with {json.dumps(fields)}")

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from harness import stored
-from harness.backends import check_installed, open_backend
-from harness.reader import load_reader
-from harness.runner import Budget, drive
-from harness.terminal import dollars, say
-from studydb import panel, samples
 from studydb.errors import StudyError
-from studydb.samples import Sample, Work
+from studydb.models import panel, samples
+from studydb.models.samples import Sample, Work
 from studydb.study import Study
+from thinkcost.harness import stored
+from thinkcost.harness.backends import check_installed, open_backend
+from thinkcost.harness.parsing.reader import load_reader
+from thinkcost.harness.runner import Budget, drive
+from thinkcost.harness.terminal import dollars, say
 
 
 def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()) -> list[Work]:

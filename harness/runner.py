@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.backends import Backend
-from harness.reader import Reader
-from harness.replies import Reply
-from harness.terminal import Bar
 from studydb.errors import StudyError
-from studydb.panel import Key, Request
+from studydb.models.panel import Key, Request
+from studydb.models.samples import Reading, Sample
 from studydb.phrases import counted
-from studydb.samples import Reading, Sample
+from thinkcost.harness.backends import Backend
+from thinkcost.harness.parsing.reader import Reader
+from thinkcost.harness.parsing.replies import Reply
+from thinkcost.harness.terminal import Bar
 
 ERRORS_IN_A_ROW = 20  # then the fault is not in any one request
 

@@ -7,17 +7,18 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, bindparam, func, or_, select, true, update
 
-from harness import traces
-from harness.reader import Reader, load_reader, reader_name
-from harness.replies import Reply
-from harness.terminal import dollars, say
-from studydb import log, panel
+from studydb.db import log
+from studydb.db.tables import item_versions, sample_versions, samples
+from studydb.design.items import find_item
 from studydb.errors import StudyError
-from studydb.items import find_item
-from studydb.samples import IS_LIVE, JOINED, Reading, Work, is_version
+from studydb.models import panel
+from studydb.models.samples import IS_LIVE, JOINED, Reading, Work, is_version
 from studydb.settings.models import Model
 from studydb.study import Study
-from studydb.tables import item_versions, sample_versions, samples
+from thinkcost.harness.parsing import traces
+from thinkcost.harness.parsing.reader import Reader, load_reader, reader_name
+from thinkcost.harness.parsing.replies import Reply
+from thinkcost.harness.terminal import dollars, say
 
 _PAGE = 200  # replies in memory at once
 _DERIVED = [name for name in Reading.model_fields if name != "cost"]  # what was paid stays

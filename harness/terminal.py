@@ -8,9 +8,9 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from studydb.exclusions import STATUSES
+from studydb.models.samples import Sample
+from studydb.participants.exclusions import STATUSES
 from studydb.phrases import harmless
-from studydb.samples import Sample
 
 LOG_EVERY_S = 30  # where the output is a file, which can't show a bar
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from harness.replies import one_line
-from harness.traces import OPENER
 from studydb.errors import StudyError
 from studydb.settings.models import Model
+from thinkcost.harness.parsing.replies import one_line
+from thinkcost.harness.parsing.traces import OPENER
 
 # GPT-OSS's template writes the day into the prompt. This is the day that model came out.
 PINNED_DAY = date(2025, 8, 5)

@@ -1,8 +1,8 @@
-"""Run by Alembic inside the transaction that `studydb.schema` hands it."""
+"""Run by Alembic inside the transaction that `studydb.db.schema` hands it."""
 
 from alembic import context
 
-from studydb.tables import metadata
+from studydb.db.tables import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

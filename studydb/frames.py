@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Select, select
 
-from studydb import meta
-from studydb import tables as t
-from studydb.exclusions import STATUSES_WITH_COST, Conduct, participant_rule
-from studydb.items import IS_CURRENT, PRACTICE
+from studydb.db import meta
+from studydb.db import tables as t
+from studydb.design.items import IS_CURRENT, PRACTICE
+from studydb.participants.exclusions import STATUSES_WITH_COST, Conduct, participant_rule
 from studydb.settings.design import Rules
 from studydb.study import Study
 

@@ -11,11 +11,11 @@ from dotenv import dotenv_values
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from studydb import database, meta, schema
+from studydb.db import database, meta, schema
 from studydb.decoding import read_text
 from studydb.errors import StudyError
 from studydb.settings import read_settings
-from studydb.wording import Wording
+from studydb.settings.design import Wording
 
 EDITED_FILES = ("study.toml", "instructions.md", "consent.md", "debrief.md", ".env")
 

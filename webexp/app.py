@@ -10,22 +10,21 @@ from sqlalchemy import select
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.middleware.shared_data import SharedDataMiddleware
 
+from studydb.db.tables import blocks
 from studydb.resources import resource
+from studydb.settings.server import ISOLATION_HEADERS
 from studydb.study import Study
-from studydb.tables import blocks
-from webexp import admin
-from webexp.current import DATABASE_AWAY, follow_edits, unavailable
-from webexp.task import api, page, saves
-from webexp.task.bodies import MAX_BODY_BYTES
+from thinkcost.webexp import admin
+from thinkcost.webexp.current import DATABASE_AWAY, follow_edits, unavailable
+from thinkcost.webexp.task import api, page, saves
+from thinkcost.webexp.task.bodies import MAX_BODY_BYTES
 
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
         "img-src 'self' data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
-    # Browsers coarsen the timers of a page that lacks these two.
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Embedder-Policy": "require-corp",
+    **ISOLATION_HEADERS,
     "Referrer-Policy": "same-origin",  # addresses hold Prolific ids
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from analysis.figures import curves, intervals, scatters, style
-from analysis.results import Results
+from thinkcost.analysis.figures import curves, intervals, scatters, style
+from thinkcost.analysis.results import Results
 
 FIGURES = {
     "alignment": intervals.forest,

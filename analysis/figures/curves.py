@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.figures import style
-from analysis.figures.style import FILLED, HOLLOW, METHOD_MARKS, MUTED, THIRD
-from analysis.methods import METHOD_NAMES
-from analysis.results import Results
-from analysis.stats.resampling import STABLE_WIDTH
-from analysis.tables.errors import THIRDS
+from thinkcost.analysis.figures import style
+from thinkcost.analysis.figures.style import FILLED, HOLLOW, METHOD_MARKS, MUTED, THIRD
+from thinkcost.analysis.methods import METHOD_NAMES
+from thinkcost.analysis.results import Results
+from thinkcost.analysis.stats.resampling import STABLE_WIDTH
+from thinkcost.analysis.tables.errors import THIRDS
 
 LINES = ("--", "-", ":")
 

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.dataset import ENSEMBLE
-from analysis.figures import style
-from analysis.figures.style import FILLED, HOLLOW, METHOD_MARKS, MUTED, THIRD
-from analysis.methods import METHOD_NAMES
-from analysis.phrasing import interval, percent, whole
-from analysis.results import Results
-from analysis.tables.sensitivity import CHECKS
+from thinkcost.analysis.dataset import ENSEMBLE
+from thinkcost.analysis.figures import style
+from thinkcost.analysis.figures.style import FILLED, HOLLOW, METHOD_MARKS, MUTED, THIRD
+from thinkcost.analysis.methods import METHOD_NAMES
+from thinkcost.analysis.phrasing import interval, percent, whole
+from thinkcost.analysis.results import Results
+from thinkcost.analysis.tables.sensitivity import CHECKS
 
 R = ("r", "ci_low", "ci_high")
 ALIGNMENT = "Alignment: partial r of thinking tokens with response time"

@@ -7,16 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from analysis.figures import style
-from analysis.figures.style import BLUE, FILLED, HOLLOW, INK, MUTED
-from analysis.methods import ROBUST
-from analysis.phrasing import interval
-from analysis.results import Results
-from analysis.stats import ROUNDING, Floats
-from analysis.stats.correlation import residuals
-from analysis.stats.estimates import mean
-from analysis.tables.errors import MOST
 from studydb.settings.models import GREEDY
+from thinkcost.analysis.figures import style
+from thinkcost.analysis.figures.style import BLUE, FILLED, HOLLOW, INK, MUTED
+from thinkcost.analysis.methods import ROBUST
+from thinkcost.analysis.phrasing import interval
+from thinkcost.analysis.results import Results
+from thinkcost.analysis.stats import ROUNDING, Floats
+from thinkcost.analysis.stats.correlation import residuals
+from thinkcost.analysis.stats.estimates import mean
+from thinkcost.analysis.tables.errors import MOST
 
 ITEM_LINK = "../index.html#item-"
 

@@ -3,16 +3,16 @@
 from functools import partial
 from pathlib import Path
 
-from analysis import figures, phrasing, tables
-from analysis.report import explorer, files, findings, provenance, published
-from analysis.report.views import all_views
-from analysis.results import Results
-from analysis.selection import Selection, find_variant, load
-from analysis.stats import resampling
-from analysis.tables import descriptives
 from studydb.phrases import counted
 from studydb.resources import resource
 from studydb.study import Study
+from thinkcost.analysis import figures, phrasing, tables
+from thinkcost.analysis.report import explorer, files, findings, provenance, published
+from thinkcost.analysis.report.views import all_views
+from thinkcost.analysis.results import Results
+from thinkcost.analysis.selection import Selection, find_variant, load
+from thinkcost.analysis.stats import resampling
+from thinkcost.analysis.tables import descriptives
 
 
 def write(

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sqlalchemy import func, select
 
-from analysis.dataset import Arm
-from analysis.results import Results, known
-from studydb import tables as t
+from studydb.db import tables as t
 from studydb.study import Study
+from thinkcost.analysis.dataset import Arm
+from thinkcost.analysis.results import Results, known
 
 # Whole traces would make the page hundreds of megabytes, so it keeps each one's two ends.
 TRACE_START, TRACE_END = 1500, 500

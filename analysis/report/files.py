@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from analysis.report.view import View
-from analysis.tables import Tables
 from studydb.errors import StudyError
-from studydb.files import writer
+from studydb.io import writer
 from studydb.resources import resource
+from thinkcost.analysis.report.view import View
+from thinkcost.analysis.tables import Tables
 
 MARK = "tables/omitted.csv"  # every report has one
 # Plain pdfLaTeX knows none of these signs, and a row that began with [ or * would extend a \\.

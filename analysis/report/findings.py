@@ -4,15 +4,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from analysis.dataset import ENSEMBLE
-from analysis.methods import METHOD_NAMES
-from analysis.phrasing import decimal, interval, listed, p_value, percent, span, whole
-from analysis.results import Results, Row, known
-from analysis.stats import ALPHA
-from analysis.stats.correlation import holm
-from analysis.tables.sensitivity import CHECKS
 from studydb.phrases import counted
 from studydb.settings.models import GREEDY
+from thinkcost.analysis.dataset import ENSEMBLE
+from thinkcost.analysis.methods import METHOD_NAMES
+from thinkcost.analysis.phrasing import decimal, interval, listed, p_value, percent, span, whole
+from thinkcost.analysis.results import Results, Row, known
+from thinkcost.analysis.stats import ALPHA
+from thinkcost.analysis.stats.correlation import holm
+from thinkcost.analysis.tables.sensitivity import CHECKS
 
 
 def _unbroken(text: str) -> str:

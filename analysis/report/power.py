@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis.figures import curves, style
-from analysis.phrasing import decimal, percent
-from analysis.report.files import write_csv
-from analysis.report.view import View, column, simple
+from thinkcost.analysis.figures import curves, style
+from thinkcost.analysis.phrasing import decimal, percent
+from thinkcost.analysis.report.files import write_csv
+from thinkcost.analysis.report.view import View, column, simple
 
 
 def write(table: pd.DataFrame, folder: Path) -> None:

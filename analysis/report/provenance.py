@@ -4,15 +4,17 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
-from analysis.dataset import Arm
-from analysis.phrasing import listed, span, whole
-from analysis.report.view import View
-from analysis.results import Results
-from analysis.selection import SHORT_HASH, Selection
-from studydb import erase, freeze, meta
+from studydb.db import meta
+from studydb.db.tables.base import now
+from studydb.design import freeze
+from studydb.participants import erasures
 from studydb.phrases import counted
 from studydb.study import Study
-from studydb.tables.base import now
+from thinkcost.analysis.dataset import Arm
+from thinkcost.analysis.phrasing import listed, span, whole
+from thinkcost.analysis.report.view import View
+from thinkcost.analysis.results import Results
+from thinkcost.analysis.selection import SHORT_HASH, Selection
 
 ORIGINS = {
     "prolific": "recruited through Prolific",
@@ -31,7 +33,7 @@ LONGEST_SETTING = 80
 def facts(study: Study, results: Results, selection: Selection) -> dict[str, Any]:
     data, frames = results.data, results.data.frames
     with study.read() as db:
-        source, erased = meta.get(db, "source") or {}, erase.erased_count(db)
+        source, erased = meta.get(db, "source") or {}, erasures.erased_count(db)
     kept = data.people[data.people["excluded"] == ""]
     origins = data.people["kind"].value_counts().sort_index()
     sources = frames.samples["count_source"].value_counts().sort_index()

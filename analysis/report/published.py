@@ -1,10 +1,10 @@
 """Figures from the published study, for comparison. Nothing is computed from them."""
 
-from analysis.dataset import ENSEMBLE
-from analysis.phrasing import decimal, percent
-from analysis.report.view import View
-from analysis.results import Results
 from studydb.settings.models import GREEDY
+from thinkcost.analysis.dataset import ENSEMBLE
+from thinkcost.analysis.phrasing import decimal, percent
+from thinkcost.analysis.report.view import View
+from thinkcost.analysis.results import Results
 
 SOURCE = "Arthur (2026), arXiv 2609.01867"
 

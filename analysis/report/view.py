@@ -8,9 +8,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from analysis.phrasing import DASH, interval, p_value, whole
-from analysis.results import Row
 from studydb.phrases import harmless
+from thinkcost.analysis.phrasing import DASH, interval, p_value, whole
+from thinkcost.analysis.results import Row
 
 Cell = Callable[[Row], str]
 Columns = Mapping[str, Cell]

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from analysis.dataset import ENSEMBLE
-from analysis.phrasing import DASH, decimal, percent, whole
-from analysis.report import published
-from analysis.report.view import View, column, estimate, p, side_by_side, simple
-from analysis.results import Results, Row, known
-from analysis.tables.sensitivity import CHECKS
 from studydb.settings.design import Rules
 from studydb.settings.models import GREEDY
+from thinkcost.analysis.dataset import ENSEMBLE
+from thinkcost.analysis.phrasing import DASH, decimal, percent, whole
+from thinkcost.analysis.report import published
+from thinkcost.analysis.report.view import View, column, estimate, p, side_by_side, simple
+from thinkcost.analysis.results import Results, Row, known
+from thinkcost.analysis.tables.sensitivity import CHECKS
 
 R = estimate("r", "ci")
 ITEMS = column("n_items")

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 from scipy.stats import permutation_test, rankdata
 
-from analysis.stats import ROUNDING, Z95, Floats, Ints, Undefined
+from thinkcost.analysis.stats import ROUNDING, Z95, Floats, Ints, Undefined
 
 
 @dataclass(frozen=True)

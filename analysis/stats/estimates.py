@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 from scipy.stats import binomtest
 
-from analysis.stats import ROUNDING, Floats, Ints, Undefined
+from thinkcost.analysis.stats import ROUNDING, Floats, Ints, Undefined
 
 # A standard error from fewer clusters than this is itself too uncertain to report.
 FEWEST_CLUSTERS = 5

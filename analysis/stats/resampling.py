@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import fdtri
 
-from analysis.stats import ROUNDING, Floats, Ints, Undefined
-from analysis.stats.correlation import NONE, Covariates
+from thinkcost.analysis.stats import ROUNDING, Floats, Ints, Undefined
+from thinkcost.analysis.stats.correlation import NONE, Covariates
 
 SPLITS = 10_000  # with 1,000, the seed can move a small study's ceiling in its second digit
 DRAWS = 2000

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from analysis.dataset import Dataset
-from analysis.tables import alignment, descriptives, errors, sampling, sensitivity
-from analysis.tables.table import Omission
+from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.tables import alignment, descriptives, errors, sampling, sensitivity
+from thinkcost.analysis.tables.table import Omission
 
 Tables = dict[str, pd.DataFrame]
 

@@ -6,10 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from analysis.dataset import ENSEMBLE, Arm, Dataset, home_blocks
-from analysis.methods import METHODS, Method
-from analysis.stats import Undefined
-from analysis.stats.correlation import (
+from studydb.settings.models import GREEDY
+from thinkcost.analysis.dataset import ENSEMBLE, Arm, Dataset, home_blocks
+from thinkcost.analysis.methods import METHODS, Method
+from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats.correlation import (
     Correlation,
     Difference,
     fisher_z,
@@ -19,8 +20,7 @@ from analysis.stats.correlation import (
     rank_permutation_p,
     williams,
 )
-from analysis.tables.table import Table, label, with_interval
-from studydb.settings.models import GREEDY
+from thinkcost.analysis.tables.table import Table, label, with_interval
 
 CORRELATION = "n_items r ci_low ci_high p covariates"
 FEWEST_SIZES = 4

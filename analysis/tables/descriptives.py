@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from analysis.dataset import Dataset, home_blocks
-from analysis.methods import METHODS, PAPER, ROBUST
-from analysis.stats.correlation import partial_correlation
-from analysis.stats.estimates import clustered_proportion, mean, proportion
-from analysis.tables.table import Table, with_interval
-from studydb.exclusions import PARTICIPANT_RULES, STATUSES, TRIAL_RULES
+from studydb.participants.exclusions import PARTICIPANT_RULES, STATUSES, TRIAL_RULES
+from thinkcost.analysis.dataset import Dataset, home_blocks
+from thinkcost.analysis.methods import METHODS, PAPER, ROBUST
+from thinkcost.analysis.stats.correlation import partial_correlation
+from thinkcost.analysis.stats.estimates import clustered_proportion, mean, proportion
+from thinkcost.analysis.tables.table import Table, with_interval
 
 # The key is in doubt where at most this share of at least so many people agree with it.
 DISPUTED_SHARE = 0.25

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from analysis.dataset import EFFORTS, Arm, Dataset
-from analysis.methods import METHODS
-from analysis.stats import Undefined
-from analysis.stats.correlation import Covariates, partial_correlation
-from analysis.stats.estimates import (
+from thinkcost.analysis.dataset import EFFORTS, Arm, Dataset
+from thinkcost.analysis.methods import METHODS
+from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats.correlation import Covariates, partial_correlation
+from thinkcost.analysis.stats.estimates import (
     centred,
     mcnemar,
     mean,
@@ -14,7 +14,7 @@ from analysis.stats.estimates import (
     thirds,
     within_item_slope,
 )
-from analysis.tables.table import Table, label, with_interval
+from thinkcost.analysis.tables.table import Table, label, with_interval
 
 THIRDS = ("hardest", "middle", "easiest")
 MOST = 0.75

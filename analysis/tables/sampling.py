@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.dataset import Arm, Dataset
-from analysis.methods import METHODS, Method
-from analysis.stats import Undefined
-from analysis.stats.correlation import partial_correlation
-from analysis.stats.estimates import mean
-from analysis.stats.resampling import (
+from thinkcost.analysis.dataset import Arm, Dataset
+from thinkcost.analysis.methods import METHODS, Method
+from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats.correlation import partial_correlation
+from thinkcost.analysis.stats.estimates import mean
+from thinkcost.analysis.stats.resampling import (
     RUNS_FOR_A_VERDICT,
     converged_at,
     convergence_curve,
@@ -17,7 +17,7 @@ from analysis.stats.resampling import (
     row_correlations,
     runs_needed,
 )
-from analysis.tables.table import Table, label, with_interval
+from thinkcost.analysis.tables.table import Table, label, with_interval
 
 
 def _sampled(data: Dataset, table: Table) -> Iterator[tuple[Arm, Method]]:

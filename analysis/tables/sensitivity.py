@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from analysis.dataset import AT_THE_CAP, Arm, Dataset
-from analysis.methods import METHODS, Method
-from analysis.stats import Undefined
-from analysis.stats.correlation import Correlation, partial_correlation, rank_correlation
-from analysis.tables.alignment import CORRELATION, aligned
-from analysis.tables.table import Table, label
+from thinkcost.analysis.dataset import AT_THE_CAP, Arm, Dataset
+from thinkcost.analysis.methods import METHODS, Method
+from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats.correlation import Correlation, partial_correlation, rank_correlation
+from thinkcost.analysis.tables.alignment import CORRELATION, aligned
+from thinkcost.analysis.tables.table import Table, label
 
 CHECKS = {
     "ranks": "Ranks",

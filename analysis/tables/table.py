@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from analysis.stats import Undefined
 from studydb.settings.models import GREEDY
+from thinkcost.analysis.stats import Undefined
 
 
 class Omission(NamedTuple):

@@ -29,13 +29,14 @@ from sqlalchemy import func, insert, select, true, update
 
 from benchmarks.server.client import connect
 from benchmarks.targets import Target, conclude
-from studydb import resources, verdicts
-from studydb import tables as t
+from studydb import resources
+from studydb.db import tables as t
+from studydb.participants import verdicts
 from studydb.study import Study
 from tests.support.participant import Participant
 from tests.support.server import free_port, serving
 from tests.support.studies import configure, new_study
-from webexp.app import create_app
+from thinkcost.webexp.app import create_app
 
 TRIALS = 44
 ROUNDS = 3

@@ -7,7 +7,7 @@ from functools import cache
 
 from flask import Flask, request
 
-from webexp.server import Server, listen
+from thinkcost.webexp.server import Server, listen
 
 app = Flask(__name__)
 turn = threading.Lock()  # faster than leaving threads to SQLite's own waiting

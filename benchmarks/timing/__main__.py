@@ -27,13 +27,13 @@ from sqlalchemy import select
 
 from benchmarks.targets import Target, conclude
 from benchmarks.timing.screen import HEIGHT, WIDTH, Point, Screen, virtual_screen
-from studydb import tables as t
+from studydb.db import tables as t
 from studydb.study import Study
 from tests.support.browser import chromium
 from tests.support.participant import PREVIEW, Player
 from tests.support.server import serving, wait_until
 from tests.support.studies import new_study
-from webexp.app import HEADERS
+from thinkcost.webexp.app import HEADERS
 
 TRIALS = 120  # half of them on the tick
 PACKAGES = ("jspsych@8.3.0", "@jspsych/plugin-html-keyboard-response@2.2.0")

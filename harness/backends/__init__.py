@@ -4,11 +4,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from harness.replies import Reply
-from harness.tokenizer import Tokenizer, locate
 from studydb.errors import StudyError, missing_extra
-from studydb.panel import Request
+from studydb.models.panel import Request
 from studydb.settings.models import Model
+from thinkcost.harness.parsing.replies import Reply
+from thinkcost.harness.tokenizer import Tokenizer, locate
 
 
 class Outcome(NamedTuple):
@@ -40,15 +40,15 @@ def open_backend(
 ) -> Backend:
     """Imports late: each engine takes seconds to load, and two are extras."""
     if model.backend == "openai":
-        from harness.backends.openai import OpenAI
+        from thinkcost.harness.backends.openai import OpenAI
 
         return OpenAI(model, key)
     assert tokenizer is not None
     source = locate(folder, model.weights or model.hub_id)
     if model.backend == "vllm":
-        from harness.backends.vllm import VLLM
+        from thinkcost.harness.backends.vllm import VLLM
 
         return VLLM(model, source, tokenizer)
-    from harness.backends.transformers import Transformers
+    from thinkcost.harness.backends.transformers import Transformers
 
     return Transformers(model, source, tokenizer)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
-from harness.backends import Outcome
-from harness.replies import Reply, one_line
-from harness.tokenizer import Tokenizer
 from studydb.errors import StudyError
-from studydb.panel import Request
+from studydb.models.panel import Request
+from thinkcost.harness.backends import Outcome
+from thinkcost.harness.parsing.replies import Reply, one_line
+from thinkcost.harness.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)

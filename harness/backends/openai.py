@@ -9,11 +9,11 @@ from typing import Any
 import openai
 from pydantic import ValidationError
 
-from harness.backends import Outcome
-from harness.replies import Completion, Reply, fault_message, one_line
 from studydb.errors import StudyError
-from studydb.panel import Request
+from studydb.models.panel import Request
 from studydb.settings.models import Model
+from thinkcost.harness.backends import Outcome
+from thinkcost.harness.parsing.replies import Completion, Reply, fault_message, one_line
 
 _REQUESTS_A_CLIENT = 16  # a client looks through all its connections at every request
 # What every further request would meet too. A 429 arrives here only when the retries are spent.

@@ -13,11 +13,11 @@ from typing import Any
 import torch
 import transformers
 
-from harness.backends import Outcome
-from harness.backends.local import Prompt, Prompter, explained
-from harness.tokenizer import Tokenizer
-from studydb.panel import Request
+from studydb.models.panel import Request
 from studydb.settings.models import Model, Sampling
+from thinkcost.harness.backends import Outcome
+from thinkcost.harness.backends.local import Prompt, Prompter, explained
+from thinkcost.harness.tokenizer import Tokenizer
 
 CACHE_SHARE = 0.25  # of the device's memory
 _PAD = -1

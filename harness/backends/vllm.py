@@ -7,11 +7,11 @@ from vllm import LLM, SamplingParams
 from vllm.inputs import tokens_input
 from vllm.sampling_params import RequestOutputKind
 
-from harness.backends import Outcome
-from harness.backends.local import Prompt, Prompter, explained
-from harness.tokenizer import Tokenizer
-from studydb.panel import Request
+from studydb.models.panel import Request
 from studydb.settings.models import Model
+from thinkcost.harness.backends import Outcome
+from thinkcost.harness.backends.local import Prompt, Prompter, explained
+from thinkcost.harness.tokenizer import Tokenizer
 
 
 class VLLM:

@@ -48,6 +48,12 @@ class Task(Section):
         return self
 
 
+class Wording(Task):
+    """Everything said around the items. `model_dump(mode="json")` is what `texts` keeps."""
+
+    instructions: str  # Markdown
+
+
 class Rules(Section):
     min_ms_per_word: float = Field(
         50, ge=0, description="`too_fast`: a person's median RT per word is under this."

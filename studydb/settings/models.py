@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
 
-from studydb.presets import Effort, Preset, Trace, find_preset
 from studydb.settings.base import Section
+from studydb.settings.presets import Effort, Preset, Trace, find_preset
 
 GREEDY = "greedy"
 OPENROUTER = "https://openrouter.ai/api/v1"

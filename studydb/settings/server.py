@@ -2,6 +2,12 @@ from pydantic import Field
 
 from studydb.settings.base import Section
 
+# Browsers coarsen the timers of a page that lacks these.
+ISOLATION_HEADERS = {
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Embedder-Policy": "require-corp",
+}
+
 
 class Server(Section):
     public_url: str | None = Field(None, description="The HTTPS address that people reach.")

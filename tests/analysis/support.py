@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from analysis import tables
-from analysis.selection import Selection, load
-from studydb import bulk
-from studydb.items import main_items
+from studydb.design.items import main_items
+from studydb.io import bulk
+from thinkcost.analysis import tables
+from thinkcost.analysis.selection import Selection, load
 
 MODELS = ("m1", "m2")
 

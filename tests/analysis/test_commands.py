@@ -5,12 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from analysis import figures, report
-from analysis.selection import Selection
-from studydb import frames, meta
-from studydb.items import main_items, mend_item
+from studydb import frames
+from studydb.db import meta
+from studydb.design.items import main_items, mend_item
 from tests.analysis.support import computed, read, rows_for, store, table_bytes
 from tests.support.studies import configure
+from thinkcost.analysis import figures, report
+from thinkcost.analysis.selection import Selection
 
 
 @pytest.fixture

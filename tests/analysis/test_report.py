@@ -9,15 +9,16 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from sqlalchemy import update
 
-from analysis import figures, report, simulate
-from analysis.report import explorer, findings
-from analysis.results import Results
-from analysis.selection import Selection, load
-from studydb import tables as t
-from studydb.blocks import open_blocks
-from studydb.tables.base import now
+from studydb.db import tables as t
+from studydb.db.tables.base import now
+from studydb.design.blocks import open_blocks
 from tests.analysis.support import assert_no_bare_nan, computed, read, rows_for, store
 from tests.support.studies import configure, filler_items, new_study
+from thinkcost.analysis import figures, report
+from thinkcost.analysis.report import explorer, findings
+from thinkcost.analysis.results import Results
+from thinkcost.analysis.selection import Selection, load
+from thinkcost.analysis.simulation import simulate
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 MODEL = r"=$\bad_[red]%<i>&" + "long" * 45

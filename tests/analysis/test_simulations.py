@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from analysis import power
-from analysis.methods import METHODS, PAPER, ROBUST
-from analysis.population import Population
-from analysis.stats.correlation import partial_correlation, williams
-from analysis.stats.estimates import group_means, within_item_slope
-from analysis.stats.resampling import converged_at, convergence_curve, runs_needed
+from thinkcost.analysis.methods import METHODS, PAPER, ROBUST
+from thinkcost.analysis.simulation import power
+from thinkcost.analysis.simulation.population import Population
+from thinkcost.analysis.stats.correlation import partial_correlation, williams
+from thinkcost.analysis.stats.estimates import group_means, within_item_slope
+from thinkcost.analysis.stats.resampling import converged_at, convergence_curve, runs_needed
 
 STUDIES = 1000
 BLOCKS = np.arange(160) // 40

@@ -14,8 +14,8 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import DescrStatsW
 
-from analysis.stats import Undefined, correlation, estimates, resampling
-from analysis.stats.correlation import Covariates
+from thinkcost.analysis.stats import Undefined, correlation, estimates, resampling
+from thinkcost.analysis.stats.correlation import Covariates
 
 
 @pytest.fixture

@@ -9,12 +9,13 @@ import pytest
 from scipy import stats
 from sqlalchemy import update
 
-from analysis import live, tables
-from analysis.dataset import Dataset
-from studydb import bulk, frames
-from studydb import tables as t
+from studydb import frames
+from studydb.db import tables as t
+from studydb.io import bulk
 from tests.analysis.support import computed, rows_for, store
 from tests.support.studies import configure
+from thinkcost.analysis import live, tables
+from thinkcost.analysis.dataset import Dataset
 
 
 @pytest.fixture

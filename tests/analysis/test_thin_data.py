@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis import figures, report
-from analysis.selection import Selection
 from studydb import frames
 from tests.analysis.support import assert_no_bare_nan, read, rows_for, store
+from thinkcost.analysis import figures, report
+from thinkcost.analysis.selection import Selection
 
 
 def only_m1(samples, **values):

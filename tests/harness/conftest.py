@@ -1,14 +1,14 @@
 import pytest
 from sqlalchemy import select
 
-from harness.reader import Reader
-from harness.tokenizer import Tokenizer
-from studydb import tables
+from studydb.db import tables
 from studydb.settings.models import Model
 from tests.harness import tiny
 from tests.harness.server import stand_in
 from tests.support.needs import missing
 from tests.support.studies import configure
+from thinkcost.harness.parsing.reader import Reader
+from thinkcost.harness.tokenizer import Tokenizer
 
 
 @pytest.fixture(scope="session")

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from harness.backends import open_backend
-from harness.reader import load_reader
-from harness.runner import Budget, drive
-from studydb import samples
 from studydb.errors import StudyError
+from studydb.models import samples
 from tests.support.needs import missing
+from thinkcost.harness.backends import open_backend
+from thinkcost.harness.parsing.reader import load_reader
+from thinkcost.harness.runner import Budget, drive
 
 HOT = {"hot": {"temperature": 1.3, "top_p": 0.99, "runs": 4}}
 
@@ -75,7 +75,7 @@ def test_a_changed_chat_template_is_never_mixed_in(lab, tiny_model):
 def test_a_missing_extra_or_model_is_explained(lab, tokenizers, monkeypatch):
     lab.set(weights=str(tokenizers / "plain"))
     assert "transformers can't load" in lab("run", fails=True)
-    monkeypatch.setattr("harness.backends.find_spec", lambda _: None)
+    monkeypatch.setattr("thinkcost.harness.backends.find_spec", lambda _: None)
     assert "pip install '.[local]'" in lab("run", fails=True)
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness import jobs
-from studydb import samples
 from studydb.errors import StudyError
+from studydb.models import samples
 from tests.harness.server import by_seed
+from thinkcost.harness import jobs
 
 WARM = {"warm": {"temperature": 1, "runs": 2}}
 

@@ -10,7 +10,9 @@ from dataclasses import replace
 
 import pytest
 
-from studydb import frames, items, panel, samples
+from studydb import frames
+from studydb.design import items
+from studydb.models import panel, samples
 from tests.harness.server import by_seed, completion, stand_in
 from tests.support.studies import configure
 
@@ -280,7 +282,7 @@ def test_a_named_tokenizer_that_is_missing_stops_before_any_request(lab, server,
 
 def test_rereading_applies_a_mended_parser_and_leaves_the_reply(lab, server, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr("harness.reader.read_choice", lambda _: None)
+        broken.setattr("thinkcost.harness.parsing.reader.read_choice", lambda _: None)
         lab("run")
     replies = [row.reply for row in lab.rows()]
     assert "read 6 replies; 6 changed" in lab("traces", "reread")

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from harness.replies import Reply
 from tests.harness.server import by_seed, completion
+from thinkcost.harness.parsing.replies import Reply
 
 FORTY = " word" * 40
 

@@ -3,10 +3,10 @@ import re
 import pytest
 from pydantic import ValidationError
 
-from studydb import panel, samples
-from studydb.presets import PRESETS
+from studydb.models import panel, samples
 from studydb.settings import explain
 from studydb.settings.models import Model
+from studydb.settings.presets import PRESETS
 from studydb.study import Study
 
 

@@ -8,7 +8,7 @@ import sys
 
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from harness.traces import MARKERS
+from thinkcost.harness.parsing.traces import MARKERS
 
 THOUGHTS = ["hmm", "well", "maybe", "wait", "so", "then", "perhaps", "but"]
 _TURNS = "<s>{% for m in messages %}<|user|>{{ m.content }}{% endfor %}<|assistant|>"
@@ -91,7 +91,7 @@ def train(folder, prompts):
 
 
 def train_on_filler(folder, scratch):
-    from studydb import wording
+    from studydb.design import wording
     from tests.support.studies import filler_items, new_study
 
     with new_study(scratch, blocks=1, block_size=2) as study:

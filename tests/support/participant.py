@@ -55,7 +55,7 @@ def other(side):
 
 def right_side(study, trial):
     """Looks the answer up by the words, as the page is never told it."""
-    from studydb.items import all_items
+    from studydb.design.items import all_items
 
     with study.read() as db:
         items = all_items(db)

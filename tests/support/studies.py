@@ -6,8 +6,8 @@ from unittest.mock import patch
 
 import tomlkit
 
-from studydb.create import Draw, create_study
-from studydb.items import Item
+from studydb.design.items import Item
+from studydb.operations.create import Draw, create_study
 
 
 def filler_items(count):

@@ -6,8 +6,8 @@ from typing import Any
 from flask import Blueprint, Flask, render_template
 
 from studydb.errors import StudyError
-from webexp.admin import access, words
-from webexp.admin.access import signed_in
+from thinkcost.webexp.admin import access, words
+from thinkcost.webexp.admin.access import signed_in
 
 __all__ = ["install", "signed_in"]
 
@@ -15,7 +15,7 @@ __all__ = ["install", "signed_in"]
 def install(app: Flask, reliability: Callable[[Any], float | None] | None) -> None:
     """Add the dashboard to the app. `reliability` takes the trials frame."""
     # Imported here because the task imports `signed_in`, and these pages import the task.
-    from webexp.admin import design, history, overview, payment, people
+    from thinkcost.webexp.admin import design, history, overview, payment, people
 
     access.install(app)
     app.extensions["responses"] = overview.cached_responses(app.extensions["study"], reliability)

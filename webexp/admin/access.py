@@ -17,9 +17,9 @@ from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf, validate_csrf
 from wtforms import ValidationError
 
-from studydb import password
 from studydb.errors import StudyError
-from webexp.current import current_study
+from studydb.operations import password
+from thinkcost.webexp.current import current_study
 
 MAX_UPLOAD_BYTES = 20 * 2**20
 

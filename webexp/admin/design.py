@@ -4,11 +4,11 @@ from flask import Blueprint, abort, flash, redirect, render_template, request, u
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
-from studydb import blocks, wording
-from studydb.items import PRACTICE, block_items, find_item
-from studydb.tables import sample_versions, samples
-from webexp.current import current_study
-from webexp.task.links import preview_link
+from studydb.db.tables import sample_versions, samples
+from studydb.design import blocks, wording
+from studydb.design.items import PRACTICE, block_items, find_item
+from thinkcost.webexp.current import current_study
+from thinkcost.webexp.task.links import preview_link
 
 SAMPLES_SHOWN = 20
 

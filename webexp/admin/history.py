@@ -2,9 +2,9 @@
 
 from flask import Blueprint, render_template
 
-from studydb import log
-from webexp.admin.forms import PAGE_ROWS, rows_skipped
-from webexp.current import current_study
+from studydb.db import log
+from thinkcost.webexp.admin.forms import PAGE_ROWS, rows_skipped
+from thinkcost.webexp.current import current_study
 
 blueprint = Blueprint("history", __name__)
 

@@ -9,13 +9,16 @@ from typing import Any
 from flask import Blueprint, current_app, render_template
 from sqlalchemy import func, select
 
-from studydb import meta, pay, people, samples
-from studydb.freeze import frozen_design
-from studydb.places import places
+from studydb.db import meta
+from studydb.db.tables import actions, now, participants
+from studydb.design.freeze import frozen_design
+from studydb.models import samples
+from studydb.participants import roster
+from studydb.participants.places import places
+from studydb.payments import pay
 from studydb.study import Study
-from studydb.tables import actions, now, participants
-from webexp.current import current_study
-from webexp.prolific.waves import need
+from thinkcost.webexp.current import current_study
+from thinkcost.webexp.prolific.waves import need
 
 BINS = 36
 TICKS_S = (0.01, 0.1, 0.3, 1, 2, 5, 10, 20, 60, 120, 600)
@@ -72,10 +75,10 @@ def cached_responses(
 @blueprint.get("/")
 def page() -> str:
     study = current_study()
-    blocks, groups = places(study), people.groups(study)
+    blocks, groups = places(study), roster.groups(study)
     with study.read() as db:
-        counts = {name: people.count(db, who) for name, who in groups.items()}
-        stalled = people.roll(db, study, groups["stalled"], STALLED_SHOWN)
+        counts = {name: roster.count(db, who) for name, who in groups.items()}
+        stalled = roster.roll(db, study, groups["stalled"], STALLED_SHOWN)
         previews = db.scalar(select(func.count()).where(participants.c.kind == "preview"))
         last_action = db.scalar(select(func.max(actions.c.id)))
         simulated = meta.is_simulated(db)

@@ -3,12 +3,13 @@
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from studydb import log, pay
+from studydb.db import log
+from studydb.payments import pay
 from studydb.phrases import counted
-from webexp.admin.forms import uploaded
-from webexp.current import current_study
-from webexp.prolific import offer, waves
-from webexp.prolific.sync import Synced, sync
+from thinkcost.webexp.admin.forms import uploaded
+from thinkcost.webexp.current import current_study
+from thinkcost.webexp.prolific import offer, waves
+from thinkcost.webexp.prolific.sync import Synced, sync
 
 blueprint = Blueprint("payment", __name__)
 

@@ -5,14 +5,15 @@ from typing import Any
 
 from sqlalchemy import Row, select
 
-from studydb import pay, people
+from studydb.db.tables import participants, submissions
 from studydb.errors import StudyError
-from studydb.places import places
+from studydb.participants import roster
+from studydb.participants.places import places
+from studydb.participants.submissions import APPROVED
+from studydb.payments import pay
 from studydb.study import Study
-from studydb.submissions import APPROVED
-from studydb.tables import participants, submissions
-from webexp.admin import words
-from webexp.task.links import resume_link
+from thinkcost.webexp.admin import words
+from thinkcost.webexp.task.links import resume_link
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ def profile(study: Study, who: str, base: str | None = None) -> Profile:
     """`base` is the server's address, for a study that has no public one."""
     places(study)  # brings the verdicts up to the rules
     with study.read() as db:
-        number = people.find(db, study, who).id
-        person = next(iter(people.roll(db, study, participants.c.id == number)), None)
+        number = roster.find(db, study, who).id
+        person = next(iter(roster.roll(db, study, participants.c.id == number)), None)
         if person is None:
             raise StudyError("That is a preview, which is unpaid and which no analysis uses.")
         theirs = select(submissions.c.person_hash).where(submissions.c.participant == number)

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from studydb.db.tables import now
 from studydb.phrases import harmless
-from studydb.tables import now
 
 FLAGS = {
     "webdriver": "the browser said that it was automated",

@@ -8,15 +8,16 @@ from collections.abc import Callable
 
 from sqlalchemy import select
 
-from studydb import log, pay
+from studydb.db import log
+from studydb.db.tables import submissions
 from studydb.errors import StudyError
+from studydb.participants.places import places
+from studydb.participants.submissions import UNKNOWN
+from studydb.payments import pay
 from studydb.phrases import counted
-from studydb.places import places
 from studydb.study import Study
-from studydb.submissions import UNKNOWN
-from studydb.tables import submissions
-from webexp.prolific import offer, sync, waves
-from webexp.prolific.client import Client, Listing
+from thinkcost.webexp.prolific import offer, sync, waves
+from thinkcost.webexp.prolific.client import Client, Listing
 
 Confirm = Callable[[str], object]
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from studydb import pay
-from studydb.codes import Outcome, completion_code
 from studydb.errors import StudyError
-from studydb.places import Places, places
+from studydb.participants.places import Places, places
+from studydb.payments import pay
+from studydb.payments.codes import Outcome, completion_code
 from studydb.study import Study
-from webexp.prolific.client import Filter
-from webexp.task.links import PROLIFIC_PARAMETERS
+from thinkcost.webexp.prolific.client import Filter
+from thinkcost.webexp.task.links import PROLIFIC_PARAMETERS
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select, update
 
-from studydb import log, meta, places, verdicts
+from studydb.db import log, meta
+from studydb.db.tables import participants, submissions, trials
 from studydb.errors import StudyError
-from studydb.study import Study
-from studydb.submissions import (
+from studydb.participants import places, verdicts
+from studydb.participants.submissions import (
     APPROVED,
     AWAITING_REVIEW,
     IN_PROGRESS,
@@ -25,9 +26,9 @@ from studydb.submissions import (
     ProlificIds,
     submission_hash,
 )
-from studydb.tables import participants, submissions, trials
-from webexp.prolific import waves
-from webexp.prolific.client import Client, Refused, RemoteSubmission
+from studydb.study import Study
+from thinkcost.webexp.prolific import waves
+from thinkcost.webexp.prolific.client import Client, Refused, RemoteSubmission
 
 NOT_KNOWN = "Prolific doesn't know this submission"
 
@@ -109,7 +110,7 @@ def from_export(study: Study, path: Path) -> Synced:
 
 def read_export(path: Path) -> list[RemoteSubmission]:
     """Of the demographic export only ids, statuses and codes are read."""
-    from studydb.files.reader import read_table  # loads pandas, which the server seldom needs
+    from studydb.io.reader import read_table  # loads pandas, which the server seldom needs
 
     table = read_table(path, ["submission_id", "participant_id", "status", "completion_code"])
     table.require("submission_id", "participant_id", "status")

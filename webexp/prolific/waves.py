@@ -6,13 +6,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, select
 
-from studydb import meta
-from studydb.database import upsert
-from studydb.places import count_places, places
+from studydb.db import meta
+from studydb.db.database import upsert
+from studydb.db.tables import listings, participants, submissions
+from studydb.participants.places import count_places, places
+from studydb.participants.submissions import IN_PROGRESS, PLACE_GIVEN_BACK, UNKNOWN
 from studydb.study import Study
-from studydb.submissions import IN_PROGRESS, PLACE_GIVEN_BACK, UNKNOWN
-from studydb.tables import listings, participants, submissions
-from webexp.prolific.client import Client, Listing, Refused
+from thinkcost.webexp.prolific.client import Client, Listing, Refused
 
 DRAFT = "UNPUBLISHED"
 # In `meta`: the study last synced, and how many of its places went to people with no row here.

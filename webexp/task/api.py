@@ -5,12 +5,12 @@ from typing import Any
 from flask import Blueprint, request
 from pydantic import ValidationError
 
-from webexp.current import current_study
-from webexp.task import assignment, bodies, recording
-from webexp.task.endings import ending_of
-from webexp.task.links import label_of, read_link, token_for
-from webexp.task.plan import trials_for_page
-from webexp.task.refusals import Refusal, refuse
+from thinkcost.webexp.current import current_study
+from thinkcost.webexp.task import assignment, bodies, recording
+from thinkcost.webexp.task.endings import ending_of
+from thinkcost.webexp.task.links import label_of, read_link, token_for
+from thinkcost.webexp.task.plan import trials_for_page
+from thinkcost.webexp.task.refusals import Refusal, refuse
 
 Reply = dict[str, Any]
 

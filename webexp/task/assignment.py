@@ -9,16 +9,17 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, insert, select
 
-from studydb import meta, submissions, texts, verdicts
-from studydb.places import Places, count_places
+from studydb.db import meta, texts
+from studydb.db.tables import now, participants
+from studydb.participants import submissions, verdicts
+from studydb.participants.places import Places, count_places
+from studydb.participants.submissions import ProlificIds
 from studydb.study import Study
-from studydb.submissions import ProlificIds
-from studydb.tables import now, participants
-from webexp.task import shelf
-from webexp.task.bodies import Join
-from webexp.task.links import Link, Preview, Resume
-from webexp.task.plan import make_plan
-from webexp.task.refusals import Refusal
+from thinkcost.webexp.task import shelf
+from thinkcost.webexp.task.bodies import Join
+from thinkcost.webexp.task.links import Link, Preview, Resume
+from thinkcost.webexp.task.plan import make_plan
+from thinkcost.webexp.task.refusals import Refusal
 
 MOST_REPEATS_NOTED = 10
 

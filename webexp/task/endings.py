@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from sqlalchemy import Row
 
-from studydb.codes import Outcome, completion_code
+from studydb.payments.codes import Outcome, completion_code
 from studydb.study import Study
-from webexp import admin
+from thinkcost.webexp import admin
 
 COMPLETE_URL = "https://app.prolific.com/submissions/complete?cc="
 

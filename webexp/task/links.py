@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from studydb.participants.submissions import ProlificIds
 from studydb.study import Study
-from studydb.submissions import ProlificIds
-from webexp.task.refusals import Refusal
+from thinkcost.webexp.task.refusals import Refusal
 
 PROLIFIC_PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 LINK_PARAMETERS = (*PROLIFIC_PARAMETERS, "resume", "preview")

@@ -6,15 +6,15 @@ from flask import Blueprint, render_template, request
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from studydb.places import places
-from studydb.submissions import ProlificIds
-from webexp.current import current_study
-from webexp.task import assignment, recording, shelf
-from webexp.task.bodies import MAX_COMMENT
-from webexp.task.endings import ending
-from webexp.task.links import LINK_PARAMETERS, read_link
-from webexp.task.plan import longest_trial
-from webexp.task.refusals import Refusal
+from studydb.participants.places import places
+from studydb.participants.submissions import ProlificIds
+from thinkcost.webexp.current import current_study
+from thinkcost.webexp.task import assignment, recording, shelf
+from thinkcost.webexp.task.bodies import MAX_COMMENT
+from thinkcost.webexp.task.endings import ending
+from thinkcost.webexp.task.links import LINK_PARAMETERS, read_link
+from thinkcost.webexp.task.plan import longest_trial
+from thinkcost.webexp.task.refusals import Refusal
 
 FIXATION_MS = 200
 

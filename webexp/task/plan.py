@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from studydb.items import Item
-from studydb.wording import Wording, stimulus
-from webexp.task import shelf
+from studydb.design.items import Item
+from studydb.design.wording import Wording, stimulus
+from thinkcost.webexp.task import shelf
 
 # The word to choose, and the other one.
 ATTENTION_WORDS = (("green", "orange"), ("winter", "summer"))

@@ -9,14 +9,15 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, select, update
 
-from studydb import texts, verdicts
-from studydb.database import insert_new
+from studydb.db import texts
+from studydb.db.database import insert_new
+from studydb.db.tables import now, participants, trials
+from studydb.design.wording import Wording, own_choice
+from studydb.participants import verdicts
 from studydb.study import Study
-from studydb.tables import now, participants, trials
-from studydb.wording import Wording, own_choice
-from webexp.task.bodies import Answer, Check, Finish
-from webexp.task.plan import Step
-from webexp.task.refusals import Refusal
+from thinkcost.webexp.task.bodies import Answer, Check, Finish
+from thinkcost.webexp.task.plan import Step
+from thinkcost.webexp.task.refusals import Refusal
 
 CHECK_TRIES = 2
 # People's ln RT has a standard deviation of about 0.4.

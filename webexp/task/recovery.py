@@ -5,17 +5,17 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from studydb import log
+from studydb.db import log
+from studydb.db.tables import now
 from studydb.decoding import read_text
 from studydb.errors import StudyError
 from studydb.settings import explain
 from studydb.study import Study
-from studydb.tables import now
-from webexp.task import recording
-from webexp.task.assignment import identify
-from webexp.task.bodies import MAX_BODY_BYTES, AnswersFile
-from webexp.task.links import Resume, label_of
-from webexp.task.refusals import Refusal
+from thinkcost.webexp.task import recording
+from thinkcost.webexp.task.assignment import identify
+from thinkcost.webexp.task.bodies import MAX_BODY_BYTES, AnswersFile
+from thinkcost.webexp.task.links import Resume, label_of
+from thinkcost.webexp.task.refusals import Refusal
 
 _FAULTS = {
     "unknown": "belongs to no participant of this study",

@@ -10,11 +10,11 @@ from sqlalchemy import Row
 from werkzeug import Request, Response
 
 from studydb.study import Study
-from webexp.current import DATABASE_AWAY, follow_edits, unavailable
-from webexp.task import bodies, recording
-from webexp.task.batches import Batcher
-from webexp.task.links import label_of
-from webexp.task.refusals import Refusal, refuse
+from thinkcost.webexp.current import DATABASE_AWAY, follow_edits, unavailable
+from thinkcost.webexp.task import bodies, recording
+from thinkcost.webexp.task.batches import Batcher
+from thinkcost.webexp.task.links import label_of
+from thinkcost.webexp.task.refusals import Refusal, refuse
 
 
 def saves_app(study: Study) -> WSGIApplication:

@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, Engine, bindparam, select
 
-from studydb import tables as t
-from studydb.items import IS_CURRENT, PRACTICE, Item, items_by_version
-from webexp.task.refusals import Refusal
+from studydb.db import tables as t
+from studydb.design.items import IS_CURRENT, PRACTICE, Item, items_by_version
+from thinkcost.webexp.task.refusals import Refusal
 
 _IN_BLOCK = (
     select(t.item_versions.c.id)

@@ -1,0 +1,1 @@
+"""Simulated participants and models, for rehearsing a study and for planning one."""

@@ -1,0 +1,1 @@
+"""Connections, tables and migrations, and the three small stores: meta, texts and the log."""

@@ -1,0 +1,25 @@
+"""Every table. A change here needs a migration."""
+
+from studydb.db.tables.base import metadata, now
+from studydb.db.tables.design import actions, blocks, item_versions, items, meta, texts
+from studydb.db.tables.models import sample_versions, samples
+from studydb.db.tables.people import participants, tallies, trials
+from studydb.db.tables.prolific import listings, submissions
+
+__all__ = [
+    "actions",
+    "blocks",
+    "item_versions",
+    "items",
+    "listings",
+    "meta",
+    "metadata",
+    "now",
+    "participants",
+    "sample_versions",
+    "samples",
+    "submissions",
+    "tallies",
+    "texts",
+    "trials",
+]

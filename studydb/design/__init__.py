@@ -1,0 +1,1 @@
+"""What is asked: items, response formats, wording and blocks, and the frozen design."""

@@ -1,0 +1,113 @@
+"""An item is some context lines and two options. Mending one makes a new version."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, insert, select, update
+
+from studydb.db.database import upsert
+from studydb.db.tables import blocks, item_versions, items
+from studydb.errors import StudyError
+
+PRACTICE = 0
+IS_CURRENT = item_versions.c.version == items.c.version
+
+
+@dataclass(frozen=True)
+class Item:
+    item_id: str
+    context: tuple[str, ...]
+    option_a: str
+    option_b: str
+    answer: str  # A or B
+    block: int | None = None  # 0 is practice; the unused pool has none
+    word_count: int = 0  # counted from the text, where there is any
+    version: int = 1
+    version_id: int = field(default=0, compare=False)  # its row in `item_versions`, once stored
+
+    def __post_init__(self) -> None:
+        if self.has_text:
+            words = " ".join((*self.context, self.option_a, self.option_b)).split()
+            object.__setattr__(self, "word_count", len(words))
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.option_a)
+
+
+def add_items(db: Connection, new: Sequence[Item]) -> None:
+    """Store new items, and their blocks as closed ones."""
+    known = set(db.scalars(select(items.c.item_id)))
+    if clash := next((item.item_id for item in new if item.item_id in known), None):
+        raise StudyError(f"The study already has an item `{clash}`.")
+    db.execute(insert(items), [{"item_id": i.item_id, "block": i.block, "version": 1} for i in new])
+    db.execute(insert(item_versions), [_version_row(replace(i, version=1)) for i in new])
+    _add_blocks(db, new)
+
+
+def assign_blocks(db: Connection, drawn: Sequence[Item]) -> None:
+    """Move stored items from the pool into the blocks that they name."""
+    for item in drawn:
+        db.execute(update(items).where(items.c.item_id == item.item_id).values(block=item.block))
+    _add_blocks(db, drawn)
+
+
+def mend_item(db: Connection, mended: Item) -> Item:
+    """Store `mended` as its item's next version. Earlier trials keep the one they were shown."""
+    version = find_item(db, mended.item_id).version + 1
+    db.execute(insert(item_versions), _version_row(replace(mended, version=version)))
+    db.execute(update(items).where(items.c.item_id == mended.item_id).values(version=version))
+    return find_item(db, mended.item_id)
+
+
+def all_items(db: Connection) -> list[Item]:
+    """Practice items and the pool too."""
+    return _select(db, IS_CURRENT)
+
+
+def main_items(db: Connection) -> list[Item]:
+    """The items that models answer and the analysis uses."""
+    return _select(db, IS_CURRENT, items.c.block > PRACTICE)
+
+
+def block_items(db: Connection, block: int) -> list[Item]:
+    return _select(db, IS_CURRENT, items.c.block == block)
+
+
+def find_item(db: Connection, item_id: str) -> Item:
+    for item in _select(db, IS_CURRENT, items.c.item_id == item_id):
+        return item
+    raise StudyError(f"The study has no item `{item_id}`.")
+
+
+def items_by_version(db: Connection, version_ids: Iterable[int]) -> dict[int, Item]:
+    return {i.version_id: i for i in _select(db, item_versions.c.id.in_(list(version_ids)))}
+
+
+def _select(db: Connection, *where: ColumnElement[bool]) -> list[Item]:
+    rows = db.execute(select(item_versions, items.c.block).join(items).where(*where))
+    found = [
+        Item(
+            row.item_id,
+            tuple(row.context),
+            row.option_a,
+            row.option_b,
+            row.answer,
+            row.block,
+            row.word_count,
+            row.version,
+            row.id,
+        )
+        for row in rows
+    ]
+    return sorted(found, key=lambda item: item.item_id)  # databases collate differently
+
+
+def _version_row(item: Item) -> dict[str, Any]:
+    return {name: getattr(item, name) for name in item_versions.c.keys() if name != "id"}  # noqa: SIM118
+
+
+def _add_blocks(db: Connection, added: Sequence[Item]) -> None:
+    for number in {item.block for item in added if item.block}:
+        db.execute(upsert(db, blocks).values(number=number).on_conflict_do_nothing())

@@ -1,0 +1,1 @@
+"""What the panel is asked, and the samples that it gave."""

@@ -1,0 +1,137 @@
+"""What study.toml asks of the models: a version for each condition, and its requests."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import Any
+
+from pydantic import BaseModel, Field, JsonValue
+
+from studydb.design import wording
+from studydb.design.items import Item
+from studydb.errors import StudyError
+from studydb.settings.models import Model, Sampling
+from studydb.study import Study
+
+# Recorded with a version, but no part of it: they change how a reply is read, not the reply.
+NOTES = ("parameters", "trace", "tokenizer")
+# Of an engine's options, those that change what it writes rather than how fast.
+_OPTIONS_THAT_MATTER = {
+    "dtype",
+    "quantization",
+    "quantization_config",
+    "kv_cache_dtype",
+    "max_model_len",
+    "hf_overrides",
+    "gguf_file",
+    "subfolder",
+    "logits_processors",
+}
+
+
+class Version(BaseModel):
+    model: str  # its name in study.toml
+    condition: str
+    spec: dict[str, JsonValue]
+
+    @property
+    def hash(self) -> str:
+        return digest({key: value for key, value in self.spec.items() if key not in NOTES})[:12]
+
+
+class Key(BaseModel):
+    """Names a sample, within one model."""
+
+    condition: str
+    item_id: str
+    item_version: int = Field(ge=1, lt=2**31)  # the row in `item_versions`
+    run: int = Field(ge=1, lt=2**31)
+    swapped: bool
+
+    @property
+    def key(self) -> tuple[str, int, int, bool]:
+        return self.condition, self.item_version, self.run, self.swapped
+
+
+class Request(Key):
+    prompt: str  # the one user message
+    seed: int = Field(ge=0, lt=2**31)
+    sampling: Sampling
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def find_model(study: Study, name: str) -> Model:
+    if name not in study.settings.models:
+        known = ", ".join(study.settings.models) or "none; switch one on there"
+        raise StudyError(f"study.toml has no model `{name}`. It has {known}.")
+    return study.settings.models[name]
+
+
+def prompt(study: Study, name: str, item: Item, *, swapped: bool = False) -> str:
+    """The message that the model `name` gets for an item."""
+    aloud = find_model(study, name).thinks_aloud
+    return wording.prompt(study.wording, item, swapped=swapped, step_by_step=aloud)
+
+
+def version(study: Study, name: str, condition: str) -> Version:
+    model = find_model(study, name)
+    sampling, served = model.sampling(condition), model.backend == "openai"
+    lines = tuple("{context}" for _ in study.wording.context_labels or [""])
+    spec: dict[str, Any] = {
+        "model": model.hub_id,
+        "revision": model.revision,
+        "engine": model.backend,
+        "provider": model.provider if served else None,
+        **sampling.model_dump(),
+        "seed": study.settings.seed if sampling.temperature > 0 else None,
+        "omit": sorted(model.omit) if served and model.omit else None,
+        "options": {k: v for k, v in model.options.items() if served or k in _OPTIONS_THAT_MATTER}
+        or None,
+        "prompt": prompt(study, name, Item("", lines, "{first}", "{second}", "A")),
+        **model.model_dump(include=set(NOTES)),
+    }
+    known = {key: value for key, value in spec.items() if value is not None}
+    return Version(model=name, condition=condition, spec=known)
+
+
+def orders(model: Model, condition: str) -> tuple[bool, ...]:
+    """The values of `swapped` that a condition asks for."""
+    return (False, True) if model.all_conditions[condition].both_orders else (False,)
+
+
+def requests(study: Study, name: str, condition: str, items: Sequence[Item]) -> list[Request]:
+    """Run by run, with the blocks dealt in turn, so that neither drift nor a stop favours one."""
+    model = find_model(study, name)
+    sampling = model.sampling(condition)
+    blocks = defaultdict(list)
+    for item in items:
+        blocks[item.block].append(item)
+    prompts = [
+        (item, swapped, prompt(study, name, item, swapped=swapped))
+        for item in filter(None, chain.from_iterable(zip_longest(*blocks.values())))
+        for swapped in orders(model, condition)
+    ]
+    return [
+        Request(
+            condition=condition,
+            item_id=item.item_id,
+            item_version=item.version_id,
+            run=run,
+            swapped=swapped,
+            prompt=text,
+            seed=_seed(study.settings.seed, model.hub_id, condition, item.item_id, run, swapped),
+            sampling=sampling,
+        )
+        for run in range(1, model.all_conditions[condition].runs + 1)
+        for item, swapped, text in prompts
+    ]
+
+
+def _seed(*parts: object) -> int:
+    """Hashed, as engines give neighbouring seeds to other samples. 31 bits suit every server."""
+    return int(digest(parts), 16) % 2**31

@@ -1,0 +1,1 @@
+"""What an experimenter does to a whole study, from a command or the dashboard."""

@@ -1,0 +1,163 @@
+"""Erasing one person, or everyone's Prolific ids, from the tables and the database's files."""
+
+import re
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, select, update
+from sqlalchemy.exc import OperationalError
+
+from studydb.db import log
+from studydb.db.tables import actions, now, participants, submissions, trials
+from studydb.participants import erasures, roster, verdicts
+from studydb.study import Study
+
+PROLIFIC_ID = re.compile(r"[0-9a-f]{24,}", re.IGNORECASE)
+WIPE_SECONDS = 30
+EVER = datetime.min.replace(tzinfo=UTC)
+UNWIPED = (
+    "The old rows are still in the database's files: another program is using it, or the disk "
+    "is full. When that is over, run `thinkcost wipe`."
+)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    code: str
+    wiped: bool  # the database's files too
+    copies: list[Path]  # made before the erasure, and beyond its reach
+
+    def __str__(self) -> str:
+        lines = [f"Erased. The receipt is {self.code}."]
+        if not self.wiped:
+            lines.append(UNWIPED)
+        if self.copies:
+            lines.append("These still hold what was erased. Delete them, or make them afresh:")
+        lines += [f"  {p}{'' if p.exists() else ' (moved or deleted)'}" for p in self.copies]
+        return "\n".join(lines)
+
+
+def erase_person(study: Study, who: str) -> Receipt:
+    """`who` is whatever `people.find` takes. Show `pay.owed` first: afterwards nobody can tell."""
+    with study.read() as db:
+        person = roster.find(db, study, who)
+        pid = db.scalar(
+            select(submissions.c.prolific_pid).where(submissions.c.participant == person.id)
+        )
+        since = person.started_at or EVER
+        copies = _copies(db, study, since, ["backup", "export"], ["backups/*", "report*/"])
+    lists = [path for path in study.folder.glob("payments/*") if path.is_file()]
+    copies += [path for path in lists if pid and pid.lower().encode() in path.read_bytes().lower()]
+    entry = erasures.Entry(
+        action="erase",
+        receipt=_code(),
+        on=now().date(),
+        person=erasures.person_key(study, person.label),
+    )
+    return _carry_out(study, entry, copies)
+
+
+def drop_ids(study: Study) -> Receipt:
+    """Keyed hashes stay, and still keep returners out. Show `pay.owed` first."""
+    with study.read() as db:
+        copies = _copies(db, study, EVER, ["backup"], ["backups/*", "payments/*"])
+    entry = erasures.Entry(action="drop ids", receipt=_code(), on=now().date())
+    return _carry_out(study, entry, copies)
+
+
+def apply(db: Connection, study: Study, entry: erasures.Entry) -> None:
+    """Do what the entry says, and leave its receipt in the log."""
+    if entry.action == "drop ids":
+        _blank_ids(db)
+        log.record(db, entry.action, receipt=entry.receipt)
+        return
+    everyone = db.execute(select(*participants.c["id", "label", "kind"])).all()
+    person = next(
+        (p for p in everyone if erasures.person_key(study, p.label) == entry.person), None
+    )
+    if person:  # a backup may be older than their arrival
+        _delete(db, person)
+        verdicts.expire(db)
+    was_real = person is not None and person.kind != "preview"
+    log.record(db, entry.action, receipt=entry.receipt, people=int(was_real))
+
+
+def wipe(study: Study) -> bool:
+    """Rewrite the database's files, since deleted rows linger in free space and in the WAL.
+
+    Waiting for a reader holds up saves, so each try is brief, and they get their turn in between.
+    """
+    deadline = time.monotonic() + WIPE_SECONDS
+    with study.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+        db.detach()  # its short time limit must not go back to the pool
+        if db.dialect.name == "sqlite":
+            try:
+                db.exec_driver_sql("VACUUM")
+            except OperationalError:
+                return False
+        while not _try_wiping(db):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.5)
+    return True
+
+
+def _try_wiping(db: Connection) -> bool:
+    if db.dialect.name == "sqlite":
+        db.exec_driver_sql("PRAGMA busy_timeout=500")
+        return not db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+    try:
+        db.exec_driver_sql("SET lock_timeout=500")
+        db.exec_driver_sql("VACUUM (FULL, ANALYZE) participants, trials, submissions, actions")
+    except OperationalError:
+        return False
+    return True
+
+
+def _code() -> str:
+    return secrets.token_hex(5).upper()
+
+
+def _copies(
+    db: Connection, study: Study, since: datetime, logged: list[str], patterns: list[str]
+) -> list[Path]:
+    named = [Path(entry.detail["path"]) for entry in log.entries(db, *logged) if entry.at >= since]
+    if db.dialect.name != "sqlite":
+        patterns = [*patterns, "study.db"]  # left by a move to PostgreSQL
+    found = [path for pattern in patterns for path in study.folder.glob(pattern)]
+    return sorted({*named, *(p for p in found if p.stat().st_mtime >= since.timestamp())})
+
+
+def _carry_out(study: Study, entry: erasures.Entry, copies: list[Path]) -> Receipt:
+    with study.write() as db:
+        apply(db, study, entry)
+        verdicts.hold(db, study.settings.exclusions)
+        erasures.append(study.folder, entry)  # on disk before the commit, so never behind it
+    return Receipt(entry.receipt, wipe(study), copies)
+
+
+def _delete(db: Connection, person: Row[Any]) -> None:
+    this = participants.c.id == person.id
+    db.execute(select(participants.c.id).where(this).with_for_update())  # no save slips in between
+    theirs = db.scalar(
+        select(submissions.c.person_hash).where(submissions.c.participant == person.id)
+    )
+    db.execute(delete(submissions).where(submissions.c.person_hash == theirs))
+    db.execute(delete(trials).where(trials.c.participant == person.id))
+    db.execute(delete(participants).where(this))
+    named = [row.id for row in log.entries(db) if row.detail.get("participant") == person.label]
+    db.execute(delete(actions).where(actions.c.id.in_(named)))
+
+
+def _blank_ids(db: Connection) -> None:
+    db.execute(update(submissions).values(prolific_pid=None, submission_id=None))
+    # People paste their id wherever they can type, and experimenters paste it into reasons.
+    for column in (participants.c.comment, participants.c.set_aside, submissions.c.entered_code):
+        for text in db.scalars(select(column).distinct()).all():
+            if text and PROLIFIC_ID.search(text):
+                masked = {column: PROLIFIC_ID.sub("[id]", text)}
+                db.execute(update(column.table).where(column == text).values(masked))

@@ -1,0 +1,293 @@
+"""Brings a backup back: whole or not at all, less whoever was erased since."""
+
+import fcntl
+import filecmp
+import os
+import shutil
+import sqlite3
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from dotenv import dotenv_values, set_key, unset_key
+from pydantic import ValidationError
+from sqlalchemy import Connection, Engine, delete, func, insert, inspect, select
+from sqlalchemy.exc import DatabaseError
+
+from studydb.db import database, log, meta, schema
+from studydb.db import tables as t
+from studydb.design.freeze import FROZEN_FILE
+from studydb.errors import StudyError
+from studydb.operations import backup, erase, password
+from studydb.operations.backup import Manifest
+from studydb.participants import erasures
+from studydb.study import Study, database_error
+
+URL_KEY = "THINKCOST_DATABASE_URL"
+MAX_FILE_BYTES = 20_000_000  # for any member but the database
+COPIES = ("backup", "export")
+SURVIVING = (*COPIES, "restore", "erase", "drop ids", "new password", "sign in")
+# What a restore could lose, by keys that don't depend on the order of insertion.
+RECORDS = {
+    "trials": select(t.participants.c.label, t.trials.c.position).join(t.trials),
+    "people": select(*t.participants.c["label", "status", "comment"]),
+    "samples": select(
+        *t.sample_versions.c["model", "condition", "hash"],
+        *t.samples.c["item_version", "run", "swapped", "status"],
+    ).join(t.samples),
+    "bonuses paid": select(t.actions.c.at).where(t.actions.c.action == "bonus"),
+    "logged actions": select(*t.actions.c["at", "action"]).where(
+        t.actions.c.action.not_in(SURVIVING)
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Restored:
+    manifest: Manifest
+    database: str  # where the rows went
+    erasures: int  # done again
+    replaced: Path | None  # a copy of what was there
+
+
+def restore(archive: Path, folder: Path, *, discard_newer: bool = False) -> Restored:
+    """`folder` may be new, or hold the same study. It keeps the database that it names."""
+    folder = folder.resolve()
+    with ExitStack() as stack:
+        stage = stack.enter_context(_staging(folder))
+        manifest = _unpack(archive, stage)
+        _merge_env(folder / ".env", stage / ".env")
+        study = stack.enter_context(Study(stage))
+        if study.keyed_hash("fingerprint") != manifest.fingerprint:
+            raise StudyError(f"{folder} holds another study. Restore into a new folder, with -C.")
+        on_sqlite = study.engine.name == "sqlite"
+        file = folder / "study.db"
+        target = stack.enter_context(backup.sqlite_file(file)) if on_sqlite else study.engine
+        try:
+            with (
+                backup.sqlite_file(stage / file.name) as staged,
+                database.writing(staged) as source,
+            ):
+                repeated = _prepare(source, study, _ledger(archive, study, folder))
+                damaged = _clear_damaged(target, folder, discard_newer) if on_sqlite else None
+                replaced = _replace(source, target, study, folder, discard_newer)
+        except DatabaseError as error:
+            raise database_error(error) from error
+        replaced = replaced or _keep_edited_files(stage, folder, damaged)
+        (folder / FROZEN_FILE).unlink(missing_ok=True)  # the backup may be from before the freeze
+        for name in backup.KEPT_FILES:
+            if (stage / name).exists():
+                shutil.move(stage / name, folder / name)
+        place = str(file) if on_sqlite else f"`{target.url.database}` on PostgreSQL"
+    return Restored(manifest, place, repeated, replaced)
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """In backups/, where whatever a killed restore leaves is known to `erase`, and not to git."""
+    is_new, backups = not folder.exists(), folder / "backups"
+    backups.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(dir=backups, prefix="unfinished-") as stage:
+            yield Path(stage)
+    except BaseException:
+        if is_new:
+            shutil.rmtree(folder)
+        raise
+
+
+@contextmanager
+def _opened(archive: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            for member in zipped.infolist():
+                if member.file_size > MAX_FILE_BYTES and member.filename != "study.db":
+                    raise zipfile.BadZipFile(f"{member.filename!r} is too large")
+                zipped.open(member).close()  # a garbled name would pass for an absent file
+            yield zipped, Manifest.model_validate_json(zipped.read("manifest.json"))
+    except (KeyError, ValidationError) as error:
+        raise StudyError(f"{archive.name} is not a backup that this thinkcost can read.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise StudyError(f"{archive.name} can't be read as a backup: {error}") from error
+
+
+def _unpack(archive: Path, stage: Path) -> Manifest:
+    with _opened(archive) as (zipped, manifest):
+        backup.require_space(stage, 3 * zipped.getinfo("study.db").file_size)
+        # Only names that we know, so that an archive can write nowhere else.
+        for name in {"study.db", ".env"} | set(backup.KEPT_FILES) & set(zipped.namelist()):
+            zipped.extract(name, stage)
+    (stage / ".env").chmod(0o600)
+    return manifest
+
+
+def _merge_env(current: Path, staged: Path) -> None:
+    """What the folder's .env has stands. The backup's fills the gaps, its database aside:
+    a trial restore into a new folder must never reach the live database."""
+    if URL_KEY in dotenv_values(staged):
+        unset_key(staged, URL_KEY)
+    kept = dotenv_values(current, interpolate=False, encoding="utf-8-sig")
+    saved = dotenv_values(staged, interpolate=False, encoding="utf-8-sig")
+    for name, value in ({URL_KEY: os.environ.get(URL_KEY)} | kept).items():
+        if value and value != saved.get(name):
+            set_key(staged, name, value)
+
+
+def _ledger(archive: Path, staged: Study, folder: Path) -> list[erasures.Entry]:
+    """Every erasure known here: on a new machine, only later backups tell of later ones."""
+    entries = erasures.read(staged.folder)
+    others = erasures.read(folder)
+    home = archive.resolve().parent.parent  # its own study, if it still lies in backups/
+    with suppress(OSError):
+        if str(staged.env("THINKCOST_SECRET")).encode() in (home / ".env").read_bytes():
+            others += erasures.read(home)
+    for sibling in sorted(archive.parent.glob("*.zip")):
+        with suppress(StudyError), _opened(sibling) as (zipped, described):
+            if described.fingerprint == staged.keyed_hash("fingerprint"):
+                others += erasures.parse(zipped.read(erasures.LEDGER_FILE))
+    for entry in others:
+        if entry not in entries:
+            entries.append(entry)
+            erasures.append(staged.folder, entry)
+    return entries
+
+
+def _prepare(source: Connection, study: Study, entries: list[erasures.Entry]) -> int:
+    """Bring the backup's database up to date, and do the erasures that came after it."""
+    if not _is_sound(source) or schema.revision(source) is None:
+        raise StudyError("The database in this backup is damaged.")
+    schema.upgrade(source)
+    done = {entry.detail["receipt"] for entry in log.entries(source, "erase", "drop ids")}
+    due = [entry for entry in entries if entry.receipt not in done]
+    for entry in due:
+        erase.apply(source, study, entry)
+    return len(due)
+
+
+def _is_sound(db: Connection) -> bool:
+    return db.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+
+
+def _clear_damaged(target: Engine, folder: Path, discard_newer: bool) -> Path | None:
+    """Move an unreadable study.db into backups/, and leave a file to restore into."""
+    file, moved = folder / "study.db", None
+    parts = list(folder.glob("study.db*"))
+    if parts and not (file.exists() and _is_readable(target)):
+        if not discard_newer:
+            raise StudyError(
+                "study.db is damaged, so nobody can tell what it holds that the backup lacks. "
+                "To move it into backups/ and restore all the same, add --discard-newer."
+            )
+        target.dispose()
+        parts = list(folder.glob("study.db*"))
+        for part in parts:
+            with part.open("r+b") as opened:
+                try:
+                    fcntl.lockf(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except OSError as error:  # it would go on saving into the file that we moved
+                    raise StudyError("study.db is in use. Stop the server first.") from error
+        moved = backup.new_path(folder / "backups", "damaged", suffix="")
+        moved.mkdir()
+        for part in parts:
+            part.rename(moved / part.name)
+    if not file.exists():
+        file.touch(mode=0o600)
+    return moved
+
+
+def _is_readable(target: Engine) -> bool:
+    try:
+        with database.reading(target) as db:
+            return _is_sound(db)
+    except DatabaseError as error:
+        if type(error.orig) is sqlite3.DatabaseError:  # its subclasses mean locked, full and such
+            return False
+        raise
+
+
+def _replace(
+    source: Connection, target: Engine, study: Study, folder: Path, discard_newer: bool
+) -> Path | None:
+    """One transaction, so that no save falls between the comparison, the copy and the restore."""
+    replaced, all_tables = None, t.metadata.sorted_tables
+    with database.writing(target) as db:
+        if inspect(db).get_table_names():
+            _check_same_study(source, db)
+            if db.dialect.name == "postgresql":
+                db.exec_driver_sql(f"LOCK {', '.join(t.metadata.tables)} IN EXCLUSIVE MODE")
+            if (newer := _newer(source, db)) and not discard_newer:
+                raise StudyError(
+                    f"The study holds {newer} that this backup lacks. Restore into a new folder "
+                    "with -C, or add --discard-newer, which first copies it all into backups/."
+                )
+            replaced = backup.new_path(folder / "backups", "replaced")
+            backup.write_archive(study, folder, target, replaced)
+            _carry_over(db, source)
+            for table in reversed(all_tables):
+                db.execute(delete(table))
+        else:
+            if db.dialect.name == "postgresql" and not discard_newer:
+                _check_nothing_left_behind(source, folder / "study.db")
+            schema.upgrade(db)
+        log.record(source, "restore")
+        backup.copy_rows(source, db)
+        if db.dialect.name == "postgresql":
+            for table in all_tables:
+                if (key := table.autoincrement_column) is not None:
+                    sequence = func.pg_get_serial_sequence(table.name, key.name)
+                    db.execute(select(func.setval(sequence, func.max(key))))
+    return replaced
+
+
+def _keep_edited_files(stage: Path, folder: Path, to: Path | None) -> Path | None:
+    """With no database to archive them with, copy the files that the backup's will replace."""
+    for name in backup.KEPT_FILES:
+        ours, theirs = folder / name, stage / name
+        if ours.is_file() and not (theirs.exists() and filecmp.cmp(ours, theirs, shallow=False)):
+            to = to or backup.new_path(folder / "backups", "replaced", suffix="")
+            to.mkdir(exist_ok=True)
+            shutil.copy(ours, to)
+    return to
+
+
+def _check_same_study(source: Connection, db: Connection) -> None:
+    if not schema.revision(db) or meta.get(db, "fingerprint") != meta.get(source, "fingerprint"):
+        raise StudyError("The database holds something other than this study, so it is left alone.")
+    if schema.migrations_due(db):
+        raise StudyError("Migrations are due. Run `thinkcost migrate`, then restore.")
+
+
+def _check_nothing_left_behind(source: Connection, file: Path) -> None:
+    """Whoever moves a study to PostgreSQL deletes study.db next."""
+    if file.exists():
+        with backup.sqlite_file(file) as engine, database.reading(engine) as db:
+            newer = _newer(source, db)
+        if newer:
+            raise StudyError(
+                f"study.db holds {newer} that this backup lacks. Stop the server, take {URL_KEY} "
+                "out of .env and back up again. Or add --discard-newer."
+            )
+
+
+def _newer(source: Connection, db: Connection) -> str:
+    counts = {
+        name: len(set(db.execute(query)) - set(source.execute(query)))
+        for name, query in RECORDS.items()
+    }
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def _carry_over(db: Connection, source: Connection) -> None:
+    """A replaced password stays replaced, and erasing can still name the copies made since."""
+    if password.is_set(db):
+        meta.put(source, password.KEY, meta.get(db, password.KEY))
+    known = {entry.at for entry in log.entries(source, *COPIES)}
+    for entry in log.entries(db, *COPIES):
+        if entry.at not in known:
+            source.execute(
+                insert(t.actions).values(at=entry.at, action=entry.action, detail=entry.detail)
+            )

@@ -1,0 +1,1 @@
+"""Who took part: their state, exclusions and places."""

@@ -1,0 +1,63 @@
+"""The record of erasures. It lives outside the database, so that no backup can undo them."""
+
+import os
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+from sqlalchemy import Connection
+
+from studydb.db import log
+from studydb.errors import StudyError
+from studydb.study import Study
+
+LEDGER_FILE = "erased.jsonl"
+
+
+class Entry(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    action: Literal["erase", "drop ids"]
+    receipt: str
+    on: date
+    person: str | None = None  # a keyed hash of their label
+
+
+def parse(content: bytes) -> list[Entry]:
+    try:
+        return [Entry.model_validate_json(line) for line in content.splitlines() if line.strip()]
+    except ValidationError as error:
+        raise StudyError(
+            f"{LEDGER_FILE} has a line that can't be read. Mend or remove it."
+        ) from error
+
+
+def read(folder: Path) -> list[Entry]:
+    path = folder / LEDGER_FILE
+    return parse(path.read_bytes()) if path.exists() else []
+
+
+def append(folder: Path, entry: Entry) -> None:
+    with (folder / LEDGER_FILE).open("a+b") as file:
+        file.seek(0)
+        if file.read()[-1:] not in b"\n":  # an editor, or a full disk, left the last line open
+            file.write(b"\n")
+        file.write(entry.model_dump_json().encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def erased_count(db: Connection) -> int:
+    """People erased, previews aside."""
+    return sum(entry.detail["people"] for entry in log.entries(db, "erase"))
+
+
+def erased_imports(study: Study, labels: Iterable[str]) -> set[str]:
+    """Those that were erased, so that importing their file again can leave them out."""
+    erased = {entry.person for entry in read(study.folder)}
+    return {label for label in labels if erased and person_key(study, label) in erased}
+
+
+def person_key(study: Study, label: str) -> str:
+    return study.keyed_hash(f"erased:{label}")

@@ -1,0 +1,78 @@
+"""How full each block is. The cost doesn't grow with the number of people who have finished."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, Connection, and_, func, select, update
+
+from studydb.db.tables import blocks, now, participants
+from studydb.db.tables.people import tallies
+from studydb.participants import verdicts
+from studydb.study import Study
+
+_HOLDERS = (
+    select(participants.c.block, participants.c.mirrored, func.count())
+    .where(participants.c.kind.not_in(verdicts.PLACELESS_KINDS))
+    .group_by(participants.c.block, participants.c.mirrored)
+)
+
+
+@dataclass(frozen=True)
+class Places:
+    block: int
+    state: str
+    usable: int
+    under_way: int
+    excluded: int
+    open: int
+    mirrored: int = 0  # of the places taken, those with the mirrored layout
+
+    @property
+    def taken(self) -> int:
+        return self.usable + self.under_way
+
+
+def places(study: Study) -> list[Places]:
+    rules = study.settings.exclusions
+    with study.read() as db:
+        if verdicts.are_current(db, rules):
+            return count_places(db, study)
+    with study.write() as db:
+        verdicts.hold(db, rules)
+        return count_places(db, study)
+
+
+def under_way(study: Study) -> ColumnElement[bool]:
+    """Who holds a place without having finished. Anyone else who started may yet come back."""
+    recently = now() - timedelta(minutes=study.settings.server.idle_minutes)
+    return and_(
+        participants.c.status == "started",
+        participants.c.last_seen_at > recently,
+        ~participants.c.released,
+        ~participants.c.returned,
+        participants.c.set_aside.is_(None),
+    )
+
+
+def release(db: Connection, participant: int) -> None:
+    """Reopen a place at once. Should they finish after all, they count like anyone else."""
+    db.execute(update(participants).where(participants.c.id == participant).values(released=True))
+
+
+def count_places(db: Connection, study: Study) -> list[Places]:
+    """`places`, within a transaction whose verdicts are current."""
+    counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for block, mirrored, usable, excluded in db.execute(select(tallies)):
+        counts[block].update(usable=usable, excluded=excluded, mirrored=usable * mirrored)
+    for block, mirrored, people in db.execute(_HOLDERS.where(under_way(study))):
+        counts[block].update(under_way=people, mirrored=people if mirrored else 0)
+
+    found = []
+    for number, state in db.execute(select(*blocks.c["number", "state"]).order_by(blocks.c.number)):
+        n = counts[number]
+        left = max(0, study.settings.design.people_per_block - n["usable"] - n["under_way"])
+        found.append(
+            Places(number, state, n["usable"], n["under_way"], n["excluded"], left, n["mirrored"])
+        )
+    return found

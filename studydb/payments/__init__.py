@@ -1,0 +1,1 @@
+"""Completion codes, and what each participant is owed."""

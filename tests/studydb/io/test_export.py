@@ -1,0 +1,252 @@
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sqlalchemy import update
+
+from studydb import frames
+from studydb.db import log
+from studydb.db import tables as t
+from studydb.design.blocks import open_blocks
+from studydb.design.items import Item, main_items
+from studydb.io import bulk, export
+from studydb.operations.erase import erase_person
+from studydb.participants import roster
+from studydb.participants.exclusions import STATUSES
+from studydb.study import Study
+from tests.support.needs import ROOT
+from tests.support.participant import PREVIEW, Participant
+from tests.support.studies import configure, new_study
+from thinkcost.analysis import selection
+from thinkcost.analysis.simulation.simulate import simulate
+from thinkcost.analysis.tables import compute
+from thinkcost.webexp.app import create_app
+
+
+def data_file(folder, table):
+    (path,) = folder.glob(f"data/study-*_table-{table}_data.csv")
+    return path
+
+
+def table_of(folder, table):
+    return pd.read_csv(data_file(folder, table), keep_default_na=False)
+
+
+def whole_text(folder):
+    return "".join(path.read_text("utf-8") for path in folder.rglob("*") if path.is_file())
+
+
+def reimport(cli, exported, folder):
+    cli("init", folder, "--items", data_file(exported, "items"))
+    cli("-C", folder, "import", "humans", data_file(exported, "trials"))
+    cli("-C", folder, "import", "models", data_file(exported, "samples"))
+    return Study.open(folder)
+
+
+def assert_same_results(first, second):
+    before, after = (compute(selection.load(s, selection.Selection())) for s in (first, second))
+    for name, table in before.items():
+        pd.testing.assert_frame_equal(after[name], table, check_exact=True, obj=name)
+    return before
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    """A study that was run for real, with one person of each fate."""
+    folder = tmp_path_factory.mktemp("live") / "Étude 2_b"
+    with new_study(folder, blocks=2, block_size=8, seed=7) as study:
+        configure(study, exclusions={"min_rt_ms": 150}, analysis={"parameters": {"m": 3}})
+        client = create_app(study).test_client()
+        open_blocks(study, [1], pilot=True)
+        cast = {"pilot": Participant(client)}
+        cast["pilot"].take_part()
+        open_blocks(study, [1, 2])
+        for fate in ("a", "b", "c", "d", "fast", "left", "careless", "aside", "erased", "flagged"):
+            cast[fate] = Participant(client, webdriver=fate == "flagged").arrive()
+        for fate in ("a", "b", "c", "d", "aside", "erased", "flagged"):
+            hidden = 50 if fate == "a" else 0  # two people's could by chance leave an item no trial
+            cast[fate].answer(4, rt_ms=200).answer(1, hidden_ms=hidden).answer()
+            cast[fate].finish("I am Secret.")
+        cast["fast"].answer(rt_ms=400).finish()
+        cast["left"].answer(5)
+        cast["careless"].answer(attentive=False).finish()
+        roster.set_aside(study, cast["aside"].label, "Secret told us so.")
+        erase_person(study, cast["erased"].label)
+        with study.write() as db:
+            rows = [
+                ("m", "greedy", item.item_id, 1, 90 + n % 5, 100 + n * 37 % 90, "A", "answered")
+                for n, item in enumerate(main_items(db))
+            ]
+            bulk.store_samples(db, pd.DataFrame(rows, columns=SAMPLE_COLUMNS), "imported")
+            spec = {"model": "/home/Secret/weights", "options": {"key": "Secret"}, "top_p": 1}
+            db.execute(update(t.sample_versions).values(source="run", spec=spec))
+            db.execute(update(t.samples).values(trace="=Apples explain\rit", answer_text="A"))
+            failed = update(t.samples).where(t.samples.c.id == 1)
+            db.execute(failed.values(status="error", choice=None, answer_text="Key Secret is bad"))
+        study.cast, study.client = cast, client
+        yield study
+
+
+SAMPLE_COLUMNS = [
+    *("model", "condition", "item_id", "run"),
+    *("prompt_tokens", "thinking_tokens", "choice", "status"),
+]
+
+
+@pytest.mark.parametrize("options", [[], ["--with-text"]], ids=["without text", "with text"])
+def test_an_export_imports_back_to_the_same_results(live, cli, tmp_path, options):
+    cli("-C", live.folder, "export", tmp_path / "out", *options)
+    with reimport(cli, tmp_path / "out", tmp_path / "again") as again:
+        results = assert_same_results(live, again)
+        assert again.settings.seed == 7
+    assert set(results["exclusions"]["rule"]) == {"too_fast", "incomplete", "attention", "manual"}
+    assert len(results["alignment"])
+    for what, table in ("humans", "trials"), ("models", "samples"):
+        said = cli("-C", live.folder, "import", what, data_file(tmp_path / "out", table)).output
+        assert "Added 0" in said
+
+
+def test_an_export_is_psych_ds(live, tmp_path):
+    export.export(live, out := tmp_path / "out", with_text=True)
+    description = json.loads((out / "dataset_description.json").read_text("utf-8"))
+    assert (description["@context"], description["@type"]) == ("https://schema.org/", "Dataset")
+    assert description["name"] == "Étude 2_b"
+    assert description["description"]
+    used = set()
+    for path in (out / "data").iterdir():
+        name = re.fullmatch(r"study-Etude2b_table-([a-z]+)_data\.csv", path.name)
+        used |= {(name[1], column) for column in pd.read_csv(path)}
+    assert sorted(description["variableMeasured"]) == sorted({column for _, column in used})
+    codebook = pd.read_csv(out / "codebook.csv").dropna()
+    assert set(zip(codebook["table"], codebook["column"], strict=True)) == used
+    assert json.loads((out / "frozen-design.json").read_text("utf-8"))["design"]["seed"] == 7
+    assert set(table_of(out, "traces")["trace"]) == {"'=Apples explain\nit"}
+    reasons = {"", "pilot", "practice", "attention_trial", "interrupted", "too_fast", "manual"}
+    assert reasons < set(table_of(out, "trials")["excluded"])
+    with live.read() as db:
+        assert log.entries(db, "export")[-1].detail == {"path": str(out)}
+
+
+@pytest.mark.parametrize("with_text", [False, True])
+def test_an_export_is_safe_to_publish(live, tmp_path, with_text):
+    export.export(live, out := tmp_path / "out", with_text=with_text)
+    text = whole_text(out)
+    for person in live.cast.values():
+        assert not any(
+            secret in text for secret in (*person.link.values(), person.session["token"])
+        )
+    assert "Secret" not in text
+    assert live.env("THINKCOST_SECRET") not in text
+    assert not re.search(r"\d\d:\d\d|(?<![\w.])1[6-9]\d{8}\b", text)
+    assert ("Apples explain" in text) == ("begins" in text) == with_text
+
+
+def test_previews_returned_and_erased_people_are_only_counted(make_study, database_url, tmp_path):
+    study = make_study(blocks=1, block_size=2, database_url=database_url)
+    open_blocks(study, [1])
+    client = create_app(study).test_client()
+    kept, withdrawn, erased = (Participant(client).arrive().answer() for _ in range(3))
+    withdrawn.withdraw()
+    erase_person(study, erased.label)
+    Participant(client, PREVIEW).take_part()
+    written = export.export(study, out := tmp_path / "out")
+    assert written.left_out == {"previews": 1, "returned": 1, "erased": 1}
+    for table in ("trials", "participants"):
+        assert set(table_of(out, table)["participant_id"]) == {kept.label}
+
+
+def test_a_simulated_study_stays_simulated(make_study, cli, tmp_path):
+    study = make_study(blocks=1, block_size=12)
+    simulate(study, [0.5, 0.3], [3], people=6, seed=1)
+    out = tmp_path / "out"
+    assert "SIMULATED" in cli("-C", study.folder, "export", out).output
+    assert all(pd.read_csv(path)["simulated"].all() for path in (out / "data").iterdir())
+    assert all(
+        "SIMULATED" in (out / name).read_text()
+        for name in ("README.md", "dataset_description.json")
+    )
+    with reimport(cli, out, tmp_path / "again") as again:
+        assert_same_results(study, again)
+        loaded = frames.load(again)
+        assert loaded.simulated
+        assert {*loaded.participants["kind"], *loaded.versions["source"]} == {"simulated"}
+        real = tmp_path / "real.csv"
+        table_of(out, "trials").assign(participant_id="x", simulated=False)[-1:].to_csv(real)
+        refusal = cli("-C", again.folder, "import", "humans", real, fails=True).output
+        assert "can't take real participants" in refusal
+
+
+def test_a_failed_export_leaves_nothing_and_none_overwrites(study, cli, tmp_path, monkeypatch):
+    (out := tmp_path / "exports" / "out").mkdir(parents=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(export, "describe", lambda *_: Path("/nonexistent/x").touch())
+        cli("-C", study.folder, "export", out, fails=True)
+    assert list(out.parent.rglob("*")) == [out]
+    cli("-C", study.folder, "export", out)
+    assert table_of(out, "trials").empty
+    assert "not empty" in cli("-C", study.folder, "export", out, fails=True).output
+
+
+def test_the_documented_pandas_code_runs(live, tmp_path, monkeypatch):
+    export.export(live, tmp_path / "dataset")
+    (tmp_path / "my-study").symlink_to(live.folder)
+    monkeypatch.chdir(tmp_path)
+    page, found = (ROOT / "docs" / "data-formats.md").read_text("utf-8"), []
+    for code in re.findall(r"```python\n(.*?)```", page, re.S):
+        exec(code, names := {})
+        found.append(names["cost"])
+    assert len(found[0]) == 16
+    pd.testing.assert_series_equal(*found, check_index_type=False)
+
+
+WORDS = st.text("aB07é处=+-'\",;.", min_size=1, max_size=5)
+NAMES = WORDS.filter(lambda name: not re.fullmatch(r"\d+\.0", name))
+RTS = st.floats(0, 200_000) | st.floats(1000, 20_000) | st.sampled_from([1.234, 300, 120_000])
+COUNTS = st.none() | st.integers(1, 40_000)
+
+
+@settings(max_examples=8)
+@given(data=st.data(), with_text=st.booleans())
+def test_any_study_survives_the_round_trip(cli, tmp_path, data, with_text):
+    def some(values, least, most):
+        return data.draw(st.lists(values, min_size=least, max_size=most, unique=True))
+
+    def one(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    items = [
+        Item(name, tuple(some(WORDS, 1, 3)), *some(WORDS, 2, 2), one("A", "B"), one(1, 2))
+        for name in some(NAMES, 6, 8)
+    ]
+    trials = [
+        (person, item.item_id, one("A", "B"), data.draw(RTS), one("", "", "", "=sneezed"))
+        for person in some(NAMES, 1, 4)
+        for item in items
+    ]
+    samples = [
+        (model, "greedy", item.item_id, 1, data.draw(COUNTS), data.draw(COUNTS), choice, status)
+        for model in some(NAMES, 1, 2)
+        for item in items
+        for status in [one("answered", "answered", *STATUSES)]
+        for choice in [one("A", "B") if status == "answered" else ""]
+    ]
+    folder = Path(tempfile.mkdtemp(dir=tmp_path))
+    with new_study(folder / "first", items, task="plain") as first:
+        with first.write() as db:
+            columns = ["participant_id", "item_id", "choice", "rt_ms", "excluded"]
+            rules = first.settings.exclusions
+            bulk.store_trials(db, pd.DataFrame(trials, columns=columns), "imported", rules)
+            frame = pd.DataFrame(samples, columns=SAMPLE_COLUMNS, dtype=object)
+            bulk.store_samples(db, frame, "imported")
+        export.export(first, folder / "out", with_text=with_text)
+        with reimport(cli, folder / "out", folder / "second") as second:
+            assert_same_results(first, second)
+            if with_text:
+                assert frames.load(second).items.equals(frames.load(first).items)
+    shutil.rmtree(folder)

@@ -1,0 +1,123 @@
+import hashlib
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studydb.db import meta
+from studydb.design.items import Item, all_items
+from studydb.errors import StudyError
+from studydb.io import art
+from studydb.io.items import read_items
+from studydb.study import Study
+from tests.support.art import archive, art_files
+from tests.support.needs import shared_data
+from tests.support.studies import filler_items
+
+HEADER = "item_id,context,option_a,option_b,answer"
+
+
+def test_blocks_practice_and_the_pool(save):
+    path = save(f'{HEADER},block\n01,"One.\nTwo  x.",None,NA,b,1.0\n2,c,x,y,A,0\n3,c,x,y,a,NA\n')
+    assert read_items(path) == [
+        Item("01", ("One.", "Two x."), "None", "NA", "B", 1),
+        Item("2", ("c",), "x", "y", "A", 0),
+        Item("3", ("c",), "x", "y", "A", None),
+    ]
+
+
+def test_art_with_its_labels(save):
+    stories, labels = art_files(3)
+    assert read_items(save(stories, "test.jsonl"), save(labels, "labels.lst")) == filler_items(3)
+
+
+def test_the_real_test_split():
+    items = read_items(shared_data("art/test.jsonl"), shared_data("art/test-labels.lst"))
+    assert len(items) == art.TEST_ITEMS
+    assert [item.answer for item in items[:5]] == list("BAAAB")
+
+
+def test_hugging_faces_columns(save):
+    path = save("observation_1,observation_2,hypothesis_1,hypothesis_2,label\na,b,c,d,2\n")
+    assert read_items(path) == [Item("row1", ("a", "b"), "c", "d", "B")]
+
+
+def test_mapped_columns_and_an_answer_in_words(save):
+    path = save("id,p1,p2,end,option_a,option_b,answer\n1,a,b,c,Valid,Invalid,invalid\n")
+    columns = {"item_id": "id", "obs1": "p1", "obs2": "p2", "obs3": "end"}
+    assert read_items(path, columns=columns) == [
+        Item("1", ("a", "b", "c"), "Valid", "Invalid", "B")
+    ]
+
+
+def test_a_word_count_stands_in_for_the_text(save):
+    (item,) = read_items(save("item_id,word_count,answer,block\nx,31,1,1\n"))
+    assert (item.word_count, item.has_text, item.answer) == (31, False, "A")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"{HEADER}\n", "holds 0 items"),
+        (f"{HEADER}\n1,c,x,y,A\n1,c,x,y,B\n", "row 3: item '1' differs from the one in row 2"),
+        (f"{HEADER}\n1,c,x,y,1\n2,c,x,y,0\n", "row 3: column 'answer' holds '0'"),
+        (f"{HEADER}\n1,c,x,y,\n", "every item needs an answer"),
+        (f"{HEADER}\n1,1 + 1 =,2,1,2\n", "an option's number or its words"),
+        (f"{HEADER}\n1,c,x,x,A\n", "the same as the other option"),
+        (f"{HEADER}\n1,,x,y,A\n", "column 'context' is empty"),
+        (f"{HEADER},block\n1,c,x,y,A,1.5\n", "whole number"),
+        (f"{HEADER},block\n1,c,x,y,A,0\n", "only block 0"),
+        (f"{HEADER},obs1\n1,c,x,y,A,c\n", "both context and obs1"),
+        ("id,context,option_a,option_b,answer\n1,c,x,y,A\n", "no column item_id"),
+        ("item_id,obs1,obs3,hyp1,hyp2,answer\n1,c,d,x,y,A\n", "no column obs2"),
+        (art_files(1)[0], "--labels"),
+    ],
+)
+def test_faulty_items_are_refused(save, content, cause):
+    with pytest.raises(StudyError, match=cause):
+        read_items(save(content))
+
+
+@pytest.mark.parametrize(("labels", "cause"), [("1\n", "1 labels for 2"), ("1\n0\n", "label 2")])
+def test_faulty_labels_are_refused(save, labels, cause):
+    with pytest.raises(StudyError, match=cause):
+        read_items(save(art_files(2)[0]), save(labels, "labels.lst"))
+
+
+@given(st.lists(st.lists(st.sampled_from([*"12AB", "", "NA", "x y", "-1", "1e9"]), max_size=7)))
+def test_any_cells_give_sound_items_or_a_refusal(save, rows):
+    with suppress(StudyError):
+        for item in read_items(save("\n".join([f"{HEADER},block", *map(",".join, rows)]))):
+            assert item.answer in ("A", "B")
+            assert item.word_count >= 3
+
+
+def test_init_downloads_art_and_records_its_hash(publish, cli, tmp_path):
+    publish(zipped := archive(*art_files(art.TEST_ITEMS)))
+    assert "160 items in 4 blocks, 2 for practice" in cli("init", tmp_path / "study").output
+    with Study.open(tmp_path / "study") as study, study.read() as db:
+        assert meta.get(db, "source")["sha256"] == hashlib.sha256(zipped).hexdigest()
+        assert len(all_items(db)) == art.TEST_ITEMS
+
+
+@pytest.mark.parametrize(
+    ("served", "cause"),
+    [
+        (None, "404"),
+        (b"<html>Sign in to the network</html>", "not a zip file"),
+        (archive("{}"), "no item named 'anli/test-labels.lst'"),
+        (archive(*art_files(200)), "200 items, not 3,059"),
+        (archive(" " * 200_000, ""), "unpacks to over"),
+        (b"0" * 200_000, "it is over"),
+    ],
+    ids=["absent", "a web page", "no labels", "too few", "unpacks too large", "too large"],
+)
+def test_a_bad_download_makes_no_study(publish, cli, tmp_path, monkeypatch, served, cause):
+    monkeypatch.setattr(art, "MAX_BYTES", 100_000)
+    if served:
+        publish(served)
+    line = cli("init", tmp_path / "study", fails=True).output.splitlines()[-1]
+    assert cause in line
+    assert "--items" in line
+    assert not (tmp_path / "study").exists()

@@ -1,0 +1,76 @@
+import math
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studydb import frames
+from studydb.errors import StudyError
+from studydb.io.matching import Options
+from studydb.io.samples import import_samples
+
+HEADER = "model,condition,item_id,run,prompt_tokens,thinking_tokens,choice,status"
+ONE = f"{HEADER}\nm,greedy,001,1,90,300,A,answered\n"
+
+
+def test_an_import_can_be_repeated_and_only_an_error_gives_way(make_importer, database_url):
+    importer = make_importer(database_url=database_url)
+    failed = ONE + "m,Greedy,2,1,NA,,,Error\n"
+    assert "Added 2; 0 were" in importer("models", failed)
+    assert "Added 0; 2 were" in importer("models", failed)
+    assert math.isnan(importer.samples("thinking_tokens")[1][0])  # unknown, and never 0
+    assert "Added 1; 1 were" in importer("models", ONE + "m,greedy,002,1,90.0,0,,unparsed\n")
+    assert importer.samples("condition", "status", "excluded") == [
+        ("greedy", "answered", ""),
+        ("greedy", "unparsed", "no_length"),
+    ]
+    clash = importer.refusal("models", ONE.replace("300", "301"))
+    assert "with thinking_tokens '300', not '301'" in clash
+
+
+def test_versions_orders_and_facts_about_a_model_are_kept(importer):
+    rows = [f"m,deep,001,1,90,300,A,answered,{rest},20,high" for rest in ("a,0", "a,1", "b,0")]
+    importer("models", "\n".join([f"{HEADER},version,swapped,parameters,effort", *rows]))
+    assert importer.samples("version", "swapped") == [("a", False), ("b", False), ("a", True)]
+    specs = frames.load(importer.study).versions["spec"].tolist()
+    assert specs == [{"parameters": 20, "effort": "high"}] * 2
+
+
+def test_what_is_in_doubt_is_refused_with_its_row(importer):
+    for row, cause in {
+        "m,greedy,nope,1,90,300,A,answered": "column 'item_id' holds 'nope'",
+        "m,greedy,001,1,90,999,A,answered": "model 'm', condition 'greedy', item_id '001', run '1'",
+        "m,greedy,002,1,90,300,A,ok": "column 'status' holds 'ok'",
+        "m,greedy,002,1,90,300,,answered": "column 'choice' is empty",
+        "m,greedy,002,1,90,300,B,unparsed": "column 'choice' holds 'B'",
+        "m,greedy,002,1,90,-3,A,answered": "column 'thinking_tokens' holds '-3'",
+        "m,greedy,002,1,90,2.5,A,answered": "column 'thinking_tokens' holds '2.5'",
+        "m,greedy,002,1,90,1.200,A,answered": "column 'thinking_tokens' holds '1.200'",
+        "m,greedy,002,1,0,300,A,answered": "column 'prompt_tokens' holds '0'",
+        "m,greedy,002,,90,300,A,answered": "column 'run' is empty",
+        "m,greedy.,002,1,90,300,A,answered": "column 'condition' holds 'greedy.'",
+        "m,\uff47reedy,002,1,90,300,A,answered": "column 'condition' holds '\uff47reedy'",
+        "Ensemble,greedy,002,1,90,300,A,answered": "column 'model' holds 'Ensemble'",
+    }.items():
+        assert f"row 3: {cause}" in importer.refusal("models", ONE + row)
+    assert "no column condition" in importer.refusal("models", ONE.replace("condition", "arm"))
+    sizes = f"{HEADER},parameters\nm,a,001,1,9,9,A,answered,7\nm,a,002,1,9,9,A,answered,8"
+    assert "row 3: parameters differs" in importer.refusal("models", sizes)
+
+
+def test_simulated_samples_never_join_real_people(importer):
+    importer("humans", "participant_id,item_id,choice,rt_ms\np1,001,A,900")
+    simulated = f"{HEADER},simulated\nm,greedy,001,1,90,300,A,answered,TRUE"
+    assert "real participants" in importer.refusal("models", simulated)
+
+
+@given(st.integers(0, 12), st.text(max_size=6) | st.sampled_from(["1e9", "-1", "9" * 30, "NA"]))
+def test_any_cell_is_stored_or_refused(importer, save, column, cell):
+    row = "m,greedy,001,1,90,300,A,answered,v,0,7,low,0".split(",")  # noqa: SIM905
+    row[column] = cell
+    path = save(f"{HEADER},version,swapped,parameters,effort,simulated\n{','.join(row)}")
+    try:
+        receipt = str(import_samples(importer.study, [path], Options()))
+    except StudyError as refusal:
+        assert "file.csv" in str(refusal)  # noqa: PT017
+    else:
+        assert "Added" in receipt

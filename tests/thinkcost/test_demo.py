@@ -1,0 +1,42 @@
+import json
+import os
+import subprocess
+
+from tests.support.participant import Participant
+from tests.support.server import THINKCOST
+from thinkcost.webexp.app import create_app
+
+
+def test_the_demo_finishes_without_its_model(tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "no-models")}
+    done = subprocess.run(
+        [THINKCOST, "demo"], cwd=tmp_path, env=offline, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "SmolLM2 did not run" in done.stdout
+    assert "SIMULATED" in done.stdout
+    assert done.stdout.rstrip().endswith("-C demo serve")
+    assert "Simulated data" in (tmp_path / "demo/report/index.html").read_text()
+
+
+def test_the_demo_leaves_a_real_study_alone(cli, study):
+    assert "not a demo" in cli("demo", study.folder, fails=True).output
+
+
+def test_status_leads_from_consent_to_the_report(cli, make_study):
+    study = make_study(blocks=1, block_size=4)
+
+    def status():
+        return json.loads(cli("-C", study.folder, "status", "--json").output)
+
+    consent = study.folder / "consent.md"
+    consent.write_text("[[RESEARCHER]]")
+    assert "placeholders" in status()["next_steps"][0]
+    consent.write_text("I agree.")
+    assert "blocks open --all" in status()["next_steps"][0]
+    cli("-C", study.folder, "blocks", "open", "--all")
+    Participant(create_app(study).test_client()).take_part()
+    now = status()
+    assert (now["blocks"][0]["usable"], now["blocks"][0]["open"], now["owed"]) == (1, 29, 1)
+    assert "29 more usable people" in now["next_steps"][0]
+    assert "Next: 1 to pay" in cli("-C", study.folder, "status").output

@@ -1,0 +1,64 @@
+import threading
+from contextlib import ExitStack
+
+import pytest
+from werkzeug.serving import make_server
+
+from tests.support.participant import Player
+from tests.webexp.task.lab import Lab
+
+
+@pytest.fixture
+def make_lab(make_study, database_url):
+    """On both databases. Dict arguments are sections of study.toml, and the rest is the draw."""
+
+    def make(**options):
+        sections = {name: value for name, value in options.items() if isinstance(value, dict)}
+        draw = {"blocks": 2, "block_size": 4} | {k: options[k] for k in options.keys() - sections}
+        return Lab(make_study(database_url=database_url, **draw), **sections)
+
+    return make
+
+
+@pytest.fixture
+def lab(make_lab):
+    """Two blocks. A person has 2 practice trials, then 4 items and 2 attention trials."""
+    return make_lab()
+
+
+@pytest.fixture
+def make_site(make_study):
+    """A lab with a `url`, served from a thread, which starts faster than gunicorn."""
+    with ExitStack() as stack:
+
+        def make(*items, **draw):
+            lab = Lab(make_study(*items, **{"blocks": 1, "block_size": 2, "practice": 0} | draw))
+            server = make_server("127.0.0.1", 0, lab.app, threaded=True)
+            threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+            stack.callback(server.shutdown)
+            lab.url = f"http://127.0.0.1:{server.port}"
+            return lab
+
+        yield make
+
+
+@pytest.fixture
+def site(make_site):
+    """One block. A person has 2 items and 2 attention trials."""
+    return make_site()
+
+
+@pytest.fixture
+def player(page, site):
+    """Fails the test if the page throws, or breaks its own security policy."""
+    faults = []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+    yield Player(page, site.url)
+    assert faults == []
+
+
+@pytest.fixture
+def brief_fixation(monkeypatch):
+    """For tests of a whole block."""
+    monkeypatch.setattr("thinkcost.webexp.task.page.FIXATION_MS", 20)

@@ -1,0 +1,69 @@
+"""The `thinkcost` group. Each module of `commands` adds its commands to it."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from studydb.errors import StudyError
+from thinkcost.cli import commands
+
+if TYPE_CHECKING:
+    from studydb.study import Study
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class _Main(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Click ends quietly when `| head` closes the pipe
+        except (StudyError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except Exception as error:
+            from sqlalchemy.exc import OperationalError  # a full disk, or a server that went away
+
+            from studydb.study import database_error
+
+            if isinstance(error, OperationalError):
+                raise click.ClickException(str(database_error(error))) from error
+            raise
+
+
+@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The study folder.  [default: the current one]",
+)
+@click.version_option(package_name="thinkcost")
+@click.pass_context
+def main(ctx: click.Context, folder: Path) -> None:
+    """Do reasoning models think longest where people do?"""
+    ctx.obj = folder
+
+
+def study_folder() -> Path:
+    """The folder that `-C` names."""
+    folder: Path = click.get_current_context().obj
+    return folder
+
+
+def open_study() -> Study:
+    """The study that `-C` names, closed when the command ends."""
+    from studydb.study import Study
+
+    return click.get_current_context().with_resource(Study.open(study_folder()))
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    importlib.import_module(f"{commands.__name__}.{_module.name}")

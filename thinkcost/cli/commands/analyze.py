@@ -1,0 +1,52 @@
+"""`thinkcost analyze`."""
+
+from typing import Literal
+
+import click
+
+from thinkcost.cli import main, open_study
+
+
+@main.command()
+@click.option("--variant", metavar="NAME", help="A variant of study.toml, written to report-NAME/.")
+@click.option(
+    "--use-version",
+    "versions",
+    metavar="HASH",
+    multiple=True,
+    help="Where a condition has samples of several versions, the one to use. Repeat as needed.",
+)
+@click.option("--pool-versions", is_flag=True, help="Pool samples of different versions.")
+@click.option(
+    "--old-trials",
+    type=click.Choice(["pool", "drop"]),
+    help="What to do with trials that saw an item before it was mended.",
+)
+def analyze(
+    variant: str | None = None,
+    versions: tuple[str, ...] = (),
+    pool_versions: bool = False,
+    old_trials: Literal["pool", "drop"] | None = None,
+) -> None:
+    """Write report/: one self-contained page, with its tables and figures as files."""
+    from rich.console import Console
+
+    from thinkcost.analysis import report
+    from thinkcost.analysis.report import findings, views
+    from thinkcost.analysis.report.view import plain
+    from thinkcost.analysis.selection import Selection
+
+    selection = Selection(versions, pool_versions, old_trials)
+    results, page = report.write(open_study(), selection, variant)
+    console = Console()
+    for view in (
+        views.summary(results),
+        *([views.changes(results, narrow=True)] if variant else []),
+    ):
+        if view.rows:
+            console.print(view.for_terminal(simulated=results.simulated))
+            console.print()
+    mark = "SIMULATED: " if results.simulated else ""
+    for line in (mark + findings.headline(results), *findings.omissions(results, "alignment")):
+        console.print(plain(line), soft_wrap=True)
+    click.echo(f"Report: {page}")

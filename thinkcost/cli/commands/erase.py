@@ -1,0 +1,64 @@
+"""Erasing a person, or everyone's Prolific ids."""
+
+import click
+
+from studydb.errors import StudyError
+from thinkcost.cli import main, open_study
+
+YES = click.option("--yes", is_flag=True, help="Don't ask first.")
+
+
+@main.command()
+@click.argument("who")
+@YES
+def erase(who: str, yes: bool) -> None:
+    """Erase one person for good, leaving an anonymous receipt.
+
+    WHO is their label, Prolific id or submission id. The server may be running.
+    """
+    from studydb.operations.erase import erase_person
+    from studydb.participants import roster
+    from studydb.payments import pay
+
+    study = open_study()
+    with study.read() as db:
+        label = roster.find(db, study, who).label
+    for debt in pay.owed(study, label):
+        click.echo(f"{debt}. Once they are erased, no list will show this.")
+    if not yes:
+        click.confirm(f"Erase {label} and all their answers?", abort=True)
+    receipt = erase_person(study, label)
+    click.echo(receipt)
+    click.get_current_context().exit(0 if receipt.wiped else 1)
+
+
+@main.command("drop-ids")
+@YES
+def drop_ids(yes: bool) -> None:
+    """Erase everyone's Prolific ids, once all are paid.
+
+    Answers stay, and keyed hashes still keep returners out.
+    """
+    from studydb.operations import erase as erasing
+    from studydb.payments import pay
+
+    study = open_study()
+    debts = pay.owed(study)
+    for debt in debts:
+        click.echo(debt)
+    click.echo("Pay them first: that takes their ids." if debts else "Nobody is owed pay.")
+    if not yes:
+        click.confirm("Drop every Prolific id?", abort=True)
+    receipt = erasing.drop_ids(study)
+    click.echo(receipt)
+    click.get_current_context().exit(0 if receipt.wiped else 1)
+
+
+@main.command()
+def wipe() -> None:
+    """Finish an erasure that was interrupted or held up."""
+    from studydb.operations import erase as erasing
+
+    if not erasing.wipe(open_study()):
+        raise StudyError(erasing.UNWIPED)
+    click.echo("The database's files hold no deleted row.")

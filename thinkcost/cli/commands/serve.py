@@ -1,0 +1,43 @@
+from typing import Any
+
+import click
+
+from thinkcost.cli import main, open_study
+
+
+@main.command()
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    default=8000,
+    show_default=True,
+    help="The port on 127.0.0.1.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 64),
+    default=2,
+    show_default=True,
+    help="Server processes.",
+)
+def serve(port: int, workers: int) -> None:
+    """Serve the task and the dashboard, until Ctrl+C."""
+    from thinkcost.webexp.app import create_app
+    from thinkcost.webexp.server import Server, listen
+    from thinkcost.webexp.task.links import preview_link
+
+    study = open_study()
+    app = create_app(study, _reliability)
+    listener = listen(port)
+    study.close()
+    here = f"http://127.0.0.1:{port}"
+    click.echo(f"Take the task yourself: {preview_link(study, here)}")
+    click.echo(f"Dashboard:              {here}/admin")
+    Server(app, listener, workers).run()
+
+
+def _reliability(trials: Any) -> float | None:
+    """A worker loads SciPy only once the dashboard asks for this."""
+    from thinkcost.analysis.live import reliability
+
+    return reliability(trials)

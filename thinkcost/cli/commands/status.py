@@ -1,0 +1,35 @@
+import json
+
+import click
+
+from thinkcost.cli import main, open_study
+
+
+@main.command()
+@click.option("--json", "as_json", is_flag=True, help="For scripts.")
+def status(as_json: bool) -> None:
+    """Show where the study stands, and the next step."""
+    from thinkcost.cli.terminal import show_places, show_table
+    from thinkcost.status import standing
+
+    now = standing(open_study())
+    if as_json:
+        click.echo(json.dumps(now.as_json(), indent=2))
+        return
+    click.echo(now.name + " (SIMULATED)" * now.simulated)
+    show_places(now.blocks)
+    show_table(
+        ["Model", "Condition", "Done", "Wanted", "Statuses"],
+        [
+            (
+                row.model if row.source == "run" else f"{row.model} ({row.source})",
+                row.condition,
+                row.done,
+                row.wanted,
+                ", ".join(f"{count} {name}" for name, count in sorted(row.statuses.items())),
+            )
+            for row in now.models
+        ],
+    )
+    for step in now.next_steps:
+        click.echo(f"Next: {step}")

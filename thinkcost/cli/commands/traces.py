@@ -1,0 +1,38 @@
+"""What the models wrote."""
+
+import click
+
+from thinkcost.cli import main, open_study
+
+
+@main.group()
+def traces() -> None:
+    """Show stored replies, or read them again."""
+
+
+@traces.command()
+@click.argument("model")
+@click.argument("item")
+@click.option("--condition", default="greedy", show_default=True, help="Which condition.")
+@click.option("--run", type=click.IntRange(1, 10**6), default=1, help="Which run.  [default: 1]")
+@click.option("--version", metavar="HASH", help="An older version, by the start of its hash.")
+@click.option("--raw", is_flag=True, help="Print the reply as it is stored, in JSON.")
+def show(model: str, item: str, condition: str, run: int, version: str | None, raw: bool) -> None:
+    """Show MODEL's trace and answer for ITEM."""
+    from thinkcost.harness import stored
+    from thinkcost.harness.terminal import say
+
+    say(stored.show(open_study(), model, item, condition, run, version, raw))
+
+
+@traces.command()
+@click.argument("models", metavar="[MODEL]...", nargs=-1)
+def reread(models: tuple[str, ...]) -> None:
+    """Work out choices and counts again from the stored replies. No model is called."""
+    from thinkcost.harness import stored
+
+    counts = list(stored.reread(open_study(), models))
+    for name, read, changed in counts:
+        click.echo(f"{name}: read {read} replies; {changed} changed")
+    if not counts:
+        click.echo("No model has run yet.")
