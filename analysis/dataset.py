@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
+from studydb.design.formats import LETTERS
 from studydb.frames import Frames
 from studydb.settings.models import GREEDY
 from studydb.settings.presets import Effort
@@ -106,9 +107,9 @@ class Arm:
         totals, counts = np.zeros((2, len(numbers), len(self.ln_words)))
         np.add.at(totals, (run, self.item), np.nan_to_num(self.tokens))
         np.add.at(counts, (run, self.item), np.isfinite(self.tokens))
-        prompt = 2 * self.item + self.samples["swapped"].to_numpy()
+        prompt = len(LETTERS) * self.item + self.samples["rotation"].to_numpy()
         replied = (self.samples["status"] != "error").to_numpy()
-        replies = np.zeros((len(numbers), 2 * len(self.ln_words)), bool)
+        replies = np.zeros((len(numbers), len(LETTERS) * len(self.ln_words)), bool)
         replies[run[replied], prompt[replied]] = True
         whole = replies.sum(axis=1) >= WHOLE_RUN * replies.any(axis=0).sum()
         return Runs(totals[whole], counts[whole])
@@ -136,8 +137,7 @@ class Dataset:
         self._human = {method: method.human_cost(self.rts) for method in METHODS}
 
         samples = frames.samples.assign(item=position(frames.samples["item_id"]))
-        right = samples["choice"] == self.items["answer"].to_numpy()[samples["item"]]
-        samples["right"] = right.astype(float).where(samples["choice"] != "")
+        samples["right"] = samples["correct"].astype(float)
         samples = samples.sort_values(["item", "run", "thinking_tokens", "prompt_tokens"])
         specs = {(v.model, v.condition): v.spec for v in frames.versions.itertuples()}
         arms = [

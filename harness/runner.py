@@ -10,7 +10,7 @@ from studydb.models.panel import Key, Request
 from studydb.models.samples import Reading, Sample
 from studydb.phrases import counted
 from thinkcost.harness.backends import Backend
-from thinkcost.harness.parsing.reader import Reader
+from thinkcost.harness.parsing.reader import Asked, Reader
 from thinkcost.harness.parsing.replies import Reply
 from thinkcost.harness.terminal import Bar
 
@@ -111,5 +111,5 @@ def _sample(request: Request, reply: Reply, reader: Reader) -> Sample:
     return Sample(
         **request.model_dump(include=set(Key.model_fields)),
         reply=reply.model_dump(exclude_none=True),
-        reading=reader.read(reply, swapped=request.swapped),
+        reading=reader.read(reply, Asked.of(request)),
     )

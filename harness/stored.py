@@ -16,7 +16,7 @@ from studydb.models.samples import IS_LIVE, JOINED, Reading, Work, is_version
 from studydb.settings.models import Model
 from studydb.study import Study
 from thinkcost.harness.parsing import traces
-from thinkcost.harness.parsing.reader import Reader, load_reader, reader_name
+from thinkcost.harness.parsing.reader import Asked, Reader, load_reader, reader_name
 from thinkcost.harness.parsing.replies import Reply
 from thinkcost.harness.terminal import dollars, say
 
@@ -70,12 +70,12 @@ def _read_again(
     if reader.tokenizer is None and not readers <= traces.MARKERS.keys():
         raise StudyError("Its stored replies were counted with a tokenizer, so it needs one.")
     changed = 0
+    query = select(samples, item_versions.c.options, sample_versions.c.spec).select_from(JOINED)
     for start in range(0, len(ids), _PAGE):
         with study.read() as db:
-            rows = db.execute(select(samples).where(samples.c.id.in_(ids[start : start + _PAGE])))
+            rows = db.execute(query.where(samples.c.id.in_(ids[start : start + _PAGE])))
             rows_and_readings = [
-                (row, reader.read(Reply.model_validate(row.reply), swapped=row.swapped))
-                for row in rows
+                (row, reader.read(Reply.model_validate(row.reply), _asked(row))) for row in rows
             ]
         fresh = []
         for row, reading in rows_and_readings:
@@ -92,6 +92,11 @@ def _read_again(
     return len(ids), changed
 
 
+def _asked(row: Row[Any]) -> Asked:
+    thinking, budget = row.spec.get("thinking", True), row.spec.get("thinking_budget")
+    return Asked(tuple(row.options), row.rotation, thinking, budget)
+
+
 def warn(study: Study, work: Work) -> None:
     """Say what the counts by status don't show."""
     with study.read() as db:
@@ -104,7 +109,7 @@ def warn(study: Study, work: Work) -> None:
             if none := db.scalar(has_cost.where(func.coalesce(samples.c.thinking_tokens, 0) == 0)):
                 say(f"{where} {none} replies have no trace to count, and so no cost.")
             alike = has_cost.group_by(
-                samples.c.item_version, samples.c.swapped, samples.c.trace, samples.c.answer_text
+                samples.c.item_version, samples.c.rotation, samples.c.trace, samples.c.answer_text
             )
             repeats = sum(n - 1 for n in db.scalars(alike.having(func.count() > 1)))
             if repeats:
@@ -136,7 +141,7 @@ def show(
     title = f"{name}, {condition}, item {item_id}, run {run}, version {best.hash}"
     return "\n\n".join(
         json.dumps(row.reply) if raw else _describe(title, row)
-        for row in sorted(rows, key=lambda row: row.swapped)
+        for row in sorted(rows, key=lambda row: row.rotation)
     )
 
 
@@ -151,7 +156,7 @@ def _describe(title: str, row: Row[Any]) -> str:
         "served by": row.provider,
         "cost": row.cost and dollars(row.cost),
     }
-    lines = [title + (", options swapped" if row.swapped else "")]
+    lines = [title + (f", rotation {row.rotation}" if row.rotation else "")]
     lines += [f"  {label}: {value}" for label, value in facts.items() if value is not None]
     for heading, text in (("trace", row.trace), ("answer", row.answer_text)):
         if text:

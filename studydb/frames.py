@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Select, select
 
 from studydb.db import meta
 from studydb.db import tables as t
+from studydb.design.formats import LETTERS, is_correct
 from studydb.design.items import IS_CURRENT, PRACTICE
 from studydb.participants.exclusions import STATUSES_WITH_COST, Conduct, participant_rule
 from studydb.settings.design import Rules
@@ -17,8 +18,8 @@ from studydb.study import Study
 
 @dataclass(frozen=True)
 class Frames:
-    # item_id, block, version, context (lines joined by newlines), option_a, option_b, answer,
-    # word_count
+    # item_id, block, version, context (lines joined by newlines), option_a, option_b (and on to
+    # option_f where an item has them), answer, word_count (NaN if unknown), then the attributes
     items: pd.DataFrame
     # participant_id, kind, status, block, planned, returned, set_aside, flags (a list),
     # duration_s, trials (main ones answered), excluded
@@ -26,12 +27,14 @@ class Frames:
     # participant_id, item_id, item_version, old_version (the item was mended since), block,
     # word_count, the columns of the `trials` table, excluded
     trials: pd.DataFrame
-    # sample_id, model, condition, version (its hash), item_id, run, swapped, prompt_tokens,
+    # sample_id, model, condition, version (its hash), item_id, run, rotation, swapped, correct,
+    # prompt_tokens,
     # thinking_tokens, count_source, provider, choice (or ""), status, excluded (it has no cost)
     samples: pd.DataFrame
     # model, condition, version, source, spec (a dict), created_at
     versions: pd.DataFrame
     simulated: bool
+    attributes: tuple[str, ...] = ()  # the columns of `items` that its file added
 
 
 def load(study: Study, rules: Rules | None = None, *, everything: bool = False) -> Frames:
@@ -43,13 +46,15 @@ def load(study: Study, rules: Rules | None = None, *, everything: bool = False) 
     rules = rules or study.settings.exclusions
     with study.read() as db:
         people, trials = _people_and_trials(db, rules, everything)
+        items, attributes = _items(db, everything)
         return Frames(
-            _items(db, everything),
+            items,
             people,
             trials,
             _samples(db),
             _versions(db),
             meta.is_simulated(db),
+            attributes,
         )
 
 
@@ -57,6 +62,13 @@ def load_trials(study: Study) -> pd.DataFrame:
     """`load(study).trials`, without reading the samples."""
     with study.read() as db:
         return _people_and_trials(db, study.settings.exclusions, everything=False)[1]
+
+
+def scores(choices: pd.Series, answers: pd.Series) -> pd.Series:
+    """Whether each choice is correct; missing where there is no choice or no known answer."""
+    pairs = list(zip(choices.tolist(), answers.tolist(), strict=True))
+    scored = {pair: is_correct(*pair) if all(pair) else None for pair in set(pairs)}
+    return pd.Series([scored[pair] for pair in pairs], choices.index, dtype="boolean")
 
 
 def _frame(db: Connection, query: Select[Any], **types: str) -> pd.DataFrame:
@@ -68,13 +80,21 @@ def _frame(db: Connection, query: Select[Any], **types: str) -> pd.DataFrame:
     return pd.concat(parts or [pd.DataFrame(columns=columns).astype(types)], ignore_index=True)
 
 
-def _items(db: Connection, everything: bool) -> pd.DataFrame:
-    query = select(t.items.c.block, t.item_versions).join(t.item_versions).where(IS_CURRENT)
+def _items(db: Connection, everything: bool) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    query = select(*t.items.c["block", "attributes"], t.item_versions).join(t.item_versions)
+    query = query.where(IS_CURRENT)
     if not everything:
         query = query.where(t.items.c.block > PRACTICE)
     items = _frame(db, query, block="Int64" if everything else "int64", word_count="int64")
+    items = items.drop(columns="id").sort_values("item_id", ignore_index=True)
     items["context"] = items["context"].map("\n".join)
-    return items.drop(columns="id").sort_values("item_id", ignore_index=True)
+    items["word_count"] = items["word_count"].where(items["word_count"] > 0)
+    options = items.pop("options").tolist()
+    for place, letter in enumerate(LETTERS[: max([2, *map(len, options)])]):
+        column = [own[place] if place < len(own) else "" for own in options]
+        items.insert(items.columns.get_loc("answer"), f"option_{letter.lower()}", column)
+    attributes = pd.DataFrame(items.pop("attributes").tolist(), items.index)
+    return items.join(attributes), tuple(attributes.columns)
 
 
 def _people_and_trials(
@@ -87,7 +107,9 @@ def _people_and_trials(
         participant="int64",
         position="int64",
         item_version="Int64",
-        correct="bool",
+        correct="boolean",
+        rotation="Int64",
+        first_key_ms="float64",
         rt_ms="float64",
         hidden_ms="float64",
         seen_before="bool",
@@ -108,8 +130,9 @@ def _people_and_trials(
     trials["marked"] = trials["marked"].fillna("")
     trials["old_version"] = trials["old_version"].eq(True)
     # A mended key scores people as it does the models, not as it stood when they answered.
-    right = trials["choice"] == trials["item_id"].map(current)
-    trials["correct"] = trials["correct"].mask(trials["old_version"], right)
+    old = trials[trials["old_version"] & (trials["choice"] != "")]
+    trials.loc[old.index, "correct"] = scores(old["choice"], old["item_id"].map(current))
+    trials["swapped"] = trials["rotation"] > 0
 
     people = _people(db, select(t.participants).where(wanted), trials, rules)
     trials.insert(0, "participant_id", trials["participant"].map(people["participant_id"]))
@@ -193,21 +216,23 @@ def _samples(db: Connection) -> pd.DataFrame:
             t.samples.c.id.label("sample_id"),
             *t.sample_versions.c["model", "condition"],
             t.sample_versions.c.hash.label("version"),
-            t.item_versions.c.item_id,
-            *t.samples.c["run", "swapped", "prompt_tokens", "thinking_tokens"],
+            *t.item_versions.c["item_id", "answer"],
+            *t.samples.c["run", "rotation", "prompt_tokens", "thinking_tokens"],
             *t.samples.c["count_source", "provider", "choice", "status"],
         )
         .select_from(t.samples.join(t.sample_versions).join(t.item_versions).join(t.items))
         .where(IS_CURRENT, t.items.c.block > PRACTICE)
     )
     samples = _frame(
-        db, query, run="int64", swapped="bool", prompt_tokens="float64", thinking_tokens="float64"
+        db, query, run="int64", rotation="int64", prompt_tokens="float64", thinking_tokens="float64"
     )
     samples["choice"] = samples["choice"].fillna("")
+    samples["swapped"] = samples["rotation"] > 0
+    samples["correct"] = scores(samples["choice"], samples.pop("answer"))
     no_length = np.where(samples["thinking_tokens"] > 0, "", "no_length")
     has_cost = samples["status"].isin(STATUSES_WITH_COST)
     samples["excluded"] = np.where(has_cost, no_length, samples["status"])
-    order = ["model", "condition", "item_id", "run", "swapped", "version"]
+    order = ["model", "condition", "item_id", "run", "rotation", "version"]
     return samples.sort_values(order, ignore_index=True)
 
 

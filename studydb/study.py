@@ -17,7 +17,8 @@ from studydb.errors import StudyError
 from studydb.settings import read_settings
 from studydb.settings.design import Wording
 
-EDITED_FILES = ("study.toml", "instructions.md", "consent.md", "debrief.md", ".env")
+TEXT_FILES = ("instructions.md", "consent.md", "debrief.md")
+EDITED_FILES = ("study.toml", *TEXT_FILES, ".env")
 
 
 class Study:
@@ -57,8 +58,11 @@ class Study:
             return False
         self._stamps = stamps
         settings = read_settings(self.folder / "study.toml")
-        instructions, consent, debrief = map(self._read, ("instructions", "consent", "debrief"))
+        instructions, consent, debrief = map(self._read, TEXT_FILES)
+        files = {c.instructions for m in settings.models.values() for c in m.conditions.values()}
+        others = {file: self._read(file) for file in files if file}
         self._read_env()
+        self.other_instructions = others  # the conditions' own, by file name
         self.settings, self.consent, self.debrief = settings, consent, debrief
         self.wording = Wording(**settings.task.model_dump(), instructions=instructions)
         return True
@@ -100,7 +104,7 @@ class Study:
         self._env = dotenv_values(stream=io.StringIO(text), interpolate=False)
 
     def _read(self, name: str) -> str:
-        path = self.folder / f"{name}.md"
+        path = self.folder / name
         if not path.is_file():
             raise StudyError(f"{path} is missing.")
         # Line endings must not make a new version of the same words.

@@ -3,17 +3,34 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from pydantic import ValidationError
 
-from studydb.design.wording import own_choice
+from studydb.design.formats import response_format
 from studydb.errors import StudyError
+from studydb.models.panel import Request
 from studydb.models.samples import CountSource, Reading, Status
 from studydb.settings.models import Model
 from thinkcost.harness.parsing import traces
 from thinkcost.harness.parsing.answers import read_choice
 from thinkcost.harness.parsing.replies import Completion, Reply, Usage, fault_message, one_line
 from thinkcost.harness.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What a reading needs to know of the request."""
+
+    options: tuple[str, ...]  # in the item's own order; none where the answer is typed
+    rotation: int = 0
+    thinking: bool = True
+    thinking_budget: int | None = None
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        thinking, budget = request.sampling.thinking is None, request.sampling.thinking_budget
+        return cls(request.options, request.rotation, thinking, budget)
 
 
 @dataclass(frozen=True)
@@ -45,7 +62,7 @@ class Reader:
         known = tokenizer.vocabulary if tokenizer else {}
         self._marker_ids = {known[marker]: marker for marker in self._markers if marker in known}
 
-    def read(self, reply: Reply, *, swapped: bool = False) -> Reading:
+    def read(self, reply: Reply, asked: Asked) -> Reading:
         reading = Reading(reader=self.name, status="error", answer_text=reply.error)
         if reply.error is not None:
             return reading
@@ -67,7 +84,9 @@ class Reader:
         cut_short = _cut_short(thought, output.finish)
         letter = None if cut_short else read_choice(thought.answer)
         reading.status = cut_short or ("answered" if letter else "unparsed")
-        reading.choice = own_choice(letter == "A", swapped=swapped) if letter else None
+        reading.choice = (
+            response_format(asked.options).stored(letter, asked.rotation) if letter else None
+        )
         reading.trace, reading.answer_text = (
             text.replace("\0", "\ufffd")  # PostgreSQL's text can't hold NUL
             for text in (thought.trace, thought.answer)

@@ -40,7 +40,7 @@ def obstacles(db: Connection, study: Study, numbers: Sequence[int]) -> list[str]
         found.append("This study is simulated, so it can't take real participants.")
     shown = {PRACTICE, *numbers}
     if bare := [i.item_id for i in all_items(db) if i.block in shown and not i.has_text]:
-        found.append(f"Item `{bare[0]}` has only a word count, so it can't be shown.")
+        found.append(f"Item `{bare[0]}` has no text, so it can't be shown.")
     return found
 
 
@@ -94,15 +94,15 @@ def add_blocks(study: Study, offered: Sequence[Item] | None = None) -> list[Item
 
 def reworded(item: Item, old: str, new: str) -> Item:
     """`item` with `new` wherever it has `old`."""
-    if not old or not any(old in line for line in _words(item)):
+    if not old or not any(old in line for line in item.lines):
         raise StudyError(f"Item `{item.item_id}` doesn't contain {old!r}.")
-    lines = [" ".join(line.replace(old, new).split()) for line in _words(item)]
-    *context, option_a, option_b = lines
-    if not all(lines) or option_a == option_b:
-        raise StudyError("That would leave a line empty, or the two options the same.")
+    lines = [" ".join(line.replace(old, new).split()) for line in item.lines]
+    context, options = lines[: len(item.context)], lines[len(item.context) :]
+    if not all(lines) or len(set(options)) < len(options):
+        raise StudyError("That would leave a line empty, or two options the same.")
     if not " ".join(new.split()).isprintable():
         raise StudyError(f"{new!r} has a character that can't be shown.")
-    return replace(item, context=tuple(context), option_a=option_a, option_b=option_b)
+    return replace(item, context=tuple(context), options=tuple(options))
 
 
 def mend(study: Study, mended: Item) -> Item:
@@ -139,7 +139,7 @@ def _choose(study: Study, offered: Sequence[Item], stored: dict[str, Item]) -> l
     first = max((item.block or 0 for item in used), default=0) + 1
     for item in offered:
         known = stored.get(item.item_id, item)
-        if (_words(known), known.answer) != (_words(item), item.answer):
+        if (known.lines, known.answer) != (item.lines, item.answer):
             raise StudyError(f"The study already has a different item `{item.item_id}`.")
     design = study.settings.design
     if named := [item for item in offered if item.block is not None]:
@@ -151,9 +151,9 @@ def _choose(study: Study, offered: Sequence[Item], stored: dict[str, Item]) -> l
         pool = [item for item in offered if item.item_id not in taken]
         chosen = draw_blocks([*used, *pool], design, study.settings.seed, blocks=1)
 
-    by_id, by_words = {i.item_id: i for i in used}, {_words(i): i for i in used if i.has_text}
+    by_id, by_words = {i.item_id: i for i in used}, {i.lines: i for i in used if i.has_text}
     for item in chosen:
-        if twin := by_id.get(item.item_id) or by_words.get(_words(item)):
+        if twin := by_id.get(item.item_id) or by_words.get(item.lines):
             raise StudyError(
                 f"Item `{item.item_id}` is in use already, as `{twin.item_id}` "
                 f"of block {twin.block}."
@@ -163,7 +163,3 @@ def _choose(study: Study, offered: Sequence[Item], stored: dict[str, Item]) -> l
                 f"Item `{item.item_id}` names block {item.block}, but the next one is {first}."
             )
     return chosen
-
-
-def _words(item: Item) -> tuple[str, ...]:
-    return (*item.context, item.option_a, item.option_b)

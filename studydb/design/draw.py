@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
-from studydb.design.items import PRACTICE, Item
+from studydb.design.formats import LETTERS
+from studydb.design.items import PRACTICE, Item, count_words
 from studydb.errors import StudyError
 from studydb.phrases import counted
 from studydb.settings.design import Design
@@ -24,8 +25,8 @@ def draw_blocks(
             f"{counted(blocks, 'block')} of {design.block_size} and {practice} for practice need "
             f"{wanted + practice} items, but only {len(pool)} unused ones fit the design."
         )
-    # Alternate the keys, so that any even run from the front is half A and half B.
-    by_key = ([item for item in pool if item.answer == key] for key in "AB")
+    # Alternate the keys, so that any run from the front has as many of each as can be.
+    by_key = ([item for item in pool if _key(item) == key] for key in ("", *LETTERS))
     mixed = [item for item in chain.from_iterable(zip_longest(*by_key)) if item]
     dealt = _deal(mixed[:wanted], blocks)
     return [replace(item, block=PRACTICE) for item in mixed[wanted : wanted + practice]] + [
@@ -45,8 +46,14 @@ def _eligible(items: Sequence[Item], design: Design, rng: random.Random) -> list
     return pool
 
 
+def _key(item: Item) -> str:
+    """Typed answers have no place to balance."""
+    return item.answer if item.options else ""
+
+
 def _length_gap(item: Item) -> int:
-    return abs(len(item.option_a.split()) - len(item.option_b.split()))
+    lengths = [count_words(option) for option in item.options] or [0]
+    return max(lengths) - min(lengths)
 
 
 def _opening(item: Item) -> str:
@@ -57,7 +64,7 @@ def _opening(item: Item) -> str:
 
 def _deal(items: list[Item], blocks: int) -> list[list[Item]]:
     """Deal in rounds of like items, the longest of each to the block with the fewest words."""
-    ordered = sorted(items, key=lambda item: (item.answer, -item.word_count))
+    ordered = sorted(items, key=lambda item: (_key(item), -item.word_count))
     hands: list[list[Item]] = [[] for _ in range(blocks)]
     for start in range(0, len(ordered), blocks):
         hands.sort(key=lambda hand: sum(item.word_count for item in hand))

@@ -77,7 +77,7 @@ def _entry(item: Item) -> dict[str, Any]:
         "version": item.version,
         "answer": item.answer,
         "word_count": item.word_count,
-        "text_sha256": texts.content_hash([*item.context, item.option_a, item.option_b]),
+        "text_sha256": texts.content_hash(item.lines or ["", ""]),
     }
 
 

@@ -1,6 +1,8 @@
-"""An item is some context lines and two options. Mending one makes a new version."""
+"""An item is some context lines and its options. Mending one makes a new version."""
 
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,32 +10,58 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from studydb.db.database import upsert
 from studydb.db.tables import blocks, item_versions, items
+from studydb.design.formats import ResponseFormat, response_format
 from studydb.errors import StudyError
 
 PRACTICE = 0
 IS_CURRENT = item_versions.c.version == items.c.version
+# Scripts that put no space between words, with about how many characters make one.
+_UNSPACED = (
+    (re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]"), 1.5),  # Han
+    (re.compile("[\u3040-\u30ff]"), 2),  # kana
+    (re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]"), 4),  # Thai, Lao, Burmese, Khmer
+)
 
 
 @dataclass(frozen=True)
 class Item:
     item_id: str
     context: tuple[str, ...]
-    option_a: str
-    option_b: str
-    answer: str  # A or B
+    options: tuple[str, ...]  # none where the answer is typed
+    answer: str  # a letter, or accepted answers between `|`; empty where it is unknown
     block: int | None = None  # 0 is practice; the unused pool has none
-    word_count: int = 0  # counted from the text, where there is any
+    word_count: int = 0  # counted from the text, where there is any; 0 is unknown
     version: int = 1
     version_id: int = field(default=0, compare=False)  # its row in `item_versions`, once stored
+    # The item file's further columns. They describe the item, so they belong to no version.
+    attributes: Mapping[str, str | float] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         if self.has_text:
-            words = " ".join((*self.context, self.option_a, self.option_b)).split()
-            object.__setattr__(self, "word_count", len(words))
+            object.__setattr__(self, "word_count", count_words(" ".join(self.lines)))
 
     @property
     def has_text(self) -> bool:
-        return bool(self.option_a)
+        """An item without any serves only for analysis."""
+        return bool(self.lines)
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return (*self.context, *self.options)
+
+    @property
+    def format(self) -> ResponseFormat:
+        return response_format(self.options)
+
+
+def count_words(text: str) -> int:
+    """Split on white space. In a script without spaces, a word is its usual run of characters."""
+    unspaced = sum(len(script.findall(text)) / size for script, size in _UNSPACED)
+    if not unspaced:
+        return len(text.split())
+    for script, _ in _UNSPACED:
+        text = script.sub(" ", text)
+    return math.ceil(unspaced) + sum(any(map(str.isalnum, word)) for word in text.split())
 
 
 def add_items(db: Connection, new: Sequence[Item]) -> None:
@@ -41,7 +69,8 @@ def add_items(db: Connection, new: Sequence[Item]) -> None:
     known = set(db.scalars(select(items.c.item_id)))
     if clash := next((item.item_id for item in new if item.item_id in known), None):
         raise StudyError(f"The study already has an item `{clash}`.")
-    db.execute(insert(items), [{"item_id": i.item_id, "block": i.block, "version": 1} for i in new])
+    rows = [{"item_id": i.item_id, "block": i.block, "attributes": dict(i.attributes)} for i in new]
+    db.execute(insert(items).values(version=1), rows)
     db.execute(insert(item_versions), [_version_row(replace(i, version=1)) for i in new])
     _add_blocks(db, new)
 
@@ -86,18 +115,20 @@ def items_by_version(db: Connection, version_ids: Iterable[int]) -> dict[int, It
 
 
 def _select(db: Connection, *where: ColumnElement[bool]) -> list[Item]:
-    rows = db.execute(select(item_versions, items.c.block).join(items).where(*where))
+    rows = db.execute(
+        select(item_versions, *items.c["block", "attributes"]).join(items).where(*where)
+    )
     found = [
         Item(
-            row.item_id,
-            tuple(row.context),
-            row.option_a,
-            row.option_b,
-            row.answer,
-            row.block,
-            row.word_count,
-            row.version,
-            row.id,
+            item_id=row.item_id,
+            context=tuple(row.context),
+            options=tuple(row.options),
+            answer=row.answer,
+            block=row.block,
+            word_count=row.word_count,
+            version=row.version,
+            version_id=row.id,
+            attributes=row.attributes,
         )
         for row in rows
     ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import NamedTuple
 
+from studydb.design.formats import LETTERS
 from studydb.design.items import Item
 from studydb.errors import StudyError
 from studydb.settings.design import Wording
@@ -19,35 +20,27 @@ class Stimulus:
     context: tuple[Line, ...]
     question: str  # may be empty
     option_label: str
-    options: tuple[str, str]  # left then right; for a model, A then B
+    options: tuple[str, ...]  # in the order of the keys; for a model, A onwards
 
 
-def stimulus(wording: Wording, item: Item, *, swapped: bool = False) -> Stimulus:
+def stimulus(wording: Wording, item: Item, *, rotation: int = 0) -> Stimulus:
     if not item.has_text:
-        raise StudyError(f"Item `{item.item_id}` has only a word count, so it can't be shown.")
+        raise StudyError(f"Item `{item.item_id}` has no text, so it can't be shown.")
     labels = chain(wording.context_labels, repeat(""))
     context = tuple(Line(label, text) for text, label in zip(item.context, labels, strict=False))
-    options = (item.option_b, item.option_a) if swapped else (item.option_a, item.option_b)
-    return Stimulus(context, wording.question, wording.option_label, options)
+    return Stimulus(context, wording.question, wording.option_label, item.format.shown(rotation))
 
 
-def own_choice(first: bool, *, swapped: bool) -> str:
-    """The item's own A or B, given whether the first option on offer was picked."""
-    return "A" if first != swapped else "B"
-
-
-def prompt(
-    wording: Wording, item: Item, *, swapped: bool = False, step_by_step: bool = False
-) -> str:
-    """What a person reads, with how a model answers in place of the keys."""
-    shown = stimulus(wording, item, swapped=swapped)
-    options = zip("AB", shown.options, strict=True)
+def prompt(wording: Wording, item: Item, *, rotation: int = 0, step_by_step: bool = False) -> str:
+    """What a participant reads, with how a model answers in place of the keys."""
+    shown = stimulus(wording, item, rotation=rotation)
+    options = zip(LETTERS, shown.options, strict=False)
+    closing = "Think step by step, then finish" if step_by_step else "Finish"
     parts = (
         wording.instructions.strip(),
         "\n".join(f"{label}: {text}" if label else text for label, text in shown.context),
         shown.question,
         "\n".join(f"{shown.option_label} {letter}: {text}" for letter, text in options),
-        ("Think step by step, then finish" if step_by_step else "Finish")
-        + ' with "Answer: A" or "Answer: B".',
+        f"{closing} with {item.format.how_to_answer}.",
     )
     return "\n\n".join(filter(None, parts))

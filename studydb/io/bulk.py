@@ -42,7 +42,7 @@ def store_trials(db: Connection, trials: pd.DataFrame, source: Source, rules: Ru
         "choice": trials["choice"],
         "correct": trials["choice"] == trials["answer"],
         "rt_ms": trials["rt_ms"],
-        "swapped": trials.get("swapped"),
+        "rotation": trials["swapped"].astype("Int64") if "swapped" in trials else None,
         "marked": trials.get("excluded"),
     }
     _insert_trials(db, pd.DataFrame(rows))
@@ -60,7 +60,9 @@ def store_samples(
     if source == "simulated":
         _keep_simulated_apart(db, source)
     ids = {item.item_id: item.version_id for item in all_items(db)}
-    samples = samples.assign(version=samples.get("version", source))
+    samples = samples.assign(
+        version=samples.get("version", source), rotation=samples.get("swapped", 0) * 1
+    )
     for (model, condition, digest), rows in samples.groupby(["model", "condition", "version"]):
         key = {"model": model, "condition": condition, "hash": digest}
         version = db.scalar(select(t.sample_versions.c.id).filter_by(**key))

@@ -52,7 +52,8 @@ def read_items(
     table.refuse(answers == "", "answer", "but every item needs an answer.")
 
     found: dict[str, tuple[int, Item]] = {}
-    fields = zip(ids, contexts, first, second, answers, _blocks(table), counts, strict=True)
+    options = [tuple(filter(None, pair)) for pair in zip(first, second, strict=True)]
+    fields = zip(ids, contexts, options, answers, _blocks(table), counts, strict=True)
     for row, item in zip(ids.index, (Item(*field) for field in fields), strict=True):
         earlier, known = found.setdefault(item.item_id, (row, item))
         if known != item:

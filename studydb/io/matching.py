@@ -65,7 +65,9 @@ class Catalogue:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._items = pd.DataFrame(map(vars, items)).set_index("item_id", drop=False)
-        self.option_words = {o.casefold() for i in items for o in (i.option_a, i.option_b) if o}
+        for place, name in enumerate(("option_a", "option_b")):
+            self._items[name] = [i.options[place] if i.options else "" for i in items]
+        self.option_words = {o.casefold() for i in items for o in i.options}
         self._alike = defaultdict(list)
         for item in items:
             self._alike[likeness(item.item_id)].append(item.item_id)

@@ -126,7 +126,8 @@ def _stored(db: Connection) -> pd.DataFrame:
             *t.sample_versions.c["model", "condition", "source"],
             t.sample_versions.c.hash.label("version"),
             t.item_versions.c.item_id,
-            *t.samples.c["id", "run", "swapped", "status", "prompt_tokens", "thinking_tokens"],
+            *t.samples.c["id", "run", "status", "prompt_tokens", "thinking_tokens"],
+            t.samples.c.rotation.label("swapped"),
             func.coalesce(t.samples.c.choice, "").label("choice"),
         )
         .select_from(t.samples.join(t.sample_versions).join(t.item_versions).join(t.items))

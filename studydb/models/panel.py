@@ -10,13 +10,14 @@ from typing import Any
 from pydantic import BaseModel, Field, JsonValue
 
 from studydb.design import wording
+from studydb.design.formats import LETTERS
 from studydb.design.items import Item
 from studydb.errors import StudyError
-from studydb.settings.models import Model, Sampling
+from studydb.settings.models import GREEDY, Model, Sampling
 from studydb.study import Study
 
 # Recorded with a version, but no part of it: they change how a reply is read, not the reply.
-NOTES = ("parameters", "trace", "tokenizer")
+NOTES = ("parameters", "trace", "tokenizer", "instructions")
 # Of an engine's options, those that change what it writes rather than how fast.
 _OPTIONS_THAT_MATTER = {
     "dtype",
@@ -48,15 +49,16 @@ class Key(BaseModel):
     item_id: str
     item_version: int = Field(ge=1, lt=2**31)  # the row in `item_versions`
     run: int = Field(ge=1, lt=2**31)
-    swapped: bool
+    rotation: int = Field(ge=0, lt=len(LETTERS))
 
     @property
-    def key(self) -> tuple[str, int, int, bool]:
-        return self.condition, self.item_version, self.run, self.swapped
+    def key(self) -> tuple[str, int, int, int]:
+        return self.condition, self.item_version, self.run, self.rotation
 
 
 class Request(Key):
     prompt: str  # the one user message
+    options: tuple[str, ...]  # the item's own, by which the reply is read
     seed: int = Field(ge=0, lt=2**31)
     sampling: Sampling
 
@@ -72,10 +74,14 @@ def find_model(study: Study, name: str) -> Model:
     return study.settings.models[name]
 
 
-def prompt(study: Study, name: str, item: Item, *, swapped: bool = False) -> str:
+def prompt(
+    study: Study, name: str, item: Item, *, rotation: int = 0, condition: str = GREEDY
+) -> str:
     """The message that the model `name` gets for an item."""
-    aloud = find_model(study, name).thinks_aloud
-    return wording.prompt(study.wording, item, swapped=swapped, step_by_step=aloud)
+    model, words = find_model(study, name), study.wording
+    if file := model.all_conditions[condition].instructions:
+        words = words.model_copy(update={"instructions": study.other_instructions[file]})
+    return wording.prompt(words, item, rotation=rotation, step_by_step=model.thinks_aloud)
 
 
 def version(study: Study, name: str, condition: str) -> Version:
@@ -92,16 +98,19 @@ def version(study: Study, name: str, condition: str) -> Version:
         "omit": sorted(model.omit) if served and model.omit else None,
         "options": {k: v for k, v in model.options.items() if served or k in _OPTIONS_THAT_MATTER}
         or None,
-        "prompt": prompt(study, name, Item("", lines, "{first}", "{second}", "A")),
+        "prompt": prompt(
+            study, name, Item("", lines, ("{first}", "{second}"), "A"), condition=condition
+        ),
+        "instructions": model.all_conditions[condition].instructions,
         **model.model_dump(include=set(NOTES)),
     }
     known = {key: value for key, value in spec.items() if value is not None}
     return Version(model=name, condition=condition, spec=known)
 
 
-def orders(model: Model, condition: str) -> tuple[bool, ...]:
-    """The values of `swapped` that a condition asks for."""
-    return (False, True) if model.all_conditions[condition].both_orders else (False,)
+def rotations(model: Model, condition: str, item: Item) -> range:
+    """The orders of an item's options that a condition asks for."""
+    return range(item.format.rotations if model.all_conditions[condition].both_orders else 1)
 
 
 def requests(study: Study, name: str, condition: str, items: Sequence[Item]) -> list[Request]:
@@ -112,9 +121,9 @@ def requests(study: Study, name: str, condition: str, items: Sequence[Item]) -> 
     for item in items:
         blocks[item.block].append(item)
     prompts = [
-        (item, swapped, prompt(study, name, item, swapped=swapped))
+        (item, rotation, prompt(study, name, item, rotation=rotation, condition=condition))
         for item in filter(None, chain.from_iterable(zip_longest(*blocks.values())))
-        for swapped in orders(model, condition)
+        for rotation in rotations(model, condition, item)
     ]
     return [
         Request(
@@ -122,16 +131,21 @@ def requests(study: Study, name: str, condition: str, items: Sequence[Item]) -> 
             item_id=item.item_id,
             item_version=item.version_id,
             run=run,
-            swapped=swapped,
+            rotation=rotation,
+            options=item.options,
             prompt=text,
-            seed=_seed(study.settings.seed, model.hub_id, condition, item.item_id, run, swapped),
+            seed=_seed(study.settings.seed, model.hub_id, condition, item.item_id, run, rotation),
             sampling=sampling,
         )
         for run in range(1, model.all_conditions[condition].runs + 1)
-        for item, swapped, text in prompts
+        for item, rotation, text in prompts
     ]
 
 
-def _seed(*parts: object) -> int:
+def _seed(
+    study_seed: int, model: str, condition: str, item_id: str, run: int, rotation: int
+) -> int:
     """Hashed, as engines give neighbouring seeds to other samples. 31 bits suit every server."""
+    order = rotation if rotation > 1 else bool(rotation)  # as stored samples were seeded
+    parts = study_seed, model, condition, item_id, run, order
     return int(digest(parts), 16) % 2**31

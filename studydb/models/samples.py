@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from studydb.db.database import upsert
 from studydb.db.tables import item_versions, items, sample_versions, samples
+from studydb.design.formats import MAX_TYPED
 from studydb.design.items import IS_CURRENT, PRACTICE, main_items
 from studydb.errors import StudyError
 from studydb.models import panel
@@ -31,7 +32,7 @@ class Reading(BaseModel):
 
     reader: str
     status: Status
-    choice: Annotated[str, Field(pattern="^[AB]$")] | None = None
+    choice: Annotated[str, Field(min_length=1, max_length=MAX_TYPED)] | None = None
     trace: str | None = None
     answer_text: str | None = None
     prompt_tokens: _Count | None = None
@@ -92,7 +93,7 @@ def missing(study: Study, name: str, conditions: Sequence[str] = ()) -> Work:
     with study.read() as db:
         shown = main_items(db)
         for condition, version in versions.items():
-            query = select(*samples.c["item_version", "run", "swapped", "status"])
+            query = select(*samples.c["item_version", "run", "rotation", "status"])
             rows = db.execute(query.join(sample_versions).where(is_version(version))).all()
             stored |= {(condition, *row[:3]): row.status for row in rows}
             wanted += panel.requests(study, name, condition, shown)
@@ -122,15 +123,17 @@ def progress(study: Study) -> list[Progress]:
     c = sample_versions.c
     found = []
     with study.read() as db:
-        count = db.scalar(select(func.count()).where(items.c.block > PRACTICE)) or 0
+        shown = main_items(db)
         for name, model in study.settings.models.items():
             for condition, asked in model.all_conditions.items():
-                orders = panel.orders(model, condition)
+                orders = [panel.rotations(model, condition, item) for item in shown]
                 query = select(samples.c.status, func.count()).select_from(JOINED)
                 query = query.where(IS_LIVE, is_version(panel.version(study, name, condition)))
-                query = query.where(samples.c.run <= asked.runs, samples.c.swapped.in_(orders))
+                query = query.where(
+                    samples.c.run <= asked.runs, samples.c.rotation.in_(set().union(*orders))
+                )
                 statuses = dict(db.execute(query.group_by(samples.c.status)).all())
-                wanted = count * asked.runs * len(orders)
+                wanted = asked.runs * sum(map(len, orders))
                 found.append(Progress(name, condition, wanted, statuses, "run"))
         groups = (c.model, c.condition, c.source, samples.c.status)
         others: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
@@ -154,7 +157,7 @@ def store(db: Connection, versions: dict[str, Version], new: Sequence[Sample]) -
     rows = [
         {
             "version": ids[sample.condition],
-            **sample.model_dump(include={"item_version", "run", "swapped"}),
+            **sample.model_dump(include={"item_version", "run", "rotation"}),
             "reply": sample.reply,
             **sample.reading.model_dump(),
         }
@@ -162,7 +165,7 @@ def store(db: Connection, versions: dict[str, Version], new: Sequence[Sample]) -
     ]
     insert = upsert(db, samples)
     replacing = insert.on_conflict_do_update(
-        index_elements=["version", "item_version", "run", "swapped"],
+        index_elements=["version", "item_version", "run", "rotation"],
         set_={name: insert.excluded[name] for name in ("reply", *Reading.model_fields)},
         where=(samples.c.status == "error") & (insert.excluded.status != "error"),
     )

@@ -37,7 +37,7 @@ RECORDS = {
     "people": select(*t.participants.c["label", "status", "comment"]),
     "samples": select(
         *t.sample_versions.c["model", "condition", "hash"],
-        *t.samples.c["item_version", "run", "swapped", "status"],
+        *t.samples.c["item_version", "run", "rotation", "status"],
     ).join(t.samples),
     "bonuses paid": select(t.actions.c.at).where(t.actions.c.action == "bonus"),
     "logged actions": select(*t.actions.c["at", "action"]).where(

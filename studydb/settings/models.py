@@ -35,10 +35,12 @@ class Sampling(Section):
     min_p: float = 0.0
     max_tokens: int
     effort: Effort | None = None
+    thinking: Literal[False] | None = None  # on, where the model has a trace, unless switched off
+    thinking_budget: int | None = None
 
     def fields(self) -> dict[str, Any]:
         """Under the names that vLLM and the servers share."""
-        return self.model_dump(exclude={"effort"}) | _PENALTIES
+        return self.model_dump(exclude={"effort", "thinking", "thinking_budget"}) | _PENALTIES
 
 
 class Condition(Section):
@@ -50,7 +52,16 @@ class Condition(Section):
     min_p: float | None = Field(None, ge=0, le=1, description="0 is off.")
     effort: Effort | None = Field(None, description="Reasoning effort, for GPT-OSS and its like.")
     runs: int = Field(1, ge=1, le=1000, description="Samples of each item. Raising it adds runs.")
-    both_orders: bool = Field(False, description="Ask each item with its options swapped, too.")
+    both_orders: bool = Field(False, description="Ask each item in every rotation of its options.")
+    instructions: str | None = Field(
+        None,
+        pattern=r"^\w[\w .+-]*\.(md|txt)$",
+        description="A file in the study's folder, which models read in place of instructions.md.",
+    )
+    thinking: bool = Field(True, description="False asks for no trace. All that it writes counts.")
+    thinking_budget: int | None = Field(
+        None, ge=1, lt=2**31, description="Close the trace after at most this many tokens."
+    )
 
 
 class Model(Section):
@@ -172,7 +183,9 @@ class Model(Section):
         """A condition that names a temperature gets no filter that it doesn't name too."""
         condition = self.all_conditions[name]
         base = self._recommended if condition.temperature is None and name != GREEDY else {}
-        own = condition.model_dump(exclude={"runs", "both_orders"}, exclude_none=True)
+        own = condition.model_dump(
+            exclude={"runs", "both_orders", "instructions"}, exclude_defaults=True
+        )
         usual = {"max_tokens": self.max_tokens, "effort": self.preset and self.preset.effort}
         return Sampling.model_validate(usual | base | own)
 

@@ -127,7 +127,7 @@ def test_trials_of_a_mended_item_stop_the_analysis_until_pooled_or_dropped(study
     store(study, *rows_for(study))
     with study.write() as db:
         item = main_items(db)[0]
-        mend_item(db, replace(item, option_a="Pears explain it."))
+        mend_item(db, replace(item, options=("Pears explain it.", "Other.")))
     refusal = cli("-C", study.folder, "analyze", fails=True).output
     assert f"8 trials saw an older version of a mended item ({item.item_id})" in refusal
     for answer, kept in (("pool", 192), ("drop", 184)):

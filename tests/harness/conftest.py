@@ -7,8 +7,10 @@ from tests.harness import tiny
 from tests.harness.server import stand_in
 from tests.support.needs import missing
 from tests.support.studies import configure
-from thinkcost.harness.parsing.reader import Reader
+from thinkcost.harness.parsing.reader import Asked, Reader
 from thinkcost.harness.tokenizer import Tokenizer
+
+TWO = Asked(("Apples did it.", "Berries did it."))
 
 
 @pytest.fixture(scope="session")
@@ -77,7 +79,7 @@ class Lab:
         query = query.join(tables.sample_versions).join(tables.item_versions)
         with self.study.read() as db:
             rows = db.execute(query).all()
-        return sorted(rows, key=lambda r: (r.condition, r.item_id, r.run, r.swapped, r.id))
+        return sorted(rows, key=lambda r: (r.condition, r.item_id, r.run, r.rotation, r.id))
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_a_sample_does_not_depend_on_its_batch_or_on_being_put_back(lab):
     put_back = backend._keep
     backend._keep = lambda going: (setattr(backend, "cache_tokens", 900), put_back(going))
     drive("m", backend, reader, work.requests, together.extend, Budget())
-    alone = {(r.condition, r.item_version, r.run, r.swapped): r.reply for r in lab.rows()}
+    alone = {(r.condition, r.item_version, r.run, r.rotation): r.reply for r in lab.rows()}
     assert {sample.key: sample.reply for sample in together} == alone
 
 

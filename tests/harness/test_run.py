@@ -56,7 +56,7 @@ def test_more_runs_and_both_orders_add_only_the_new(lab, server):
     lab.set(conditions={"warm": {"temperature": 0.6, "runs": 7}, "greedy": {"both_orders": True}})
     lab("run")
     assert len(server.requests) == len(lab.rows()) == 6 * (7 + 2)
-    assert {(row.swapped, row.choice) for row in lab.rows()} == {(False, "B"), (True, "A")}
+    assert {(row.rotation, row.choice) for row in lab.rows()} == {(False, "B"), (True, "A")}
     lab.set(conditions=WARM)
     assert [(p.wanted, p.done) for p in samples.progress(lab.study)] == [(6, 6), (30, 30)]
 
@@ -64,7 +64,9 @@ def test_more_runs_and_both_orders_add_only_the_new(lab, server):
 def test_a_mended_item_falls_due_by_itself(lab, server):
     lab("run")
     with lab.study.write() as db:
-        items.mend_item(db, replace(items.main_items(db)[0], option_a="Cherries did it."))
+        items.mend_item(
+            db, replace(items.main_items(db)[0], options=("Cherries did it.", "Other."))
+        )
     assert samples.progress(lab.study)[0].done == 5
     lab("run")
     [request] = server.requests[6:]

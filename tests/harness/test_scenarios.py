@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.harness.conftest import TWO
 from tests.harness.server import by_seed, completion
 from thinkcost.harness.parsing.replies import Reply
 
@@ -16,11 +17,11 @@ def generate(reader, text, finish="stop"):
     tokenizer = reader.tokenizer
     ids = tokenizer.encode(text) + [tokenizer.end_id] * (finish == "stop")
     prompt_ids = tokenizer.encode(tokenizer.render("Which?"))
-    return reader.read(Reply(prompt_ids=prompt_ids, ids=ids, finish=finish))
+    return reader.read(Reply(prompt_ids=prompt_ids, ids=ids, finish=finish), TWO)
 
 
 def serve(reader, *args, **kw):
-    return reader.read(Reply(body=json.dumps(completion(*args, **kw))))
+    return reader.read(Reply(body=json.dumps(completion(*args, **kw))), TWO)
 
 
 def measured(reading):

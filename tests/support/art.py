@@ -11,7 +11,7 @@ from tests.support.studies import filler_items
 def art_files(count):
     items = filler_items(count)
     keys = ("story_id", "obs1", "obs2", "hyp1", "hyp2")
-    rows = ((i.item_id, *i.context, i.option_a, i.option_b) for i in items)
+    rows = ((i.item_id, *i.context, i.options[0], i.options[1]) for i in items)
     stories = "".join(json.dumps(dict(zip(keys, row, strict=True))) + "\n" for row in rows)
     return stories, "".join(f"{'AB'.index(item.answer) + 1}\n" for item in items)
 

@@ -62,7 +62,9 @@ def right_side(study, trial):
     context = tuple(line["text"] for line in trial["context"])
     item = next(item for item in items if item.context == context)
     return (
-        "left" if trial["left"] == (item.option_a, item.option_b)[item.answer == "B"] else "right"
+        "left"
+        if trial["left"] == (item.options[0], item.options[1])[item.answer == "B"]
+        else "right"
     )
 
 

@@ -16,8 +16,7 @@ def filler_items(count):
         Item(
             f"i{n:04}",
             (f"Story {n} begins {'very ' * (n % 13)}early.", f"Story {n} ends late."),
-            f"Apples explain story {n}.",
-            f"Berries explain story {n}.",
+            (f"Apples explain story {n}.", f"Berries explain story {n}."),
             "AB"[n % 2],
         )
         for n in range(count)

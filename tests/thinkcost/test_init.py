@@ -17,7 +17,7 @@ def test_art_gives_the_paper_s_design(cli, tmp_path):
     keys = Counter((item.block, item.answer) for item in drawn)
     assert keys == {(block, key): 20 if block else 1 for block in range(5) for key in "AB"}
     assert len({item.context[0] for item in drawn}) == 162
-    assert all(abs(len(i.option_a.split()) - len(i.option_b.split())) <= 1 for i in drawn)
+    assert all(abs(len(i.options[0].split()) - len(i.options[1].split())) <= 1 for i in drawn)
     lengths = [mean(item.word_count for item in drawn if item.block == n) for n in (1, 2, 3, 4)]
     assert max(lengths) - min(lengths) < 0.5
 
@@ -32,7 +32,7 @@ def test_items_of_another_form_get_plain_wording(cli, tmp_path):
     file.write_text("item_id,block,context,option_a,option_b,answer\n1,1,Is 7 prime?,Yes,No,A\n")
     cli("init", tmp_path, "--items", file)
     with Study.open(tmp_path) as study, study.read() as db:
-        text = prompt(study.wording, main_items(db)[0], swapped=True)
+        text = prompt(study.wording, main_items(db)[0], rotation=1)
     assert "Is 7 prime?\n\nOption A: No\nOption B: Yes\n\n" in text
     assert "hypothesis" not in text.lower()
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from studydb.design.items import Item
-from studydb.design.wording import Wording, stimulus
+from studydb.design.wording import stimulus
+from studydb.settings.design import Wording
 from thinkcost.webexp.task import shelf
 
 # The word to choose, and the other one.
@@ -57,8 +58,8 @@ def longest_trial(items: Sequence[Item], wording: Wording) -> dict:
         return re.sub("[A-Za-z]", "s", max(texts, key=len))
 
     context = tuple(map(longest, zip_longest(*(item.context for item in items), fillvalue="")))
-    option = longest(text for item in items for text in (item.option_a, item.option_b))
-    return _shown(wording, Item("", context, option, option, "A"), swapped=False)
+    option = longest(text for item in items for text in item.options)
+    return _shown(wording, Item("", context, (option, option), "A"), swapped=False)
 
 
 def _with_sides(phase: str, items: Sequence[Item], mirrored: bool) -> list[Step]:
@@ -75,13 +76,11 @@ def _attention_item(check: int, lines: int) -> Item:
     wanted, other = ATTENTION_WORDS[check]
     context = ("This is an attention check, not a real question.", f"Choose the word “{wanted}”.")
     options = (f"The word is {word}." for word in (wanted, other))
-    return Item(
-        "", context if lines > 1 else (" ".join(context),), next(options), next(options), "A"
-    )
+    return Item("", context if lines > 1 else (" ".join(context),), tuple(options), "A")
 
 
 def _shown(wording: Wording, item: Item, swapped: bool) -> dict:
-    shown = stimulus(wording, item, swapped=swapped)
+    shown = stimulus(wording, item, rotation=int(swapped))
     left, right = shown.options
     context = [line._asdict() for line in shown.context]
     return {"context": context, "question": shown.question, "left": left, "right": right}

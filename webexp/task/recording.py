@@ -12,8 +12,8 @@ from sqlalchemy import Connection, Row, bindparam, select, update
 from studydb.db import texts
 from studydb.db.database import insert_new
 from studydb.db.tables import now, participants, trials
-from studydb.design.wording import Wording, own_choice
 from studydb.participants import verdicts
+from studydb.settings.design import Wording
 from studydb.study import Study
 from thinkcost.webexp.task.bodies import Answer, Check, Finish
 from thinkcost.webexp.task.plan import Step
@@ -122,7 +122,7 @@ def _trial_rows(person: Row[Any] | None, answers: Sequence[Answer]) -> list[dict
 
 def _trial_row(person: Row[Any], answer: Answer) -> dict[str, Any]:
     step = Step(*person.plan[answer.position])
-    choice = own_choice(answer.side == "left", swapped=step.swapped)
+    choice = "A" if (answer.side == "left") != step.swapped else "B"
     return {
         "participant": person.id,
         "position": answer.position,
@@ -131,7 +131,7 @@ def _trial_row(person: Row[Any], answer: Answer) -> dict[str, Any]:
         "choice": choice,
         "correct": choice == step.answer,
         "rt_ms": answer.rt_ms,
-        "swapped": step.swapped,
+        "rotation": int(step.swapped),
         "key": answer.key,
         "code": answer.code,
         "onset_source": answer.onset,

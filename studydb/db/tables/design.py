@@ -24,6 +24,7 @@ items = Table(
     Column("item_id", Text, primary_key=True),
     Column("block", Integer, index=True),  # 0 is practice; the unused pool has none
     Column("version", Integer, nullable=False),  # the current one
+    Column("attributes", JSON, nullable=False, default=dict),
 )
 
 item_versions = Table(
@@ -33,9 +34,8 @@ item_versions = Table(
     Column("item_id", ForeignKey("items.item_id"), nullable=False),
     Column("version", Integer, nullable=False),
     Column("context", JSON, nullable=False),  # a list of lines
-    Column("option_a", Text, nullable=False),  # empty where only the word count is known
-    Column("option_b", Text, nullable=False),
-    Column("answer", Text, nullable=False),  # A or B
+    Column("options", JSON, nullable=False),  # a list; empty for a typed answer, or with no text
+    Column("answer", Text, nullable=False),
     Column("word_count", Integer, nullable=False),
     UniqueConstraint("item_id", "version"),
 )

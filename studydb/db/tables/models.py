@@ -2,7 +2,6 @@
 
 from sqlalchemy import (
     JSON,
-    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -35,7 +34,7 @@ samples = Table(
     Column("version", ForeignKey("sample_versions.id"), nullable=False),
     Column("item_version", ForeignKey("item_versions.id"), nullable=False),
     Column("run", Integer, nullable=False),  # from 1
-    Column("swapped", Boolean, nullable=False, default=False),  # option B was offered first
+    Column("rotation", Integer, nullable=False, default=0),  # the option that came first
     Column("reply", JSON(none_as_null=True)),  # raw and fixed; the rest is read from it
     Column("trace", Text),
     Column("answer_text", Text),  # what follows the trace; for an error, what went wrong
@@ -45,9 +44,9 @@ samples = Table(
     Column("provider_tokens", Integer),  # the provider's own count of the trace
     Column("generated_tokens", Integer),  # trace, answer and markers: what is paid for
     Column("reader", Text),  # the trace format and tokenizer that the reply was read with
-    Column("choice", Text),  # the item's own A or B
+    Column("choice", Text),  # the item's own letter, or the typed answer
     Column("status", Text, nullable=False),
     Column("provider", Text),  # who served it: OpenRouter's provider, or a server's fingerprint
     Column("cost", Double),  # in dollars
-    UniqueConstraint("version", "item_version", "run", "swapped"),
+    UniqueConstraint("version", "item_version", "run", "rotation"),
 )

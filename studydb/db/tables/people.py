@@ -45,10 +45,11 @@ trials = Table(
     Column("position", Integer, primary_key=True),
     Column("phase", Text, nullable=False),  # practice, main or attention
     Column("item_version", ForeignKey("item_versions.id")),  # none for an attention trial
-    Column("choice", Text, nullable=False),  # the item's own A or B
-    Column("correct", Boolean, nullable=False),
+    Column("choice", Text, nullable=False),  # the item's own letter, or as typed; empty if unknown
+    Column("correct", Boolean),  # none for an import without scores
     Column("rt_ms", Double, nullable=False),
-    Column("swapped", Boolean),  # option B was on the left
+    Column("first_key_ms", Double),  # of a typed answer, whose `rt_ms` runs until Enter
+    Column("rotation", Integer),  # the option that came first
     Column("key", Text),
     Column("code", Text),
     Column("onset_source", Text),

@@ -80,4 +80,4 @@ def _holds(mood: str, terms: str, world: World) -> bool:
 def _item(form: Form, number: int, answer: str, rng: random.Random) -> Item:
     groups = dict(zip("SMP", rng.sample(GROUPS, 3), strict=True))
     lines = tuple(MOODS[mood].format(*map(groups.get, terms)) for mood, terms in form.statements())
-    return Item(f"{form.moods}{form.figure}-{number:03}", lines, "Valid", "Invalid", answer)
+    return Item(f"{form.moods}{form.figure}-{number:03}", lines, ("Valid", "Invalid"), answer)

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from studydb.errors import StudyError
 from studydb.participants.exclusions import STATUSES
 from studydb.settings.models import Model
+from tests.harness.conftest import TWO, load_reader
 from tests.harness.server import completion
 from tests.harness.test_scenarios import FORTY, generate, measured, reported, serve
 from tests.support.needs import missing, shared_data
-from thinkcost.harness.parsing.reader import Reader, load_reader
+from thinkcost.harness.parsing.reader import Asked, Reader
 from thinkcost.harness.parsing.replies import Reply
 from thinkcost.harness.parsing.traces import MARKERS, ends_in_loop
 
@@ -43,10 +44,10 @@ def smollm2():
 )
 def test_recorded_server_replies(smollm2, name, status, count, source, prompt):
     reply = Reply(body=shared_data(f"replies/servers/{name}.json").read_text())
-    reading = smollm2.read(reply)
+    reading = smollm2.read(reply, TWO)
     assert measured(reading) == (status, None, count)
     assert (reading.count_source, reading.prompt_tokens) == (source, prompt)
-    assert Reader(SMOLLM2, None).read(reply).thinking_tokens == count
+    assert Reader(SMOLLM2, None).read(reply, TWO).thinking_tokens == count
 
 
 def test_our_prompt_ids_are_those_that_vllms_server_made(smollm2):
@@ -116,7 +117,7 @@ def test_ids_of_another_tokenizer_are_not_split(make_reader):
 
 def test_a_swapped_choice_is_stored_as_the_items_own(make_reader):
     reply = Reply(body=json.dumps(completion("Answer: A", reasoning="hmm")))
-    assert make_reader().read(reply, swapped=True).choice == "B"
+    assert make_reader().read(reply, Asked(TWO.options, rotation=1)).choice == "B"
 
 
 def test_only_repetition_up_to_the_end_is_a_loop():
@@ -151,7 +152,7 @@ def test_any_body_gives_a_reading(make_reader, trace):
 
     @given(_bodies.map(json.dumps) | st.text() | st.just("[" * 100_000))
     def check(body):
-        for reading in (reader.read(Reply(body=body)) for reader in readers):
+        for reading in (reader.read(Reply(body=body), TWO) for reader in readers):
             assert reading.status in STATUSES
             assert (reading.choice is not None) == (reading.status == "answered")
             assert "\0" not in f"{reading.trace}{reading.answer_text}{reading.provider}"

@@ -32,11 +32,11 @@ def test_the_seed_alone_decides_the_draw():
 
 def test_uneven_options_and_repeated_openings_are_left_out():
     pool = [
-        Item("used", ("It rained.", "Wet."), "one two", "three four", "A", block=1),
-        Item("echo", ("it  rained", "Dry."), "one two", "three four", "A"),
-        Item("uneven", ("It snowed.", "Cold."), "one", "two three four", "A"),
-        Item("twin1", ("It hailed.", "Loud."), "one two", "three", "B"),
-        Item("twin2", ("It hailed!", "Soft."), "one two", "three", "B"),
+        Item("used", ("It rained.", "Wet."), ("one two", "three four"), "A", block=1),
+        Item("echo", ("it  rained", "Dry."), ("one two", "three four"), "A"),
+        Item("uneven", ("It snowed.", "Cold."), ("one", "two three four"), "A"),
+        Item("twin1", ("It hailed.", "Loud."), ("one two", "three"), "B"),
+        Item("twin2", ("It hailed!", "Soft."), ("one two", "three"), "B"),
     ]
     (drawn,) = draw_blocks(pool, ART.model_copy(update={"block_size": 1}), 1, blocks=1)
     assert drawn.item_id.startswith("twin")

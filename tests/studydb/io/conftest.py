@@ -4,11 +4,11 @@ from studydb import frames
 from studydb.design.items import Item
 
 ITEMS = [
-    Item("001", ("Which is larger?",), "Mars", "Venus", "B", 1),
-    Item("002", ("Which is colder?",), "Ice", "Steam", "A", 1),
-    Item("Q3", ("1 + 1 =",), "2", "1", "A", 2),
-    Item("warm-up", ("Which is red?",), "Blood", "Grass", "A", 0),
-    Item("spare", ("Which is wet?",), "Sand", "Rain", "B"),
+    Item("001", ("Which is larger?",), ("Mars", "Venus"), "B", 1),
+    Item("002", ("Which is colder?",), ("Ice", "Steam"), "A", 1),
+    Item("Q3", ("1 + 1 =",), ("2", "1"), "A", 2),
+    Item("warm-up", ("Which is red?",), ("Blood", "Grass"), "A", 0),
+    Item("spare", ("Which is wet?",), ("Sand", "Rain"), "B"),
 ]
 
 

@@ -221,7 +221,7 @@ def test_any_study_survives_the_round_trip(cli, tmp_path, data, with_text):
         return data.draw(st.sampled_from(choices))
 
     items = [
-        Item(name, tuple(some(WORDS, 1, 3)), *some(WORDS, 2, 2), one("A", "B"), one(1, 2))
+        Item(name, tuple(some(WORDS, 1, 3)), tuple(some(WORDS, 2, 2)), one("A", "B"), one(1, 2))
         for name in some(NAMES, 6, 8)
     ]
     trials = [

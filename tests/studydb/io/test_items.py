@@ -21,9 +21,9 @@ HEADER = "item_id,context,option_a,option_b,answer"
 def test_blocks_practice_and_the_pool(save):
     path = save(f'{HEADER},block\n01,"One.\nTwo  x.",None,NA,b,1.0\n2,c,x,y,A,0\n3,c,x,y,a,NA\n')
     assert read_items(path) == [
-        Item("01", ("One.", "Two x."), "None", "NA", "B", 1),
-        Item("2", ("c",), "x", "y", "A", 0),
-        Item("3", ("c",), "x", "y", "A", None),
+        Item("01", ("One.", "Two x."), ("None", "NA"), "B", 1),
+        Item("2", ("c",), ("x", "y"), "A", 0),
+        Item("3", ("c",), ("x", "y"), "A", None),
     ]
 
 
@@ -40,14 +40,14 @@ def test_the_real_test_split():
 
 def test_hugging_faces_columns(save):
     path = save("observation_1,observation_2,hypothesis_1,hypothesis_2,label\na,b,c,d,2\n")
-    assert read_items(path) == [Item("row1", ("a", "b"), "c", "d", "B")]
+    assert read_items(path) == [Item("row1", ("a", "b"), ("c", "d"), "B")]
 
 
 def test_mapped_columns_and_an_answer_in_words(save):
     path = save("id,p1,p2,end,option_a,option_b,answer\n1,a,b,c,Valid,Invalid,invalid\n")
     columns = {"item_id": "id", "obs1": "p1", "obs2": "p2", "obs3": "end"}
     assert read_items(path, columns=columns) == [
-        Item("1", ("a", "b", "c"), "Valid", "Invalid", "B")
+        Item("1", ("a", "b", "c"), ("Valid", "Invalid"), "B")
     ]
 
 

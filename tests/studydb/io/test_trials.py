@@ -159,7 +159,7 @@ def test_no_in_other_words_excludes_nothing(importer):
 
 
 def test_an_option_may_be_the_word_none(make_study, save):
-    items = [Item("a", ("How many?",), "Some", "None", "B", 1), ITEMS[0]]
+    items = [Item("a", ("How many?",), ("Some", "None"), "B", 1), ITEMS[0]]
     study = make_study(items, task="plain")
     with pytest.raises(StudyError, match="'None', which is not one of this item's options"):
         import_trials(study, [save(f"{HEADER}\np1,001,None,900\n")], Options())

@@ -33,7 +33,7 @@ def items_file(path, items):
         named = ["block"] * any(item.block is not None for item in items)
         table.writerow(["item_id", "obs1", "obs2", "hyp1", "hyp2", "answer", *named])
         for i in items:
-            row = [i.item_id, *i.context, i.option_a, i.option_b, i.answer]
+            row = [i.item_id, *i.context, i.options[0], i.options[1], i.answer]
             table.writerow(row + [i.block] * len(named))
     return path
 
@@ -75,8 +75,8 @@ def test_simulated_and_textless_studies_cannot_open(small, make_study):
         meta.put(db, "simulated", True)
     with pytest.raises(StudyError, match="simulated"):
         blocks.open_blocks(small, [1])
-    bare = make_study([Item("x", (), "", "", "A", block=1, word_count=9)])
-    with pytest.raises(StudyError, match="only a word count"):
+    bare = make_study([Item("x", (), (), "A", block=1, word_count=9)])
+    with pytest.raises(StudyError, match="no text"):
         blocks.open_blocks(bare, [1])
 
 
@@ -177,7 +177,7 @@ def test_a_faulty_file_adds_nothing(small):
     for offered, cause in [
         ([fresh, used], "in use already"),
         ([fresh, replace(used, item_id="renamed")], f"as `{used.item_id}` of block 1"),
-        ([fresh, replace(used, option_a="Pears.")], "a different item"),
+        ([fresh, replace(used, options=("Pears.", "Other."))], "a different item"),
         ([replace(fresh, block=2)], "the next one is 3"),
         ([replace(fresh, block=0)], "the next one is 3"),
     ]:
@@ -188,7 +188,7 @@ def test_a_faulty_file_adds_nothing(small):
 
 
 def test_show_gives_the_very_prompt_and_obeys_no_control_character(make_study, cli):
-    item = Item("x", ("One [bold]\x1b[2J", "Two"), "Left", "Right", "B", block=1)
+    item = Item("x", ("One [bold]\x1b[2J", "Two"), ("Left", "Right"), "B", block=1)
     study = make_study([item])
     shown = cli("-C", study.folder, "items", "show", "x").output
     assert "[P] Right  (right answer)" in shown
@@ -227,8 +227,8 @@ def test_a_mend_that_is_empty_or_overtaken_is_refused(small):
 @given(st.sampled_from(["", " ", "Apples", "Two", "absent"]), st.text() | st.just("Berries"))
 def test_any_rewording_is_refused_or_can_be_shown(old, new):
     try:
-        item = blocks.reworded(Item("x", ("One more", "Two"), "Apples", "Berries", "A"), old, new)
+        item = blocks.reworded(Item("x", ("One more", "Two"), ("Apples", "Berries"), "A"), old, new)
     except StudyError:
         return
-    assert all(line and line.isprintable() for line in (*item.context, item.option_a))
-    assert item.option_a != item.option_b
+    assert all(line and line.isprintable() for line in (*item.context, item.options[0]))
+    assert item.options[0] != item.options[1]

@@ -116,9 +116,7 @@ def test_a_whole_study(make_study, cli, prolific, page, browser):
 
 def test_every_page_is_accessible_within_the_policy_and_shows_markup_as_text(make_lab, page):
     items = [
-        replace(
-            item, context=(MARKUP + item.item_id, "End."), option_a=MARKUP, option_b=MARKUP[::-1]
-        )
+        replace(item, context=(MARKUP + item.item_id, "End."), options=(MARKUP, MARKUP[::-1]))
         for item in filler_items(6)
     ]
     lab = make_lab(items, block_size=2).launch(9)

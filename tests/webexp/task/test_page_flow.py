@@ -15,14 +15,13 @@ from tests.support.studies import configure
 AWKWARD = Item(
     "awkward",
     ("<b>Tom</b> & Zoë said “x < y”.", "{{ 7 * 7 }} </script> *starred* 中文", "A third line."),
-    "<img src=x onerror=alert(1)>",
-    'It\'s 100% "fine" &amp; ' + "rather long " * 12 + "too.",
+    ("<img src=x onerror=alert(1)>", 'It\'s 100% "fine" &amp; ' + "rather long " * 12 + "too."),
     "B",
 )
 
 
 def in_one_block(items):
-    return [Item(i.item_id, i.context, i.option_a, i.option_b, i.answer, 1) for i in items]
+    return [Item(i.item_id, i.context, (i.options[0], i.options[1]), i.answer, 1) for i in items]
 
 
 @pytest.mark.usefixtures("brief_fixation")
@@ -51,7 +50,7 @@ def test_every_item_reads_as_in_the_models_prompt_and_no_text_moves(make_site, p
         lines = [": ".join(filter(None, line.values())) for line in seen["context"]]
         options = [f"Hypothesis A: {seen['left']}", f"Hypothesis B: {seen['right']}"]
         on_screen = [instructions, "\n".join(lines), seen["question"], "\n".join(options)]
-        asked = prompt(site.study.wording, items[trial.item_version], swapped=trial.swapped)
+        asked = prompt(site.study.wording, items[trial.item_version], rotation=trial.rotation)
         assert asked == "\n\n".join([*on_screen, 'Finish with "Answer: A" or "Answer: B".'])
 
 
@@ -102,7 +101,7 @@ def test_a_whole_run_passes_axe_gives_feedback_and_ends_at_prolific(make_site, p
 
 
 def test_another_task_brings_its_own_words_and_keys(make_site, page):
-    items = [Item(f"s{n}", (f"Is {n} even?",), "Yes", "No", "AB"[n % 2], 1) for n in range(2)]
+    items = [Item(f"s{n}", (f"Is {n} even?",), ("Yes", "No"), "AB"[n % 2], 1) for n in range(2)]
     site = make_site(items)
     comprehension = {"question": "What is asked?", "options": ["Parity", "Size"], "answer": 1}
     words = {"context_labels": [], "question": "", "option_label": "Reply", "keys": ["F", "7"]}

@@ -24,7 +24,9 @@ def press(page):
 
 
 def sides(trials):
-    return ["left" if (trial.choice == "A") != trial.swapped else "right" for trial in trials]
+    return [
+        "left" if (trial.choice == "A") != bool(trial.rotation) else "right" for trial in trials
+    ]
 
 
 def test_a_key_held_down_across_trials_answers_once(site, page, player):

@@ -30,7 +30,7 @@ def test_the_server_scores_the_side_as_the_items_own_choice(lab):
     for trial, shown in zip(lab.trials(), person.session["trials"], strict=True):
         assert trial.rt_ms == 1234.567
         if item := items.get(trial.item_version):
-            assert shown["left"] == {"A": item.option_a, "B": item.option_b}[trial.choice]
+            assert shown["left"] == {"A": item.options[0], "B": item.options[1]}[trial.choice]
             assert trial.correct == (trial.choice == item.answer)
 
 

@@ -99,7 +99,7 @@ def mend(item_id: str, edits: tuple[tuple[str, str], ...], answer: str | None, y
 
 
 def _lines(item: Item) -> list[str]:
-    return [*item.context, item.option_a, item.option_b, f"Right answer: {item.answer}"]
+    return [*item.lines, f"Right answer: {item.answer}"]
 
 
 def _echo(line: str) -> None:
