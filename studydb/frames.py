@@ -11,7 +11,13 @@ from studydb.db import meta
 from studydb.db import tables as t
 from studydb.design.formats import LETTERS, is_correct
 from studydb.design.items import IS_CURRENT, PRACTICE
-from studydb.participants.exclusions import STATUSES_WITH_COST, Conduct, participant_rule
+from studydb.participants.exclusions import (
+    STATUSES_WITH_COST,
+    TrialInputs,
+    exclusion_reason,
+    has_returned,
+)
+from studydb.participants.record import HAS_DATA, Kind
 from studydb.settings.design import Rules
 from studydb.study import Study
 
@@ -100,7 +106,7 @@ def _items(db: Connection, everything: bool) -> tuple[pd.DataFrame, tuple[str, .
 def _people_and_trials(
     db: Connection, rules: Rules, everything: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    wanted = t.participants.c.kind.not_in(["preview"] if everything else ["preview", "pilot"])
+    wanted = HAS_DATA if everything else HAS_DATA & (t.participants.c.kind != Kind.PILOT)
     trials = _frame(
         db,
         select(t.trials).join(t.participants).where(wanted),
@@ -134,7 +140,9 @@ def _people_and_trials(
     trials.loc[old.index, "correct"] = scores(old["choice"], old["item_id"].map(current))
     trials["swapped"] = trials["rotation"] > 0
 
-    people = _people(db, select(t.participants).where(wanted), trials, rules)
+    people = _people(
+        db, select(*(c for c in t.participants.c if c.name != "plan")).where(wanted), trials, rules
+    )
     trials.insert(0, "participant_id", trials["participant"].map(people["participant_id"]))
     trials["excluded"] = _trial_reasons(trials, people["excluded"], rules)
     if not everything:
@@ -151,24 +159,14 @@ def _people_and_trials(
 
 def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     """Indexed by the database's id."""
-    main = trials[trials["phase"] == "main"]
-    rows_of = main.groupby("participant").indices
-    rts, words, marks = (main[name].to_numpy() for name in ("rt_ms", "word_count", "marked"))
-    failed = trials[(trials["phase"] == "attention") & ~trials["correct"]]
-    failed_checks = failed["participant"].value_counts().to_dict()
+    rows_of = trials.groupby("participant").indices
+    known = trials.assign(word_count=trials["word_count"].fillna(0))
+    inputs = [known[name].to_numpy(object, na_value=None) for name in TrialInputs._fields]
     people = {}
     for person in db.execute(query):
         rows = rows_of.get(person.id, [])
-        conduct = Conduct(
-            rts_ms=rts[rows].tolist(),
-            word_counts=words[rows].tolist(),
-            planned=person.planned,
-            failed_checks=failed_checks.get(person.id, 0),
-            returned=person.returned or person.status == "withdrawn",
-            set_aside=person.set_aside is not None,
-            marks=frozenset(marks[rows]),
-        )
-        reason = participant_rule(conduct, rules) or ""
+        theirs = list(map(TrialInputs, *(column[rows] for column in inputs)))
+        reason = exclusion_reason(person, theirs, rules) or ""
         ended = person.started_at and person.finished_at and person.status == "completed"
         people[person.id] = (
             person.label,
@@ -176,11 +174,11 @@ def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rul
             person.status,
             person.block,
             person.planned,
-            conduct.returned,
+            has_returned(person),
             person.set_aside or "",
             person.flags,
             (person.finished_at - person.started_at).total_seconds() if ended else np.nan,
-            len(rows),
+            sum(trial.phase == "main" for trial in theirs),
             "pilot" if person.kind == "pilot" else reason,
         )
     columns = "participant_id kind status block planned returned set_aside flags duration_s trials"

@@ -21,7 +21,7 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
-class Server(BaseApplication):
+class Server(BaseApplication):  # type: ignore[misc]
     """`run` forks the workers, so close any database connections first."""
 
     def __init__(self, app: Flask, listener: socket.socket, workers: int) -> None:

@@ -31,7 +31,7 @@ from benchmarks.server.client import connect
 from benchmarks.targets import Target, conclude
 from studydb import resources
 from studydb.db import tables as t
-from studydb.participants import verdicts
+from studydb.participants import state
 from studydb.study import Study
 from tests.support.participant import Participant
 from tests.support.server import free_port, serving
@@ -143,7 +143,7 @@ def store_finishers(study: Study, count: int) -> None:
         copies = select(t.participants.c.id, *rest).join(t.trials, true())
         copies = copies.where(t.trials.c.participant == 1, t.participants.c.id > 1)
         db.execute(insert(t.trials).from_select(["participant", *rest], copies))
-        verdicts.rebuild(db, study.settings.exclusions)
+        state._rebuild(db, study.settings.exclusions)
         assert db.scalar(select(func.count()).select_from(t.trials)) == count * TRIALS
 
 

@@ -20,6 +20,9 @@ def upgrade() -> None:
     op.drop_column("item_versions", "option_a")
     op.drop_column("item_versions", "option_b")
 
+    # The tallies may have gone stale, and this makes their next reader count afresh.
+    op.execute("DELETE FROM meta WHERE key = 'rules_hash'")
+
     for table in ("trials", "samples"):
         op.alter_column(table, "swapped", new_column_name="rotation")
         with op.batch_alter_table(table) as batch:

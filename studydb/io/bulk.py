@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import pandas as pd
-from sqlalchemy import ColumnDefault, Connection, Table, func, insert, select
+from sqlalchemy import Connection, Table, delete, func, insert, select
 
 from studydb.db import meta
 from studydb.db import tables as t
 from studydb.design.items import all_items
 from studydb.errors import StudyError
-from studydb.participants import verdicts
+from studydb.participants import state
 from studydb.settings.design import Rules
 
 Source = Literal["imported", "simulated"]
@@ -28,9 +28,15 @@ def store_trials(db: Connection, trials: pd.DataFrame, source: Source, rules: Ru
     items = pd.DataFrame(map(vars, all_items(db))).set_index("item_id")
     shown = items[["version_id", "answer", "block"]]
     trials = trials.reset_index(drop=True).join(shown, on="item_id")
-    labels = trials["participant_id"]
+    with state.changing(db, rules) as writer:
+        _store_trials(writer, trials, source)
 
-    _insert(db, t.participants, _newcomers(trials[~labels.isin(_people(db))], source))
+
+def _store_trials(writer: state.Writer, trials: pd.DataFrame, source: Source) -> None:
+    db, labels = writer.db, trials["participant_id"]
+    new = _newcomers(trials[~labels.isin(_people(db))], source)
+    for batch in _batches(new):
+        writer.add_many([dict(zip(new.columns, row, strict=True)) for row in batch])
     people = labels.map(_people(db))
     last = select(t.trials.c.participant, func.max(t.trials.c.position)).group_by("participant")
     taken = people.map({person: position + 1 for person, position in db.execute(last)})
@@ -45,12 +51,25 @@ def store_trials(db: Connection, trials: pd.DataFrame, source: Source, rules: Ru
         "rotation": trials["swapped"].astype("Int64") if "swapped" in trials else None,
         "marked": trials.get("excluded"),
     }
-    _insert_trials(db, pd.DataFrame(rows))
-    verdicts.rebuild(db, rules)
+    for batch in _batches(pd.DataFrame(rows)):
+        writer.add_trials_in_bulk(list(rows), batch)
+
+
+def remove_simulated(db: Connection, rules: Rules) -> None:
+    """Real models' samples stay."""
+    with state.changing(db, rules) as writer:
+        writer.remove(t.participants.c.kind == "simulated")
+    simulated = t.sample_versions.c.source == "simulated"
+    versions = select(t.sample_versions.c.id).where(simulated)
+    db.execute(delete(t.samples).where(t.samples.c.version.in_(versions)))
+    db.execute(delete(t.sample_versions).where(simulated))
 
 
 def store_samples(
-    db: Connection, samples: pd.DataFrame, source: Source, specs: dict[str, dict] | None = None
+    db: Connection,
+    samples: pd.DataFrame,
+    source: Source,
+    specs: dict[str, dict[str, Any]] | None = None,
 ) -> None:
     """`samples` has model, condition, item_id, run, prompt_tokens, thinking_tokens, choice, status.
 
@@ -92,16 +111,6 @@ def _newcomers(trials: pd.DataFrame, source: Source) -> pd.DataFrame:
 def _insert(db: Connection, table: Table, rows: pd.DataFrame) -> None:
     for batch in _batches(rows):
         db.execute(insert(table), [dict(zip(rows.columns, row, strict=True)) for row in batch])
-
-
-def _insert_trials(db: Connection, rows: pd.DataFrame) -> None:
-    """Straight to the driver, which is three times as fast, so saves wait less for the lock."""
-    defaults = {c.name: c.default for c in t.trials.c if c.name not in rows}
-    rows = rows.assign(**{n: d.arg for n, d in defaults.items() if isinstance(d, ColumnDefault)})
-    slots = ["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(rows.columns)
-    statement = f"INSERT INTO trials ({', '.join(rows.columns)}) VALUES ({', '.join(slots)})"
-    for batch in _batches(rows):
-        db.exec_driver_sql(statement, batch)
 
 
 def _batches(rows: pd.DataFrame) -> Iterator[list[tuple[Any, ...]]]:

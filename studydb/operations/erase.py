@@ -12,8 +12,8 @@ from sqlalchemy import Connection, Row, delete, select, update
 from sqlalchemy.exc import OperationalError
 
 from studydb.db import log
-from studydb.db.tables import actions, now, participants, submissions, trials
-from studydb.participants import erasures, roster, verdicts
+from studydb.db.tables import actions, now, participants, submissions
+from studydb.participants import erasures, roster, state
 from studydb.study import Study
 
 PROLIFIC_ID = re.compile(r"[0-9a-f]{24,}", re.IGNORECASE)
@@ -69,10 +69,11 @@ def drop_ids(study: Study) -> Receipt:
     return _carry_out(study, entry, copies)
 
 
-def apply(db: Connection, study: Study, entry: erasures.Entry) -> None:
+def apply(writer: state.Writer, study: Study, entry: erasures.Entry) -> None:
     """Do what the entry says, and leave its receipt in the log."""
+    db = writer.db
     if entry.action == "drop ids":
-        _blank_ids(db)
+        _blank_ids(writer)
         log.record(db, entry.action, receipt=entry.receipt)
         return
     everyone = db.execute(select(*participants.c["id", "label", "kind"])).all()
@@ -80,8 +81,7 @@ def apply(db: Connection, study: Study, entry: erasures.Entry) -> None:
         (p for p in everyone if erasures.person_key(study, p.label) == entry.person), None
     )
     if person:  # a backup may be older than their arrival
-        _delete(db, person)
-        verdicts.expire(db)
+        _delete(writer, person)
     was_real = person is not None and person.kind != "preview"
     log.record(db, entry.action, receipt=entry.receipt, people=int(was_real))
 
@@ -133,31 +133,32 @@ def _copies(
 
 
 def _carry_out(study: Study, entry: erasures.Entry, copies: list[Path]) -> Receipt:
-    with study.write() as db:
-        apply(db, study, entry)
-        verdicts.hold(db, study.settings.exclusions)
+    with state.writing(study) as writer:
+        apply(writer, study, entry)
         erasures.append(study.folder, entry)  # on disk before the commit, so never behind it
     return Receipt(entry.receipt, wipe(study), copies)
 
 
-def _delete(db: Connection, person: Row[Any]) -> None:
-    this = participants.c.id == person.id
-    db.execute(select(participants.c.id).where(this).with_for_update())  # no save slips in between
+def _delete(writer: state.Writer, person: Row[Any]) -> None:
+    db = writer.db
     theirs = db.scalar(
         select(submissions.c.person_hash).where(submissions.c.participant == person.id)
     )
     db.execute(delete(submissions).where(submissions.c.person_hash == theirs))
-    db.execute(delete(trials).where(trials.c.participant == person.id))
-    db.execute(delete(participants).where(this))
+    writer.remove(participants.c.id == person.id)
     named = [row.id for row in log.entries(db) if row.detail.get("participant") == person.label]
     db.execute(delete(actions).where(actions.c.id.in_(named)))
 
 
-def _blank_ids(db: Connection) -> None:
+def _blank_ids(writer: state.Writer) -> None:
+    db = writer.db
     db.execute(update(submissions).values(prolific_pid=None, submission_id=None))
     # People paste their id wherever they can type, and experimenters paste it into reasons.
     for column in (participants.c.comment, participants.c.set_aside, submissions.c.entered_code):
         for text in db.scalars(select(column).distinct()).all():
             if text and PROLIFIC_ID.search(text):
-                masked = {column: PROLIFIC_ID.sub("[id]", text)}
-                db.execute(update(column.table).where(column == text).values(masked))
+                masked = {column.name: PROLIFIC_ID.sub("[id]", text)}
+                if column.table is participants:
+                    writer.change_all(column == text, **masked)
+                else:
+                    db.execute(update(submissions).where(column == text).values(masked))

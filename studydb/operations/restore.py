@@ -24,7 +24,7 @@ from studydb.design.freeze import FROZEN_FILE
 from studydb.errors import StudyError
 from studydb.operations import backup, erase, password
 from studydb.operations.backup import Manifest
-from studydb.participants import erasures
+from studydb.participants import erasures, state
 from studydb.study import Study, database_error
 
 URL_KEY = "THINKCOST_DATABASE_URL"
@@ -163,8 +163,9 @@ def _prepare(source: Connection, study: Study, entries: list[erasures.Entry]) ->
     schema.upgrade(source)
     done = {entry.detail["receipt"] for entry in log.entries(source, "erase", "drop ids")}
     due = [entry for entry in entries if entry.receipt not in done]
-    for entry in due:
-        erase.apply(source, study, entry)
+    with state.changing(source, rules=None) as writer:
+        for entry in due:
+            erase.apply(writer, study, entry)
     return len(due)
 
 

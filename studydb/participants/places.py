@@ -4,16 +4,17 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, and_, func, select, update
+from sqlalchemy import ColumnElement, Connection, and_, func, select
 
 from studydb.db.tables import blocks, now, participants
 from studydb.db.tables.people import tallies
-from studydb.participants import verdicts
+from studydb.participants import state
+from studydb.participants.record import PLACELESS
 from studydb.study import Study
 
 _HOLDERS = (
     select(participants.c.block, participants.c.mirrored, func.count())
-    .where(participants.c.kind.not_in(verdicts.PLACELESS_KINDS))
+    .where(participants.c.kind.not_in(PLACELESS))
     .group_by(participants.c.block, participants.c.mirrored)
 )
 
@@ -34,12 +35,7 @@ class Places:
 
 
 def places(study: Study) -> list[Places]:
-    rules = study.settings.exclusions
-    with study.read() as db:
-        if verdicts.are_current(db, rules):
-            return count_places(db, study)
-    with study.write() as db:
-        verdicts.hold(db, rules)
+    with state.reading(study) as db:
         return count_places(db, study)
 
 
@@ -55,11 +51,6 @@ def under_way(study: Study) -> ColumnElement[bool]:
     )
 
 
-def release(db: Connection, participant: int) -> None:
-    """Reopen a place at once. Should they finish after all, they count like anyone else."""
-    db.execute(update(participants).where(participants.c.id == participant).values(released=True))
-
-
 def count_places(db: Connection, study: Study) -> list[Places]:
     """`places`, within a transaction whose verdicts are current."""
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
@@ -69,10 +60,14 @@ def count_places(db: Connection, study: Study) -> list[Places]:
         counts[block].update(under_way=people, mirrored=people if mirrored else 0)
 
     found = []
-    for number, state in db.execute(select(*blocks.c["number", "state"]).order_by(blocks.c.number)):
+    for number, block_state in db.execute(
+        select(*blocks.c["number", "state"]).order_by(blocks.c.number)
+    ):
         n = counts[number]
         left = max(0, study.settings.design.people_per_block - n["usable"] - n["under_way"])
         found.append(
-            Places(number, state, n["usable"], n["under_way"], n["excluded"], left, n["mirrored"])
+            Places(
+                number, block_state, n["usable"], n["under_way"], n["excluded"], left, n["mirrored"]
+            )
         )
     return found

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Text, case, cast, func, select, true, update
+from sqlalchemy import ColumnElement, Connection, Row, Text, case, cast, func, select, true
 
 from studydb.db import log
 from studydb.db.tables import participants, submissions, trials
 from studydb.errors import StudyError
-from studydb.participants import verdicts
+from studydb.participants import state
 from studydb.participants.places import under_way
 from studydb.participants.pseudonyms import label_of
+from studydb.participants.record import HAS_DATA
 from studydb.participants.submissions import person_hash
 from studydb.study import Study
 
@@ -39,9 +40,7 @@ def groups(study: Study) -> dict[str, ColumnElement[bool]]:
 
 
 def count(db: Connection, who: ColumnElement[bool]) -> int:
-    return db.execute(
-        select(func.count()).where(who, participants.c.kind != "preview")
-    ).scalar_one()
+    return db.execute(select(func.count()).where(who, HAS_DATA)).scalar_one()
 
 
 def roll(
@@ -50,7 +49,7 @@ def roll(
     """Newest first, each with their `state` and the main trials `answered`. Never previews."""
     query = (
         select(participants, _state(study).label("state"), ANSWERED)
-        .where(who, participants.c.kind != "preview")
+        .where(who, HAS_DATA)
         .order_by(participants.c.id.desc())
     )
     return db.execute(query.limit(limit).offset(skip)).all()
@@ -101,16 +100,14 @@ def reinstate(study: Study, who: str) -> str:
 
 
 def _mark(study: Study, who: str, reason: str | None, action: str) -> str:
-    with study.write() as db:
+    with state.writing(study) as writer:
+        db = writer.db
         person = find(db, study, who)
         if person.kind == "preview":
             raise StudyError("That is a preview, which no analysis uses.")
         if reason is None and person.set_aside is None:
             raise StudyError(f"{person.label} is not set aside.")
-        db.execute(
-            update(participants).where(participants.c.id == person.id).values(set_aside=reason)
-        )
-        verdicts.judge(db, person.id, study.settings.exclusions)
+        writer.change(person.id, set_aside=reason)
         # The reason stays with the person, so that erasing them removes it.
         log.record(db, action, participant=person.label)
     return str(person.label)

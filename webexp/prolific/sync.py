@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Row, select, update
 from studydb.db import log, meta
 from studydb.db.tables import participants, submissions, trials
 from studydb.errors import StudyError
-from studydb.participants import places, verdicts
+from studydb.participants import state
 from studydb.participants.submissions import (
     APPROVED,
     AWAITING_REVIEW,
@@ -77,7 +77,8 @@ def from_api(study: Study, client: Client) -> Synced:
             if refusal.status in (400, 404):  # no such study; any other refusal proves nothing
                 by_study[other] = {}
 
-    with study.write() as db:
+    with state.writing(study) as writer:
+        db = writer.db
         rows = _entered(db)
         known = [row for row in rows if row.submission_hash in others]
         if not (published or known):
@@ -86,13 +87,14 @@ def from_api(study: Study, client: Client) -> Synced:
         newest = published[-1] if published else _commonest_study(known)
         _note_strangers(db, newest, by_study[newest], rows)
         expected = {row.submission_hash for row in arrived if row.study_id in by_study}
-        return _reconcile(db, study, rows, found, expected)
+        return _reconcile(writer, rows, found, expected)
 
 
 def from_export(study: Study, path: Path) -> Synced:
     """An export names neither its study nor its date, so the people in it stand for both."""
     found = _hashed(study, read_export(path))
-    with study.write() as db:
+    with state.writing(study) as writer:
+        db = writer.db
         rows = _entered(db)
         known = [row for row in rows if row.submission_hash in found]
         if not known:
@@ -105,7 +107,7 @@ def from_export(study: Study, path: Path) -> Synced:
             for row in rows
             if row.id < last and (row.study_id == study_id or row.id > first)
         }
-        return _reconcile(db, study, rows, found, expected)
+        return _reconcile(writer, rows, found, expected)
 
 
 def read_export(path: Path) -> list[RemoteSubmission]:
@@ -167,24 +169,22 @@ def _note_strangers(db: Connection, study_id: str, found: Found, rows: Sequence[
 
 
 def _reconcile(
-    db: Connection, study: Study, rows: Sequence[Row[Any]], found: Found, expected: set[str]
+    writer: state.Writer, rows: Sequence[Row[Any]], found: Found, expected: set[str]
 ) -> Synced:
     """`expected` has the hashes that must be in `found` if they are genuine."""
+    db = writer.db
     changed, missing = [], []
     for row in rows:
         if remote := found.get(row.submission_hash):
             if not _is_news(row.status, remote.status):
                 continue
-            _set_status(db, row, remote.status, remote.study_code)
+            _set_status(writer, row, remote.status, remote.study_code)
         elif row.status is None and row.submission_hash in expected:
-            _set_status(db, row, UNKNOWN, None)
+            _set_status(writer, row, UNKNOWN, None)
             missing += [row.label] if row.participant else []
         else:
             continue
         changed.append(row.participant)
-    # Only now, with every row changed: a save also locks its row first and the tallies second.
-    for participant in filter(None, changed):
-        verdicts.judge(db, participant, study.settings.exclusions)
     for label in missing:
         log.record(db, "set aside", participant=label, by="sync")
     log.record(db, "sync", submissions=len(found), changed=len(changed))
@@ -202,15 +202,15 @@ def _is_news(old: str | None, new: str) -> bool:
     return new != old
 
 
-def _set_status(db: Connection, row: Row[Any], status: str, code: str | None) -> None:
+def _set_status(writer: state.Writer, row: Row[Any], status: str, code: str | None) -> None:
     entered = code and "".join(filter(str.isprintable, code[:100]))
     this = submissions.c.id == row.id
-    db.execute(update(submissions).where(this).values(status=status, entered_code=entered))
+    writer.db.execute(update(submissions).where(this).values(status=status, entered_code=entered))
     if row.participant is None:
         return
     change: dict[str, Any] = {"returned": status == RETURNED}
     if row.set_aside in (None, NOT_KNOWN):
         change["set_aside"] = NOT_KNOWN if status == UNKNOWN else None
-    db.execute(update(participants).where(participants.c.id == row.participant).values(change))
     if status in PLACE_GIVEN_BACK:
-        places.release(db, row.participant)
+        change["released"] = True  # should they finish after all, they count like anyone else
+    writer.change(row.participant, **change)

@@ -5,8 +5,9 @@ from typing import Any
 from flask import Blueprint, request
 from pydantic import ValidationError
 
+from studydb.participants import state
 from thinkcost.webexp.current import current_study
-from thinkcost.webexp.task import assignment, bodies, recording
+from thinkcost.webexp.task import admission, bodies, recording
 from thinkcost.webexp.task.endings import ending_of
 from thinkcost.webexp.task.links import label_of, read_link, token_for
 from thinkcost.webexp.task.plan import trials_for_page
@@ -24,9 +25,11 @@ def join() -> Reply:
     """Consent, or a later visit. The reply holds the whole block."""
     study, body = current_study(), bodies.Join.model_validate_json(request.get_data())
     link = read_link(study, body.link)
-    with study.write() as db:
-        person = assignment.identify(db, study, link) or assignment.admit(db, study, link, body)
-        person = recording.open_visit(db, person, webdriver=body.device.webdriver)
+    with state.writing(study) as writer:
+        person = admission.identify(writer.db, study, link) or admission.admit(
+            writer, study, link, body
+        )
+        person = recording.open_visit(writer, person, webdriver=body.device.webdriver)
     reply = {"token": token_for(study, person.label), "ending": ending_of(study, person)}
     if reply["ending"]:
         return reply
@@ -44,8 +47,8 @@ def join() -> Reply:
 def check() -> Reply:
     study, body = current_study(), bodies.Check.model_validate_json(request.get_data())
     label = label_of(study, body.token)
-    with study.write() as db:
-        person = recording.check(db, study, recording.hear_from(db, label), body)
+    with state.writing(study) as writer:
+        person = recording.check(writer, recording.hear_from(writer, label), body)
     return {"passed": person.check_passed, "ending": ending_of(study, person)}
 
 
@@ -53,8 +56,8 @@ def check() -> Reply:
 def finish() -> Reply:
     study, body = current_study(), bodies.Finish.model_validate_json(request.get_data())
     label = label_of(study, body.token)
-    with study.write() as db:
-        person = recording.finish(db, study, recording.hear_from(db, label), body)
+    with state.writing(study) as writer:
+        person = recording.finish(writer, recording.hear_from(writer, label), body)
     if (ending := ending_of(study, person)) is None:
         raise Refusal("incomplete")
     return ending
@@ -64,6 +67,6 @@ def finish() -> Reply:
 def withdraw() -> Reply:
     study, body = current_study(), bodies.Signed.model_validate_json(request.get_data())
     label = label_of(study, body.token)
-    with study.write() as db:
-        person = recording.withdraw(db, study, recording.hear_from(db, label))
+    with state.writing(study) as writer:
+        person = recording.withdraw(writer, recording.hear_from(writer, label))
     return {"ending": ending_of(study, person)}

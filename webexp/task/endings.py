@@ -1,9 +1,8 @@
 """The code and the way back to Prolific, for each way that the task can end."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import Row
-
+from studydb.participants.record import Participant
 from studydb.payments.codes import Outcome, completion_code
 from studydb.study import Study
 from thinkcost.webexp import admin
@@ -21,7 +20,7 @@ def ending(study: Study, outcome: Outcome | Literal["withdrawn"], *, preview: bo
     return {"outcome": outcome, "code": code, "url": COMPLETE_URL + code}
 
 
-def ending_of(study: Study, person: Row[Any]) -> Ending | None:
+def ending_of(study: Study, person: Participant) -> Ending | None:
     if person.status == "started":
         return None
     return ending(study, person.status, preview=person.kind == "preview")

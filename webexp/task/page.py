@@ -9,7 +9,7 @@ from markupsafe import Markup
 from studydb.participants.places import places
 from studydb.participants.submissions import ProlificIds
 from thinkcost.webexp.current import current_study
-from thinkcost.webexp.task import assignment, recording, shelf
+from thinkcost.webexp.task import admission, recording, shelf
 from thinkcost.webexp.task.bodies import MAX_COMMENT
 from thinkcost.webexp.task.endings import ending
 from thinkcost.webexp.task.links import LINK_PARAMETERS, read_link
@@ -27,10 +27,10 @@ def page() -> str:
     query = {name: request.args[name] for name in LINK_PARAMETERS if name in request.args}
     link, blocks = read_link(study, query), places(study)
     with study.read() as db:
-        if person := assignment.identify(db, study, link):
+        if person := admission.identify(db, study, link):
             kind, wording, longest = person.kind, recording.wording_of(db, person), None
         else:
-            place = assignment.choose_place(db, study, link, blocks)
+            place = admission.choose_place(db, study, link, blocks)
             kind, wording = place.kind, study.wording
             practice, block = shelf.practice_and_block(db, place.block)
             longest = longest_trial(practice + block, wording)
@@ -40,7 +40,7 @@ def page() -> str:
         "link": query,
         "preview": preview,
         "returning": person is not None,
-        "version": assignment.words_version(study),
+        "version": admission.words_version(study),
         "longest": longest,
         "keys": dict(zip(("left", "right"), wording.keys, strict=True)),
         "fixation_ms": FIXATION_MS,
@@ -67,7 +67,7 @@ def notice(refusal: Refusal) -> tuple[str, int]:
     if refusal.reason == "repeat":
         link = read_link(study, request.args)
         assert isinstance(link, ProlificIds)
-        assignment.note_repeat(study, link)
+        admission.note_repeat(study, link)
     return render_template("task/notice.html", refusal=refusal), refusal.status
 
 

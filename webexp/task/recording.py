@@ -7,12 +7,12 @@ from datetime import datetime
 from statistics import pstdev
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy import Connection, select
 
 from studydb.db import texts
-from studydb.db.database import insert_new
 from studydb.db.tables import now, participants, trials
-from studydb.participants import verdicts
+from studydb.participants.record import Participant
+from studydb.participants.state import Writer, writing
 from studydb.settings.design import Wording
 from studydb.study import Study
 from thinkcost.webexp.task.bodies import Answer, Check, Finish
@@ -25,60 +25,45 @@ UNIFORM_BELOW_SD, UNIFORM_FROM_TRIALS = 0.1, 10
 
 Save = tuple[str, Sequence[Answer]]  # a participant's label, and their answers
 
-_HEAR_FROM = (
-    update(participants)
-    .where(participants.c.label.in_(bindparam("labels")))
-    .values(last_seen_at=bindparam("at"))
-)
-_HEAR_FROM_SAVERS = _HEAR_FROM.returning(
-    *participants.c["id", "label", "status", "check_passed", "plan", "flags", "visits"]
-)
+
+def hear_from(writer: Writer, label: str, at: datetime | None = None) -> Participant:
+    for person in writer.touch([label], at):
+        return person
+    raise Refusal("unknown")
 
 
-def hear_from(db: Connection, label: str, at: datetime | None = None) -> Row[Any]:
-    """Keeps the person's place. It locks their row too, so two tabs take turns."""
-    person = db.execute(
-        _HEAR_FROM.returning(participants), {"labels": [label], "at": at or now()}
-    ).first()
-    if person is None:
-        raise Refusal("unknown")
-    return person
-
-
-def wording_of(db: Connection, person: Row[Any]) -> Wording:
+def wording_of(db: Connection, person: Participant) -> Wording:
     """What they started with, whatever has been edited since."""
+    assert person.wording_hash
     return Wording.model_validate(texts.fetch(db, person.wording_hash))
 
 
-def saved_positions(db: Connection, person: Row[Any]) -> Sequence[int]:
+def saved_positions(db: Connection, person: Participant) -> Sequence[int]:
     return db.scalars(select(trials.c.position).where(trials.c.participant == person.id)).all()
 
 
-def open_visit(db: Connection, person: Row[Any], *, webdriver: bool) -> Row[Any]:
-    person = _change(db, person, visits=participants.c.visits + 1, last_seen_at=now())
-    return _flag(db, person, ["webdriver"] if webdriver else [])
+def open_visit(writer: Writer, person: Participant, *, webdriver: bool) -> Participant:
+    person = writer.change(person.id, visits=participants.c.visits + 1, last_seen_at=now())
+    return _flag(writer, person, ["webdriver"] if webdriver else [])
 
 
-def check(db: Connection, study: Study, person: Row[Any], request: Check) -> Row[Any]:
+def check(writer: Writer, person: Participant, request: Check) -> Participant:
     if person.status != "started" or person.check_passed or request.attempt <= person.check_tries:
         return person
-    passed = request.choice == wording_of(db, person).comprehension.answer
-    person = _change(db, person, check_tries=person.check_tries + 1, check_passed=passed)
+    passed = request.choice == wording_of(writer.db, person).comprehension.answer
+    person = writer.change(person.id, check_tries=person.check_tries + 1, check_passed=passed)
     if passed or person.check_tries < CHECK_TRIES:
         return person
-    return _end(db, study, person, "failed_comprehension")
+    return _end(writer, person, "failed_comprehension")
 
 
-def save_all(study: Study, saves: Sequence[Save]) -> list[Row[Any] | Refusal]:
+def save_all(study: Study, saves: Sequence[Save]) -> list[Participant | Refusal]:
     """One transaction. For each save: the participant, or why that save alone was refused."""
-    outcomes: list[Row[Any] | Refusal] = []
+    outcomes: list[Participant | Refusal] = []
     accepted: dict[str, list[Answer]] = defaultdict(list)
     rows = []
-    with study.write() as db:
-        heard = db.execute(
-            _HEAR_FROM_SAVERS, {"labels": [label for label, _ in saves], "at": now()}
-        )
-        people = {person.label: person for person in heard}
+    with writing(study) as writer:
+        people = {person.label: person for person in writer.touch([label for label, _ in saves])}
         for label, answers in saves:
             try:
                 rows += _trial_rows(people.get(label), answers)
@@ -86,31 +71,31 @@ def save_all(study: Study, saves: Sequence[Save]) -> list[Row[Any] | Refusal]:
                 outcomes.append(people[label])
             except Refusal as refusal:
                 outcomes.append(refusal)
-        insert_new(db, trials, rows)
+        writer.add_trials(rows)
         for label, answers in accepted.items():
-            person = _flag_answers(db, people[label], answers)
+            person = _flag_answers(writer, people[label], answers)
             # So closing the tab after the last trial costs nobody their place or their pay.
             if any(answer.position == len(person.plan) - 1 for answer in answers):
-                _complete_if_whole(db, study, person)
+                _complete_if_whole(writer, person)
     return outcomes
 
 
-def finish(db: Connection, study: Study, person: Row[Any], request: Finish) -> Row[Any]:
+def finish(writer: Writer, person: Participant, request: Finish) -> Participant:
     """The page sends all that it holds once more, which makes up for any save that was lost."""
-    insert_new(db, trials, _trial_rows(person, request.answers))
-    person = _complete_if_whole(db, study, _flag_answers(db, person, request.answers))
+    writer.add_trials(_trial_rows(person, request.answers))
+    person = _complete_if_whole(writer, _flag_answers(writer, person, request.answers))
     if request.comment.strip() and not person.comment:
-        return _change(db, person, comment=request.comment.strip())
+        return writer.change(person.id, comment=request.comment.strip())
     return person
 
 
-def withdraw(db: Connection, study: Study, person: Row[Any]) -> Row[Any]:
+def withdraw(writer: Writer, person: Participant) -> Participant:
     if person.status in ("started", "completed"):
-        return _end(db, study, person, "withdrawn")
+        return _end(writer, person, "withdrawn")
     return person
 
 
-def _trial_rows(person: Row[Any] | None, answers: Sequence[Answer]) -> list[dict[str, Any]]:
+def _trial_rows(person: Participant | None, answers: Sequence[Answer]) -> list[dict[str, Any]]:
     if person is None:
         raise Refusal("unknown")
     if not person.check_passed or person.status == "withdrawn":
@@ -120,7 +105,7 @@ def _trial_rows(person: Row[Any] | None, answers: Sequence[Answer]) -> list[dict
     return [_trial_row(person, answer) for answer in answers]
 
 
-def _trial_row(person: Row[Any], answer: Answer) -> dict[str, Any]:
+def _trial_row(person: Participant, answer: Answer) -> dict[str, Any]:
     step = Step(*person.plan[answer.position])
     choice = "A" if (answer.side == "left") != step.swapped else "B"
     return {
@@ -140,35 +125,28 @@ def _trial_row(person: Row[Any], answer: Answer) -> dict[str, Any]:
     }
 
 
-def _complete_if_whole(db: Connection, study: Study, person: Row[Any]) -> Row[Any]:
+def _complete_if_whole(writer: Writer, person: Participant) -> Participant:
     if person.status != "started":
         return person
     mine = select(*trials.c["phase", "rt_ms"]).where(trials.c.participant == person.id)
-    rows = db.execute(mine).all()
+    rows = writer.db.execute(mine).all()
     if len(rows) < len(person.plan):
         return person
     ln_rts = [math.log(row.rt_ms) for row in rows if row.phase == "main"]
     if len(ln_rts) >= UNIFORM_FROM_TRIALS and pstdev(ln_rts) < UNIFORM_BELOW_SD:
-        person = _flag(db, person, ["uniform_rts"])
-    return _end(db, study, person, "completed")
+        person = _flag(writer, person, ["uniform_rts"])
+    return _end(writer, person, "completed")
 
 
-def _end(db: Connection, study: Study, person: Row[Any], status: str) -> Row[Any]:
-    person = _change(db, person, status=status, finished_at=participants.c.last_seen_at)
-    verdicts.judge(db, person.id, study.settings.exclusions)
-    return person
+def _end(writer: Writer, person: Participant, status: str) -> Participant:
+    return writer.change(person.id, status=status, finished_at=participants.c.last_seen_at)
 
 
-def _flag_answers(db: Connection, person: Row[Any], answers: Sequence[Answer]) -> Row[Any]:
+def _flag_answers(writer: Writer, person: Participant, answers: Sequence[Answer]) -> Participant:
     scripted = ["scripted_keys" for answer in answers if answer.scripted]
-    return _flag(db, person, scripted + ["copied" for answer in answers if answer.copied])
+    return _flag(writer, person, scripted + ["copied" for answer in answers if answer.copied])
 
 
-def _flag(db: Connection, person: Row[Any], signs: Iterable[str]) -> Row[Any]:
+def _flag(writer: Writer, person: Participant, signs: Iterable[str]) -> Participant:
     flags = {*person.flags, *signs}
-    return person if flags == set(person.flags) else _change(db, person, flags=sorted(flags))
-
-
-def _change(db: Connection, person: Row[Any], **values: object) -> Row[Any]:
-    change = update(participants).where(participants.c.id == person.id).values(values)
-    return db.execute(change.returning(participants)).one()
+    return person if flags == set(person.flags) else writer.change(person.id, flags=sorted(flags))

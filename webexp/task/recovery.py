@@ -9,10 +9,11 @@ from studydb.db import log
 from studydb.db.tables import now
 from studydb.decoding import read_text
 from studydb.errors import StudyError
+from studydb.participants import state
 from studydb.settings import explain
 from studydb.study import Study
 from thinkcost.webexp.task import recording
-from thinkcost.webexp.task.assignment import identify
+from thinkcost.webexp.task.admission import identify
 from thinkcost.webexp.task.bodies import MAX_BODY_BYTES, AnswersFile
 from thinkcost.webexp.task.links import Resume, label_of
 from thinkcost.webexp.task.refusals import Refusal
@@ -38,15 +39,17 @@ def recover_answers(study: Study, path: Path) -> tuple[str, int, int]:
 
 def _store(study: Study, file: AnswersFile) -> tuple[str, int, int]:
     label = label_of(study, file.token)
-    with study.write() as db:
+    with state.writing(study) as writer:
+        db = writer.db
         person = identify(db, study, Resume(label))
         assert person is not None
+        assert person.last_seen_at
         before = set(recording.saved_positions(db, person))
         # The file may come days later, which must not count as time spent on the task.
         unsaved_ms = sum(answer.rt_ms for answer in file.answers if answer.position not in before)
         spent = min(timedelta(milliseconds=unsaved_ms), now() - person.last_seen_at)
-        person = recording.hear_from(db, label, at=person.last_seen_at + spent)
-        recording.finish(db, study, person, file)
+        person = recording.hear_from(writer, label, at=person.last_seen_at + spent)
+        recording.finish(writer, person, file)
         held = len(recording.saved_positions(db, person))
         log.record(db, "recover", participant=label, trials=held - len(before))
     return label, held - len(before), len(person.plan) - held

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 from wsgiref.types import WSGIApplication
 
 from pydantic import ValidationError
-from sqlalchemy import Row
 from werkzeug import Request, Response
 
+from studydb.participants.record import Participant
 from studydb.study import Study
 from thinkcost.webexp.current import DATABASE_AWAY, follow_edits, unavailable
 from thinkcost.webexp.task import bodies, recording
@@ -19,7 +18,7 @@ from thinkcost.webexp.task.refusals import Refusal, refuse
 
 def saves_app(study: Study) -> WSGIApplication:
     @Batcher
-    def save(batch: Sequence[recording.Save]) -> list[Row[Any] | Refusal]:
+    def save(batch: Sequence[recording.Save]) -> list[Participant | Refusal]:
         follow_edits(study)
         return recording.save_all(study, batch)
 

@@ -9,7 +9,7 @@ from studydb.design.items import Item
 from studydb.errors import StudyError
 from studydb.io.matching import Options
 from studydb.io.trials import import_trials
-from studydb.participants import verdicts
+from studydb.participants import state
 from studydb.participants.places import places
 from studydb.study import Study
 from tests.studydb.io.conftest import ITEMS
@@ -105,7 +105,7 @@ def test_a_failure_while_storing_leaves_nothing(importer, monkeypatch):
     def fail(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(verdicts, "rebuild", fail)
+    monkeypatch.setattr(state, "_judge", fail)
     assert "No space" in importer.refusal("humans", TWO)
 
 

@@ -1,15 +1,23 @@
-from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from studydb.participants.exclusions import Conduct, participant_rule
+from studydb.participants.exclusions import TrialInputs, exclusion_reason
 from studydb.settings.design import Rules
 
-GOOD = Conduct([9000] * 40, [30] * 40, planned=40, failed_checks=0, returned=False, set_aside=False)
+
+def reason(rts_ms=(9000,) * 40, words=30, failed_checks=0, marks=("",), **own):
+    usual = {"kind": "prolific", "status": "completed", "planned": 40}
+    participant = SimpleNamespace(**usual | {"returned": False, "set_aside": None} | own)
+    trials = [
+        TrialInputs("main", rt, True, marks[n % len(marks)], words) for n, rt in enumerate(rts_ms)
+    ]
+    trials += [TrialInputs("attention", 2000, False, None, None)] * failed_checks
+    return exclusion_reason(participant, trials, Rules())
 
 
 def answered(count):
-    return {"rts_ms": [9000] * count, "word_counts": [30] * count}
+    return {"rts_ms": [9000] * count}
 
 
 @pytest.mark.parametrize(
@@ -26,12 +34,15 @@ def answered(count):
         (answered(3) | {"planned": None}, None),
         ({"failed_checks": 1}, None),
         ({"failed_checks": 2}, "attention"),
-        ({"marks": frozenset({"attention"})}, "attention"),
-        ({"marks": frozenset({"attention", ""})}, None),
+        ({"marks": ["attention"]}, "attention"),
+        ({"marks": ["attention", ""]}, None),
+        ({"rts_ms": [400] * 40, "words": 0}, None),
+        ({"rts_ms": [400] * 40, "kind": "anonymous"}, None),
+        ({"status": "withdrawn"}, "returned"),
         ({"returned": True}, "returned"),
-        ({"set_aside": True}, "manual"),
-        ({"rts_ms": [10] * 40, "failed_checks": 2, "set_aside": True}, "too_fast"),
+        ({"set_aside": "a bot"}, "manual"),
+        ({"rts_ms": [10] * 40, "failed_checks": 2, "set_aside": "a bot"}, "too_fast"),
     ],
 )
 def test_the_first_rule_that_applies_gives_the_reason(change, rule):
-    assert participant_rule(replace(GOOD, **change), Rules()) == rule
+    assert reason(**change) == rule

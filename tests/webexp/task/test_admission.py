@@ -12,8 +12,8 @@ from studydb.db import meta, texts
 from studydb.db import tables as t
 from studydb.design.blocks import close_blocks, open_blocks
 from studydb.operations import password
-from studydb.participants import verdicts
-from studydb.participants.places import places, release
+from studydb.participants import state
+from studydb.participants.places import places
 from studydb.payments.codes import completion_code
 from tests.support.participant import PREVIEW, page_settings, prolific_link
 from tests.support.studies import configure
@@ -21,12 +21,8 @@ from thinkcost.webexp.task.links import preview_link, resume_link
 
 
 def change(lab, participant, **values):
-    with lab.study.write() as db:
-        this = t.participants.c.label == participant.label
-        number = db.scalar(
-            update(t.participants).where(this).values(values).returning(t.participants.c.id)
-        )
-        verdicts.judge(db, number, lab.study.settings.exclusions)
+    with state.writing(lab.study) as writer:
+        writer.change_all(t.participants.c.label == participant.label, **values)
 
 
 def fall_silent(lab, participant):
@@ -81,7 +77,7 @@ def test_the_study_ends_full_with_each_item_on_each_side_equally_often(make_lab)
     )
     counted = places(lab.study)
     with lab.study.write() as db:
-        verdicts.rebuild(db, lab.study.settings.exclusions)
+        meta.put(db, "rules_hash", "")
     assert places(lab.study) == counted
 
 
@@ -103,8 +99,7 @@ def test_places_follow_the_rules_and_the_experimenter(lab):
     configure(lab.study, exclusions={"min_ms_per_word": 50})
     assert lab.taken() == [1, 1]
     change(lab, finisher, set_aside="Used a translator")
-    with lab.study.write() as db:
-        release(db, lab.person(worker).id)
+    change(lab, worker, released=True)
     assert lab.taken() == [0, 0]
     change(lab, finisher, set_aside=None)
     worker.answer()

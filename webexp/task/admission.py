@@ -5,14 +5,14 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 
-from sqlalchemy import Connection, Row, func, insert, select
+from sqlalchemy import Connection, func, select
 
 from studydb.db import meta, texts
 from studydb.db.tables import now, participants
-from studydb.participants import submissions, verdicts
+from studydb.participants import state, submissions
 from studydb.participants.places import Places, count_places
+from studydb.participants.record import Participant, Progress, by_label, find_participants
 from studydb.participants.submissions import ProlificIds
 from studydb.study import Study
 from thinkcost.webexp.task import shelf
@@ -31,12 +31,12 @@ class Place:
     mirrored: bool
 
 
-def identify(db: Connection, study: Study, link: Link) -> Row[Any] | None:
+def identify(db: Connection, study: Study, link: Link) -> Participant | None:
     """The participant whom this link leads back to, or None for someone new."""
     if isinstance(link, Preview):
         return None
     if isinstance(link, Resume):
-        person = db.execute(select(participants).where(participants.c.label == link.label)).first()
+        person = by_label(db, link.label)
         if person is None or person.plan is None:  # erased, or imported
             raise Refusal("unknown")
         return person
@@ -46,7 +46,7 @@ def identify(db: Connection, study: Study, link: Link) -> Row[Any] | None:
         if submission.submission_hash != submissions.submission_hash(study, link):
             raise Refusal("repeat")
         this = participants.c.id == submission.participant
-        return db.execute(select(participants).where(this)).one()
+        return find_participants(db, this)[0]
     return None
 
 
@@ -85,9 +85,10 @@ def words_version(study: Study) -> str:
     return texts.content_hash([study.consent, study.wording.model_dump(mode="json")])
 
 
-def admit(db: Connection, study: Study, link: Link, request: Join) -> Row[Any]:
+def admit(writer: state.Writer, study: Study, link: Link, request: Join) -> Participant:
     """Give a newcomer a place and a plan, in the caller's transaction."""
-    verdicts.hold(db, study.settings.exclusions)
+    db = writer.db
+    state.lock_tallies(db, study.settings.exclusions)
     if person := identify(db, study, link):  # their other tab was a moment faster
         return person
     if request.agreed_to != words_version(study):
@@ -95,22 +96,19 @@ def admit(db: Connection, study: Study, link: Link, request: Join) -> Row[Any]:
     place = choose_place(db, study, link, count_places(db, study))
     _limit_rate(db, study, place.kind)
     practice, block = shelf.practice_and_block(db, place.block)
-    person = db.execute(
-        insert(participants).returning(participants),
-        {
-            **vars(place),
-            "label": f"p{secrets.token_hex(5)}",
-            "status": "started",
-            "plan": make_plan(practice, block, place.mirrored),
-            "planned": len(block),
-            "wording_hash": texts.store(db, study.wording.model_dump(mode="json")),
-            "consent_hash": texts.store(db, study.consent),
-            "browser": request.device.browser,
-            "timer_step_ms": request.device.timer_step_ms,
-            "started_at": now(),
-            "last_seen_at": now(),
-        },
-    ).one()
+    person = writer.add(
+        **vars(place),
+        label=f"p{secrets.token_hex(5)}",
+        status=Progress.STARTED,
+        plan=make_plan(practice, block, place.mirrored),
+        planned=len(block),
+        wording_hash=texts.store(db, study.wording.model_dump(mode="json")),
+        consent_hash=texts.store(db, study.consent),
+        browser=request.device.browser,
+        timer_step_ms=request.device.timer_step_ms,
+        started_at=now(),
+        last_seen_at=now(),
+    )
     if isinstance(link, ProlificIds):
         submissions.record(db, study, link, person.id)
     return person
