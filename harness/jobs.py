@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, SerializeAsAny, ValidationError, model_validator
 from sqlalchemy import select
 
 from studydb.db import log, meta
@@ -53,7 +53,7 @@ class _Header(BaseModel):
 
 class _JobHeader(_Header):
     kind: Literal["thinkcost job"]
-    model: Model
+    model: SerializeAsAny[Model]
     requests: int
 
 
@@ -108,7 +108,7 @@ def run_shard(path: Path, shard: int, shards: int, folder: Path, changes: dict[s
             return
         check_installed(model)
         reader = load_reader(model, Path(), say)
-        key = os.environ.get(model.key_name or "")
+        key = os.environ.get(getattr(model, "key_name", None) or "")
         with (
             closing(open_backend(model, Path(), reader.tokenizer, key)) as backend,
             results.open("a+b") as file,

@@ -49,7 +49,7 @@ def _costs(study: Study, work: Work, condition: str) -> tuple[float, float] | No
         for tokens in (length, cap)
     )
     if likely is None or most is None:
-        if work.model.provider:
+        if getattr(work.model, "provider", None):
             say("    cost unknown and left out: set `input_price` and `output_price`")
         return None
     basis = "as so far" if seen else "a guess"

@@ -1,6 +1,6 @@
 """Runs whatever is missing of a study's panel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from thinkcost.harness import stored
 from thinkcost.harness.backends import check_installed, open_backend
 from thinkcost.harness.parsing.reader import load_reader
 from thinkcost.harness.runner import Budget, drive
+from thinkcost.harness.summary import ModelSummary, RunSummary
 from thinkcost.harness.terminal import dollars, say
 
 
@@ -28,6 +29,21 @@ def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()
         if not any(condition in work.versions for work in works):
             raise StudyError(f"No condition of {', '.join(chosen)} is called `{condition}`.")
     return [work for work in works if work.versions]
+
+
+def run_models(
+    study: Study,
+    models: Sequence[str] = (),
+    *,
+    conditions: Sequence[str] = (),
+    max_cost: float | None = None,
+    new_versions: bool = False,
+    progress: Callable[[RunSummary], object] | None = None,
+) -> RunSummary:
+    works = plan(study, models, conditions)
+    budget = Budget() if max_cost is None else Budget(max_cost)
+    run_panel(study, works, budget)
+    return RunSummary(tuple(ModelSummary(w.name, len(w.requests)) for w in works))
 
 
 def run_panel(study: Study, works: Sequence[Work], budget: Budget) -> None:
@@ -58,7 +74,7 @@ def run_model(study: Study, name: str, conditions: Sequence[str], budget: Budget
         say(f"{name}: {len(work.requests)} requests to {model.hub_id}, through {model.backend}")
         reader = load_reader(model, study.folder, say)
         stored.update_readings(study, work, reader)
-        key = study.env(model.key_name) if model.key_name else None
+        key = study.env(getattr(model, "key_name", None) or "")
         try:
             with closing(open_backend(model, study.folder, reader.tokenizer, key)) as backend:
                 drive(name, backend, reader, work.requests, partial(save, study, work), budget)

@@ -9,7 +9,7 @@ from rich import progress
 from rich.console import Console
 
 from studydb.models.samples import Sample
-from studydb.participants.exclusions import STATUSES
+from studydb.models.status import Status
 from studydb.phrases import harmless
 
 LOG_EVERY_S = 30  # where the output is a file, which can't show a bar
@@ -69,7 +69,7 @@ class Bar:
         parts = [f"{self.statuses.total()}/{self._total}", timing]
         if self._tokens:
             parts.append(f"{rate:,.0f} tokens/s")
-        parts += [f"{self.statuses[s]} {s}" for s in STATUSES if self.statuses[s]]
+        parts += [f"{self.statuses[s]} {s}" for s in Status if self.statuses[s]]
         if self._cost:
             parts.append(dollars(self._cost))
         return f"{self._name}: {', '.join(parts)}"

@@ -18,6 +18,7 @@ class Outcome(NamedTuple):
 
 class Backend(Protocol):
     capacity: int  # how many requests it should hold at once
+    tokens: int  # generated since it opened, those of unfinished replies too
 
     def submit(self, request: Request) -> None:
         """Take a request, without waiting for it."""

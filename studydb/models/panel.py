@@ -13,7 +13,7 @@ from studydb.design import wording
 from studydb.design.formats import LETTERS
 from studydb.design.items import Item
 from studydb.errors import StudyError
-from studydb.settings.models import GREEDY, Model, Sampling
+from studydb.settings.models import GREEDY, Model, Sampling, ServerModel
 from studydb.study import Study
 
 # Recorded with a version, but no part of it: they change how a reply is read, not the reply.
@@ -86,16 +86,17 @@ def prompt(
 
 def version(study: Study, name: str, condition: str) -> Version:
     model = find_model(study, name)
-    sampling, served = model.sampling(condition), model.backend == "openai"
+    sampling = model.sampling(condition)
+    served = model if isinstance(model, ServerModel) else None
     lines = tuple("{context}" for _ in study.wording.context_labels or [""])
     spec: dict[str, Any] = {
         "model": model.hub_id,
         "revision": model.revision,
         "engine": model.backend,
-        "provider": model.provider if served else None,
+        "provider": served and served.provider,
         **sampling.model_dump(),
         "seed": study.settings.seed if sampling.temperature > 0 else None,
-        "omit": sorted(model.omit) if served and model.omit else None,
+        "omit": sorted(served.omit) if served and served.omit else None,
         "options": {k: v for k, v in model.options.items() if served or k in _OPTIONS_THAT_MATTER}
         or None,
         "prompt": prompt(

@@ -14,11 +14,12 @@ from studydb.design.formats import MAX_TYPED
 from studydb.design.items import IS_CURRENT, PRACTICE, main_items
 from studydb.errors import StudyError
 from studydb.models import panel
+from studydb.models.conditions import describe_condition
 from studydb.models.panel import Key, Request, Version
+from studydb.models.status import Status as Status
 from studydb.settings.models import Model
 from studydb.study import Study
 
-Status = Literal["answered", "unparsed", "truncated", "unfinished", "looped", "error"]
 CountSource = Literal["ids", "tokenizer", "provider"]
 _Count = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
@@ -29,6 +30,8 @@ IS_LIVE = IS_CURRENT & (items.c.block > PRACTICE)
 
 class Reading(BaseModel):
     """What is worked out from a raw reply: columns of `samples`, which describes them."""
+
+    model_config = {"validate_assignment": True}
 
     reader: str
     status: Status
@@ -67,6 +70,7 @@ class Progress:
     wanted: int
     statuses: dict[str, int]
     source: str  # run, imported or simulated
+    description: str = ""  # the condition in a few words
 
     @property
     def done(self) -> int:
@@ -127,14 +131,16 @@ def progress(study: Study) -> list[Progress]:
         for name, model in study.settings.models.items():
             for condition, asked in model.all_conditions.items():
                 orders = [panel.rotations(model, condition, item) for item in shown]
+                version = panel.version(study, name, condition)
                 query = select(samples.c.status, func.count()).select_from(JOINED)
-                query = query.where(IS_LIVE, is_version(panel.version(study, name, condition)))
+                query = query.where(IS_LIVE, is_version(version))
                 query = query.where(
                     samples.c.run <= asked.runs, samples.c.rotation.in_(set().union(*orders))
                 )
                 statuses = dict(db.execute(query.group_by(samples.c.status)).all())
                 wanted = asked.runs * sum(map(len, orders))
-                found.append(Progress(name, condition, wanted, statuses, "run"))
+                words = describe_condition(version.spec)
+                found.append(Progress(name, condition, wanted, statuses, "run", words))
         groups = (c.model, c.condition, c.source, samples.c.status)
         others: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         tally = select(*groups, func.count()).select_from(JOINED).where(IS_LIVE, c.source != "run")

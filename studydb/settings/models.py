@@ -4,7 +4,14 @@ import json
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    ModelWrapValidatorHandler,
+    StringConstraints,
+    model_validator,
+)
 
 from studydb.settings.base import Section
 from studydb.settings.presets import Effort, Preset, Trace, find_preset
@@ -65,6 +72,8 @@ class Condition(Section):
 
 
 class Model(Section):
+    """What every back end's settings have. Making one gives the class that `backend` names."""
+
     backend: Literal["vllm", "transformers", "openai"] = Field(
         description="An engine in this process, or `openai` for any OpenAI-style server."
     )
@@ -87,42 +96,26 @@ class Model(Section):
     options: dict[str, JsonValue] = Field(
         {}, description="Passed on to vLLM's `LLM`, to `from_pretrained`, or in each request."
     )
-    batch_size: int = Field(64, ge=1, le=4096, description="transformers: replies made at once.")
-    base_url: str | None = Field(None, description="openai: the address, which ends in /v1.")
-    provider: str | None = Field(
-        None, min_length=1, description="openai: use OpenRouter, and only this provider of it."
-    )
-    api_key_env: str | None = Field(
-        None, description="openai: the key's name in .env. With a provider, OPENROUTER_API_KEY."
-    )
-    omit: tuple[str, ...] = Field((), description="openai: fields that the server refuses.")
-    concurrency: int = Field(32, ge=1, le=1000, description="openai: requests in flight.")
-    retries: int = Field(8, ge=0, description="openai: further tries when the server is busy.")
-    timeout_s: float = Field(7200, gt=0, le=10**6, description="openai: the wait for one reply.")
     input_price: float | None = Field(None, ge=0, description="Dollars a million prompt tokens.")
     output_price: float | None = Field(None, ge=0, description="Dollars a million generated.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_from_preset(cls, given: Any) -> Any:
-        if isinstance(given, dict) and (preset := find_preset(str(given.get("model")))):
-            return {"trace": preset.trace, "parameters": preset.parameters} | given
-        return given
+    def __new__(cls, **given: Any) -> Any:
+        return super().__new__(BACKENDS.get(given.get("backend", ""), cls))
 
-    @model_validator(mode="after")
-    def _check_address(self) -> Self:
-        if self.backend != "openai":
-            return self
-        if not self.base_url and not self.provider:
-            raise ValueError("give `base_url` for a server, or `provider` for OpenRouter")
-        address = urlsplit(self.url)
-        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
-            raise ValueError("`base_url` must look like http://127.0.0.1:8000/v1")
-        if address.username:
-            raise ValueError("a key belongs in .env, under the name that `api_key_env` gives")
-        if address.hostname.endswith("openrouter.ai") and not self.provider:
-            raise ValueError("OpenRouter needs a `provider`, as each runs a model its own way")
-        return self
+    @model_validator(mode="wrap")
+    @classmethod
+    def _choose_class(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Any:
+        if not isinstance(given, dict):
+            return validate(given)
+        own = BACKENDS.get(str(given.get("backend")), cls)
+        if own is not cls:
+            return own.model_validate(given)
+        if preset := find_preset(str(given.get("model"))):
+            given = {"trace": preset.trace, "parameters": preset.parameters} | given
+        # An entry may keep another back end's settings, so that one line switches between them.
+        others = {key for kind in BACKENDS.values() for key in kind.model_fields}
+        others -= cls.model_fields.keys()
+        return validate({key: value for key, value in given.items() if key not in others})
 
     @model_validator(mode="after")
     def _check_conditions(self) -> Self:
@@ -141,8 +134,6 @@ class Model(Section):
         json.dumps(self.options, allow_nan=False)
         if clash := self.options.keys() & {*_SET_BY_US, *Sampling.model_fields}:
             raise ValueError(f"`{min(clash)}` can't be set through `options`")
-        if clash := {"model", "messages", "temperature", "provider"}.intersection(self.omit):
-            raise ValueError(f"`{min(clash)}` can't be omitted")
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both `input_price` and `output_price`, or neither")
         return self
@@ -154,18 +145,6 @@ class Model(Section):
     @property
     def hub_id(self) -> str:
         return self.preset.hub_id if self.preset else self.model
-
-    @property
-    def served_id(self) -> str:
-        return (self.provider and self.preset and self.preset.openrouter_id) or self.model
-
-    @property
-    def url(self) -> str:
-        return self.base_url or OPENROUTER
-
-    @property
-    def key_name(self) -> str | None:
-        return self.api_key_env or (self.provider and "OPENROUTER_API_KEY")
 
     @property
     def thinks_aloud(self) -> bool:
@@ -193,3 +172,63 @@ class Model(Section):
         if self.input_price is None or self.output_price is None or generated is None:
             return None
         return ((prompt_tokens or 0) * self.input_price + generated * self.output_price) / 1e6
+
+
+class VLLMModel(Model):
+    backend: Literal["vllm"] = Field("vllm", description="vLLM, in this process.")
+
+
+class TransformersModel(Model):
+    backend: Literal["transformers"] = Field(
+        "transformers", description="transformers, in this process."
+    )
+    batch_size: int = Field(64, ge=1, le=4096, description="Replies made at once.")
+
+
+class ServerModel(Model):
+    backend: Literal["openai"] = Field("openai", description="Any OpenAI-style server.")
+    base_url: str | None = Field(None, description="The address, which ends in /v1.")
+    provider: str | None = Field(
+        None, min_length=1, description="Use OpenRouter, and only this provider of it."
+    )
+    api_key_env: str | None = Field(
+        None, description="The key's name in .env. With a provider, OPENROUTER_API_KEY."
+    )
+    omit: tuple[str, ...] = Field((), description="Fields that the server refuses.")
+    concurrency: int = Field(32, ge=1, le=1000, description="Requests in flight.")
+    retries: int = Field(8, ge=0, description="Further tries when the server is busy.")
+    timeout_s: float = Field(7200, gt=0, le=10**6, description="The wait for one reply.")
+
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if not self.base_url and not self.provider:
+            raise ValueError("give `base_url` for a server, or `provider` for OpenRouter")
+        address = urlsplit(self.url)
+        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+            raise ValueError("`base_url` must look like http://127.0.0.1:8000/v1")
+        if address.username:
+            raise ValueError("a key belongs in .env, under the name that `api_key_env` gives")
+        if address.hostname.endswith("openrouter.ai") and not self.provider:
+            raise ValueError("OpenRouter needs a `provider`, as each runs a model its own way")
+        if clash := {"model", "messages", "temperature", "provider"}.intersection(self.omit):
+            raise ValueError(f"`{min(clash)}` can't be omitted")
+        return self
+
+    @property
+    def served_id(self) -> str:
+        return (self.provider and self.preset and self.preset.openrouter_id) or self.model
+
+    @property
+    def url(self) -> str:
+        return self.base_url or OPENROUTER
+
+    @property
+    def key_name(self) -> str | None:
+        return self.api_key_env or (self.provider and "OPENROUTER_API_KEY")
+
+
+BACKENDS: dict[str, type[Model]] = {
+    "vllm": VLLMModel,
+    "transformers": TransformersModel,
+    "openai": ServerModel,
+}

@@ -51,7 +51,7 @@ def test_a_named_temperature_drops_the_presets_filters():
         ({"conditions": {"hot": {"temprature": 2}}}, "unknown key"),
         ({"model": "my/own", "trace": "none", "conditions": {"x": {}}}, "needs a temperature"),
         ({"options": {"temperature": 1}}, "can't be set through `options`"),
-        ({"omit": ["temperature"]}, "can't be omitted"),
+        ({"backend": "openai", "provider": "p", "omit": ["temperature"]}, "can't be omitted"),
         ({"input_price": 1}, "give both"),
     ],
 )

@@ -1,0 +1,15 @@
+"""How a sample ended."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    ANSWERED = "answered"
+    UNPARSED = "unparsed"  # it finished, but named no one answer
+    TRUNCATED = "truncated"
+    UNFINISHED = "unfinished"  # it stopped inside the trace
+    LOOPED = "looped"
+    ERROR = "error"  # no whole reply came; only this is asked again
+
+
+FINISHED = (Status.ANSWERED, Status.UNPARSED)  # those whose thinking tokens are analysed
