@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from thinkcost.analysis.results import known
+from thinkcost.analysis.evidence import known
 
 DASH = "–"
 

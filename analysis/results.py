@@ -1,61 +1,45 @@
-"""A dataset with its tables: what figures and the report are made from."""
+"""What an analysis returns. Matplotlib and Jinja load only once a figure or a page is asked for."""
 
-from functools import cached_property
-from typing import Any
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from studydb.settings.models import GREEDY
-from thinkcost.analysis.dataset import ENSEMBLE, Dataset
-from thinkcost.analysis.tables import Tables
-from thinkcost.analysis.tables.table import label
+from thinkcost.analysis.evidence import Evidence
+from thinkcost.analysis.report import findings
 
-Row = dict[str, Any]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Results:
-    def __init__(self, data: Dataset, tables: Tables) -> None:
-        self.data, self.tables = data, tables
-        self.simulated = data.frames.simulated
-        self._rows: dict[str, list[Row]] = {}
+    """The tables, figures and report of one analysis. It needs no open study.
 
-    def rows(self, table: str, /, **where: object) -> list[Row]:
-        if table not in self._rows:
-            self._rows[table] = self.tables[table].to_dict("records")
-        return [row for row in self._rows[table] if where.items() <= row.items()]
+    Attributes
+    ----------
+    tables : dict of str to pandas.DataFrame
+        Every result by name, as in the report's ``tables/NAME.csv``. The table ``omitted`` says
+        what the data could not give, and why.
+    """
 
-    def row(self, table: str, /, **where: object) -> Row | None:
-        return next(iter(self.rows(table, **where)), None)
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        # Copies, so that an edit in a notebook can't reach the report.
+        self.tables: dict[str, pd.DataFrame] = {
+            name: table.copy() for name, table in evidence.tables.items()
+        }
 
-    @cached_property
-    def real_models(self) -> list[str]:
-        versions = self.data.frames.versions
-        return sorted(set(versions["model"][versions["source"] != "simulated"]))
+    def figure(self, name: str, width: Literal["full", "column"] = "full") -> Figure:
+        from thinkcost.analysis import figures
 
-    def label(self, model: str, condition: str = GREEDY) -> str:
-        real = self.simulated and model in self.real_models
-        return label(model, condition or GREEDY) + (" [real model]" if real else "")
+        return figures.FIGURES[name](self.evidence)
 
-    @cached_property
-    def ranked(self) -> list[tuple[str, str]]:
-        """Every arm, the best aligned model's first."""
-        best: dict[str, float] = {}
-        for row in self.rows("alignment", method="robust"):
-            best.setdefault(row["model"], row["r"])
-        keys = [arm.key for arm in self.data.arms]
-        return sorted(keys, key=lambda key: -best.get(key[0], -2))
+    def write(self, folder: Path | str) -> Path:
+        from thinkcost.analysis.report import page
 
-    @cached_property
-    def headline(self) -> list[tuple[str, str]]:
-        """Greedy arms, every arm of a model that has none, and the ensemble: those with an r."""
-        greedy = {arm.model for arm in self.data.greedy}
-        keys = [key for key in self.ranked if key[1] == GREEDY or key[0] not in greedy]
-        found = {(row["model"], row["condition"]) for row in self.rows("alignment")}
-        return [key for key in [*keys, (ENSEMBLE, GREEDY)] if key in found]
+        return page.write(self.evidence, Path(folder))
 
-    def by_arm(self, table: str, /, **where: object) -> dict[tuple[str, str], Row]:
-        return {(row["model"], row["condition"]): row for row in self.rows(table, **where)}
-
-
-def known(value: object) -> bool:
-    return not pd.isna(value)
+    def __repr__(self) -> str:
+        return f"<Results: {findings.headline(self.evidence)}>"

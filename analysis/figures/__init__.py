@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures import curves, intervals, scatters, style
-from thinkcost.analysis.results import Results
 
 FIGURES = {
     "alignment": intervals.forest,
@@ -20,7 +20,7 @@ FIGURES = {
 }
 
 
-def write(results: Results, folder: Path) -> dict[str, str]:
+def write(results: Evidence, folder: Path) -> dict[str, str]:
     """Save each figure as SVG and PDF, and return its markup for the page."""
     folder.mkdir()
     drawn = {}

@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures import style
 from thinkcost.analysis.figures.style import FILLED, HOLLOW, METHOD_MARKS, MUTED, THIRD
 from thinkcost.analysis.methods import METHOD_NAMES
-from thinkcost.analysis.results import Results
 from thinkcost.analysis.stats.resampling import STABLE_WIDTH
 from thinkcost.analysis.tables.errors import THIRDS
 
 LINES = ("--", "-", ":")
 
 
-def convergence(results: Results) -> Figure | None:
+def convergence(results: Evidence) -> Figure | None:
     curves = dict(iter(results.tables["convergence"].groupby(["model", "condition"])))
     keys = [key for key in results.ranked if key in curves]
     if not keys:
@@ -46,7 +46,7 @@ def convergence(results: Results) -> Figure | None:
     return figure
 
 
-def effort(results: Results) -> Figure | None:
+def effort(results: Evidence) -> Figure | None:
     models = list(results.tables["effort"].groupby("model"))
     if not models:
         return None

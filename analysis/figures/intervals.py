@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from thinkcost.analysis.dataset import ENSEMBLE
+from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures import style
 from thinkcost.analysis.figures.style import FILLED, HOLLOW, METHOD_MARKS, MUTED, THIRD
 from thinkcost.analysis.methods import METHOD_NAMES
 from thinkcost.analysis.phrasing import interval, percent, whole
-from thinkcost.analysis.results import Results
 from thinkcost.analysis.tables.sensitivity import CHECKS
 
 R = ("r", "ci_low", "ci_high")
@@ -24,7 +24,7 @@ def _ends(name: str) -> tuple[str, str, str]:
     return name, f"{name}_low", f"{name}_high"
 
 
-def _both_methods(ax: Axes, results: Results, keys: Keys) -> None:
+def _both_methods(ax: Axes, results: Evidence, keys: Keys) -> None:
     style.name_rows(ax, [results.label(*key) for key in keys])
     style.zero_line(ax)
     for (method, mark), shift in zip(METHOD_MARKS.items(), (-0.16, 0.2), strict=True):
@@ -33,7 +33,7 @@ def _both_methods(ax: Axes, results: Results, keys: Keys) -> None:
     ax.set_xlabel(ALIGNMENT)
 
 
-def forest(results: Results) -> Figure | None:
+def forest(results: Evidence) -> Figure | None:
     keys = results.headline
     if not keys:
         return None
@@ -72,7 +72,7 @@ def forest(results: Results) -> Figure | None:
     return figure
 
 
-def conditions(results: Results) -> Figure | None:
+def conditions(results: Evidence) -> Figure | None:
     found = results.by_arm("alignment")
     arms = Counter(model for model, _ in found)
     heat = {arm.key: arm.temperature or 0 for arm in results.data.arms}
@@ -97,7 +97,7 @@ def conditions(results: Results) -> Figure | None:
     return figure
 
 
-def errors(results: Results) -> Figure | None:
+def errors(results: Evidence) -> Figure | None:
     found = results.by_arm("errors")
     keys = [key for key in results.ranked if key in found]
     if not keys:
@@ -113,7 +113,7 @@ def errors(results: Results) -> Figure | None:
     return figure
 
 
-def sensitivity(results: Results) -> Figure | None:
+def sensitivity(results: Evidence) -> Figure | None:
     main = results.by_arm("alignment", method="robust")
     keys = [key for key in results.headline if key in main and key[0] != ENSEMBLE]
     found = {name: results.by_arm("sensitivity", method="robust", check=name) for name in CHECKS}
@@ -144,7 +144,7 @@ def sensitivity(results: Results) -> Figure | None:
     return figure
 
 
-def within_items(results: Results) -> Figure | None:
+def within_items(results: Evidence) -> Figure | None:
     rows = [row for row in results.rows("within_items") if row["method"] != "paper"]
     if not rows:
         return None

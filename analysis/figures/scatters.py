@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from studydb.settings.models import GREEDY
+from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures import style
 from thinkcost.analysis.figures.style import BLUE, FILLED, HOLLOW, INK, MUTED
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.phrasing import interval
-from thinkcost.analysis.results import Results
 from thinkcost.analysis.stats import ROUNDING, Floats
 from thinkcost.analysis.stats.correlation import residuals
 from thinkcost.analysis.stats.estimates import mean
@@ -27,7 +27,7 @@ def _items(ax: Axes, x: Floats, y: Floats, positions: Iterable[int], label: str 
     points.set_urls([f"{ITEM_LINK}{position}" for position in positions])
 
 
-def residual_scatters(results: Results) -> Figure | None:
+def residual_scatters(results: Evidence) -> Figure | None:
     data, found = results.data, results.by_arm("alignment", method="robust")
     arms = {arm.key: arm for arm in data.arms}
     keys = [key for key in results.headline if key in arms and key in found]
@@ -57,7 +57,7 @@ def residual_scatters(results: Results) -> Figure | None:
     return figure
 
 
-def consensus(results: Results) -> Figure | None:
+def consensus(results: Evidence) -> Figure | None:
     if not results.rows("consensus"):
         return None
     data = results.data
@@ -81,7 +81,7 @@ def consensus(results: Results) -> Figure | None:
     return figure
 
 
-def model_size(results: Results) -> Figure | None:
+def model_size(results: Evidence) -> Figure | None:
     if not results.rows("model_size", method="robust"):
         return None
     sizes = results.data.parameters

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from thinkcost.analysis.results import Row
+from thinkcost.analysis.evidence import Row
 
 # Okabe and Ito's colours, which people with any common colour blindness tell apart.
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"

@@ -3,19 +3,16 @@
 from typing import Any
 
 import numpy as np
-from sqlalchemy import func, select
 
-from studydb.db import tables as t
-from studydb.study import Study
 from thinkcost.analysis.dataset import Arm
-from thinkcost.analysis.results import Results, known
+from thinkcost.analysis.evidence import Evidence, known
 
 # Whole traces would make the page hundreds of megabytes, so it keeps each one's two ends.
 TRACE_START, TRACE_END = 1500, 500
 IDS_A_QUERY = 5000
 
 
-def details(study: Study, results: Results) -> list[dict[str, Any]]:
+def details(results: Evidence) -> list[dict[str, Any]]:
     data = results.data
     items: list[dict[str, Any]] = [
         {
@@ -41,26 +38,10 @@ def details(study: Study, results: Results) -> list[dict[str, Any]]:
         # In the item's own order where possible, so that the trace's A is the page's A.
         order = ["swapped", "excluded", "run"]
         first = arm.samples.sort_values(order, kind="stable").drop_duplicates("item")
-        traces = _traces(study, first["sample_id"].tolist())
+        traces = results.provenance.traces
         for sample in first.itertuples():
             tokens = int(sample.thinking_tokens) if known(sample.thinking_tokens) else None
             name = results.label(*arm.key) + (", shown B as A" if sample.swapped else "")
             about = (name, tokens, sample.choice, sample.status)
             items[sample.item]["samples"].append([*about, traces.get(sample.sample_id, "")])
     return items
-
-
-def _traces(study: Study, ids: list[int]) -> dict[int, str]:
-    text = func.coalesce(func.nullif(t.samples.c.trace, ""), t.samples.c.answer_text, "")
-    length, most = func.length(text), TRACE_START + TRACE_END
-    ends = (func.substr(text, 1, most), func.substr(text, length - TRACE_END + 1))
-    traces = {}
-    with study.read() as db:
-        for at in range(0, len(ids), IDS_A_QUERY):
-            wanted = t.samples.c.id.in_(ids[at : at + IDS_A_QUERY])
-            for key, size, start, end in db.execute(
-                select(t.samples.c.id, length, *ends).where(wanted)
-            ):
-                gap = f"\n\n[… {size - most:,} characters left out …]\n\n"
-                traces[key] = start if size <= most else start[:TRACE_START] + gap + end
-    return traces

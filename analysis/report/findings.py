@@ -7,9 +7,9 @@ import numpy as np
 from studydb.phrases import counted
 from studydb.settings.models import GREEDY
 from thinkcost.analysis.dataset import ENSEMBLE
+from thinkcost.analysis.evidence import Evidence, Row, known
 from thinkcost.analysis.methods import METHOD_NAMES
 from thinkcost.analysis.phrasing import decimal, interval, listed, p_value, percent, span, whole
-from thinkcost.analysis.results import Results, Row, known
 from thinkcost.analysis.stats import ALPHA
 from thinkcost.analysis.stats.correlation import holm
 from thinkcost.analysis.tables.sensitivity import CHECKS
@@ -36,11 +36,11 @@ def _detail(row: Row) -> str:
     return f"{_r(row)}, with {truncated} of its samples truncated"
 
 
-def _name(results: Results, row: Row) -> str:
+def _name(results: Evidence, row: Row) -> str:
     return results.label(row["model"], row["condition"])
 
 
-def _some(results: Results, n: int, rows: list[Row], noun: str) -> str:
+def _some(results: Evidence, n: int, rows: list[Row], noun: str) -> str:
     """The start of a sentence about n of these rows, for an n above 0."""
     if len(rows) == 1:
         return _name(results, rows[0])
@@ -54,7 +54,7 @@ def _significant(rows: list[Row]) -> list[Row]:
     return [row for row, p in zip(rows, adjusted, strict=True) if p < ALPHA]
 
 
-def _headline_rows(results: Results) -> list[Row]:
+def _headline_rows(results: Evidence) -> list[Row]:
     """Best first. Holm's family is the greedy models, so other arms stand in only without one."""
     rows = [row for row in results.rows("alignment", method="robust") if row["model"] != ENSEMBLE]
     return sorted(
@@ -62,7 +62,7 @@ def _headline_rows(results: Results) -> list[Row]:
     )
 
 
-def headline(results: Results) -> str:
+def headline(results: Evidence) -> str:
     rows = _headline_rows(results)
     if not rows:
         return "Alignment cannot be estimated yet."
@@ -81,7 +81,7 @@ def headline(results: Results) -> str:
     return f"The data do not show that {who} thought longer where people took longer."
 
 
-def opening(results: Results) -> list[str]:
+def opening(results: Evidence) -> list[str]:
     rows = _headline_rows(results)
     if not rows:
         return omissions(results, "alignment") or ["The robust method has too few items."]
@@ -112,7 +112,7 @@ def opening(results: Results) -> list[str]:
     return sentences + _consensus(results)
 
 
-def _consensus(results: Results) -> list[str]:
+def _consensus(results: Evidence) -> list[str]:
     row = results.row("consensus")
     if not row:
         return []
@@ -132,7 +132,7 @@ def _consensus(results: Results) -> list[str]:
     ]
 
 
-def _pairs(results: Results) -> list[str]:
+def _pairs(results: Evidence) -> list[str]:
     rows = results.rows("comparisons", method="robust")
     pairs = [row for row in rows if row["model_a"] != row["model_b"]]
     if not pairs:
@@ -151,7 +151,7 @@ def _pairs(results: Results) -> list[str]:
     ]
 
 
-def _errors(results: Results) -> list[str]:
+def _errors(results: Evidence) -> list[str]:
     rows = [row for row in results.rows("errors") if known(row["p"])]
     if not rows:
         return []
@@ -165,7 +165,7 @@ def _errors(results: Results) -> list[str]:
     return [f"{who} tended to go wrong on the items that people got wrong more often {test}."]
 
 
-def _size(results: Results) -> list[str]:
+def _size(results: Evidence) -> list[str]:
     row = results.row("model_size", method="robust")
     if not row:
         return []
@@ -179,7 +179,7 @@ def _size(results: Results) -> list[str]:
     return [f"{verdict} (Spearman's ρ = {rho} over {row['n_models']} models)."]
 
 
-def _conditions(results: Results) -> list[str]:
+def _conditions(results: Evidence) -> list[str]:
     verdicts: dict[str, list[str]] = defaultdict(list)
     for row in results.rows("comparisons", method="robust"):
         if row["model_a"] == row["model_b"]:
@@ -189,7 +189,7 @@ def _conditions(results: Results) -> list[str]:
     return [f"Alignment is {way} greedy for {listed(verdicts[way])}." for way in sorted(verdicts)]
 
 
-def _convergence(results: Results) -> list[str]:
+def _convergence(results: Evidence) -> list[str]:
     rows = results.rows("converged", method="robust")
     if not rows:
         return []
@@ -203,7 +203,7 @@ def _convergence(results: Results) -> list[str]:
     return sentences
 
 
-def _effort(results: Results) -> list[str]:
+def _effort(results: Evidence) -> list[str]:
     return [
         f"On the hardest third ({counted(row['n_items'], 'item')}), {results.label(row['model'])} "
         f"scored {percent(row['accuracy_low'])} at low effort and {percent(row['accuracy_high'])} "
@@ -213,7 +213,7 @@ def _effort(results: Results) -> list[str]:
     ]
 
 
-def _sensitivity(results: Results) -> list[str]:
+def _sensitivity(results: Evidence) -> list[str]:
     main = results.by_arm("alignment", method="robust")
     moves = [
         (abs(row["r"] - main[key]["r"]), key, row)
@@ -229,7 +229,7 @@ def _sensitivity(results: Results) -> list[str]:
     ]
 
 
-def by_section(results: Results) -> dict[str, list[str]]:
+def by_section(results: Evidence) -> dict[str, list[str]]:
     return {
         "pairs": _pairs(results),
         "errors": _errors(results),
@@ -242,7 +242,7 @@ def by_section(results: Results) -> dict[str, list[str]]:
     }
 
 
-def omissions(results: Results, *tables: str) -> list[str]:
+def omissions(results: Evidence, *tables: str) -> list[str]:
     """What these tables leave out: a sentence for each reason."""
     methods: dict[tuple[str, str], set[str]] = defaultdict(set)
     for table in tables:

@@ -4,17 +4,13 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
-from studydb.db import meta
 from studydb.db.tables.base import now
-from studydb.design import freeze
-from studydb.participants import erasures
 from studydb.phrases import counted
-from studydb.study import Study
 from thinkcost.analysis.dataset import Arm
+from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import listed, span, whole
 from thinkcost.analysis.report.view import View
-from thinkcost.analysis.results import Results
-from thinkcost.analysis.selection import SHORT_HASH, Selection
+from thinkcost.analysis.selection import SHORT_HASH
 
 ORIGINS = {
     "prolific": "recruited through Prolific",
@@ -30,10 +26,10 @@ OLD_TRIALS = {"pool": "pooled, and scored by the present key", "drop": "dropped"
 LONGEST_SETTING = 80
 
 
-def facts(study: Study, results: Results, selection: Selection) -> dict[str, Any]:
+def facts(results: Evidence) -> dict[str, Any]:
     data, frames = results.data, results.data.frames
-    with study.read() as db:
-        source, erased = meta.get(db, "source") or {}, erasures.erased_count(db)
+    about = results.provenance
+    source, erased, selection = about.source, about.erased, about.selection
     kept = data.people[data.people["excluded"] == ""]
     origins = data.people["kind"].value_counts().sort_index()
     sources = frames.samples["count_source"].value_counts().sort_index()
@@ -69,20 +65,20 @@ def facts(study: Study, results: Results, selection: Selection) -> dict[str, Any
             20,
         ),
         "erased": erased,
-        "frozen": freeze.frozen_design(study),
+        "frozen": about.frozen_hash and {"sha256": about.frozen_hash, "design": about},
         "versions": _versions(results),
-        "deviations": freeze.deviations(study),
+        "deviations": about.deviations,
     }
 
 
-def _sampling(results: Results, arm: Arm) -> str:
+def _sampling(results: Evidence, arm: Arm) -> str:
     """`m (hot) 25 times at temperature 2`, or `9 to 25 times` where runs are unfinished."""
     runs = arm.samples[arm.samples["status"] != "error"].groupby("item")["run"].nunique()
     heat = "" if arm.temperature is None else f" at temperature {arm.temperature:g}"
     return f"{results.label(*arm.key)} {span(runs.tolist() or [0])} times{heat}"
 
 
-def _versions(results: Results) -> View:
+def _versions(results: Evidence) -> View:
     frames = results.data.frames
     providers = frames.samples.groupby(["model", "condition", "version"])["provider"].unique()
     rows = []

@@ -2,9 +2,9 @@
 
 from studydb.settings.models import GREEDY
 from thinkcost.analysis.dataset import ENSEMBLE
+from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import decimal, percent
 from thinkcost.analysis.report.view import View
-from thinkcost.analysis.results import Results
 
 SOURCE = "Arthur (2026), arXiv 2609.01867"
 
@@ -21,7 +21,7 @@ MODELS = (
 )
 
 
-def views(results: Results) -> dict[str, View]:
+def views(results: Evidence) -> dict[str, View]:
     def ours(table: str, name: str, **where: str) -> object:
         return (results.row(table, **where) or {}).get(name)
 

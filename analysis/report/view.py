@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from studydb.phrases import harmless
+from thinkcost.analysis.evidence import Row
 from thinkcost.analysis.phrasing import DASH, interval, p_value, whole
-from thinkcost.analysis.results import Row
 
 Cell = Callable[[Row], str]
 Columns = Mapping[str, Cell]

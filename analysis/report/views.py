@@ -6,10 +6,10 @@ from functools import partial
 from studydb.settings.design import Rules
 from studydb.settings.models import GREEDY
 from thinkcost.analysis.dataset import ENSEMBLE
+from thinkcost.analysis.evidence import Evidence, Row, known
 from thinkcost.analysis.phrasing import DASH, decimal, percent, whole
 from thinkcost.analysis.report import published
 from thinkcost.analysis.report.view import View, column, estimate, p, side_by_side, simple
-from thinkcost.analysis.results import Results, Row, known
 from thinkcost.analysis.tables.sensitivity import CHECKS
 
 R = estimate("r", "ci")
@@ -18,7 +18,7 @@ TRUNCATED = column("truncated_share", percent)
 share = partial(estimate, digits=0, share=True)
 
 
-def all_views(results: Results, rules: Rules) -> dict[str, View]:
+def all_views(results: Evidence, rules: Rules) -> dict[str, View]:
     """By the name of their CSV file. A view without rows is left out."""
     views = {
         **_alignment(results),
@@ -32,18 +32,18 @@ def all_views(results: Results, rules: Rules) -> dict[str, View]:
     return {name: view for name, view in views.items() if view.rows}
 
 
-def _name(results: Results, side: str = "") -> Callable[[Row], str]:
+def _name(results: Evidence, side: str = "") -> Callable[[Row], str]:
     return lambda row: results.label(row[f"model{side}"], row[f"condition{side}"])
 
 
-def _ranked(results: Results, table: str) -> list[Row]:
+def _ranked(results: Evidence, table: str) -> list[Row]:
     place = {key: number for number, key in enumerate([*results.ranked, (ENSEMBLE, GREEDY)])}
     return sorted(
         results.rows(table), key=lambda row: place.get((row["model"], row["condition"]), -1)
     )
 
 
-def summary(results: Results) -> View:
+def summary(results: Evidence) -> View:
     """Alignment, narrow enough for a terminal."""
     paper = results.by_arm("alignment", method="paper")
     columns = {
@@ -58,7 +58,7 @@ def summary(results: Results) -> View:
     return simple("Alignment of thinking tokens with response time", rows, columns)
 
 
-def changes(results: Results, *, narrow: bool = False) -> View:
+def changes(results: Evidence, *, narrow: bool = False) -> View:
     def moved(name: str, write: Callable[[object], str]) -> Callable[[Row], str]:
         return lambda row: f"{write(row[f'{name}_main'])} → {write(row[f'{name}_variant'])}"
 
@@ -73,7 +73,7 @@ def changes(results: Results, *, narrow: bool = False) -> View:
     return side_by_side(caption, rows, items, each)
 
 
-def _alignment(results: Results) -> dict[str, View]:
+def _alignment(results: Evidence) -> dict[str, View]:
     name = _name(results)
     return {
         "alignment": side_by_side(
@@ -130,7 +130,7 @@ def _alignment(results: Results) -> dict[str, View]:
     }
 
 
-def _errors(results: Results) -> dict[str, View]:
+def _errors(results: Evidence) -> dict[str, View]:
     name = _name(results)
     return {
         "errors": simple(
@@ -201,7 +201,7 @@ def _stable(row: Row) -> str:
     return f"no: about {whole(row['runs_needed'])} needed" if known(row["runs_needed"]) else "no"
 
 
-def _sampling(results: Results) -> dict[str, View]:
+def _sampling(results: Evidence) -> dict[str, View]:
     leading = {"Model": _name(results), "Runs": column("runs")}
     return {
         "converged": side_by_side(
@@ -244,7 +244,7 @@ def _meanings(rules: Rules) -> dict[str, str]:
     }
 
 
-def _descriptives(results: Results, rules: Rules) -> dict[str, View]:
+def _descriptives(results: Evidence, rules: Rules) -> dict[str, View]:
     meaning = _meanings(rules)
     levels = {"people": "People", "trials": "Kept people's trials", "samples": "Samples"}
     totals = {row["level"]: row["n"] for row in results.rows("counts", outcome="all")}

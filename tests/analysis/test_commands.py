@@ -10,8 +10,7 @@ from studydb.db import meta
 from studydb.design.items import main_items, mend_item
 from tests.analysis.support import computed, read, rows_for, store, table_bytes
 from tests.support.studies import configure
-from thinkcost.analysis import figures, report
-from thinkcost.analysis.selection import Selection
+from thinkcost.analysis import analyze, figures
 
 
 @pytest.fixture
@@ -155,7 +154,7 @@ def test_a_variants_blocks_may_lack_a_model(study, cli):
     second = samples.item_id.isin(trials.item_id[trials.participant_id == "p2-0"])
     store(study, trials, samples[~second | (samples.model == "m1")])
     configure(study, variants={"late": {"blocks": [2]}})
-    results, _ = report.write(study, Selection(), "late")
+    results = analyze(study, variant="late").evidence
     assert results.data.frames.versions[["model", "samples"]].to_numpy().tolist() == [["m1", 12]]
 
 

@@ -12,12 +12,10 @@ from sqlalchemy import update
 from studydb.db import tables as t
 from studydb.db.tables.base import now
 from studydb.design.blocks import open_blocks
-from tests.analysis.support import assert_no_bare_nan, computed, read, rows_for, store
+from tests.analysis.support import assert_no_bare_nan, read, rows_for, store
 from tests.support.studies import configure, filler_items, new_study
-from thinkcost.analysis import figures, report
+from thinkcost.analysis import analyze, figures
 from thinkcost.analysis.report import explorer, findings
-from thinkcost.analysis.results import Results
-from thinkcost.analysis.selection import Selection, load
 from thinkcost.analysis.simulation import simulate
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -38,7 +36,7 @@ def folder(tmp_path_factory):
             db.execute(update(t.samples).filter_by(count_source="provider").values(trace=trace))
             last = db.scalar(t.item_versions.select().filter_by(item_id="i0039"))
             db.execute(update(t.trials).filter_by(item_version=last).values(correct=False))
-        return report.write(study, Selection())[1].parent
+        return analyze(study).write(study.folder / "report").parent
 
 
 @pytest.fixture
@@ -140,7 +138,7 @@ def test_the_headline_follows_the_data(make_study, power, verdict):
     unrelated = rows_for(study, seed=1)[1].thinking_tokens
     tokens = 400 * (samples.thinking_tokens / 400) ** power if power else unrelated
     store(study, trials, samples.assign(thinking_tokens=tokens.round()))
-    assert findings.headline(Results(load(study, Selection()), computed(study))).startswith(verdict)
+    assert findings.headline(analyze(study).evidence).startswith(verdict)
 
 
 def test_the_page_tells_of_both_orders_unfinished_runs_and_a_model_never_greedy(
@@ -152,14 +150,14 @@ def test_the_page_tells_of_both_orders_unfinished_runs_and_a_model_never_greedy(
     samples.loc[samples.condition == "sampled", "model"] = "m3"
     swapped = samples[samples.model == "m1"].assign(swapped=True, thinking_tokens=1)
     store(study, trials, pd.concat([samples.iloc[:-5].assign(swapped=False), swapped]))
-    results, path = report.write(study, Selection())
+    results, path = analyze(study).evidence, analyze(study).write(study.folder / "report")
     page = " ".join(path.read_text(encoding="utf-8").split())
     assert "Both models with a greedy alignment thought longer" in page
     assert "greedy alignment is highest" in page
     assert "m1 and m2 do not differ significantly" in page
     assert "we sampled m3 (sampled) 2 to 3 times." in page
     assert "in both orders to m1;" in page
-    shown = [sample for item in explorer.details(study, results) for sample in item["samples"]]
+    shown = [sample for item in explorer.details(results) for sample in item["samples"]]
     assert min(tokens for _, tokens, *_ in shown) > 1
 
 
@@ -172,7 +170,9 @@ def test_the_page_tells_of_recruited_people_what_was_done(make_study, monkeypatc
         db.execute(update(t.participants).values(kind="prolific", **visit))
         db.execute(update(t.participants).filter_by(label="p1-0").values(set_aside="a cousin"))
         db.execute(t.participants.insert().values(label="x", kind="prolific", status="declined"))
-    page = " ".join(report.write(study, Selection())[1].read_text(encoding="utf-8").split())
+    page = " ".join(
+        analyze(study).write(study.folder / "report").read_text(encoding="utf-8").split()
+    )
     assert "Of 8 people who answered, 7 are kept. Another 1 arrived and answered no item." in page
     assert "a median of 9.0 minutes (n = 7)" in page
     assert "answers from 8 people recruited through Prolific" in page

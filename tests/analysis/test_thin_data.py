@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from studydb import frames
 from tests.analysis.support import assert_no_bare_nan, read, rows_for, store
-from thinkcost.analysis import figures, report
-from thinkcost.analysis.selection import Selection
+from thinkcost.analysis import analyze, figures
 
 
 def only_m1(samples, **values):
@@ -100,5 +99,5 @@ def test_any_scraps_of_a_study_give_a_report(make_study, seed):
     samples.loc[faulty, "status"] = rng.choice(["truncated", "error", "unparsed"], faulty.sum())
     samples.loc[faulty, "choice"] = ""
     store(study, *(rows[rng.random(len(rows)) < rng.random() + 0.1] for rows in (trials, samples)))
-    _, page = report.write(study, Selection())
+    page = analyze(study).write(study.folder / "report")
     assert_no_bare_nan(page.parent)

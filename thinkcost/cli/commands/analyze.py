@@ -31,13 +31,20 @@ def analyze(
     """Write report/: one self-contained page, with its tables and figures as files."""
     from rich.console import Console
 
-    from thinkcost.analysis import report
+    from thinkcost import analysis
     from thinkcost.analysis.report import findings, views
     from thinkcost.analysis.report.view import plain
-    from thinkcost.analysis.selection import Selection
 
-    selection = Selection(versions, pool_versions, old_trials)
-    results, page = report.write(open_study(), selection, variant)
+    study = open_study()
+    found = analysis.analyze(
+        study,
+        variant=variant,
+        versions=versions,
+        pool_versions=pool_versions,
+        old_trials=old_trials,
+    )
+    page = found.write(study.folder / (f"report-{variant}" if variant else "report"))
+    results = found.evidence
     console = Console()
     for view in (
         views.summary(results),

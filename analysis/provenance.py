@@ -1,0 +1,74 @@
+"""What a report tells of a study beyond its frames. It is read at once, so the study may close."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from studydb.db import meta
+from studydb.design import freeze, looks
+from studydb.models.traces import read_traces
+from studydb.participants import erasures
+from studydb.settings.analysis import Variant
+from studydb.settings.design import Wording
+from studydb.study import Study
+from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.selection import Selection
+
+# Whole traces would make a page of hundreds of megabytes, so it keeps the two ends of each.
+LONGEST_TRACE = 2000
+ALL_TRACES = 3_000_000  # characters
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The defaults describe data that came with no study."""
+
+    name: str = ""
+    variant_name: str = ""
+    variant: Variant | None = None
+    selection: Selection = field(default_factory=Selection)
+    wording: Wording | None = None
+    source: Mapping[str, object] = field(default_factory=dict)
+    frozen_on: str = ""
+    frozen_hash: str = ""
+    deviations: Sequence[str] = ()
+    erased: int = 0
+    looks: int = 0
+    traces: Mapping[int, str] = field(default_factory=dict)  # of `shown_samples`, by their id
+
+
+def read_provenance(
+    study: Study, data: Dataset, selection: Selection, variant_name: str | None = None
+) -> Provenance:
+    frozen = freeze.frozen_design(study)
+    deviations = freeze.deviations(study)
+    shown = shown_samples(data)["sample_id"].tolist()
+    most = min(LONGEST_TRACE, max(ALL_TRACES // max(len(shown), 1), 40))
+    with study.read() as db:
+        return Provenance(
+            name=study.settings.name,
+            variant_name=variant_name or "",
+            variant=study.settings.variants[variant_name] if variant_name else None,
+            selection=selection,
+            wording=study.wording,
+            source=meta.get(db, "source") or {},
+            frozen_on=frozen["design"]["frozen_on"] if frozen else "",
+            frozen_hash=frozen["sha256"] if frozen else "",
+            deviations=deviations,
+            erased=erasures.erased_count(db),
+            looks=looks.count_looks(db),
+            traces={
+                t.sample_id: t.trace or t.answer_text for t in read_traces(db, shown, most=most)
+            },
+        )
+
+
+def shown_samples(data: Dataset) -> pd.DataFrame:
+    """One sample for each model and item, from the model's first condition."""
+    first = {arm.model: arm.samples for arm in reversed(data.arms)}
+    if not first:
+        return data.frames.samples.assign(item=0)
+    # In the item's own order where possible, so that the trace's A is the page's A.
+    samples = pd.concat(first.values()).sort_values(["rotation", "excluded", "run"], kind="stable")
+    return samples.drop_duplicates(["model", "item"])

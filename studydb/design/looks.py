@@ -1,0 +1,24 @@
+"""Analyses made while participants could still join.
+
+Whoever stops recruiting because of what they saw raises the rate of false findings, so such looks
+are kept in the study's log.
+"""
+
+from sqlalchemy import Connection
+
+from studydb.db import log
+from studydb.design.blocks import states
+from studydb.study import Study
+
+
+def note_look(study: Study, participants: int) -> None:
+    """Log an analysis of so many participants, if a block is open."""
+    with study.read() as db:
+        open_blocks = [number for number, state in states(db).items() if state == "open"]
+    if open_blocks:
+        with study.write() as db:
+            log.record(db, "look", blocks=open_blocks, participants=participants)
+
+
+def count_looks(db: Connection) -> int:
+    return len(log.entries(db, "look"))
