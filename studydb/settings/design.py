@@ -38,13 +38,18 @@ class Task(Section):
     )
     question: str = Field("", description="Stands between the context and the options.")
     option_label: str = Field("Option", min_length=1, description="What an option is called.")
-    keys: tuple[Key, Key] = Field(("q", "p"), description="The left key and the right key.")
+    keys: tuple[Key, ...] = Field(
+        ("q", "p"),
+        min_length=2,
+        max_length=6,
+        description="A key for each option's place: left and right, or from the top down.",
+    )
     comprehension: Comprehension
 
     @model_validator(mode="after")
     def _keys_differ(self) -> Self:
-        if self.keys[0] == self.keys[1]:
-            raise ValueError("the two keys must differ")
+        if len(set(self.keys)) < len(self.keys):
+            raise ValueError("the keys must differ")
         return self
 
 
