@@ -1,5 +1,6 @@
 """A study as tidy pandas frames. Each row's `excluded` is its reason, or "" where it is kept."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,10 +65,25 @@ def load(study: Study, rules: Rules | None = None, *, everything: bool = False) 
         )
 
 
+def load_items(study: Study) -> pd.DataFrame:
+    """`load(study).items` alone. The next three do the same for their frames."""
+    with study.read() as db:
+        return _items(db, everything=False)[0]
+
+
+def load_participants(study: Study) -> pd.DataFrame:
+    with study.read() as db:
+        return _people_and_trials(db, study.settings.exclusions, everything=False)[0]
+
+
 def load_trials(study: Study) -> pd.DataFrame:
-    """`load(study).trials`, without reading the samples."""
     with study.read() as db:
         return _people_and_trials(db, study.settings.exclusions, everything=False)[1]
+
+
+def load_samples(study: Study) -> pd.DataFrame:
+    with study.read() as db:
+        return _samples(db)
 
 
 def scores(choices: pd.Series, answers: pd.Series) -> pd.Series:
@@ -144,7 +160,7 @@ def _people_and_trials(
         db, select(*(c for c in t.participants.c if c.name != "plan")).where(wanted), trials, rules
     )
     trials.insert(0, "participant_id", trials["participant"].map(people["participant_id"]))
-    trials["excluded"] = _trial_reasons(trials, people["excluded"], rules)
+    trials["excluded"] = trial_reasons(trials, people["excluded"], rules)
     if not everything:
         trials = trials[(trials["phase"] == "main") & (trials["block"] > PRACTICE)]
     whole = "Int64" if everything else "int64"
@@ -159,14 +175,11 @@ def _people_and_trials(
 
 def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     """Indexed by the database's id."""
-    rows_of = trials.groupby("participant").indices
-    known = trials.assign(word_count=trials["word_count"].fillna(0))
-    inputs = [known[name].to_numpy(object, na_value=None) for name in TrialInputs._fields]
+    stored = {person.id: person for person in db.execute(query)}
+    reasons = participant_reasons(trials, stored, rules)
+    answered = trials["participant"][trials["phase"] == "main"].value_counts().to_dict()
     people = {}
-    for person in db.execute(query):
-        rows = rows_of.get(person.id, [])
-        theirs = list(map(TrialInputs, *(column[rows] for column in inputs)))
-        reason = exclusion_reason(person, theirs, rules) or ""
+    for person in stored.values():
         ended = person.started_at and person.finished_at and person.status == "completed"
         people[person.id] = (
             person.label,
@@ -178,8 +191,8 @@ def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rul
             person.set_aside or "",
             person.flags,
             (person.finished_at - person.started_at).total_seconds() if ended else np.nan,
-            sum(trial.phase == "main" for trial in theirs),
-            "pilot" if person.kind == "pilot" else reason,
+            answered.get(person.id, 0),
+            "pilot" if person.kind == "pilot" else reasons[person.id],
         )
     columns = "participant_id kind status block planned returned set_aside flags duration_s trials"
     frame = pd.DataFrame(
@@ -190,7 +203,21 @@ def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rul
     )
 
 
-def _trial_reasons(trials: pd.DataFrame, verdicts: pd.Series, rules: Rules) -> np.ndarray:
+def participant_reasons(
+    trials: pd.DataFrame, participants: Mapping[Any, Judged], rules: Rules
+) -> dict[Any, str]:
+    """`trials` has the columns of `TrialInputs`, and a key of `participants` in `participant`."""
+    rows_of = trials.groupby("participant").indices
+    inputs = [trials[name].to_numpy(object, na_value=None) for name in TrialInputs._fields]
+    reasons = {}
+    for key, participant in participants.items():
+        theirs = map(TrialInputs, *(column[rows_of.get(key, [])] for column in inputs))
+        reasons[key] = exclusion_reason(participant, list(theirs), rules) or ""
+    return reasons
+
+
+def trial_reasons(trials: pd.DataFrame, verdicts: pd.Series, rules: Rules) -> np.ndarray:
+    """A participant's reason, from `verdicts`, comes before a trial's own."""
     person = trials["participant"].map(verdicts)
     reasons = [
         (trials["phase"] == "practice", "practice"),

@@ -3,6 +3,7 @@
 import hmac
 import io
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
@@ -14,11 +15,12 @@ from sqlalchemy.exc import ArgumentError, DatabaseError
 from studydb.db import database, meta, schema
 from studydb.decoding import read_text
 from studydb.errors import StudyError
-from studydb.settings import read_settings
+from studydb.settings import parse_settings
 from studydb.settings.design import Wording
 
 TEXT_FILES = ("instructions.md", "consent.md", "debrief.md")
 EDITED_FILES = ("study.toml", *TEXT_FILES, ".env")
+_LAST_SERVED = "last_served_files"
 
 
 class Study:
@@ -32,11 +34,11 @@ class Study:
         self.folder = Path(folder).resolve()
         if not (self.folder / "study.toml").is_file():
             raise StudyError(
-                f"{self.folder} holds no study.toml. Name a study with `-C DIR`, "
+                f"{self.folder} holds no study.toml. Name the folder of a study, "
                 "or make one with `thinkcost init DIR`."
             )
-        self._edited = [self.folder / name for name in EDITED_FILES]
-        self._stamps: list[int] = []
+        self.settings_error: str | None = None  # why the files' last edit is not in force
+        self._stamps = {self.folder / name: -1 for name in EDITED_FILES}
         self._read_env()
         self.engine = database.connect(self._database_url())
 
@@ -51,21 +53,46 @@ class Study:
             raise
         return study
 
+    @classmethod
+    def open_to_serve(cls, folder: Path | str) -> Self:
+        """A typo must not keep the server down: it starts on the files that it last served."""
+        study = cls(folder)
+        try:
+            study._check_database()
+            try:
+                study.refresh()
+            except StudyError as fault:
+                with study.read() as db:
+                    last_good = meta.get(db, _LAST_SERVED)
+                if last_good is None:
+                    raise
+                study._load(last_good.__getitem__)
+                study.settings_error = str(fault)
+            study._remember_files()
+        except StudyError:
+            study.close()
+            raise
+        return study
+
     def refresh(self) -> bool:
         """Read the folder again if it was edited. A faulty edit raises once and changes nothing."""
-        stamps = [_stamp(path) for path in self._edited]
+        stamps = {path: _stamp(path) for path in self._stamps}
         if stamps == self._stamps:
             return False
         self._stamps = stamps
-        settings = read_settings(self.folder / "study.toml")
-        instructions, consent, debrief = map(self._read, TEXT_FILES)
-        files = {c.instructions for m in settings.models.values() for c in m.conditions.values()}
-        others = {file: self._read(file) for file in files if file}
-        self._read_env()
-        self.other_instructions = others  # the conditions' own, by file name
-        self.settings, self.consent, self.debrief = settings, consent, debrief
-        self.wording = Wording(**settings.task.model_dump(), instructions=instructions)
+        try:
+            self._read_env()
+            self._load(self._read)
+        except (StudyError, OSError) as fault:
+            self.settings_error = str(fault)
+            raise
+        self.settings_error = None
         return True
+
+    def follow_edits(self) -> None:
+        """`refresh` for a server, which notes what it serves for its next start."""
+        if self.refresh():
+            self._remember_files()
 
     def env(self, name: str) -> str | None:
         """A secret or token: from the environment, or else from the study's `.env`."""
@@ -88,6 +115,9 @@ class Study:
         if self._migrations_due():
             with self.write() as db:
                 schema.upgrade(db)
+            if self.engine.name == "sqlite":  # a table that was rewritten leaves its old pages
+                with self.engine.connect() as db:
+                    db.exec_driver_sql("VACUUM")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -105,10 +135,36 @@ class Study:
 
     def _read(self, name: str) -> str:
         path = self.folder / name
+        if path not in self._stamps:  # a condition's own instructions
+            self._stamps = self._stamps | {path: _stamp(path)}
         if not path.is_file():
             raise StudyError(f"{path} is missing.")
+        return read_text(path)
+
+    def _load(self, read: Callable[[str], str]) -> None:
+        files = {"study.toml": read("study.toml")}
+        settings = parse_settings(files["study.toml"])
+        named = (c.instructions for m in settings.models.values() for c in m.conditions.values())
+        others = sorted(set(filter(None, named)))
+        files |= {name: read(name) for name in (*TEXT_FILES, *others)}
         # Line endings must not make a new version of the same words.
-        return "\n".join(read_text(path).splitlines()).strip()
+        texts = {name: "\n".join(text.splitlines()).strip() for name, text in files.items()}
+        instructions = texts["instructions.md"]
+        self.wording = Wording(**settings.task.model_dump(), instructions=instructions)
+        self.settings, self.consent, self.debrief = (
+            settings,
+            texts["consent.md"],
+            texts["debrief.md"],
+        )
+        self.other_instructions = {name: texts[name] for name in others}
+        self._files = files
+
+    def _remember_files(self) -> None:
+        with self.read() as db:
+            if meta.get(db, _LAST_SERVED) == self._files:
+                return
+        with self.write() as db:
+            meta.put(db, _LAST_SERVED, self._files)
 
     def _database_url(self) -> URL:
         named = self.env("THINKCOST_DATABASE_URL")
@@ -135,7 +191,9 @@ class Study:
 
     def _check_database(self) -> None:
         if self._migrations_due():
-            raise StudyError("Migrations are due. Stop the server, and run `thinkcost migrate`.")
+            raise StudyError(
+                "An earlier thinkcost made this study. Stop its server and run `thinkcost migrate`."
+            )
         with self.read() as db:
             fingerprint = meta.get(db, "fingerprint")
         # An analyst's copy has no secret and needs none. A wrong one would let returners in.

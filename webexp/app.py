@@ -5,20 +5,21 @@ from functools import partial
 from typing import Any
 from wsgiref.types import WSGIApplication
 
-from flask import Flask, Response
-from sqlalchemy import select
+from flask import Flask
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.middleware.shared_data import SharedDataMiddleware
 
-from studydb.db.tables import blocks
+from studydb.db.health import check_writable
+from studydb.errors import StudyError
 from studydb.resources import resource
 from studydb.settings.server import ISOLATION_HEADERS
 from studydb.study import Study
-from thinkcost.webexp import admin
+from thinkcost.webexp import admin, middleware
 from thinkcost.webexp.current import DATABASE_AWAY, follow_edits, unavailable
 from thinkcost.webexp.task import api, page, saves
 from thinkcost.webexp.task.bodies import MAX_BODY_BYTES
 
+PAGES_AT_ONCE = 12  # fewer than the connections to the database, which leaves one for saves
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -42,29 +43,25 @@ def create_app(study: Study, reliability: Callable[[Any], float | None] | None =
     for error in DATABASE_AWAY:
         app.register_error_handler(error, unavailable)
 
-    @app.after_request
-    def add_headers(response: Response) -> Response:
-        present = set(response.headers.keys())
-        for name in HEADERS.keys() - present:
-            response.headers.add(name, HEADERS[name])
-        return response
-
     @app.get("/healthz")
     def healthz() -> dict[str, object]:
-        with study.read() as db:
-            db.execute(select(blocks).limit(1)).all()
+        try:
+            check_writable(study.engine)
+        except StudyError as error:
+            raise unavailable(error) from error
         # `thinkcost check` tells by this that it has reached the right study.
         return {"ok": True, "study": study.keyed_hash("healthz")[:12]}
 
     app.register_blueprint(page.blueprint)
     app.register_blueprint(api.blueprint)
     admin.install(app, reliability)
-    app.wsgi_app = _with_shortcuts(app.wsgi_app, study)  # type: ignore[method-assign, assignment]
+    app.wsgi_app = _around(app.wsgi_app, study)  # type: ignore[method-assign, assignment]
     return app
 
 
-def _with_shortcuts(app: WSGIApplication, study: Study) -> WSGIApplication:
+def _around(app: WSGIApplication, study: Study) -> WSGIApplication:
     """Saves and the task's files are nearly all requests, and need nothing of Flask."""
     files = {"/static/task": str(resource("static/task"))}
-    app = SharedDataMiddleware(app, files, cache_timeout=0)
-    return DispatcherMiddleware(app, {"/api/save": saves.saves_app(study)})
+    app = SharedDataMiddleware(middleware.in_turns(app, PAGES_AT_ONCE), files, cache_timeout=0)
+    app = DispatcherMiddleware(app, {"/api/save": saves.saves_app(study)})
+    return middleware.with_headers(middleware.with_whole_body(app, MAX_BODY_BYTES), HEADERS)

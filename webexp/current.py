@@ -3,13 +3,11 @@
 import logging
 
 from flask import current_app
-from sqlalchemy import exc
 from werkzeug.exceptions import ServiceUnavailable
 
+from studydb.db.database import DATABASE_AWAY as DATABASE_AWAY
 from studydb.errors import StudyError
 from studydb.study import Study
-
-DATABASE_AWAY = (exc.OperationalError, exc.TimeoutError)
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +19,7 @@ def current_study() -> Study:
 
 def follow_edits(study: Study) -> None:
     try:
-        study.refresh()
+        study.follow_edits()
     except (StudyError, OSError) as error:
         log.error("Keeping the last good settings. %s", error)
 

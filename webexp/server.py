@@ -1,14 +1,17 @@
 """gunicorn, embedded: its own command would put the study folder on `sys.path`."""
 
 import logging
+import resource
 import socket
+from contextlib import suppress
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
 from studydb.errors import StudyError
 
-THREADS = 12
+# For each worker. A thread starts only when all others are busy, as with stalled uploads.
+THREADS, CONNECTIONS = 2000, 10_000
 
 
 def listen(port: int) -> socket.socket:
@@ -31,11 +34,15 @@ class Server(BaseApplication):  # type: ignore[misc]
             "workers": workers,
             "worker_class": "gthread",
             "threads": THREADS,
+            "worker_connections": CONNECTIONS,
             "keepalive": 150,  # outlasts a proxy's idle connections, which saves it a failed try
             "graceful_timeout": 10,
             "control_socket_disable": True,
             "loglevel": "warning",
         }
+        files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):  # macOS allows fewer than it says
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(files, min(2**14, most)), most))
         logging.getLogger("gunicorn.error").addFilter(_without_identity)
         super().__init__()
 

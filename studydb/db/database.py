@@ -1,10 +1,14 @@
 """Connections and transactions that mean the same on SQLite and PostgreSQL."""
 
+from __future__ import annotations
+
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from sqlalchemy import (
     URL,
@@ -14,17 +18,18 @@ from sqlalchemy import (
     Table,
     create_engine,
     event,
+    exc,
     func,
     select,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 
 from studydb.errors import missing_extra
 
-_INSERTS: dict[str, Callable[[Table], sqlite.Insert | postgresql.Insert]] = {
-    "sqlite": sqlite.insert,
-    "postgresql": postgresql.insert,
-}
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
+
+# The disk is full, a lock was not had in time, or the server has gone.
+DATABASE_AWAY = (exc.OperationalError, exc.TimeoutError)
 
 
 def connect(url: URL) -> Engine:
@@ -45,7 +50,13 @@ def connect(url: URL) -> Engine:
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # `reading` and `writing` begin their own transactions
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    for pragma in (
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "foreign_keys=ON",
+        "secure_delete=ON",
+        f"journal_size_limit={2**26}",
+    ):
         connection.execute(f"PRAGMA {pragma}")
 
 
@@ -77,7 +88,7 @@ def lock(db: Connection, name: str) -> None:
 
 def upsert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
-    return _INSERTS[db.dialect.name](table)
+    return _insert(db.dialect.name, table)
 
 
 def insert_new(db: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
@@ -88,4 +99,9 @@ def insert_new(db: Connection, table: Table, rows: Sequence[Mapping[str, object]
 
 @cache  # building a statement costs more than running it
 def _insert_or_ignore(dialect: str, table: Table) -> Executable:
-    return _INSERTS[dialect](table).on_conflict_do_nothing()
+    return _insert(dialect, table).on_conflict_do_nothing()
+
+
+def _insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    statement: sqlite.Insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    return statement

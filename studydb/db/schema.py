@@ -1,33 +1,32 @@
-"""Alembic, configured in code: an ini file would put the study folder on `sys.path`."""
+"""Migrations. Alembic is slow to load, so it is loaded only to run them."""
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect
 
 from studydb.errors import StudyError
 from studydb.resources import resource
 
 
-def alembic_config(db: Connection) -> Config:
-    config = Config(attributes={"connection": db})
-    config.set_main_option("script_location", str(resource("migrations")).replace("%", "%%"))
-    return config
-
-
 def revision(db: Connection) -> str | None:
     """None for a database that holds no study."""
-    return MigrationContext.configure(db).get_current_revision()
+    if not inspect(db).has_table("alembic_version"):
+        return None
+    return db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
 
 
 def migrations_due(db: Connection) -> bool:
-    scripts = ScriptDirectory.from_config(alembic_config(db))
+    """A migration's file begins with its revision."""
+    known = sorted(path.name[:4] for path in resource("migrations/versions").glob("[0-9]*.py"))
     current = revision(db)
-    if current and current not in {script.revision for script in scripts.walk_revisions()}:
+    if current and current not in known:
         raise StudyError("A later thinkcost made this database. Upgrade thinkcost to open it.")
-    return current != scripts.get_current_head()
+    return current != known[-1]
 
 
-def upgrade(db: Connection) -> None:
-    command.upgrade(alembic_config(db), "head")
+def upgrade(db: Connection, to: str = "head") -> None:
+    """Configured in code: an ini file would put the study folder on `sys.path`."""
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(resource("migrations")).replace("%", "%%"))
+    command.upgrade(config, to)

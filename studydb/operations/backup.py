@@ -4,6 +4,7 @@ The database is SQLite whichever one the study runs on, so a backup restores to 
 """
 
 import os
+import re
 import shutil
 import tempfile
 import zipfile
@@ -13,7 +14,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
-from alembic import command
 from pydantic import BaseModel
 from sqlalchemy import (
     JSON,
@@ -38,9 +38,22 @@ from studydb.errors import StudyError
 from studydb.participants.erasures import LEDGER_FILE
 from studydb.study import EDITED_FILES, Study, database_error
 
-KEPT_FILES = (*EDITED_FILES, ".gitignore", FROZEN_FILE, LEDGER_FILE)
+_ALWAYS_KEPT = (*EDITED_FILES, ".gitignore", FROZEN_FILE, LEDGER_FILE)
 KEEP_NEWEST, KEEP_DAYS = 24, 30
+INSTRUCTIONS_FILE = r"\w[\w .+-]*\.(md|txt)"
 SPARE_BYTES = 200_000_000  # left free for the trials that come next
+
+
+def is_kept(name: str, settings: bytes) -> bool:
+    """A condition's own instructions are found without parsing study.toml, which may be faulty."""
+    is_text = re.fullmatch(INSTRUCTIONS_FILE, name) is not None
+    return name in _ALWAYS_KEPT or (is_text and name.encode() in settings.replace(b"\0", b""))
+
+
+def kept_files(folder: Path) -> list[str]:
+    path = folder / "study.toml"
+    settings = path.read_bytes() if path.is_file() else b""
+    return sorted(p.name for p in folder.iterdir() if p.is_file() and is_kept(p.name, settings))
 
 
 class Manifest(BaseModel):
@@ -52,7 +65,7 @@ class Manifest(BaseModel):
     samples: int
 
     def __str__(self) -> str:
-        return f"{self.people:,} people, {self.trials:,} trials and {self.samples:,} samples"
+        return f"{self.people:,} participants, {self.trials:,} trials and {self.samples:,} samples"
 
 
 def back_up(study: Study, to: Path | None = None) -> tuple[Path, Manifest]:
@@ -120,7 +133,7 @@ def write_archive(study: Study, folder: Path, engine: Engine, path: Path) -> Man
             raise database_error(error) from error
         if manifest.fingerprint != study.keyed_hash("fingerprint"):
             raise StudyError("The database belongs to a study with another secret.")
-        files = {n: (folder / n).read_bytes() for n in KEPT_FILES if (folder / n).is_file()}
+        files = {n: (folder / n).read_bytes() for n in kept_files(folder)}
         secret = f"THINKCOST_SECRET={study.env('THINKCOST_SECRET')}".encode()
         if secret not in files.get(".env", b""):  # it came from the environment
             files[".env"] = files.get(".env", b"") + b"\n" + secret + b"\n"
@@ -162,7 +175,7 @@ def _snapshot(engine: Engine, copy: Path) -> None:
         require_space(copy.parent, 2 * database_size(db))
         if engine.name != "sqlite":
             with sqlite_file(copy) as file, database.writing(file) as target:
-                command.upgrade(schema.alembic_config(target), revision)
+                schema.upgrade(target, revision)
                 copy_rows(db, target)
             return
     with engine.connect() as db:

@@ -2,16 +2,15 @@
 
 import re
 import secrets
-import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Row, delete, select, update
-from sqlalchemy.exc import OperationalError
 
 from studydb.db import log
+from studydb.db.scrub import scrub
 from studydb.db.tables import actions, now, participants, submissions
 from studydb.participants import erasures, roster, state
 from studydb.study import Study
@@ -87,35 +86,8 @@ def apply(writer: state.Writer, study: Study, entry: erasures.Entry) -> None:
 
 
 def wipe(study: Study) -> bool:
-    """Rewrite the database's files, since deleted rows linger in free space and in the WAL.
-
-    Waiting for a reader holds up saves, so each try is brief, and they get their turn in between.
-    """
-    deadline = time.monotonic() + WIPE_SECONDS
-    with study.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
-        db.detach()  # its short time limit must not go back to the pool
-        if db.dialect.name == "sqlite":
-            try:
-                db.exec_driver_sql("VACUUM")
-            except OperationalError:
-                return False
-        while not _try_wiping(db):
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(0.5)
-    return True
-
-
-def _try_wiping(db: Connection) -> bool:
-    if db.dialect.name == "sqlite":
-        db.exec_driver_sql("PRAGMA busy_timeout=500")
-        return not db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-    try:
-        db.exec_driver_sql("SET lock_timeout=500")
-        db.exec_driver_sql("VACUUM (FULL, ANALYZE) participants, trials, submissions, actions")
-    except OperationalError:
-        return False
-    return True
+    """Whether the database's files are now free of every deleted row."""
+    return scrub(study.engine, participants, submissions, actions, seconds=WIPE_SECONDS)
 
 
 def _code() -> str:

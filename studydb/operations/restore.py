@@ -79,9 +79,8 @@ def restore(archive: Path, folder: Path, *, discard_newer: bool = False) -> Rest
             raise database_error(error) from error
         replaced = replaced or _keep_edited_files(stage, folder, damaged)
         (folder / FROZEN_FILE).unlink(missing_ok=True)  # the backup may be from before the freeze
-        for name in backup.KEPT_FILES:
-            if (stage / name).exists():
-                shutil.move(stage / name, folder / name)
+        for name in backup.kept_files(stage):
+            shutil.move(stage / name, folder / name)
         place = str(file) if on_sqlite else f"`{target.url.database}` on PostgreSQL"
     return Restored(manifest, place, repeated, replaced)
 
@@ -119,7 +118,9 @@ def _unpack(archive: Path, stage: Path) -> Manifest:
     with _opened(archive) as (zipped, manifest):
         backup.require_space(stage, 3 * zipped.getinfo("study.db").file_size)
         # Only names that we know, so that an archive can write nowhere else.
-        for name in {"study.db", ".env"} | set(backup.KEPT_FILES) & set(zipped.namelist()):
+        settings = zipped.read("study.toml")
+        kept = (name for name in zipped.namelist() if backup.is_kept(name, settings))
+        for name in {"study.db", ".env", *kept}:
             zipped.extract(name, stage)
     (stage / ".env").chmod(0o600)
     return manifest
@@ -246,7 +247,7 @@ def _replace(
 
 def _keep_edited_files(stage: Path, folder: Path, to: Path | None) -> Path | None:
     """With no database to archive them with, copy the files that the backup's will replace."""
-    for name in backup.KEPT_FILES:
+    for name in {*backup.kept_files(folder), *backup.kept_files(stage)}:
         ours, theirs = folder / name, stage / name
         if ours.is_file() and not (theirs.exists() and filecmp.cmp(ours, theirs, shallow=False)):
             to = to or backup.new_path(folder / "backups", "replaced", suffix="")
@@ -259,7 +260,9 @@ def _check_same_study(source: Connection, db: Connection) -> None:
     if not schema.revision(db) or meta.get(db, "fingerprint") != meta.get(source, "fingerprint"):
         raise StudyError("The database holds something other than this study, so it is left alone.")
     if schema.migrations_due(db):
-        raise StudyError("Migrations are due. Run `thinkcost migrate`, then restore.")
+        raise StudyError(
+            "An earlier thinkcost made this study. Run `thinkcost migrate`, then restore."
+        )
 
 
 def _check_nothing_left_behind(source: Connection, file: Path) -> None:

@@ -1,11 +1,9 @@
 """study.toml: its sections, and reading it."""
 
 import tomllib
-from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from studydb.decoding import read_text
 from studydb.errors import StudyError
 from studydb.settings.analysis import Analysis, Variant
 from studydb.settings.base import Section
@@ -28,13 +26,13 @@ class Settings(Section):
     variants: dict[str, Variant] = Field(default_factory=dict)
 
 
-def read_settings(path: Path) -> Settings:
+def parse_settings(text: str) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(read_text(path)))
+        return Settings.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise StudyError(f"{path.name} is not valid TOML: {error}") from error
+        raise StudyError(f"study.toml is not valid TOML: {error}") from error
     except ValidationError as error:
-        raise StudyError(f"{path.name}: {explain(error)}") from error
+        raise StudyError(f"study.toml: {explain(error)}") from error
 
 
 def explain(error: ValidationError) -> str:

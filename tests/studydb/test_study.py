@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from sqlalchemy import text
 
 from studydb.db.tables import metadata
+from studydb.decoding import read_text
 from studydb.errors import StudyError
-from studydb.settings import read_settings
+from studydb.settings import parse_settings
 from studydb.study import Study
 
 
@@ -55,7 +56,7 @@ def test_a_mistake_in_the_settings_gets_one_line_that_names_it(study, cli, old, 
 def test_any_other_settings_file_is_refused_plainly(tmp_path, content):
     (tmp_path / "study.toml").write_bytes(content)
     with pytest.raises(StudyError, match=r"study\.toml"):
-        read_settings(tmp_path / "study.toml")
+        parse_settings(read_text(tmp_path / "study.toml"))
 
 
 def test_a_faulty_edit_leaves_the_last_good_settings(study):

@@ -155,8 +155,8 @@ def test_a_backup_works_with_migrations_due_and_is_migrated_when_restored(
     with live.read() as db:
         head = schema.revision(db)
     migrations = shutil.copytree(schema.resource("migrations"), tmp_path / "migrations")
-    (migrations / "versions" / "next.py").write_text(
-        f"from alembic import op\nrevision, down_revision = 'next', {head!r}\n"
+    (migrations / "versions" / "9999_next.py").write_text(
+        f"from alembic import op\nrevision, down_revision = '9999', {head!r}\n"
         "def upgrade(): op.execute('ALTER TABLE trials ADD COLUMN extra TEXT')\n"
     )
     monkeypatch.setattr(schema, "resource", lambda _: migrations)

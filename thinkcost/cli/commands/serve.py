@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from thinkcost.cli import main, open_study
+from thinkcost.cli import main, study_folder
 
 
 @main.command()
@@ -22,17 +22,20 @@ from thinkcost.cli import main, open_study
 )
 def serve(port: int, workers: int) -> None:
     """Serve the task and the dashboard, until Ctrl+C."""
+    from studydb.study import Study
     from thinkcost.webexp.app import create_app
     from thinkcost.webexp.server import Server, listen
     from thinkcost.webexp.task.links import preview_link
 
-    study = open_study()
+    study = Study.open_to_serve(study_folder())
     app = create_app(study, _reliability)
     listener = listen(port)
     study.close()
     here = f"http://127.0.0.1:{port}"
     click.echo(f"Take the task yourself: {preview_link(study, here)}")
     click.echo(f"Dashboard:              {here}/admin")
+    if study.settings_error:
+        click.echo(f"Serving the last good settings. {study.settings_error}", err=True)
     Server(app, listener, workers).run()
 
 
