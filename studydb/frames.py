@@ -14,6 +14,7 @@ from studydb.design.formats import LETTERS, is_correct
 from studydb.design.items import IS_CURRENT, PRACTICE
 from studydb.participants.exclusions import (
     STATUSES_WITH_COST,
+    Judged,
     TrialInputs,
     exclusion_reason,
     has_returned,

@@ -18,6 +18,7 @@ from studydb.operations.restore import restore
 from studydb.payments.codes import completion_code
 from studydb.study import Study
 from tests.studydb.operations.contents import rows, saved
+from tests.support.studies import configure
 
 
 @pytest.fixture
@@ -295,3 +296,15 @@ def test_a_typo_in_the_settings_stops_neither_a_backup_nor_its_restore(opened, c
     (archive,) = opened.folder.glob("backups/*.zip")
     assert restore(archive, tmp_path / "new").manifest.people == 1
     assert (tmp_path / "new/study.toml").read_text().endswith("[unclosed")
+
+
+def test_a_backup_carries_the_instructions_that_conditions_name(small, tmp_path):
+    for name in ("reworded.md", "notes.md"):
+        (small.folder / name).write_text("Pick one.")
+    conditions = {"reworded": {"temperature": 0, "instructions": "reworded.md"}}
+    model = {"backend": "transformers", "model": "m", "trace": "none", "conditions": conditions}
+    configure(small, models={"m": model})
+    restore(backup.back_up(small)[0], tmp_path / "new")
+    with Study.open(tmp_path / "new") as restored:
+        assert restored.other_instructions == {"reworded.md": "Pick one."}
+    assert not (tmp_path / "new/notes.md").exists()

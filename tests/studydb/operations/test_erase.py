@@ -1,3 +1,4 @@
+import random
 import re
 import sqlite3
 import subprocess
@@ -11,7 +12,7 @@ from studydb.design import blocks
 from studydb.design.items import block_items
 from studydb.operations import backup, erase
 from studydb.operations.restore import restore
-from studydb.participants import erasures, roster
+from studydb.participants import erasures, roster, state
 from studydb.participants.places import places
 from studydb.participants.submissions import ProlificIds, person_hash, record
 from studydb.study import Study
@@ -174,7 +175,7 @@ def test_the_ledger_survives_an_editor_that_drops_its_last_line_end(small):
 def test_a_full_disk_still_gives_the_receipt(small):
     @event.listens_for(small.engine, "before_cursor_execute")
     def fail(_db, _cursor, statement, *_):
-        if statement == "VACUUM":
+        if statement.startswith("CREATE TEMP"):
             raise sqlite3.OperationalError("database or disk is full")
 
     assert "thinkcost wipe" in str(erase.drop_ids(small))
@@ -231,3 +232,37 @@ def test_the_privacy_page_names_exactly_what_is_stored(table):
     section = page.split(f"`{table.name}`\n")[1].split("\n#")[0]
     cells = [line.split("|")[1] for line in section.splitlines() if line.startswith("|")]
     assert set(re.findall(r"`(\w+)`", " ".join(cells))) == set(table.c.keys())
+
+
+def test_erasing_writes_little_however_many_traces_are_stored(small, leaver):
+    """Saves wait for as long as it writes."""
+    blocks.open_blocks(small, [1])
+    person, traces = leaver(small)
+    version = {"id": 1, "model": "m", "condition": "c", "hash": "h", "source": "run", "spec": {}}
+    sample = {"version": 1, "item_version": 1, "status": "answered", "trace": "hmm " * 25_000}
+    with small.write() as db:
+        db.execute(tables.sample_versions.insert(), version)
+        db.execute(tables.samples.insert(), [sample | {"run": run} for run in range(200)])
+    assert erase.wipe(small)
+    sizes = []
+
+    @event.listens_for(small.engine, "after_cursor_execute")
+    def note(*_):
+        sizes.append((small.folder / "study.db-wal").stat().st_size)
+
+    assert erase.erase_person(small, person.label).wiped
+    assert max(sizes) < 1_000_000  # of 20 MB
+    assert found(small, traces) == []
+
+
+def test_no_stale_copy_outlasts_an_erasure_from_full_pages(small):
+    """SQLite moves rows between pages as they grow, and leaves their old bytes behind."""
+    labels = [f"label-{number:04}-" for number in range(300)]
+    with state.writing(small) as writer:
+        ids = writer.add_many([{"label": n, "kind": "pilot", "status": "started"} for n in labels])
+        for size in (90, 400, 10):
+            for label in random.Random(size).sample(labels, 200):
+                writer.change(ids[label], comment=label + "x" * size)
+        writer.remove(tables.participants.c.label.in_(labels[::2]))
+    assert erase.wipe(small)
+    assert found(small, labels) == labels[1::2]

@@ -1,0 +1,63 @@
+import re
+
+import pytest
+
+from studydb import frames
+from studydb.db import tables
+from studydb.participants import state
+from studydb.participants.places import places
+from tests.support.needs import ROOT
+from tests.support.studies import configure
+
+WRITES = re.compile(
+    r"\b(?:insert|update|delete|upsert|insert_new)\((?:\w+, )?(?:\w+\.)?(?:participants|trials|tallies)\b"
+    r"|(?:INTO|UPDATE|DELETE FROM) (?:participants|trials|tallies)\b"
+)
+
+
+def test_nothing_else_writes_participants_or_their_trials():
+    files = [
+        p
+        for top in ("studydb", "webexp", "harness", "analysis")
+        for p in ROOT.glob(f"{top}/**/*.py")
+    ]
+    assert [path.name for path in files if WRITES.search(path.read_text())] == ["state.py"]
+
+
+@pytest.fixture
+def study(make_study, database_url):
+    return make_study(blocks=1, block_size=2, database_url=database_url)
+
+
+def test_every_change_leaves_the_tallies_as_the_rows_give_them(study):
+    def counts():
+        people = frames.load(study).participants
+        (block,) = places(study)
+        assert block.usable == people["excluded"].eq("").sum()
+        return block.usable, block.excluded
+
+    with state.writing(study) as writer:
+        new = [{"label": n, "kind": "imported", "status": "staged", "block": 1} for n in "abcd"]
+        ids = writer.add_many(new)
+        columns = ["participant", "position", "phase", "item_version", "choice", "rt_ms"]
+        (version,) = writer.db.execute(
+            tables.item_versions.select()
+            .join(tables.items)
+            .where(tables.items.c.block == 1)
+            .limit(1)
+        )
+        writer.add_trials_in_bulk(
+            columns, [(n, 0, "main", version.id, "A", 9e3) for n in ids.values()]
+        )
+    assert counts() == (0, 0)
+    for change, expected in (
+        (lambda writer: writer.unstage(), (4, 0)),
+        (lambda writer: writer.change(ids["a"], returned=True), (3, 1)),
+        (lambda writer: writer.change_trials(ids["b"], [0], marked="away"), (2, 2)),
+        (lambda writer: writer.remove(tables.participants.c.label.in_(["a", "c"])), (1, 1)),
+    ):
+        with state.writing(study) as writer:
+            change(writer)
+        assert counts() == expected
+    configure(study, exclusions={"min_ms_per_word": 5000})
+    assert counts() == (0, 2)
