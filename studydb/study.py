@@ -206,7 +206,8 @@ class Study:
 
 def _stamp(path: Path) -> int:
     try:
-        return path.stat().st_mtime_ns
+        stat = path.stat()
+        return hash((stat.st_mtime_ns, stat.st_size, stat.st_ino))  # the clock is coarse
     except FileNotFoundError:
         return 0
 

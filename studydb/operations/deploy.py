@@ -9,19 +9,31 @@ from pathlib import Path
 from dotenv import dotenv_values
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from studydb.editing import editing_settings
 from studydb.errors import StudyError
 from studydb.resources import resource
 from studydb.study import Study
 
+_ADDRESS = re.compile(r"https://([a-z0-9][a-z0-9.-]*(:[0-9]{1,5})?)/?")
+
 
 def public_host(study: Study) -> str:
     """The host, and any port, of the study's public address."""
-    url = study.settings.server.public_url or ""
-    if found := re.fullmatch(r"https://([a-z0-9][a-z0-9.-]*(:[0-9]{1,5})?)/?", url.lower()):
+    if found := _ADDRESS.fullmatch((study.settings.server.public_url or "").lower()):
         return found[1]
     raise StudyError(
-        "In study.toml, set `public_url` under [server], as in https://study.example.org"
+        "The study needs a `public_url` such as https://study.example.org. "
+        "`thinkcost deploy study.example.org` sets it."
     )
+
+
+def set_address(study: Study, address: str) -> None:
+    """`address` is a domain name, with or without https:// before it."""
+    url = "https://" + address.strip().lower().removeprefix("https://").rstrip("/")
+    if not _ADDRESS.fullmatch(url):
+        raise StudyError(f"{address!r} is not a domain name such as study.example.org.")
+    with editing_settings(study) as settings:
+        settings.setdefault("server", {})["public_url"] = url
 
 
 def write_recipe(study: Study, ports: Sequence[int]) -> Path:

@@ -7,6 +7,7 @@ from thinkcost.cli import main, open_study, study_folder
 
 
 @main.command()
+@click.argument("address", required=False)
 @click.option(
     "--port",
     "ports",
@@ -16,16 +17,20 @@ from thinkcost.cli import main, open_study, study_folder
     show_default=True,
     help="The app server's port on 127.0.0.1. Repeat it for several servers.",
 )
-def deploy(ports: tuple[int, ...]) -> None:
+def deploy(address: str | None, ports: tuple[int, ...]) -> None:
     """Write this study's Caddy and systemd files into deploy/.
 
-    They give HTTPS at the study's `public_url`, restarts and hourly backups.
+    They give HTTPS, restarts and hourly backups. ADDRESS is the study's domain name, and is kept
+    as its `public_url`.
     """
     import shlex
 
-    from studydb.operations.deploy import write_recipe
+    from studydb.operations.deploy import set_address, write_recipe
 
-    script = write_recipe(open_study(), ports)
+    study = open_study()
+    if address:
+        set_address(study, address)
+    script = write_recipe(study, ports)
     click.echo(f"Wrote {script.parent}. Install it with:\n  sudo sh {shlex.quote(str(script))}")
 
 
