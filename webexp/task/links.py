@@ -10,7 +10,7 @@ from studydb.study import Study
 from thinkcost.webexp.task.refusals import Refusal
 
 PROLIFIC_PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
-LINK_PARAMETERS = (*PROLIFIC_PARAMETERS, "resume", "preview")
+LINK_PARAMETERS = (*PROLIFIC_PARAMETERS, "key", "resume", "preview")
 
 
 @dataclass(frozen=True)
