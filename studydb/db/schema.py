@@ -15,7 +15,7 @@ def revision(db: Connection) -> str | None:
 
 def migrations_due(db: Connection) -> bool:
     """A migration's file begins with its revision."""
-    known = sorted(path.name[:4] for path in resource("migrations/versions").glob("[0-9]*.py"))
+    known = sorted(path.name[:4] for path in resource("migrations").glob("versions/[0-9]*.py"))
     current = revision(db)
     if current and current not in known:
         raise StudyError("A later thinkcost made this database. Upgrade thinkcost to open it.")

@@ -162,6 +162,12 @@ def copy_rows(source: Connection, target: Connection) -> None:
         rows = source.execute(select(*read).execution_options(yield_per=1000))
         for batch in rows.mappings().partitions():
             target.execute(write, [dict(row) for row in batch])
+        if (
+            target.dialect.name == "postgresql"
+            and (key := original.autoincrement_column) is not None
+        ):
+            sequence = func.pg_get_serial_sequence(original.name, key.name)
+            target.execute(select(func.setval(sequence, func.max(key))))
 
 
 def _snapshot(engine: Engine, copy: Path) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values, set_key, unset_key
 from pydantic import ValidationError
-from sqlalchemy import Connection, Engine, delete, func, insert, inspect, select
+from sqlalchemy import Connection, Engine, delete, insert, inspect, select
 from sqlalchemy.exc import DatabaseError
 
 from studydb.db import database, log, meta, schema
@@ -237,11 +237,6 @@ def _replace(
             schema.upgrade(db)
         log.record(source, "restore")
         backup.copy_rows(source, db)
-        if db.dialect.name == "postgresql":
-            for table in all_tables:
-                if (key := table.autoincrement_column) is not None:
-                    sequence = func.pg_get_serial_sequence(table.name, key.name)
-                    db.execute(select(func.setval(sequence, func.max(key))))
     return replaced
 
 

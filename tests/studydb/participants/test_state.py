@@ -9,9 +9,10 @@ from studydb.participants.places import places
 from tests.support.needs import ROOT
 from tests.support.studies import configure
 
+TABLES = r"(?:participants|trials|tallies)\b"
 WRITES = re.compile(
-    r"\b(?:insert|update|delete|upsert|insert_new)\((?:\w+, )?(?:\w+\.)?(?:participants|trials|tallies)\b"
-    r"|(?:INTO|UPDATE|DELETE FROM) (?:participants|trials|tallies)\b"
+    rf"\b(?:insert|update|delete|upsert|insert_new)\((?:\w+, )?(?:\w+\.)?{TABLES}"
+    rf"|(?:INTO|UPDATE|DELETE FROM) {TABLES}"
 )
 
 
