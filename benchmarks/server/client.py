@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -48,8 +49,12 @@ class Client:
 
 
 @asynccontextmanager
-async def connect(port: int) -> AsyncIterator[Client]:
-    client = Client(*await asyncio.open_connection("127.0.0.1", port))
+async def connect(port: int, trust: ssl.SSLContext | None = None) -> AsyncIterator[Client]:
+    client = Client(
+        *await asyncio.open_connection(
+            "127.0.0.1", port, ssl=trust, server_hostname=trust and "localhost"
+        )
+    )
     try:
         yield client
     finally:

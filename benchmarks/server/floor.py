@@ -3,8 +3,11 @@
 import sqlite3
 import sys
 import threading
+from contextlib import closing
 from functools import cache
+from typing import Any
 
+import psycopg
 from flask import Flask, request
 
 from thinkcost.webexp.server import Server, listen
@@ -13,25 +16,33 @@ app = Flask(__name__)
 turn = threading.Lock()  # faster than leaving threads to SQLite's own waiting
 
 
-@cache
-def database() -> sqlite3.Connection:
-    db = sqlite3.connect(sys.argv[1], timeout=60, isolation_level=None, check_same_thread=False)
-    db.execute("PRAGMA synchronous=FULL")
+TARGET = sys.argv[1]  # a SQLite file, or a PostgreSQL URL
+ON_POSTGRESQL = TARGET.startswith("postgresql:")
+INSERT = "INSERT INTO floor_rows VALUES " + ("(%s, %s)" if ON_POSTGRESQL else "(?, ?)")
+
+
+def connect() -> Any:
+    if ON_POSTGRESQL:
+        return psycopg.connect(TARGET, autocommit=True)
+    db = sqlite3.connect(TARGET, timeout=60, isolation_level=None, check_same_thread=False)
+    db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
     return db
+
+
+database = cache(connect)  # one for each worker
 
 
 @app.post("/api/save")
 def save() -> dict[str, bool]:
     answer = request.get_json()["answers"][0]
     with turn:
-        database().execute("INSERT INTO rows VALUES (?, ?)", (answer["position"], answer["rt_ms"]))
+        database().execute(INSERT, (answer["position"], answer["rt_ms"]))
     return {"ok": True}
 
 
 if __name__ == "__main__":
-    setup = sqlite3.connect(sys.argv[1])
-    setup.executescript("PRAGMA journal_mode=WAL; CREATE TABLE rows (position, rt_ms)")
-    setup.close()
+    with closing(connect()) as setup:
+        setup.execute("CREATE TABLE floor_rows (position INTEGER, rt_ms REAL)")
     server = Server(app, listen(int(sys.argv[2])), workers=2)
     print("listening", flush=True)
     server.run()
