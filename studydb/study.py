@@ -114,7 +114,7 @@ class Study:
     def migrate(self) -> None:
         if self._migrations_due():
             with self.write() as db:
-                schema.upgrade(db)
+                schema.upgrade(db, folder=self.folder)
             if self.engine.name == "sqlite":  # a table that was rewritten leaves its old pages
                 with self.engine.connect() as db:
                     db.exec_driver_sql("VACUUM")

@@ -1,5 +1,7 @@
 """Migrations. Alembic is slow to load, so it is loaded only to run them."""
 
+from pathlib import Path
+
 from sqlalchemy import Connection, inspect
 
 from studydb.errors import StudyError
@@ -22,11 +24,12 @@ def migrations_due(db: Connection) -> bool:
     return current != known[-1]
 
 
-def upgrade(db: Connection, to: str = "head") -> None:
-    """Configured in code: an ini file would put the study folder on `sys.path`."""
+def upgrade(db: Connection, to: str = "head", folder: Path | None = None) -> None:
+    """`folder` is the study's, for a migration that needs its settings."""
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": db})
+    # Configured in code: an ini file would put the study folder on `sys.path`.
+    config = Config(attributes={"connection": db, "folder": folder})
     config.set_main_option("script_location", str(resource("migrations")).replace("%", "%%"))
     command.upgrade(config, to)

@@ -161,7 +161,7 @@ def _prepare(source: Connection, study: Study, entries: list[erasures.Entry]) ->
     """Bring the backup's database up to date, and do the erasures that came after it."""
     if not _is_sound(source) or schema.revision(source) is None:
         raise StudyError("The database in this backup is damaged.")
-    schema.upgrade(source)
+    schema.upgrade(source, folder=study.folder)
     done = {entry.detail["receipt"] for entry in log.entries(source, "erase", "drop ids")}
     due = [entry for entry in entries if entry.receipt not in done]
     with state.changing(source, rules=None) as writer:

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.keys import remember_key
+
 THINKCOST = Path(sys.executable).with_name("thinkcost")
 
 
@@ -53,6 +55,7 @@ class Server:
 @contextmanager
 def serving(folder, *options, port=None, program=THINKCOST):
     port = port or free_port()
+    remember_key(folder)
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(
             [program, "serve", "--port", str(port), *options],

@@ -8,6 +8,7 @@ import tomlkit
 
 from studydb.design.items import Item
 from studydb.operations.create import Draw, create_study
+from tests.support.keys import remember_key
 
 
 def filler_items(count):
@@ -31,6 +32,7 @@ def new_study(folder, items=None, *, database_url=None, task="art", **draw):
         study = create_study(folder, items, design, task=task, source={"items": "filler"})
     (folder / "consent.md").write_text(re.sub(r"\[\[.*?\]\]", "the test lab", study.consent))
     study.refresh()
+    remember_key(folder)
     return study
 
 
