@@ -2,8 +2,7 @@
 
 import click
 
-from studydb.phrases import harmless
-from thinkcost.cli import main, open_study, study_folder
+from thinkcost.cli import main, study_folder
 
 
 @main.command()
@@ -13,10 +12,7 @@ def migrate() -> None:
     Stored replies are read again by the current parser. No model is called.
     """
     from studydb.study import Study
-    from thinkcost.harness.stored import update_readings
 
     with Study(study_folder()) as study:
         study.migrate()
     click.echo("The database is up to date.")
-    for line in update_readings(open_study()):
-        click.echo(harmless(line))
