@@ -1,125 +1,167 @@
-"""Opening, closing and adding blocks, and mending their items, while the server runs."""
+"""Opening, closing and adding blocks, while the server runs."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from statistics import fmean
 
 from sqlalchemy import Connection, select, update
 
-from studydb.db import log, meta
+from studydb.db import log, meta, texts
 from studydb.db.database import lock
 from studydb.db.tables import blocks
 from studydb.design.draw import draw_blocks
 from studydb.design.freeze import freeze, write_frozen_file
-from studydb.design.items import (
-    PRACTICE,
-    Item,
-    add_items,
-    all_items,
-    assign_blocks,
-    find_item,
-    mend_item,
-)
+from studydb.design.items import PRACTICE, Item, add_items, all_items, assign_blocks, block_items
 from studydb.errors import StudyError
+from studydb.phrases import counted
 from studydb.study import Study
 
 
-def states(db: Connection) -> dict[int, str]:
-    """Each block's state: closed, pilot or open."""
-    return {row.number: row.state for row in db.execute(select(blocks).order_by(blocks.c.number))}
+class State(StrEnum):
+    CLOSED = "closed"
+    PILOT = "pilot"
+    OPEN = "open"
+
+
+@dataclass(frozen=True)
+class Balance:
+    """What makes blocks comparable."""
+
+    block: int
+    items: int
+    answers: dict[str, int]  # by the correct option's letter; typed answers have no place
+    mean_words: float
+
+    def __str__(self) -> str:
+        said = f"block {self.block}, with {counted(self.items, 'item')}"
+        said += f" of {self.mean_words:.1f} words on average." if self.mean_words else "."
+        answers = ", ".join(f"{count} {letter}" for letter, count in self.answers.items())
+        return f"{said} Correct answers: {answers}." if answers else said
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What adding would do, given the study as it stands."""
+
+    items: list[Item]  # with their new blocks set
+    to_pool: int  # new items that would join the unused ones
+
+    @property
+    def numbers(self) -> list[int]:
+        return sorted({item.block for item in self.items if item.block})
+
+    @property
+    def fingerprint(self) -> str:
+        return texts.content_hash([(i.block, i.item_id, i.lines, i.answer) for i in self.items])
+
+
+def states(db: Connection) -> dict[int, State]:
+    rows = db.execute(select(blocks).order_by(blocks.c.number))
+    return {row.number: State(row.state) for row in rows}
+
+
+def shown_items(db: Connection, numbers: Sequence[int]) -> list[Item]:
+    """What participants of these blocks are given."""
+    return [item for number in (PRACTICE, *numbers) for item in block_items(db, number)]
+
+
+def balance(items: Sequence[Item]) -> list[Balance]:
+    found = []
+    for number in sorted({item.block for item in items if item.block}):
+        block = [item for item in items if item.block == number]
+        answers = Counter(sorted(item.answer for item in block if item.options))
+        found.append(Balance(number, len(block), answers, fmean(i.word_count for i in block)))
+    return found
+
+
+def placeholders(consent: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"\[\[[^\[\]]*\]\]", consent)))
 
 
 def obstacles(db: Connection, study: Study, numbers: Sequence[int]) -> list[str]:
-    """Why people can't be let into these blocks."""
-    found = [] if numbers else ["There is no block to open. `thinkcost blocks add` makes one."]
-    if placeholders := re.findall(r"\[\[[^\[\]]*\]\]", study.consent):
-        found.append(f"consent.md still has placeholders: {', '.join(placeholders)}. Fill them in.")
+    """Why participants can't be let into these blocks."""
+    found = [] if numbers else ["There is no block to open. Add one first."]
+    if left := placeholders(study.consent):
+        found.append(f"consent.md still has placeholders: {', '.join(left)}. Fill them in.")
     if not study.consent:
         found.append("consent.md is empty.")
     if meta.is_simulated(db):
         found.append("This study is simulated, so it can't take real participants.")
-    shown = {PRACTICE, *numbers}
-    if bare := [i.item_id for i in all_items(db) if i.block in shown and not i.has_text]:
+    if bare := [item.item_id for item in shown_items(db, numbers) if not item.has_text]:
         found.append(f"Item `{bare[0]}` has no text, so it can't be shown.")
     return found
 
 
 def open_blocks(study: Study, numbers: Sequence[int], *, pilot: bool = False) -> None:
     """A real opening ends any pilot, and the first one freezes the design."""
+    if study.settings_error:  # or settings other than the file's would be frozen
+        raise StudyError(f"Mend the settings first. {study.settings_error}")
     with study.write() as db:
         before = _claim(db, numbers)
         if found := obstacles(db, study, numbers):
             raise StudyError(found[0])
         # Arrivals are dealt among all blocks that take people. Were pilot and open ones mixed,
         # chance would decide whose data counts.
-        running = [n for n, state in before.items() if state == "open" and n not in numbers]
+        running = [n for n, state in before.items() if state == State.OPEN and n not in numbers]
         if pilot and running:
             raise StudyError(f"Block {running[0]} is open. Close it before you run a pilot.")
         if not pilot:
-            _set_state(db, [n for n, state in before.items() if state == "pilot"], "closed")
+            _set_state(db, [n for n, state in before.items() if state == State.PILOT], State.CLOSED)
             freeze(db, study)
-        _set_state(db, numbers, "pilot" if pilot else "open")
+        _set_state(db, numbers, State.PILOT if pilot else State.OPEN)
         log.record(db, "open", blocks=list(numbers), pilot=pilot)
     if not pilot:
         write_frozen_file(study)
 
 
 def close_blocks(study: Study, numbers: Sequence[int]) -> None:
-    """People under way can still finish."""
+    """Participants under way can still finish."""
     with study.write() as db:
         _claim(db, numbers)
-        _set_state(db, numbers, "closed")
+        _set_state(db, numbers, State.CLOSED)
         log.record(db, "close", blocks=list(numbers))
 
 
-def add_blocks(study: Study, offered: Sequence[Item] | None = None) -> list[Item]:
-    """Add a closed block from the pool, or what a file offers. Returns the new blocks' items."""
-    with study.write() as db:
-        _claim(db, [])
+def propose_blocks(study: Study, offered: Sequence[Item] | None = None) -> Proposal:
+    """A block from the unused items, or what a file offers. Nothing is changed."""
+    with study.read() as db:
+        return _propose(study, offered, {item.item_id: item for item in all_items(db)})
+
+
+def add_blocks(
+    study: Study, offered: Sequence[Item] | None = None, *, expected: str | None = None
+) -> list[Item]:
+    """Add the proposed blocks, closed. `expected` is the fingerprint of the proposal last seen."""
+    # Worked out before the write lock is taken, for which participants' saves would wait.
+    with study.read() as db:
+        known = states(db).keys()
         stored = {item.item_id: item for item in all_items(db)}
-        if offered is None:
-            chosen = draw_blocks(
-                list(stored.values()), study.settings.design, study.settings.seed, blocks=1
-            )
-        else:
-            chosen = _choose(study, offered, stored)
-        if new := [item for item in offered or () if item.item_id not in stored]:
-            add_items(db, [replace(item, block=None) for item in new])
-        assign_blocks(db, chosen)
-        numbers = sorted({item.block for item in chosen if item.block})
-        source = "file" if offered else "pool"
-        log.record(db, "add", blocks=numbers, items=len(chosen), source=source)
-    return chosen
-
-
-def reworded(item: Item, old: str, new: str) -> Item:
-    """`item` with `new` wherever it has `old`."""
-    if not old or not any(old in line for line in item.lines):
-        raise StudyError(f"Item `{item.item_id}` doesn't contain {old!r}.")
-    lines = [" ".join(line.replace(old, new).split()) for line in item.lines]
-    context, options = lines[: len(item.context)], lines[len(item.context) :]
-    if not all(lines) or len(set(options)) < len(options):
-        raise StudyError("That would leave a line empty, or two options the same.")
-    if not " ".join(new.split()).isprintable():
-        raise StudyError(f"{new!r} has a character that can't be shown.")
-    return replace(item, context=tuple(context), options=tuple(options))
-
-
-def mend(study: Study, mended: Item) -> Item:
-    """Store an edit of an item's current version as its next one."""
+    proposal = _propose(study, offered, stored)
+    new = [replace(item, block=None) for item in offered or () if item.item_id not in stored]
     with study.write() as db:
-        _claim(db, [])
-        current = find_item(db, mended.item_id)
-        if current.version != mended.version:
-            raise StudyError(f"Item `{mended.item_id}` was mended meanwhile. Look at it again.")
-        if current == mended:
-            raise StudyError("That changes nothing.")
-        stored = mend_item(db, mended)
-        log.record(db, "mend", item=stored.item_id, version=stored.version)
-    return stored
+        if _claim(db, []).keys() != known or expected not in (None, proposal.fingerprint):
+            raise StudyError("The study's items changed meanwhile, so nothing was added.")
+        if new:
+            add_items(db, new)
+        assign_blocks(db, proposal.items)
+        source = "file" if offered else "pool"
+        log.record(db, "add", blocks=proposal.numbers, items=len(proposal.items), source=source)
+    return proposal.items
 
 
-def _claim(db: Connection, numbers: Sequence[int]) -> dict[int, str]:
+def _propose(study: Study, offered: Sequence[Item] | None, stored: dict[str, Item]) -> Proposal:
+    if offered is None:
+        design, seed = study.settings.design, study.settings.seed
+        return Proposal(draw_blocks(list(stored.values()), design, seed, blocks=1), 0)
+    chosen = _choose(study, offered, stored)
+    placed = {item.item_id for item in chosen} | stored.keys()
+    return Proposal(chosen, sum(item.item_id not in placed for item in offered))
+
+
+def _claim(db: Connection, numbers: Sequence[int]) -> dict[int, State]:
     """Keep out others who change the design, and check that these blocks exist."""
     lock(db, "design")
     known = states(db)
@@ -129,7 +171,7 @@ def _claim(db: Connection, numbers: Sequence[int]) -> dict[int, str]:
     return known
 
 
-def _set_state(db: Connection, numbers: Sequence[int], state: str) -> None:
+def _set_state(db: Connection, numbers: Sequence[int], state: State) -> None:
     db.execute(update(blocks).where(blocks.c.number.in_(numbers)).values(state=state))
 
 

@@ -3,54 +3,108 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
+from pydantic import BaseModel
 from sqlalchemy import Connection, func, select
 
 from studydb.db import log, meta, texts
 from studydb.db.tables import now, participants
-from studydb.design.items import Item, all_items
+from studydb.design.items import PRACTICE, Item, block_items, main_items
 from studydb.phrases import counted
+from studydb.settings.design import Rules, Wording
 from studydb.study import Study
 
 FROZEN_FILE = "frozen-design.json"
+_TERMS = {
+    "seed": "The seed",
+    "people_per_block": "The number of participants a block",
+    "reward": "The reward",
+    "currency": "The currency",
+    "minutes": "The advertised number of minutes",
+}
+_TEXTS = {"consent_sha256": "The consent form", "debrief_sha256": "The debrief"}
+
+
+class FrozenItem(TypedDict):
+    block: int | None
+    version: int
+    answer: str
+    word_count: int
+    text_sha256: str
+
+
+class Design(TypedDict):
+    """It is pinned by its hash, so a stored one is never rewritten with more keys."""
+
+    frozen_on: str
+    name: str
+    seed: int
+    source: dict[str, str]
+    people_per_block: int
+    reward: NotRequired[float]
+    currency: NotRequired[str]
+    minutes: NotRequired[int]
+    consent_sha256: NotRequired[str]
+    debrief_sha256: NotRequired[str]
+    exclusions: dict[str, Any]  # `Rules`, as JSON
+    wording: dict[str, Any]  # `Wording`, as JSON
+    items: dict[str, FrozenItem]
+
+
+class FrozenFile(TypedDict):
+    format: int
+    sha256: str
+    design: Design
 
 
 def freeze(db: Connection, study: Study) -> None:
     """Record the design, unless it is frozen already."""
-    if meta.get(db, "frozen") is None:
-        digest = texts.store(db, _design(db, study) | {"frozen_on": now().date().isoformat()})
+    if not is_frozen(db):
+        digest = texts.store(db, _design(db, study))
         meta.put(db, "frozen", digest)
         log.record(db, "freeze", sha256=digest)
 
 
-def frozen_design(study: Study) -> dict[str, Any] | None:
-    """`format`, `sha256` and `design`. It holds no item's text, so it can be published."""
+def is_frozen(db: Connection) -> bool:
+    return meta.get(db, "frozen") is not None
+
+
+def frozen_design(study: Study) -> FrozenFile | None:
+    """It holds no item's text, so it can be published."""
     with study.read() as db:
-        digest = meta.get(db, "frozen")
-        return digest and {"format": 1, "sha256": digest, "design": texts.fetch(db, digest)}
+        if digest := meta.get(db, "frozen"):
+            return FrozenFile(format=1, sha256=digest, design=texts.fetch(db, digest))
+    return None
+
+
+def frozen_text(study: Study) -> str:
+    return json.dumps(frozen_design(study), indent=2, ensure_ascii=False) + "\n"
 
 
 def write_frozen_file(study: Study) -> None:
-    text = json.dumps(frozen_design(study), indent=2, ensure_ascii=False)
-    (study.folder / FROZEN_FILE).write_text(text + "\n", encoding="utf-8")
+    (study.folder / FROZEN_FILE).write_text(frozen_text(study), encoding="utf-8")
 
 
 def deviations(study: Study) -> list[str]:
     """One plain sentence for each change since the freeze. None quotes an item."""
+    frozen = frozen_design(study)
+    if frozen is None:
+        return []
+    then = frozen["design"]
+    wording = Wording.model_validate(then["wording"])
     with study.read() as db:
-        digest = meta.get(db, "frozen")
-        if digest is None:
-            return []
-        then, today = texts.fetch(db, digest), _design(db, study)
-        # A wording that was changed and changed back shows only in who read it.
-        misworded = db.scalar(
-            select(func.count()).where(
-                participants.c.kind == "prolific",
-                participants.c.wording_hash != texts.content_hash(then["wording"]),
-            )
-        )
-    found = [*_changed_settings(then, today), *_changed_items(then["items"], today["items"])]
+        today, misworded = _design(db, study), _read_another(db, wording)
+    rules = _changes(Rules.model_validate(then["exclusions"]), study.settings.exclusions)
+    found = [
+        *_changed_terms(then, today),
+        *(f"The exclusion setting {name} changed {_span(old, new)}." for name, old, new in rules),
+        *(
+            f"The task's {name.replace('_', ' ')} changed."
+            for name, _, _ in _changes(wording, study.wording)
+        ),
+        *_changed_items(then["items"], today["items"]),
+    ]
     if misworded:
         found.append(
             f"{counted(misworded, 'participant')} read a wording other than the frozen one."
@@ -58,50 +112,71 @@ def deviations(study: Study) -> list[str]:
     return found
 
 
-def _design(db: Connection, study: Study) -> dict[str, Any]:
+def _design(db: Connection, study: Study) -> Design:
     settings = study.settings
-    return {
-        "name": settings.name,
-        "seed": settings.seed,
-        "source": meta.get(db, "source"),
-        "people_per_block": settings.design.people_per_block,
-        "exclusions": settings.exclusions.model_dump(mode="json"),
-        "wording": study.wording.model_dump(mode="json"),
-        "items": {item.item_id: _entry(item) for item in all_items(db) if item.block is not None},
-    }
+    used = sorted([*block_items(db, PRACTICE), *main_items(db)], key=lambda item: item.item_id)
+    return Design(
+        frozen_on=now().date().isoformat(),
+        name=settings.name,
+        seed=settings.seed,
+        source=meta.get(db, "source"),
+        people_per_block=settings.design.people_per_block,
+        reward=settings.prolific.reward,
+        currency=settings.prolific.currency,
+        minutes=settings.prolific.minutes,
+        consent_sha256=texts.content_hash(study.consent),
+        debrief_sha256=texts.content_hash(study.debrief),
+        exclusions=settings.exclusions.model_dump(mode="json"),
+        wording=study.wording.model_dump(mode="json"),
+        items={item.item_id: _entry(item) for item in used},
+    )
 
 
-def _entry(item: Item) -> dict[str, Any]:
-    return {
-        "block": item.block,
-        "version": item.version,
-        "answer": item.answer,
-        "word_count": item.word_count,
-        "text_sha256": texts.content_hash(item.lines or ["", ""]),
-    }
+def _entry(item: Item) -> FrozenItem:
+    return FrozenItem(
+        block=item.block,
+        version=item.version,
+        answer=item.answer,
+        word_count=item.word_count,
+        text_sha256=texts.content_hash(item.lines or ["", ""]),
+    )
 
 
-def _changed_settings(then: dict[str, Any], today: dict[str, Any]) -> Iterator[str]:
-    for name, label in ("seed", "The seed"), ("people_per_block", "The number of people a block"):
-        if then[name] != today[name]:
-            yield f"{label} changed from {then[name]} to {today[name]}."
-    for name, old in then["exclusions"].items():
-        if (new := today["exclusions"][name]) != old:
-            yield f"The exclusion setting {name} changed from {old:g} to {new:g}."
-    for name, old in then["wording"].items():
-        if today["wording"][name] != old:
-            yield f"The task's {name.replace('_', ' ')} changed."
+def _read_another(db: Connection, wording: Wording) -> int:
+    """A wording that was changed and changed back shows only in who read it."""
+    read = participants.c.wording_hash
+    readers = select(read, func.count()).where(participants.c.kind == "prolific", read.is_not(None))
+    return sum(
+        count
+        for digest, count in db.execute(readers.group_by(read)).all()
+        if Wording.model_validate(texts.fetch(db, digest)) != wording
+    )
 
 
-def _changed_items(then: dict[str, Any], today: dict[str, Any]) -> Iterator[str]:
-    added = Counter(item["block"] for item_id, item in today.items() if item_id not in then)
+def _changes(then: BaseModel, today: BaseModel) -> Iterator[tuple[str, object, object]]:
+    return ((name, old, new) for name, old in then if (new := getattr(today, name)) != old)
+
+
+def _span(*values: object) -> str:
+    old, new = (f"{value:.10g}" if isinstance(value, float) else value for value in values)
+    return f"from {old} to {new}"
+
+
+def _changed_terms(then: Design, today: Design) -> Iterator[str]:
+    for name, label in (_TERMS | _TEXTS).items():
+        if name in then and (old := then.get(name)) != (new := today.get(name)):
+            yield f"{label} changed." if name in _TEXTS else f"{label} changed {_span(old, new)}."
+
+
+def _changed_items(then: dict[str, FrozenItem], today: dict[str, FrozenItem]) -> Iterator[str]:
+    added = Counter(item["block"] or 0 for item_id, item in today.items() if item_id not in then)
     for block, count in sorted(added.items()):
         yield f"Block {block} was added, with {counted(count, 'item')}."
     for item_id, item in today.items():
-        old = then.get(item_id, item | {"version": 1})
-        if item["version"] != old["version"]:
-            mended = (
-                f"Item {item_id} was mended, from version {old['version']} to {item['version']}"
-            )
-            rekeyed = f", and its key changed from {old['answer']} to {item['answer']}"
-            yield f"{mended}{rekeyed if old['answer'] != item['answer'] else ''}."
+        old = then.get(item_id, item)
+        version = old["version"] if item_id in then else 1
+        if item["version"] != version:
+            said = f"Item {item_id} was mended, from version {version} to {item['version']}"
+            if old["answer"] != item["answer"]:
+                said += f", and its correct answer changed {_span(old['answer'], item['answer'])}"
+            yield f"{said}."

@@ -1,14 +1,17 @@
 """The dashboard's password and who is signed in with it.
 
-All of it is in the database, so that every worker process and host agrees. No address is kept,
-so attempts are counted for everyone together.
+All of it is in the database, so that every worker process and host agrees. The password is 96
+random bits and can't be chosen, so guessing is hopeless at any speed. That makes a slow hash and a
+limit on attempts needless, and both would hand outsiders a lever: one to burn the server's time,
+the other to lock the experimenter out. A wrong guess costs one read, and writes nothing.
 """
 
 import hashlib
 import secrets
+import threading
 import time
-from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import Connection
 from werkzeug.security import check_password_hash, generate_password_hash
 
@@ -17,77 +20,92 @@ from studydb.db.database import lock
 from studydb.errors import StudyError
 from studydb.study import Study
 
-ATTEMPTS_A_MINUTE = 10
 SESSION_S = 12 * 3600
-KEY = "dashboard"
+_KEY = "dashboard"
+_METHOD = "pbkdf2:sha256:1"
+# A stored hash of another method is slow, and only the right password can replace it.
+_one_slow_check = threading.Lock()
 
 
-class Throttled(StudyError):
-    pass
+class WrongPassword(StudyError):
+    def __init__(self) -> None:
+        super().__init__("That is not the password.")
+
+
+class _Stored(BaseModel):
+    hash: str
+    sessions: dict[str, float] = {}  # when each ends, by its token's digest
 
 
 def renew(study: Study) -> str:
     """A new password, of which only the hash is kept. Everyone is signed out."""
     password = "-".join(secrets.token_hex(3) for _ in range(4))
-    fresh = {"hash": generate_password_hash(password), "attempts": [], "sessions": {}}
     with study.write() as db:
-        lock(db, KEY)
-        meta.put(db, KEY, fresh)
+        lock(db, _KEY)
+        meta.put(db, _KEY, _Stored(hash=generate_password_hash(password, _METHOD)).model_dump())
         log.record(db, "new password")
     return password
 
 
 def is_set(db: Connection) -> bool:
-    return meta.get(db, KEY) is not None
+    return meta.get(db, _KEY) is not None
+
+
+def verify(study: Study, password: str) -> None:
+    """Raises unless it is the password."""
+    with study.read() as db:
+        stored = _stored(db)
+    _check(stored, password)
 
 
 def sign_in(study: Study, password: str) -> str:
-    """A session token. The attempt counts before it is judged, so parallel ones gain nothing."""
+    """A session token."""
     with study.read() as db:
-        _admit(db)  # a flood is refused without holding up participants' saves
-    with study.write() as db:
-        lock(db, KEY)
-        counted = _admit(db)
-        meta.put(db, KEY, counted)
-    wrong = StudyError("That is not the password.")
-    if not check_password_hash(counted["hash"], password.strip()):
-        raise wrong
+        checked = _stored(db)
+    _check(checked, password)
     token = secrets.token_urlsafe(32)
     with study.write() as db:
-        lock(db, KEY)
-        state = meta.get(db, KEY)
-        if state["hash"] != counted["hash"]:
-            raise wrong
-        live = {key: end for key, end in state["sessions"].items() if end > time.time()}
+        lock(db, _KEY)
+        stored = _stored(db)
+        if stored.hash != checked.hash:  # replaced meanwhile
+            _check(stored, password)
+        live = {digest: end for digest, end in stored.sessions.items() if end > time.time()}
         live[_digest(token)] = time.time() + SESSION_S
-        meta.put(db, KEY, state | {"attempts": [], "sessions": live})
+        quick = generate_password_hash(password.strip(), _METHOD)
+        meta.put(db, _KEY, _Stored(hash=quick, sessions=live).model_dump())
         log.record(db, "sign in")
     return token
 
 
 def is_signed_in(study: Study, token: str) -> bool:
     with study.read() as db:
-        state = meta.get(db, KEY)
-    return state is not None and state["sessions"].get(_digest(token), 0) > time.time()
+        return is_set(db) and _stored(db).sessions.get(_digest(token), 0) > time.time()
 
 
 def sign_out(study: Study, token: str) -> None:
     with study.write() as db:
-        lock(db, KEY)
-        state = meta.get(db, KEY)
-        state["sessions"].pop(_digest(token), None)
-        meta.put(db, KEY, state)
+        lock(db, _KEY)
+        stored = _stored(db)
+        stored.sessions.pop(_digest(token), None)
+        meta.put(db, _KEY, stored.model_dump())
 
 
-def _admit(db: Connection) -> dict[str, Any]:
-    """The stored state, with one more attempt."""
-    state: dict[str, Any] | None = meta.get(db, KEY)
-    if state is None:
+def _stored(db: Connection) -> _Stored:
+    if (found := meta.get(db, _KEY)) is None:
         raise StudyError("There is no password yet. Make one with `thinkcost password`.")
-    recent = [at for at in state["attempts"] if at > time.time() - 60]
-    if len(recent) >= ATTEMPTS_A_MINUTE:
-        raise Throttled("Too many attempts. Try again in a minute.")
-    return state | {"attempts": [*recent, time.time()]}
+    return _Stored.model_validate(found)
+
+
+def _check(stored: _Stored, password: str) -> None:
+    is_slow = not stored.hash.startswith(f"{_METHOD}$")
+    if is_slow and not _one_slow_check.acquire(blocking=False):
+        raise StudyError("Someone else is signing in. Try again, or run `thinkcost password`.")
+    try:
+        if not check_password_hash(stored.hash, password.strip()):
+            raise WrongPassword
+    finally:
+        if is_slow:
+            _one_slow_check.release()
 
 
 def _digest(token: str) -> str:

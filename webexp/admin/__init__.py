@@ -7,7 +7,7 @@ from flask import Blueprint, Flask, render_template
 
 from studydb.errors import StudyError
 from thinkcost.webexp.admin import access, words
-from thinkcost.webexp.admin.access import signed_in
+from thinkcost.webexp.auth import signed_in
 
 __all__ = ["install", "signed_in"]
 

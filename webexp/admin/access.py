@@ -1,7 +1,5 @@
 """Signing in, and the one guard in front of every page of the dashboard."""
 
-import re
-
 from flask import (
     Blueprint,
     Flask,
@@ -12,13 +10,14 @@ from flask import (
     session,
     url_for,
 )
-from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf, validate_csrf
 from wtforms import ValidationError
 
 from studydb.errors import StudyError
 from studydb.operations import password
+from thinkcost.webexp import auth
+from thinkcost.webexp.auth import signed_in
 from thinkcost.webexp.current import current_study
 
 MAX_UPLOAD_BYTES = 20 * 2**20
@@ -26,29 +25,9 @@ MAX_UPLOAD_BYTES = 20 * 2**20
 blueprint = Blueprint("access", __name__)
 
 
-class _Sessions(SecureCookieSessionInterface):
-    def get_cookie_secure(self, app: Flask) -> bool:
-        """Behind HTTPS, even if the proxy doesn't say so. An SSH tunnel still works."""
-        public = current_study().settings.server.public_url or ""
-        by_public_name = re.match(rf"https://{re.escape(request.host)}(/|$)", public, re.I)
-        return request.is_secure or bool(by_public_name)
-
-
 def install(app: Flask) -> None:
-    study = app.extensions["study"]
-    app.secret_key = study.keyed_hash("cookies")
-    app.session_interface = _Sessions()
-    app.config.update(
-        # Browsers share cookies between ports, and so between two studies on one laptop.
-        SESSION_COOKIE_NAME=f"thinkcost-{study.keyed_hash('cookie name')[:8]}",
-        SESSION_COOKIE_SAMESITE="Lax",  # Prolific's preview must find the experimenter signed in
-        WTF_CSRF_TIME_LIMIT=None,  # it ends with the session
-    )
+    auth.install(app)
     app.jinja_env.globals["csrf_token"] = generate_csrf
-
-
-def signed_in() -> bool:
-    return "token" in session and password.is_signed_in(current_study(), session["token"])
 
 
 def guard() -> ResponseReturnValue | None:
@@ -73,7 +52,7 @@ def sign_in() -> ResponseReturnValue:
         try:
             token = password.sign_in(study, request.form.get("password", ""))
         except StudyError as refusal:
-            error, status = refusal, 429 if isinstance(refusal, password.Throttled) else 403
+            error, status = refusal, 403
         else:
             session.clear()
             session["token"] = token

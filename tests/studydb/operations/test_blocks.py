@@ -1,6 +1,7 @@
 import csv
 import hashlib
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from studydb import frames
 from studydb.db import log, meta
-from studydb.design import blocks
+from studydb.design import blocks, mending
 from studydb.design.freeze import FROZEN_FILE, deviations, frozen_design
 from studydb.design.items import Item, all_items, block_items, find_item
 from studydb.design.wording import prompt
@@ -115,16 +116,17 @@ def test_the_frozen_file_matches_its_hash_and_quotes_no_item(live):
 def test_each_later_change_is_a_deviation(live):
     assert deviations(live) == []
     item = next(item for item in items_of(live, 1) if item.answer == "A")
-    blocks.mend(live, replace(item, answer="B"))
+    mending.mend(live, replace(item, answer="B"))
     blocks.add_blocks(live)
     configure(live, exclusions={"min_rt_ms": 250}, design={"people_per_block": 35})
     configure(live, task={"question": "Which?"})
     assert deviations(live) == [
-        "The number of people a block changed from 30 to 35.",
+        "The number of participants a block changed from 30 to 35.",
         "The exclusion setting min_rt_ms changed from 300 to 250.",
         "The task's question changed.",
         "Block 3 was added, with 4 items.",
-        f"Item {item.item_id} was mended, from version 1 to 2, and its key changed from A to B.",
+        f"Item {item.item_id} was mended, from version 1 to 2, "
+        "and its correct answer changed from A to B.",
     ]
 
 
@@ -191,7 +193,7 @@ def test_show_gives_the_very_prompt_and_obeys_no_control_character(make_study, c
     item = Item("x", ("One [bold]\x1b[2J", "Two"), ("Left", "Right"), "B", block=1)
     study = make_study([item])
     shown = cli("-C", study.folder, "items", "show", "x").output
-    assert "[P] Right  (right answer)" in shown
+    assert "[B] Right  (correct answer)" in shown
     for line in prompt(study.wording, item).splitlines():
         assert line.replace("\x1b", r"\x1b") in shown
     assert r"1  x  v1  B  One [bold]\x1b[2J" in cli("-C", study.folder, "items", "list").output
@@ -216,10 +218,10 @@ def test_mending_leaves_people_the_version_they_saw(small, cli, newcomer):
 def test_a_mend_that_is_empty_or_overtaken_is_refused(small):
     item = items_of(small, 1)[0]
     with pytest.raises(StudyError, match="changes nothing"):
-        blocks.mend(small, item)
-    blocks.mend(small, blocks.reworded(item, "Apples", "Pears"))
+        mending.mend(small, item)
+    mending.mend(small, mending.reworded(item, "Apples", "Pears"))
     with pytest.raises(StudyError, match="meanwhile"):
-        blocks.mend(small, blocks.reworded(item, "Berries", "Plums"))
+        mending.mend(small, mending.reworded(item, "Berries", "Plums"))
     with small.read() as db:
         assert find_item(db, item.item_id).version == 2
 
@@ -227,8 +229,51 @@ def test_a_mend_that_is_empty_or_overtaken_is_refused(small):
 @given(st.sampled_from(["", " ", "Apples", "Two", "absent"]), st.text() | st.just("Berries"))
 def test_any_rewording_is_refused_or_can_be_shown(old, new):
     try:
-        item = blocks.reworded(Item("x", ("One more", "Two"), ("Apples", "Berries"), "A"), old, new)
+        item = mending.reworded(
+            Item("x", ("One more", "Two"), ("Apples", "Berries"), "A"), old, new
+        )
     except StudyError:
         return
-    assert all(line and line.isprintable() for line in (*item.context, item.options[0]))
+    assert all(line and not re.search(r"[\x00-\x1f\x7f-\x9f]", line) for line in item.lines)
     assert item.options[0] != item.options[1]
+
+
+def test_consent_debrief_and_pay_are_frozen_too(live):
+    (live.folder / "consent.md").write_text("Other terms.")
+    configure(live, prolific={"reward": 2.5})
+    assert deviations(live) == ["The reward changed from 2 to 2.5.", "The consent form changed."]
+
+
+def test_a_dry_run_shows_the_block_that_is_then_added(small, cli):
+    said = cli("-C", small.folder, "blocks", "add", "--dry-run").output
+    assert "Would add block 3, with 4 items" in said
+    assert "Correct answers: 2 A, 2 B." in said
+    assert len(states(small)) == 2
+    with pytest.raises(StudyError, match="changed meanwhile"):
+        blocks.add_blocks(small, expected="another proposal's")
+    added = blocks.add_blocks(small, expected=blocks.propose_blocks(small).fingerprint)
+    assert all(item.item_id in said for item in added)
+
+
+def test_items_of_every_format_are_listed_shown_and_mended(make_study, cli):
+    items = [
+        Item("four", ("Pick.",), ("w", "x", "y", "z"), "D", 1, attributes={"surprisal": 2.5}),
+        Item("typed", ("Six times sevn?",), (), "42", 1),
+        Item("bare", (), (), "", 1),
+    ]
+    study = make_study(items)
+
+    def run(*args, **options):
+        return cli("-C", study.folder, "items", *args, **options).output
+
+    assert len(run("list").splitlines()) == 3
+    assert "[D] z  (correct answer)" in run("show", "four")
+    assert "surprisal: 2.5" in run("show", "four")
+    assert "for analysis only" in run("show", "bare")
+    assert "one of A, B, C, D" in run("mend", "four", "--answer", "E", fails=True)
+    run("mend", "four", "--answer", "c", "--yes")
+    assert "[C] y  (correct answer)" in run("show", "four")
+    assert "plain text" in run("mend", "typed", "--answer", "42|", fails=True)
+    run("mend", "typed", "--replace", "sevn", "seven", "--answer", "42 | forty-two", "--yes")
+    assert "Accepted: 42|forty-two" in run("show", "typed")
+    assert "Six times seven?" in run("show", "typed")

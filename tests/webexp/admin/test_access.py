@@ -1,9 +1,6 @@
 import io
-import re
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,8 +9,7 @@ from studydb.db.tables import metadata
 from studydb.operations import password
 from studydb.payments.codes import completion_code
 from tests.support.participant import PREVIEW, Participant
-from tests.support.server import serving
-from tests.webexp.admin.lab import Dashboard, words
+from tests.webexp.admin.lab import Dashboard
 from thinkcost.webexp.admin.access import MAX_UPLOAD_BYTES
 
 
@@ -84,7 +80,6 @@ def test_the_password_is_stored_only_as_a_hash_and_a_new_one_signs_everyone_out(
     admin.signed_in(f" {made}\n")
     stored = b"".join(path.read_bytes() for path in lab.study.folder.iterdir() if path.is_file())
     assert made.encode() not in stored
-    assert b"scrypt:" in stored
 
 
 def test_a_copied_cookie_is_dead_after_signing_out(lab, admin):
@@ -115,37 +110,6 @@ def test_the_cookie_is_secure_behind_https(lab, address, secure):
     assert ("; Secure" in cookie) == secure
     assert "HttpOnly" in cookie
     assert "SameSite=Lax" in cookie
-
-
-def test_guessing_is_throttled_over_all_worker_processes(make_study, database_url):
-    study = make_study(blocks=1, block_size=2, database_url=database_url)
-    right = password.renew(study)
-    with serving(study.folder, "--workers", "2") as server:
-        url = f"{server.url}/admin/sign-in"
-        form = httpx.get(url, trust_env=False)
-        token = re.search(r'name="csrf_token" value="(.*?)"', form.text)[1]
-
-        def attempt(guess):
-            data = {"csrf_token": token, "password": guess}
-            return httpx.post(url, data=data, cookies=form.cookies, trust_env=False, timeout=60)
-
-        with ThreadPoolExecutor(8) as pool:
-            statuses = [reply.status_code for reply in pool.map(attempt, ["wrong"] * 16)]
-        assert sorted(statuses) == [403] * 10 + [429] * 6
-        assert attempt(right).status_code == 429
-    assert "127.0.0.1" not in repr(everything(study))
-
-
-def test_throttling_ends_after_a_minute_and_spares_whoever_is_signed_in(lab, monkeypatch):
-    monkeypatch.setattr(password, "ATTEMPTS_A_MINUTE", 1)
-    right = password.renew(lab.study)
-    inside, outside = Dashboard(lab.app).signed_in(right), Dashboard(lab.app)
-    outside.post("/sign-in", password="wrong")
-    assert "Too many attempts" in words(outside.post("/sign-in", password=right))
-    assert inside.get("/admin").status_code == 200
-    later = time.time() + 61
-    monkeypatch.setattr(time, "time", lambda: later)
-    outside.signed_in(right)
 
 
 def test_only_the_experimenter_gets_a_code_from_a_preview(lab, admin):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from studydb.phrases import harmless
 from thinkcost.cli import EXISTING_FILE, main, open_study
 
 if TYPE_CHECKING:
@@ -46,9 +47,9 @@ def list_blocks() -> None:
 @blocks.command("open")
 @NUMBERS
 @ALL
-@click.option("--pilot", is_flag=True, help="People are paid, and left out of the analysis.")
+@click.option("--pilot", is_flag=True, help="Participants are paid, and left out of the analysis.")
 def open_blocks(numbers: tuple[int, ...], every: bool, pilot: bool) -> None:
-    """Let people into blocks. The first real opening freezes the design."""
+    """Let participants into blocks. The first real opening freezes the design."""
     from studydb.design import blocks as launching
     from studydb.design.freeze import FROZEN_FILE, frozen_design
 
@@ -67,7 +68,7 @@ def open_blocks(numbers: tuple[int, ...], every: bool, pilot: bool) -> None:
 @NUMBERS
 @ALL
 def close_blocks(numbers: tuple[int, ...], every: bool) -> None:
-    """Let nobody else into blocks. People under way can finish."""
+    """Let nobody else into blocks. Participants under way can finish."""
     from studydb.design import blocks as launching
 
     study = open_study()
@@ -79,13 +80,14 @@ def close_blocks(numbers: tuple[int, ...], every: bool) -> None:
 @blocks.command("add")
 @click.argument("file", required=False, type=EXISTING_FILE)
 @click.option("--labels", type=EXISTING_FILE, help="ART's labels file, for its JSON Lines.")
-def add_block(file: Path | None, labels: Path | None) -> None:
+@click.option("--dry-run", is_flag=True, help="Show the items and their balance, and add nothing.")
+def add_block(file: Path | None, labels: Path | None, dry_run: bool) -> None:
     """Add a closed block: drawn from the unused items, or taken from FILE.
 
     A FILE that names its blocks, or is no longer than a block, is used as it is.
     A longer one is a pool to draw one block from.
     """
-    from studydb.design.blocks import add_blocks
+    from studydb.design.blocks import add_blocks, balance, propose_blocks
 
     if labels and not file:
         raise click.UsageError("--labels needs FILE.")
@@ -94,13 +96,18 @@ def add_block(file: Path | None, labels: Path | None) -> None:
         from studydb.io.items import read_items
 
         offered = read_items(file, labels)
-    added = add_blocks(study, offered)
-    numbers = sorted({item.block for item in added if item.block})
-    click.echo(
-        f"Added {_named(numbers)}, with {len(added)} items.\n"
-        f"Next: `thinkcost blocks open {' '.join(map(str, numbers))}` for people, "
-        "and `thinkcost run` for models."
-    )
+    items = propose_blocks(study, offered).items if dry_run else add_blocks(study, offered)
+    for item in items if dry_run else ():
+        click.echo(harmless(f"{item.item_id}  {item.answer}  {''.join(item.context[:1])}"))
+    added = balance(items)
+    for block in added:
+        click.echo(f"{'Would add' if dry_run else 'Added'} {block}")
+    if not dry_run:
+        numbers = " ".join(str(block.block) for block in added)
+        click.echo(
+            f"Next: `thinkcost blocks open {numbers}` for participants, "
+            "and `thinkcost run` for models."
+        )
 
 
 def _chosen(study: Study, numbers: tuple[int, ...], every: bool) -> list[int]:

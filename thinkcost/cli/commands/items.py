@@ -22,7 +22,7 @@ def items() -> None:
 @items.command("list")
 @click.option("--block", type=int, help="Only this block. 0 is practice.")
 def list_items(block: int | None) -> None:
-    """Show each item in use: block, id, version, key and first line."""
+    """Show each item in use: block, id, version, correct answer and first line."""
     from studydb.design.items import all_items
 
     with open_study().read() as db:
@@ -30,29 +30,39 @@ def list_items(block: int | None) -> None:
     if not used:
         raise StudyError(f"There is no block {block}.")
     for i in sorted(used, key=lambda item: item.block or 0):
-        _echo(f"{i.block}  {i.item_id}  v{i.version}  {i.answer}  {''.join(i.context[:1])}")
+        _echo(f"{i.block}  {i.item_id}  v{i.version}  {i.answer or '-'}  {''.join(i.context[:1])}")
 
 
 @items.command()
 @click.argument("item_id")
 def show(item_id: str) -> None:
-    """Show what a person reads, and the prompt that a model gets."""
+    """Show what a participant reads, and the prompt that a model gets."""
+    from studydb.design.formats import LETTERS
     from studydb.design.items import PRACTICE, find_item
     from studydb.design.wording import prompt, stimulus
 
     study = open_study()
     with study.read() as db:
         item = find_item(db, item_id)
-    shown = stimulus(study.wording, item)
     place = {None: "unused", PRACTICE: "practice"}.get(item.block, f"block {item.block}")
-    _echo(f"{item.item_id}: {place}, version {item.version}, {item.word_count} words")
-    click.secho("\nA person reads, with either option on the left", bold=True)
+    length = f"{item.word_count} words" if item.word_count else "length unknown"
+    _echo(f"{item.item_id}: {place}, version {item.version}, {length}")
+    for name, value in item.attributes.items():
+        _echo(f"  {name}: {value}")
+    if not item.has_text:
+        _echo(f"It has no text, and is for analysis only. Correct answer: {item.answer or 'none'}")
+        return
+    shown = stimulus(study.wording, item)
+    order = ", with the options in any place" if item.options else ""
+    click.secho(f"\nA participant reads{order}", bold=True)
     for label, text in shown.context:
         _echo(f"  {label}: {text}" if label else f"  {text}")
     if shown.question:
         _echo(f"  {shown.question}")
-    for key, letter, text in zip(study.wording.keys, "AB", shown.options, strict=True):
-        _echo(f"  [{key.upper()}] {text}{'  (right answer)' * (letter == item.answer)}")
+    for letter, text in zip(LETTERS, shown.options, strict=False):
+        _echo(f"  [{letter}] {text}{'  (correct answer)' * (letter == item.answer)}")
+    if not item.options:
+        _echo(f"  They type their answer. Accepted: {item.answer}")
     click.secho("\nA model is prompted with", bold=True)
     for line in prompt(study.wording, item).splitlines():
         _echo(f"  {line}".rstrip())
@@ -68,16 +78,16 @@ def show(item_id: str) -> None:
     metavar="OLD NEW",
     help="Change these words, wherever the item has them. May be repeated.",
 )
-@click.option("--answer", type=click.Choice(["A", "B"], case_sensitive=False), help="A new key.")
+@click.option(
+    "--answer", help="A new correct answer: a letter, or accepted typed answers between |."
+)
 @click.option("--yes", is_flag=True, help="Don't ask first.")
 def mend(item_id: str, edits: tuple[tuple[str, str], ...], answer: str | None, yes: bool) -> None:
     """Make a new version of an item.
 
-    People keep the version that they saw, and the models' samples for it fall due again.
+    Participants keep the version that they saw, and the models' samples for it are pending again.
     """
-    from dataclasses import replace
-
-    from studydb.design import blocks
+    from studydb.design import mending
     from studydb.design.items import find_item
 
     if not edits and not answer:
@@ -85,21 +95,21 @@ def mend(item_id: str, edits: tuple[tuple[str, str], ...], answer: str | None, y
     study = open_study()
     with study.read() as db:
         item = find_item(db, item_id)
-    mended = replace(item, answer=answer or item.answer)
+    mended = mending.with_answer(item, answer) if answer else item
     for old, new in edits:
-        mended = blocks.reworded(mended, old, new)
+        mended = mending.reworded(mended, old, new)
     for before, after in zip(_lines(item), _lines(mended), strict=True):
         if before != after:
             _echo(f"- {before}")
             _echo(f"+ {after}")
     if not yes:
         click.confirm(f"Make this version {item.version + 1}?", abort=True)
-    stored = blocks.mend(study, mended)
+    stored = mending.mend(study, mended)
     _echo(f"{stored.item_id} is now at version {stored.version}. Next: `thinkcost run`.")
 
 
 def _lines(item: Item) -> list[str]:
-    return [*item.lines, f"Right answer: {item.answer}"]
+    return [*item.lines, f"Correct answer: {item.answer}"]
 
 
 def _echo(line: str) -> None:

@@ -1,0 +1,60 @@
+"""Correcting an item. Each correction is a new version, so earlier records stay true."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+
+from studydb.db import log
+from studydb.db.database import lock
+from studydb.design.formats import LETTERS, MAX_TYPED
+from studydb.design.items import Item, find_item, mend_item
+from studydb.errors import StudyError
+from studydb.study import Study
+
+
+def with_lines(item: Item, lines: Sequence[str]) -> Item:
+    """`item` with these context lines and options, as many of each as it had."""
+    if len(lines) != len(item.lines):
+        raise StudyError(f"Item `{item.item_id}` has {len(item.lines)} lines.")
+    lines = [" ".join(line.split()) for line in lines]
+    context, options = lines[: len(item.context)], lines[len(item.context) :]
+    if not all(lines) or len(set(options)) < len(options):
+        raise StudyError("That would leave a line empty, or two options the same.")
+    for new in set("".join(lines)) - set("".join(item.lines)):
+        if unicodedata.category(new) in ("Cc", "Cs"):  # joiners and direction marks are text
+            raise StudyError(f"{new!r} is a character that can't be shown.")
+    return replace(item, context=tuple(context), options=tuple(options))
+
+
+def reworded(item: Item, old: str, new: str) -> Item:
+    """`item` with `new` wherever it has `old`."""
+    if not old or not any(old in line for line in item.lines):
+        raise StudyError(f"Item `{item.item_id}` doesn't contain {old!r}.")
+    return with_lines(item, [line.replace(old, new) for line in item.lines])
+
+
+def with_answer(item: Item, answer: str) -> Item:
+    """`answer` is an option's letter, or the accepted typed answers between `|`."""
+    if item.options:
+        letter, letters = answer.strip().upper(), list(LETTERS[: len(item.options)])
+        if letter not in letters:
+            raise StudyError(f"The correct answer must be one of {', '.join(letters)}.")
+        return replace(item, answer=letter)
+    accepted = [" ".join(part.split()) for part in answer.split("|")]
+    if not all(0 < len(part) <= MAX_TYPED and part.isprintable() for part in accepted):
+        raise StudyError(f"Each accepted answer must be plain text of 1 to {MAX_TYPED} characters.")
+    return replace(item, answer="|".join(accepted))
+
+
+def mend(study: Study, mended: Item) -> Item:
+    """Store an edit of an item's current version as its next one."""
+    with study.write() as db:
+        lock(db, "design")
+        current = find_item(db, mended.item_id)
+        if current.version != mended.version:
+            raise StudyError(f"Item `{mended.item_id}` was mended meanwhile. Look at it again.")
+        if current == mended:
+            raise StudyError("That changes nothing.")
+        stored = mend_item(db, mended)
+        log.record(db, "mend", item=stored.item_id, version=stored.version)
+    return stored
