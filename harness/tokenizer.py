@@ -11,10 +11,12 @@ from typing import Any
 from studydb.errors import StudyError
 from studydb.settings.models import Model
 from thinkcost.harness.parsing.replies import one_line
-from thinkcost.harness.parsing.traces import OPENER
+from thinkcost.harness.parsing.traces import CLOSER, OPENER
 
-# GPT-OSS's template writes the day into the prompt. This is the day that model came out.
+# Some templates write the day into the prompt. This is the day that GPT-OSS came out.
 PINNED_DAY = date(2025, 8, 5)
+# Qwen3, GLM and SmolLM3 have the first switch; DeepSeek and Granite the second.
+THINKING_OFF = {"enable_thinking": False, "thinking": False}
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
@@ -69,7 +71,7 @@ class Tokenizer:
             [token for token in ids if token not in self.special_ids]
         )
 
-    def render(self, prompt: str, effort: str | None = None) -> str:
+    def render(self, prompt: str, effort: str | None = None, thinking: bool = True) -> str:
         """The prompt as the model reads it: one user message, framed by the chat template."""
         return str(
             self._inner.apply_chat_template(
@@ -78,6 +80,7 @@ class Tokenizer:
                 add_generation_prompt=True,
                 tokenize=False,
                 **({"reasoning_effort": effort} if effort else {}),
+                **({} if thinking else THINKING_OFF),
             )
         )
 
@@ -89,6 +92,22 @@ class Tokenizer:
     def opens_trace(self) -> bool | None:
         """Whether the template ends the prompt with the opener. Unknown without a template."""
         return self.render("").rstrip().endswith(OPENER) if self._inner.chat_template else None
+
+    def ends_with_opener(self, prompt_ids: list[int]) -> bool:
+        return self.decode(prompt_ids[-8:]).rstrip().endswith(OPENER)
+
+    @cached_property
+    def think_tags(self) -> tuple[int, int] | None:
+        """The ids of the opener and the closer, where each is one token."""
+        if OPENER in self.vocabulary and CLOSER in self.vocabulary:
+            return self.vocabulary[OPENER], self.vocabulary[CLOSER]
+        return None
+
+    @cached_property
+    def can_switch_thinking_off(self) -> bool:
+        """A template ignores a switch that it doesn't have, so this looks at what it writes."""
+        off = self.render("", thinking=False)
+        return off != self.render("") and not off.rstrip().endswith(OPENER)
 
     @cached_property
     def _template(self) -> str:

@@ -1,44 +1,110 @@
-"""What the two engines in this process share."""
+"""What the two engines in this process share: prompts as ids, the cap and the thinking budget."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 
 from studydb.errors import StudyError
 from studydb.models.panel import Request
+from studydb.settings.models import Model, Sampling
 from thinkcost.harness.backends import Outcome
 from thinkcost.harness.parsing.replies import Reply, one_line
 from thinkcost.harness.tokenizer import Tokenizer
 
 
-@dataclass(frozen=True)
-class Prompt:
-    request: Request
-    ids: list[int]
-    room: int  # the cap, or what the context leaves
-    template: str
+def check_conditions(model: Model, tokenizer: Tokenizer, samplings: Mapping[str, Sampling]) -> None:
+    """Refuse a condition that the model's template or markers can't bring about."""
+    for name, sampling in samplings.items():
+        if sampling.thinking is False and not tokenizer.can_switch_thinking_off:
+            raise StudyError(
+                f"`{name}` switches thinking off, but the chat template of {model.hub_id} "
+                "has no such switch."
+            )
+        if sampling.thinking_budget and (model.trace != "think" or not tokenizer.think_tags):
+            raise StudyError(
+                f"`{name}` has a thinking budget, which needs a trace between <think> and "
+                f"</think>, each of them one token. That of {model.hub_id} isn't marked so."
+            )
 
-    def outcome(self, ids: list[int], finish: str) -> Outcome:
-        reply = Reply(prompt_ids=self.ids, ids=ids, finish=finish, template=self.template)
-        return Outcome(self.request, reply)
 
-    def too_long(self) -> Outcome:
-        error = f"The prompt's {len(self.ids)} tokens fill the model's context."
-        return Outcome(self.request, Reply(error=error))
+class Draft:
+    """A reply in the making."""
+
+    def __init__(
+        self, request: Request, prompt_ids: list[int], context: int, tokenizer: Tokenizer
+    ) -> None:
+        self.request, self.prompt_ids = request, prompt_ids
+        self.ids: list[int] = []
+        self._end = min(len(prompt_ids) + request.sampling.max_tokens, context)
+        self._opener, self._closer = tokenizer.think_tags or (None, None)
+        self._is_thinking = tokenizer.ends_with_opener(prompt_ids)
+        # With thinking off, a trace that the model opens all the same is closed at once.
+        self._budget = 0 if request.sampling.thinking is False else request.sampling.thinking_budget
+
+    def __len__(self) -> int:
+        return len(self.prompt_ids) + len(self.ids)
+
+    @property
+    def room(self) -> int:
+        """Tokens left under the cap and the context."""
+        return self._end - len(self)
+
+    def add(self, token: int) -> int:
+        """Give the token that was added: this one, or the closer once the budget is spent."""
+        if self._closer is not None and self._budget is not None:
+            if self._is_thinking and self._budget == 0:
+                token = self._closer
+            if token in (self._opener, self._closer):
+                self._is_thinking = token == self._opener
+            elif self._is_thinking:
+                self._budget -= 1
+        self.ids.append(token)
+        return token
 
 
-class Prompter:
-    """Turns requests into ids, once for all the runs of an item."""
+class Drafts:
+    """Begins a draft for each request, and makes an outcome of it at its end."""
 
-    def __init__(self, tokenizer: Tokenizer, context: int) -> None:
-        self._context, self._template = context, tokenizer.template_digest
+    def __init__(self, tokenizer: Tokenizer, context: int, precision: str) -> None:
+        self._tokenizer, self._context, self._precision = tokenizer, context, precision
+        # Once for all the runs of an item.
         self._ids = lru_cache(4096)(lambda *asked: tokenizer.encode(tokenizer.render(*asked)))
+        self._ended: list[Outcome] = []
 
-    def __call__(self, request: Request) -> Prompt:
-        ids = self._ids(request.prompt, request.sampling.effort)
-        room = min(request.sampling.max_tokens, self._context - len(ids))
-        return Prompt(request, ids, room, self._template)
+    def begin(self, request: Request) -> Draft | None:
+        """None where the prompt leaves no room, which ends the request."""
+        sampling = request.sampling
+        ids = self._ids(request.prompt, sampling.effort, sampling.thinking is not False)
+        if len(ids) < self._context:
+            return Draft(request, ids, self._context, self._tokenizer)
+        error = f"The prompt's {len(ids)} tokens fill the model's context."
+        self._ended.append(Outcome(request, Reply(error=error)))
+        return None
+
+    def end(self, draft: Draft, finish: str) -> None:
+        reply = Reply(
+            prompt_ids=draft.prompt_ids,
+            ids=draft.ids,
+            finish=finish,
+            template=self._tokenizer.template_digest,
+            precision=self._precision,
+        )
+        self._ended.append(Outcome(draft.request, reply))
+
+    def take_ended(self) -> list[Outcome]:
+        ended, self._ended = self._ended, []
+        return ended
+
+
+def shared_length(*rows: list[int]) -> int:
+    """How many ids they all begin with."""
+    columns = zip(*rows, strict=False)
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
+
+
+def precision_name(dtype: object) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 @contextmanager

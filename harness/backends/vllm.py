@@ -5,12 +5,13 @@ from itertools import count
 
 from vllm import LLM, SamplingParams
 from vllm.inputs import tokens_input
+from vllm.outputs import CompletionOutput
 from vllm.sampling_params import RequestOutputKind
 
 from studydb.models.panel import Request
 from studydb.settings.models import Model
 from thinkcost.harness.backends import Outcome
-from thinkcost.harness.backends.local import Prompt, Prompter, explained
+from thinkcost.harness.backends.local import Draft, Drafts, explained, precision_name
 from thinkcost.harness.tokenizer import Tokenizer
 
 
@@ -26,30 +27,22 @@ class VLLM:
                 trust_remote_code=model.trust_remote_code,
                 **{"enable_prefix_caching": True, **model.options},
             )
-        self._prompter = Prompter(tokenizer, self.llm.llm_engine.model_config.max_model_len)
+        self.tokens = 0
+        config = self.llm.llm_engine.model_config
+        self._drafts = Drafts(tokenizer, config.max_model_len, precision_name(config.dtype))
         self._names = map("sample-{}".format, count())
-        self._running: dict[str, Prompt] = {}
-        self._refused: list[Outcome] = []
+        self._running: dict[str, Draft] = {}
 
     def submit(self, request: Request) -> None:
-        prompt = self._prompter(request)
-        if prompt.room < 1:
-            self._refused.append(prompt.too_long())
-            return
-        name = next(self._names)
-        self._running[name] = prompt
-        with explained("vLLM refused a request"):
-            self.llm.llm_engine.add_request(name, tokens_input(prompt.ids), params(prompt))
+        if (draft := self._drafts.begin(request)) is not None:
+            self._start(draft)
 
     def collect(self) -> list[Outcome]:
-        done, self._refused = self._refused, []
         with explained("vLLM failed"):
-            outputs = self.llm.llm_engine.step() if self._running else []
-        for output in outputs:
-            if output.finished:
-                prompt, only = self._running.pop(output.request_id), output.outputs[0]
-                done.append(prompt.outcome(list(only.token_ids), only.finish_reason))
-        return done
+            for output in self.llm.llm_engine.step() if self._running else []:
+                if output.request_id in self._running:
+                    self._extend(output.request_id, output.outputs[0])
+        return self._drafts.take_ended()
 
     def close(self) -> None:
         """The panel's next model needs the memory."""
@@ -57,11 +50,32 @@ class VLLM:
         del self.llm
         gc.collect()
 
+    def _start(self, draft: Draft) -> None:
+        name = next(self._names)
+        self._running[name] = draft
+        with explained("vLLM refused a request"):
+            prompt = tokens_input(draft.prompt_ids + draft.ids)
+            self.llm.llm_engine.add_request(name, prompt, params(draft))
 
-def params(prompt: Prompt) -> SamplingParams:
+    def _extend(self, name: str, written: CompletionOutput) -> None:
+        draft = self._running[name]
+        for token in written.token_ids:
+            self.tokens += 1
+            if draft.add(token) != token:
+                # The budget closed the trace. A new request goes on from the closer, and finds
+                # what came before it in vLLM's prefix cache.
+                self.llm.llm_engine.abort_request([name])
+                del self._running[name]
+                return self._start(draft) if draft.room else self._drafts.end(draft, "length")
+        if written.finish_reason:
+            self._drafts.end(self._running.pop(name), written.finish_reason)
+        return None
+
+
+def params(draft: Draft) -> SamplingParams:
     return SamplingParams(
-        **prompt.request.sampling.fields() | {"max_tokens": prompt.room},
-        seed=prompt.request.seed,
+        **draft.request.sampling.fields() | {"max_tokens": draft.room},
+        seed=draft.request.seed + len(draft.ids),  # going on, it must not repeat its first draws
         detokenize=False,
-        output_kind=RequestOutputKind.FINAL_ONLY,
+        output_kind=RequestOutputKind.DELTA,
     )

@@ -39,6 +39,7 @@ PRESETS = (
     Preset("moonshotai/Kimi-K2-Thinking", "moonshotai/kimi-k2-thinking", 1000, "think", _PLAIN),
     Preset("deepseek-ai/DeepSeek-V3", "deepseek/deepseek-chat", 671, "none"),
     Preset("Qwen/Qwen3-0.6B", None, 0.6, "think", _QWEN),
+    Preset("HuggingFaceTB/SmolLM3-3B", None, 3.1, "think", _NUCLEUS),
     Preset("HuggingFaceTB/SmolLM2-135M-Instruct", None, 0.135, "none"),
 )
 

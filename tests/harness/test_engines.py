@@ -7,11 +7,18 @@ import pytest
 from studydb.errors import StudyError
 from studydb.models import samples
 from tests.support.needs import missing
-from thinkcost.harness.backends import open_backend
-from thinkcost.harness.parsing.reader import load_reader
-from thinkcost.harness.runner import Budget, drive
+from thinkcost.harness.backends.local import check_conditions
+from thinkcost.harness.tokenizer import Tokenizer
 
 HOT = {"hot": {"temperature": 1.3, "top_p": 0.99, "runs": 4}}
+ENGINES = {
+    "packed": {"backend": "transformers"},
+    "padded": {"backend": "transformers", "options": {"attn_implementation": "sdpa"}},
+    "vllm": {
+        "backend": "vllm",
+        "options": {"enforce_eager": True, "enable_chunked_prefill": False},
+    },
+}
 
 
 @pytest.fixture
@@ -20,14 +27,28 @@ def lab(make_lab, tiny_model):
     return make_lab(backend="transformers", **settings)
 
 
-@pytest.mark.parametrize("backend", ["transformers", "vllm"])
-def test_counts_are_those_of_the_ids_between_the_markers(lab, make_reader, backend):
-    if backend == "vllm":
+@pytest.fixture(params=ENGINES)
+def any_lab(request, lab):
+    if request.param == "vllm":
         pytest.importorskip("vllm", reason="vLLM needs a GPU, so it is checked only where it is")
-        lab.set(backend="vllm", options={"enforce_eager": True, "enable_chunked_prefill": False})
-    lab("run")
-    opener, closer = make_reader().tokenizer.encode("<think></think>")
-    rows = [row for row in lab.rows() if row.status == "answered"]
+    lab.set(**ENGINES[request.param])
+    return lab
+
+
+@pytest.fixture
+def tags(make_reader):
+    return make_reader().tokenizer.think_tags
+
+
+def by_condition(lab):
+    rows = lab.rows()
+    return {name: [r for r in rows if r.condition == name] for name in {r.condition for r in rows}}
+
+
+def test_counts_are_those_of_the_ids_between_the_markers(any_lab, tags):
+    any_lab("run")
+    opener, closer = tags
+    rows = [row for row in any_lab.rows() if row.status == "answered"]
     regular = [r for r in rows if r.reply["ids"].count(opener) == r.reply["ids"].count(closer) == 1]
     assert len(regular) > 15
     assert len({row.thinking_tokens for row in regular}) > 1  # the model's own top_k = 1 is off
@@ -37,18 +58,75 @@ def test_counts_are_those_of_the_ids_between_the_markers(lab, make_reader, backe
         assert row.count_source == "ids"
 
 
+def test_a_budget_is_kept_exactly_and_the_answer_follows(any_lab, tags):
+    conditions = {f"b{budget}": {"temperature": 0, "thinking_budget": budget} for budget in (2, 30)}
+    any_lab.set(conditions=conditions | {"hot": HOT["hot"] | {"thinking_budget": 3}})
+    any_lab("run")
+    rows, (_, closer) = by_condition(any_lab), tags
+    for free, cut, roomy in zip(rows["greedy"], rows["b2"], rows["b30"], strict=True):
+        assert free.thinking_tokens > 2
+        assert cut.reply["ids"][:4] == [*free.reply["ids"][:3], closer]
+        assert (cut.status, cut.thinking_tokens) == ("answered", 2)
+        assert roomy.reply == free.reply
+    assert max(row.thinking_tokens or 0 for row in rows["hot"]) == 3
+    assert "error" not in {row.status for row in rows["hot"]}
+
+
+def test_a_budget_counts_from_an_opener_in_the_prompt(lab, tiny_model, tags):
+    folder = shutil.copytree(tiny_model, lab.study.folder / "weights")
+    template = folder / "chat_template.jinja"
+    template.write_text(template.read_text() + "<think>")
+    lab.set(weights="weights", conditions={"short": {"temperature": 0, "thinking_budget": 2}})
+    lab("run", "--condition", "short")
+    assert {(row.reply["ids"].index(tags[1]), row.thinking_tokens) for row in lab.rows()} == {
+        (2, 2)
+    }
+
+
+def test_with_thinking_off_there_is_no_trace_and_all_else_counts(any_lab, tags):
+    any_lab.set(conditions={"off": HOT["hot"] | {"thinking": False}})
+    any_lab("run", "--condition", "off")
+    assert sum(row.status == "answered" for row in any_lab.rows()) > 12
+    for row in any_lab.rows():
+        assert (tuple(row.reply["prompt_ids"][-2:]), row.trace) == (tags, "")
+        if row.status == "answered":
+            assert row.thinking_tokens == sum(i not in tags for i in row.reply["ids"][:-1])
+
+
+@pytest.mark.parametrize(
+    ("trace", "tokenizer", "condition", "complaint"),
+    [
+        ("think", "plain", {"thinking": False}, "no such switch"),
+        ("think", "opened", {"thinking": False}, "no such switch"),
+        ("think", "unmarked", {"thinking_budget": 5}, "each of them one token"),
+        ("harmony", "harmony", {"thinking_budget": 5}, "between <think> and </think>"),
+    ],
+)
+def test_a_condition_that_cannot_happen_is_refused(
+    make_reader, trace, tokenizer, condition, complaint
+):
+    reader = make_reader(trace, tokenizer)
+    sampling = reader.model.sampling("greedy").model_copy(update=condition)
+    with pytest.raises(StudyError, match=complaint):
+        check_conditions(reader.model, reader.tokenizer, {"odd": sampling})
+
+
 def test_a_sample_does_not_depend_on_its_batch_or_on_being_put_back(lab):
+    from thinkcost.harness.backends.transformers import Transformers
+
     lab.set(batch_size=1)
     work = samples.missing(lab.study, "m")
     lab("run")
-    reader, together = load_reader(work.model, lab.study.folder, print), []
-    backend = open_backend(work.model, lab.study.folder, reader.tokenizer, None)
-    backend.capacity, backend.cache_tokens = 64, 2000
-    put_back = backend._keep
-    backend._keep = lambda going: (setattr(backend, "cache_tokens", 900), put_back(going))
-    drive("m", backend, reader, work.requests, together.extend, Budget())
-    alone = {(r.condition, r.item_version, r.run, r.rotation): r.reply for r in lab.rows()}
-    assert {sample.key: sample.reply for sample in together} == alone
+    backend = Transformers(work.model, work.model.model, Tokenizer(work.model, lab.study.folder))
+    together = {}
+    for request in work.requests:
+        backend.submit(request)
+    while len(together) < len(work.requests):
+        backend.batch.cache_tokens = 600 if 10 < backend.tokens < 40 else 2000
+        together |= {request.key: reply.ids for request, reply in backend.collect()}
+    alone = {(r.condition, r.item_version, r.run, r.rotation): r.reply["ids"] for r in lab.rows()}
+    assert together == alone
+    assert backend.tokens == sum(map(len, alone.values()))
 
 
 def test_the_cap_and_the_context_both_truncate(lab, tiny_model):
@@ -80,20 +158,17 @@ def test_a_missing_extra_or_model_is_explained(lab, tokenizers, monkeypatch):
 
 
 def test_smollm2_writes_what_generate_writes(make_lab, one_thread):
-    lab = make_lab(
-        backend="transformers", model="HuggingFaceTB/SmolLM2-135M-Instruct", max_tokens=6
-    )
-    work, ours = samples.missing(lab.study, "m"), []
-    try:
-        reader = load_reader(work.model, lab.study.folder, print)
-        backend = open_backend(work.model, lab.study.folder, reader.tokenizer, None)
-    except StudyError:
-        missing("SmolLM2")
     import torch
+    from transformers import AutoModelForCausalLM
 
-    network = backend.network
-    drive("m", backend, reader, work.requests[:2], ours.extend, Budget())
-    shorter, longer = sorted((s.reply for s in ours), key=lambda reply: len(reply["prompt_ids"]))
-    assert len(shorter["prompt_ids"]) < len(longer["prompt_ids"])  # so it was padded
-    theirs = network.generate(torch.tensor([shorter["prompt_ids"]]), max_new_tokens=6)
-    assert theirs[0].tolist() == shorter["prompt_ids"] + shorter["ids"]
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    try:
+        network = AutoModelForCausalLM.from_pretrained(name, dtype="float32")
+    except OSError:
+        missing("SmolLM2")
+    lab = make_lab(backend="transformers", model=name, max_tokens=4, options={"dtype": "float32"})
+    lab("run")
+    ours = lab.rows()[-1].reply
+    theirs = network.generate(torch.tensor([ours["prompt_ids"]]), max_new_tokens=4)
+    assert theirs[0].tolist() == ours["prompt_ids"] + ours["ids"]
+    assert ours["precision"] == "float32"

@@ -15,6 +15,7 @@ _TURNS = "<s>{% for m in messages %}<|user|>{{ m.content }}{% endfor %}<|assista
 TEMPLATES = {
     "plain": _TURNS,
     "opened": _TURNS + "{{ '<think>\n' }}",
+    "switched": _TURNS + "{{ '<think></think>' if enable_thinking is false else '' }}",
     "harmony": (
         "<|start|>system<|message|>Current date: {{ strftime_now('%Y-%m-%d') }} "
         "Reasoning: {{ reasoning_effort | default('medium') }}<|end|>"
@@ -54,7 +55,7 @@ def train(folder, prompts):
 
     torch.manual_seed(0)
     chance = random.Random(0)
-    tokenizer = make_tokenizer(corpus=prompts)
+    tokenizer = make_tokenizer("switched", corpus=prompts)
     config = LlamaConfig(
         vocab_size=len(tokenizer),
         hidden_size=64,
@@ -72,7 +73,10 @@ def train(folder, prompts):
         words = THOUGHTS[:4]
         while chance.random() < 0.3:
             words = [*words, *chance.sample(THOUGHTS[4:6], 2), THOUGHTS[3]]
-        reply = f"<think> {' '.join(words)}</think> Answer: {chance.choice('AB')}</s>"
+        if chance.random() < 0.3:  # so that it knows to answer wherever its trace is closed
+            words = words[: chance.randrange(len(words))]
+        reply = "".join(["<think>", *(f" {word}" for word in words), "</think> Answer: "])
+        reply += f"{chance.choice('AB')}</s>"
         asked = tokenizer.encode(f"<|user|>{chance.choice(prompts)}<|assistant|>")
         written = tokenizer.encode(reply, add_special_tokens=False)
         return torch.tensor(asked + written), torch.tensor([-100] * len(asked) + written)
