@@ -15,8 +15,7 @@ from studydb.models import panel
 from studydb.models.samples import IS_LIVE, JOINED, Reading, Work, is_version
 from studydb.settings.models import Model
 from studydb.study import Study
-from thinkcost.harness.parsing import traces
-from thinkcost.harness.parsing.reader import Asked, Reader, load_reader, reader_name
+from thinkcost.harness.parsing.reader import Asked, Reader, has_tokenizer, load_reader, reader_name
 from thinkcost.harness.parsing.replies import Reply
 from thinkcost.harness.terminal import dollars, say
 
@@ -67,7 +66,7 @@ def _read_again(
     with study.read() as db:
         ids = db.scalars(select(samples.c.id).where(which)).all()
         readers = set(db.scalars(select(samples.c.reader).where(which).distinct()))
-    if reader.tokenizer is None and not readers <= traces.MARKERS.keys():
+    if reader.tokenizer is None and any(map(has_tokenizer, readers)):
         raise StudyError("Its stored replies were counted with a tokenizer, so it needs one.")
     changed = 0
     query = select(samples, item_versions.c.options, sample_versions.c.spec).select_from(JOINED)

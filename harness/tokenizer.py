@@ -3,10 +3,17 @@
 import hashlib
 import os
 import re
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import tokenizers
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from studydb.errors import StudyError
 from studydb.settings.models import Model
@@ -18,6 +25,8 @@ PINNED_DAY = date(2025, 8, 5)
 # Qwen3, GLM and SmolLM3 have the first switch; DeepSeek and Granite the second.
 THINKING_OFF = {"enable_thinking": False, "thinking": False}
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_FILE = "tokenizer.json"
+_IMPORTING = threading.Lock()  # transformers' lazy imports fail when threads race through them
 
 
 def locate(folder: Path, name: str) -> str:
@@ -27,41 +36,32 @@ def locate(folder: Path, name: str) -> str:
 
 
 class Tokenizer:
-    def __init__(self, model: Model, folder: Path) -> None:
-        # torch loads with transformers. Unless told first, its threads spin while they wait for
-        # each other, which makes it many times slower on cores that anything else is using.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        # Counting needs no torch, so its absence is no news.
-        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
-        from transformers import AutoTokenizer
+    """Counting a server's replies takes only tokenizer.json, and so does without transformers,
+    which needs seconds to import. That is loaded for a chat template or another kind of file.
+    """
 
+    def __init__(self, model: Model, folder: Path) -> None:
         self.name = locate(folder, model.tokenizer or model.weights or model.hub_id)
-        try:
-            self._inner: Any = AutoTokenizer.from_pretrained(
-                self.name,
-                revision=None if model.tokenizer else model.revision,
-                trust_remote_code=model.trust_remote_code,
-            )
-        except Exception as error:  # the hub, the disk and the model's own code all have theirs
-            raise StudyError(
-                f"The tokenizer of {self.name} can't be loaded: {one_line(error)}"
-            ) from error
+        self._revision = None if model.tokenizer else model.revision
+        self._trust_remote_code = model.trust_remote_code
+        self._bare = self._load_bare() if model.backend == "openai" else None
         # Given only a model's config, transformers makes an empty tokenizer without complaint.
         if "Answer" not in self.decode(self.encode("Answer: A")).title():
             raise StudyError(
                 f"The tokenizer of {self.name} can't be loaded: its files are missing."
             )
-        self.vocabulary: dict[str, int] = self._inner.get_vocab()
-        self.special_ids = {*self._inner.all_special_ids, *self._inner.added_tokens_decoder}
-        self.end_id: int | None = self._inner.eos_token_id
 
     def encode(self, text: str) -> list[int]:
         """Adds nothing: a chat template writes its own BOS."""
-        return list(self._inner.encode(text, add_special_tokens=False, verbose=False))
+        if self._bare:
+            return list(self._bare.encode(text, add_special_tokens=False).ids)
+        return list(self._full.encode(text, add_special_tokens=False, verbose=False))
 
     def decode(self, ids: list[int]) -> str:
+        if self._bare:
+            return str(self._bare.decode(ids, skip_special_tokens=False))
         return str(
-            self._inner.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)
+            self._full.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)
         )
 
     def spells(self, ids: list[int], text: str) -> bool:
@@ -71,10 +71,18 @@ class Tokenizer:
             [token for token in ids if token not in self.special_ids]
         )
 
+    def marker_ids(self, markers: Iterable[str]) -> dict[int, str]:
+        """Those of `markers` that are one token, by id."""
+        look_up = self._bare.token_to_id if self._bare else self._full.get_vocab().get
+        return {token: marker for marker in markers if (token := look_up(marker)) is not None}
+
+    def ends_with_opener(self, prompt_ids: list[int]) -> bool:
+        return self.decode(prompt_ids[-8:]).rstrip().endswith(OPENER)
+
     def render(self, prompt: str, effort: str | None = None, thinking: bool = True) -> str:
         """The prompt as the model reads it: one user message, framed by the chat template."""
         return str(
-            self._inner.apply_chat_template(
+            self._full.apply_chat_template(
                 [{"role": "user", "content": prompt}],
                 chat_template=self._template,
                 add_generation_prompt=True,
@@ -85,23 +93,33 @@ class Tokenizer:
         )
 
     @cached_property
+    def special_ids(self) -> set[int]:
+        if self._bare:
+            return set(self._bare.get_added_tokens_decoder())
+        return {*self._full.all_special_ids, *self._full.added_tokens_decoder}
+
+    @cached_property
+    def end_id(self) -> int | None:
+        end: int | None = self._full.eos_token_id
+        return end
+
+    @cached_property
+    def think_tags(self) -> tuple[int, ...]:
+        """The ids of the opener and the closer, or none unless each is one token."""
+        ids = tuple(self.marker_ids((OPENER, CLOSER)))
+        return ids if len(ids) == 2 else ()
+
+    @cached_property
     def template_digest(self) -> str:
         return hashlib.sha256(self.render("{prompt}").encode()).hexdigest()[:12]
 
     @cached_property
     def opens_trace(self) -> bool | None:
         """Whether the template ends the prompt with the opener. Unknown without a template."""
-        return self.render("").rstrip().endswith(OPENER) if self._inner.chat_template else None
-
-    def ends_with_opener(self, prompt_ids: list[int]) -> bool:
-        return self.decode(prompt_ids[-8:]).rstrip().endswith(OPENER)
-
-    @cached_property
-    def think_tags(self) -> tuple[int, int] | None:
-        """The ids of the opener and the closer, where each is one token."""
-        if OPENER in self.vocabulary and CLOSER in self.vocabulary:
-            return self.vocabulary[OPENER], self.vocabulary[CLOSER]
-        return None
+        try:
+            return self.render("").rstrip().endswith(OPENER)
+        except StudyError:
+            return None
 
     @cached_property
     def can_switch_thinking_off(self) -> bool:
@@ -111,9 +129,49 @@ class Tokenizer:
 
     @cached_property
     def _template(self) -> str:
-        if not self._inner.chat_template:
+        if not self._full.chat_template:
             raise StudyError(f"{self.name} has no chat template. Use the model's instruct version.")
         return _TODAY.sub(
             lambda call: call[1] + PINNED_DAY.strftime(call[2]) + call[1],
-            self._inner.get_chat_template(),
+            self._full.get_chat_template(),
         )
+
+    @cached_property
+    def _full(self) -> Any:
+        # torch loads with transformers. Unless told first, its threads spin while they wait for
+        # each other, which makes it many times slower on cores that anything else is using.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        # Counting needs no torch, so its absence is no news.
+        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
+        with _IMPORTING, self._explained():
+            from transformers import AutoTokenizer
+
+            return AutoTokenizer.from_pretrained(
+                self.name, revision=self._revision, trust_remote_code=self._trust_remote_code
+            )
+
+    def _load_bare(self) -> tokenizers.Tokenizer | None:
+        """None where the model has no tokenizer.json."""
+        path = Path(self.name, _FILE)
+        with self._explained():
+            try:
+                if not path.parent.is_dir():
+                    path = Path(hf_hub_download(self.name, _FILE, revision=self._revision))
+            except RemoteEntryNotFoundError:
+                return None
+            if not path.exists():
+                return None
+            bare = tokenizers.Tokenizer.from_file(str(path))
+        # The file may ask for both, which would falsify a count.
+        bare.no_truncation()
+        bare.no_padding()
+        return bare
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the hub, the disk and the model's own code all have theirs
+            raise StudyError(
+                f"The tokenizer of {self.name} can't be loaded: {one_line(error)}"
+            ) from error

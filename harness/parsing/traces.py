@@ -15,6 +15,15 @@ MARKERS = {
     "none": (),
 }
 
+# The marks of any model's trace, known to us or not: <mm:think>, [THINK], <reasoning> and so on.
+_NAME = r"(?:\w{1,20}:)?(?:think(?:ing)?|thoughts?|reasoning|analysis)"
+_ANY_MARKER = re.compile(
+    rf"(?P<closer>[<◁]/{_NAME}[>▷]|\[/THINK\]|<\|end_(?:of_)?{_NAME}\|>|<channel\|>"
+    r"|<\|channel\|>final<\|message\|>)"
+    rf"|[<◁]{_NAME}[>▷]|\[THINK\]|<\|(?:begin_of|start)_{_NAME}\|>|<\|channel\|?>{_NAME}",
+    re.IGNORECASE,
+)
+
 # A loop is a stretch of at most LOOP_PHRASE characters, said LOOP_REPEATS times or more in a row,
 # that fills the last LOOP_SPAN characters or more.
 LOOP_PHRASE, LOOP_REPEATS, LOOP_SPAN = 4000, 4, 100
@@ -30,19 +39,17 @@ class Parts(Generic[Piece]):
 def split_think(
     pieces: Sequence[Piece], markers: Mapping[Piece, str], opened: bool
 ) -> Parts[Piece]:
-    """`opened` says that the prompt ends with the opener. A closer that comes first says so too."""
-    first = next((markers[piece] for piece in pieces if piece in markers), None)
-    parts: Parts[Piece] = Parts()
-    if opened or first == CLOSER:
-        parts.trace, parts.inside = [[]], True
+    """`opened` says that the trace began before the pieces. A stray closer stays in the answer."""
+    parts: Parts[Piece] = Parts([[]], inside=True) if opened else Parts()
     for piece in pieces:
-        if piece not in markers:
-            (parts.trace[-1] if parts.inside else parts.answer).append(piece)
-        elif markers[piece] == CLOSER:
-            parts.inside = False
-        elif not parts.inside:
-            parts.trace.append([])
+        marker = markers.get(piece)
+        if marker == OPENER:
+            parts.trace += [] if parts.inside else [[]]
             parts.inside = True
+        elif marker == CLOSER and parts.inside:
+            parts.inside = False
+        else:
+            (parts.trace[-1] if parts.inside else parts.answer).append(piece)
     return parts
 
 
@@ -68,6 +75,24 @@ def split_harmony(
         else:
             target = header = []
     return parts
+
+
+def outside_traces(answer: str) -> str:
+    """`answer` without what any marker shows to be thinking, such as another model's trace."""
+    # A model may repeat its closer after the answer.
+    while (trimmed := answer.rstrip()).endswith(CLOSER):
+        answer = trimmed.removesuffix(CLOSER)
+    kept, start, is_inside = "", 0, False
+    for marker in _ANY_MARKER.finditer(answer):
+        if not is_inside:  # a closer that has no opener ends a trace which began in the prompt
+            kept = "" if marker["closer"] else kept + answer[start : marker.start()]
+        start, is_inside = marker.end(), not marker["closer"]
+    return kept if is_inside else kept + answer[start:]
+
+
+def has_trace(answer: str) -> bool:
+    words = _ANY_MARKER.sub("", answer).split()
+    return "".join(words) != "".join(outside_traces(answer).split())
 
 
 def text_pieces(text: str, markers: Iterable[str]) -> list[str]:

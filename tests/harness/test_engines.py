@@ -1,13 +1,14 @@
 """Real models on the engines in this process."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from studydb.errors import StudyError
 from studydb.models import samples
 from tests.support.needs import missing
-from thinkcost.harness.backends.local import check_conditions
+from thinkcost.harness.backends.local import Draft, check_conditions
 from thinkcost.harness.tokenizer import Tokenizer
 
 HOT = {"hot": {"temperature": 1.3, "top_p": 0.99, "runs": 4}}
@@ -84,13 +85,38 @@ def test_a_budget_counts_from_an_opener_in_the_prompt(lab, tiny_model, tags):
 
 
 def test_with_thinking_off_there_is_no_trace_and_all_else_counts(any_lab, tags):
-    any_lab.set(conditions={"off": HOT["hot"] | {"thinking": False}})
+    any_lab.set(conditions={"off": {"temperature": 0, "thinking": False}})
     any_lab("run", "--condition", "off")
-    assert sum(row.status == "answered" for row in any_lab.rows()) > 12
+    assert len(any_lab.rows()) == 6
     for row in any_lab.rows():
-        assert (tuple(row.reply["prompt_ids"][-2:]), row.trace) == (tags, "")
-        if row.status == "answered":
-            assert row.thinking_tokens == sum(i not in tags for i in row.reply["ids"][:-1])
+        assert (tuple(row.reply["prompt_ids"][-2:]), row.trace, row.status) == (
+            tags,
+            "",
+            "answered",
+        )
+        assert row.thinking_tokens == len(row.reply["ids"]) - 1
+
+
+@pytest.mark.parametrize(
+    ("condition", "written", "kept"),
+    [
+        ({"thinking": False}, "<think> word Answer", "<think></think> Answer"),
+        ({"thinking_budget": 2}, "<think> so so</think> so", "<think> so so</think> so"),
+        ({"thinking_budget": 2}, "<think> so so</s>", "<think> so so</think>"),
+        (
+            {"thinking_budget": 2},
+            "<think> so</think> word<think> so so",
+            "<think> so</think> word<think> so</think>",
+        ),
+    ],
+)
+def test_a_model_cannot_get_round_its_condition(make_reader, condition, written, kept):
+    reader = make_reader()
+    sampling = reader.model.sampling("greedy").model_copy(update=condition)
+    draft = Draft(SimpleNamespace(sampling=sampling), [0], 100, reader.tokenizer)
+    for token in reader.tokenizer.encode(written):
+        draft.add(token)
+    assert reader.tokenizer.decode(draft.ids) == kept
 
 
 @pytest.mark.parametrize(
@@ -159,16 +185,19 @@ def test_a_missing_extra_or_model_is_explained(lab, tokenizers, monkeypatch):
 
 def test_smollm2_writes_what_generate_writes(make_lab, one_thread):
     import torch
-    from transformers import AutoModelForCausalLM
 
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    from thinkcost.harness.backends.transformers import Transformers
+
+    name, options = "HuggingFaceTB/SmolLM2-135M-Instruct", {"dtype": "float32"}
+    lab = make_lab(backend="transformers", model=name, max_tokens=4, options=options)
+    work = samples.missing(lab.study, "m")
     try:
-        network = AutoModelForCausalLM.from_pretrained(name, dtype="float32")
-    except OSError:
+        backend = Transformers(work.model, name, Tokenizer(work.model, lab.study.folder))
+    except StudyError:
         missing("SmolLM2")
-    lab = make_lab(backend="transformers", model=name, max_tokens=4, options={"dtype": "float32"})
-    lab("run")
-    ours = lab.rows()[-1].reply
-    theirs = network.generate(torch.tensor([ours["prompt_ids"]]), max_new_tokens=4)
-    assert theirs[0].tolist() == ours["prompt_ids"] + ours["ids"]
-    assert ours["precision"] == "float32"
+    for request in work.requests[:2]:
+        backend.submit(request)
+    _, ours = [reply for _ in range(5) for _, reply in backend.collect()]
+    backend.batch.network.set_attn_implementation("sdpa")
+    theirs = backend.batch.network.generate(torch.tensor([ours.prompt_ids]), max_new_tokens=4)
+    assert (theirs[0].tolist(), ours.precision) == (ours.prompt_ids + ours.ids, "float32")

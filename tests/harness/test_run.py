@@ -284,7 +284,7 @@ def test_a_named_tokenizer_that_is_missing_stops_before_any_request(lab, server,
 
 def test_rereading_applies_a_mended_parser_and_leaves_the_reply(lab, server, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr("thinkcost.harness.parsing.reader.read_choice", lambda _: None)
+        broken.setattr("thinkcost.harness.parsing.reader.read_answer", lambda *_: None)
         lab("run")
     replies = [row.reply for row in lab.rows()]
     assert "read 6 replies; 6 changed" in lab("traces", "reread")

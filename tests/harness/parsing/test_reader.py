@@ -1,21 +1,25 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
+import tokenizers as tokenizers_library
 from hypothesis import given
 from hypothesis import strategies as st
 
 from studydb.errors import StudyError
 from studydb.participants.exclusions import STATUSES
 from studydb.settings.models import Model
-from tests.harness.conftest import TWO, load_reader
+from tests.harness.conftest import TWO
 from tests.harness.server import completion
 from tests.harness.test_scenarios import FORTY, generate, measured, reported, serve
 from tests.support.needs import missing, shared_data
-from thinkcost.harness.parsing.reader import Asked, Reader
+from thinkcost.harness.parsing.reader import Asked, Reader, has_tokenizer, load_reader
 from thinkcost.harness.parsing.replies import Reply
 from thinkcost.harness.parsing.traces import MARKERS, ends_in_loop
+from thinkcost.harness.tokenizer import Tokenizer
 
+RECORDED = Path(__file__).with_name("recorded")  # from vLLM 0.32 and llama-server, on SmolLM2
 SMOLLM2 = Model(backend="transformers", model="HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
@@ -43,7 +47,7 @@ def smollm2():
     ],
 )
 def test_recorded_server_replies(smollm2, name, status, count, source, prompt):
-    reply = Reply(body=shared_data(f"replies/servers/{name}.json").read_text())
+    reply = Reply(body=(RECORDED / f"{name}.json").read_text())
     reading = smollm2.read(reply, TWO)
     assert measured(reading) == (status, None, count)
     assert (reading.count_source, reading.prompt_tokens) == (source, prompt)
@@ -51,11 +55,10 @@ def test_recorded_server_replies(smollm2, name, status, count, source, prompt):
 
 
 def test_our_prompt_ids_are_those_that_vllms_server_made(smollm2):
-    folder = shared_data("replies/servers")
-    [message] = json.loads((folder / "vllm-chat-length.request.json").read_text())["body"][
+    [message] = json.loads((RECORDED / "vllm-chat-length.request.json").read_text())["body"][
         "messages"
     ]
-    theirs = json.loads((folder / "vllm-chat-length.json").read_text())["prompt_token_ids"]
+    theirs = json.loads((RECORDED / "vllm-chat-length.json").read_text())["prompt_token_ids"]
     assert smollm2.tokenizer.encode(smollm2.tokenizer.render(message["content"])) == theirs
 
 
@@ -115,9 +118,133 @@ def test_ids_of_another_tokenizer_are_not_split(make_reader):
     assert (*measured(reading), reading.count_source) == ("answered", "B", 41, "tokenizer")
 
 
-def test_a_swapped_choice_is_stored_as_the_items_own(make_reader):
-    reply = Reply(body=json.dumps(completion("Answer: A", reasoning="hmm")))
-    assert make_reader().read(reply, Asked(TWO.options, rotation=1)).choice == "B"
+def read(reader, asked, *args, **kw):
+    return reader.read(Reply(body=json.dumps(completion(*args, **kw))), asked)
+
+
+@pytest.mark.parametrize("rotation", range(4))
+def test_a_rotated_choice_is_stored_as_the_items_own(make_reader, rotation):
+    asked, reader = Asked(("north", "east", "south", "west"), rotation), make_reader()
+    assert read(reader, asked, "Answer: B").choice == "BCDA"[rotation]
+    assert read(reader, asked, "Answer: South").choice == "C"
+
+
+def test_a_typed_answer_is_stored_as_it_was_written(make_reader):
+    assert read(make_reader(), Asked(()), "Answer: **forty  two**.").choice == "forty two"
+
+
+COAT = "The coat is wet, so she walked."
+PARTS = [
+    {"type": "thinking", "thinking": [{"type": "text", "text": COAT}]},
+    {"type": "text", "text": "Answer: B"},
+]
+
+
+@pytest.mark.parametrize(
+    ("content", "reasoning", "choice", "count"),
+    [
+        ("Answer: (B) she missed the bus", COAT, "B", 9),
+        (
+            "Answer: B",
+            "I must write </think> before I reply. The coat is wet, so she walked, "
+            "and the bus story cannot explain that.",
+            "B",
+            27,
+        ),
+        ("Answer: B\n</think>", COAT, "B", 9),
+        ("The answer is A. No.</think>She walked home.", COAT, None, 9),
+        (f"<think>{COAT}</think>Answer: B\n</think>\n", None, "B", 9),
+        ("<think>Answer: A</think>Answer: B", COAT, "B", 12),
+        (PARTS, None, "B", 9),
+        ("Answer: B \ud83d", COAT, "B", 9),
+    ],
+)
+def test_a_trace_in_an_odd_place_is_counted_whole(smollm2, content, reasoning, choice, count):
+    reader = Reader(SMOLLM2.model_copy(update={"trace": "think"}), smollm2.tokenizer)
+    reading = read(reader, TWO, content, reasoning=reasoning)
+    assert (reading.choice, reading.thinking_tokens) == (choice, count)
+
+
+@pytest.mark.parametrize("trace", ["think", "none"])
+@pytest.mark.parametrize(
+    ("opener", "closer"),
+    [
+        ("<mm:think>", "</mm:think>"),
+        ("", "</seed:think>"),
+        ("<think>", "</think>"),
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<reasoning>", "</reasoning>"),
+        ("<|begin_of_thought|>", "<|end_of_thought|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|channel|>final<|message|>"),
+    ],
+)
+def test_no_choice_is_read_from_inside_any_kind_of_trace(make_reader, trace, opener, closer):
+    reader, thought = make_reader(trace), f"{opener}The answer is A. No, the coat is wet."
+    assert serve(reader, f"{thought}{closer}She walked home.").status == "unparsed"
+    assert serve(reader, f"{thought}{closer}").choice is None
+    assert serve(reader, f"{thought}{closer}B").choice == "B"
+    assert not opener or serve(reader, thought).choice is None
+
+
+OFF = Asked(TWO.options, thinking=False)
+
+
+@pytest.mark.parametrize("empty", ["", "<think>\n\n</think>"])
+def test_with_thinking_off_all_that_is_written_counts(make_reader, empty):
+    reading = read(make_reader(), OFF, f"{empty}.{FORTY} Answer: A", reasoning=None)
+    assert measured(reading) == ("answered", "A", 44)
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        (OFF, {"reasoning": "hmm"}),
+        (OFF, {"content": "<think>hmm</think>Answer: B"}),
+        (OFF, {"content": "<think>hmm", "finish": "length"}),
+        (OFF, {"content": "[THINK]hmm[/THINK]Answer: B"}),
+        (OFF, {"usage": reported(40)}),
+        (Asked(TWO.options, thinking_budget=30), {"reasoning": FORTY}),
+        (Asked(TWO.options, thinking_budget=30), {"reasoning": FORTY, "finish": "length"}),
+        (Asked(TWO.options, thinking_budget=30), {"usage": reported(40)}),
+    ],
+)
+@pytest.mark.parametrize("tokenizer", ["plain", None])
+def test_a_condition_that_did_not_happen_has_no_result(make_reader, tokenizer, asked, reply):
+    reading = read(make_reader(tokenizer=tokenizer), asked, **reply)
+    assert measured(reading) == ("error", None, None)
+    assert ("budget of 30" if asked.thinking else "switched off") in reading.answer_text
+
+
+@pytest.mark.parametrize(("budget", "status"), [(40, "answered"), (39, "error")])
+def test_a_budget_is_held_to_the_very_id(make_reader, budget, status):
+    reader = make_reader()
+    reply = Reply(ids=reader.tokenizer.encode(f"<think>{FORTY}</think>B</s>"), finish="stop")
+    assert reader.read(reply, Asked(TWO.options, thinking_budget=budget)).status == status
+
+
+def test_a_servers_tokenizer_counts_as_an_engines_does(tokenizers, tmp_path):
+    folder = shutil.copytree(tokenizers / "plain", tmp_path / "plain")
+    truncating = tokenizers_library.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    truncating.enable_truncation(5)
+    truncating.save(str(folder / "tokenizer.json"))
+    settings = {"model": "m:1", "trace": "think", "tokenizer": "plain"}
+    served = Tokenizer(
+        Model(backend="openai", base_url="http://127.0.0.1/v1", **settings), tmp_path
+    )
+    local = Tokenizer(Model(backend="vllm", **settings), tokenizers)
+    text = f"<think>{FORTY} é </think></s>"
+    assert served.encode(text) == local.encode(text)
+    assert served.decode(served.encode(text)) == text
+    assert (served.think_tags, served.special_ids) == (local.think_tags, local.special_ids)
+
+
+def test_readers_of_the_first_release_are_out_of_date(make_reader):
+    with_one, without = make_reader(), make_reader(tokenizer=None)
+    assert with_one.name != "think plain"
+    assert without.name != "think"
+    names = with_one.name, "think plain", without.name, "think"
+    assert list(map(has_tokenizer, names)) == [True, True, False, False]
 
 
 def test_only_repetition_up_to_the_end_is_a_loop():
