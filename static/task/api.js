@@ -5,10 +5,12 @@ const LONGEST_WAIT_MS = 4_000;
 
 /** The server understood the request and said no, so repeating it would not help. */
 export class Refusal extends Error {
-  /** @param {{error: string, message: string}} reply */
+  /** @param {{error: string, message: string, heading?: string, advice?: string}} reply */
   constructor(reply) {
     super(reply.message);
     this.reason = reply.error;
+    this.heading = reply.heading;
+    this.advice = reply.advice;
   }
 }
 
@@ -21,7 +23,7 @@ export function sleep(ms) {
 }
 
 /**
- * @param {string} action  join, check, save, finish or withdraw
+ * @param {string} action  join, leave, check, save, finish or withdraw
  * @param {object | (() => object)} body  a function is asked afresh at each attempt
  * @returns {Promise<any>}
  * @throws {Refusal}

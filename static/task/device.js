@@ -6,18 +6,18 @@ import { makeRoom } from "./stimulus.js";
 const NARROWEST_PX = 640;
 
 /**
- * Turns phones away, and waits until the window has room for the longest item.
- * @param {import("./stimulus.js").Trial[]} longest
+ * Turns phones away, and waits until the window has room for the largest item.
+ * @param {import("./stimulus.js").Trial[]} largest
  * @returns {Promise<boolean>}
  */
-export async function checkDevice(longest) {
+export async function checkDevice(largest) {
   if (isTouchOnly()) return false;
-  if (fits(longest)) return true;
+  if (fits(largest)) return true;
   const screen = await show("enlarge");
   return new Promise((resolve) => {
     nextClick(screen).then(() => resolve(false));
     addEventListener("resize", function retry() {
-      if (!fits(longest)) return;
+      if (!fits(largest)) return;
       removeEventListener("resize", retry);
       resolve(true);
     });

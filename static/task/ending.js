@@ -1,63 +1,78 @@
 // The ways out: finishing, leaving early, and handing the answers over as a file.
 
 import { post, sleep } from "./api.js";
-import { byId, end, never, nextClick, show } from "./screens.js";
+import { byId, end, hasEnded, never, nextClick, patiently, show } from "./screens.js";
 
 const TROUBLE_AFTER_MS = 15_000;
 const LEAVE_WAIT_MS = 8_000;
 const REDIRECT_AFTER_MS = 5_000;
 
 /** @typedef {{outcome: string, code: string | null, url: string | null}} Ending */
+/** @typedef {import("./outbox.js").Outbox} Outbox */
 
 /**
- * Asks for a comment, waits until the server holds everything, and shows the debrief.
- * @param {string} token
- * @param {import("./outbox.js").Outbox} outbox
- * @returns {Promise<Ending>}
+ * Asks for a comment, waits until the server holds everything, and shows the debrief and the code.
+ * @param {Outbox} outbox
  */
-export async function finish(token, outbox) {
+export async function finish(outbox) {
   await nextClick(await show("comment"));
   const comment = byId("comment-text").value.toWellFormed?.() ?? byId("comment-text").value;
-  const everything = { token, answers: outbox.answers, comment };
+  const everything = { ...outbox.everything, comment };
 
-  await show("saving");
-  const trouble = setTimeout(() => offerFile(everything), TROUBLE_AFTER_MS);
+  const screen = await show("saving");
+  const trouble = setTimeout(() => offerFile(screen, everything), TROUBLE_AFTER_MS);
   await outbox.sent();
   const ending = await post("finish", everything).catch(async (refusal) => {
     // This page is out of date. Reloading shows where things stand, and asks whatever is missing.
-    if (["incomplete", "not_started"].includes(refusal.reason)) location.reload();
-    else offerFile(everything);
+    if (["incomplete", "not_started"].includes(refusal.reason) && !hasEnded()) location.reload();
+    else offerFile(screen, everything);
     await never();
   });
   clearTimeout(trouble);
-  outbox.clear();
 
-  await nextClick(await show("debrief"));
-  return ending;
-}
-
-/**
- * Withdraws. If the server can't be reached, returning the study on Prolific tells the researcher.
- * @param {string} token
- * @param {import("./outbox.js").Outbox} outbox
- * @param {Ending} ending
- */
-export async function withdraw(token, outbox, ending) {
-  end("loading");
+  const debrief = await show("debrief");
   outbox.clear();
-  await Promise.race([post("withdraw", { token }).catch(console.error), sleep(LEAVE_WAIT_MS)]);
+  await nextClick(debrief);
   showEnding(ending);
 }
 
 /**
+ * Says that they have withdrawn only once the server knows, and has the answers that it pays for.
+ * @param {Outbox} outbox
+ */
+export async function withdraw(outbox) {
+  outbox.noteWithdrawal();
+  const screen = end("withdrawing");
+  const file = { ...outbox.everything, withdrawn: true };
+  setTimeout(() => offerFile(screen, file), TROUBLE_AFTER_MS);
+  const { ending } = await post("withdraw", outbox.everything);
+  outbox.clear();
+  showEnding(ending);
+}
+
+/**
+ * For someone who won't or can't start. Another tab or device may have started for them.
+ * @param {Record<string, string>} link
+ * @param {Ending} ending  theirs, unless the server knows of another
+ */
+export async function leave(link, ending) {
+  await show("loading");
+  const told = post("leave", { link, outcome: ending.outcome }).catch(console.error);
+  const reply = await patiently(Promise.race([told, sleep(LEAVE_WAIT_MS)]));
+  byId("nothing-kept").hidden = reply?.stored !== false;
+  showEnding(reply?.ending ?? ending, { redirect: ending.outcome === "no_consent" && !reply?.stored });
+}
+
+/**
  * @param {Ending} ending
- * @param {{redirect?: boolean}} options
+ * @param {{redirect?: boolean}} options  whoever stays may not have seen the debrief, so it shows
  */
 export function showEnding({ outcome, code, url }, { redirect = true } = {}) {
   const screen = end("ending");
   for (const part of screen.querySelectorAll("[data-outcome]")) {
     part.hidden = part.dataset.outcome !== outcome;
   }
+  byId("debrief-again").open = !redirect;
   byId("no-code").hidden = code !== null;
   if (code === null) return;
   byId("code").textContent = code;
@@ -67,8 +82,10 @@ export function showEnding({ outcome, code, url }, { redirect = true } = {}) {
   if (redirect) setTimeout(() => location.assign(url), REDIRECT_AFTER_MS);
 }
 
-function offerFile(everything) {
-  const file = JSON.stringify({ format: "thinkcost-answers", version: 1, ...everything });
-  byId("download").href = URL.createObjectURL(new Blob([file], { type: "application/json" }));
-  byId("trouble").hidden = false;
+function offerFile(screen, contents) {
+  // Without `visit`: by the time that the file is read, any later visit would seem to overlap it.
+  const file = { format: "thinkcost-answers", version: 1, ...contents, visit: undefined };
+  const blob = new Blob([JSON.stringify(file)], { type: "application/json" });
+  screen.querySelector("a[download]").href = URL.createObjectURL(blob);
+  screen.querySelector(".trouble").hidden = false;
 }

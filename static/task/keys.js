@@ -1,23 +1,22 @@
-// Which side a key press means, on any keyboard layout.
-
-/** @typedef {"left" | "right"} Side */
-/** @typedef {{left: string, right: string}} Keys */
+// Which place a key press means, on any keyboard layout.
 
 const LATIN_LETTER = /^\p{Script=Latin}$/u;
 
 /**
- * The letter that was typed decides, so that Q is the key marked Q on AZERTY too.
- * Where a layout types no Latin letter (Cyrillic, Korean, Greek), the physical key does.
+ * The letter that was typed decides, so that Q is the key marked Q on AZERTY too. The physical key
+ * does where a layout types no Latin letter (Cyrillic, Korean, Greek), and for digits, which some
+ * layouts give only with Shift.
  * @param {KeyboardEvent} event
- * @param {Keys} keys
- * @returns {Side | undefined}
+ * @param {string[]} keys
+ * @returns {number | undefined}
  */
-export function sideOf(event, keys) {
+export function placeOf(event, keys) {
   if (!isPlainPress(event)) return undefined;
-  const typed = event.key.toUpperCase();
-  const physical = LATIN_LETTER.test(typed) ? null : event.code.replace(/^(Key|Digit)/, "");
-  const sideNamed = (name) => ["left", "right"].find((side) => keys[side].toUpperCase() === name);
-  return sideNamed(typed) ?? sideNamed(physical);
+  const [, digit, letter] = event.code.match(/^(?:(?:Digit|Numpad)(\d)|Key(\w))$/) ?? [];
+  const physical = digit ?? (LATIN_LETTER.test(event.key) ? undefined : letter);
+  return [event.key, physical]
+    .map((name) => keys.findIndex((key) => key.toUpperCase() === name?.toUpperCase()))
+    .find((place) => place >= 0);
 }
 
 /**

@@ -3,37 +3,58 @@
 import { post, Refusal } from "./api.js";
 import { runBlock } from "./block.js";
 import { checkDevice, describeDevice } from "./device.js";
-import { finish, showEnding, withdraw } from "./ending.js";
+import { directParagraphs } from "./direction.js";
+import { finish, leave, showEnding, withdraw } from "./ending.js";
 import { Outbox } from "./outbox.js";
-import { byId, end, nextClick, patiently, show } from "./screens.js";
+import { byId, end, hasEnded, nextClick, patiently, show } from "./screens.js";
 
 const settings = JSON.parse(byId("settings").textContent);
 
 async function main() {
-  let session = settings.returning ? await join() : null;
-  if (session?.ending) return showEnding(session.ending, { redirect: false });
-
-  if (!(await checkDevice(session?.trials ?? [settings.longest]))) {
-    return showEnding(settings.endings.incompatible_device, { redirect: false });
+  directParagraphs(document);
+  const { link, endings, returning } = settings;
+  if (!settings.ended && !(await checkDevice(settings.largest))) {
+    return leave(link, endings.incompatible_device);
   }
-  if (!session) {
-    const agreed = (await nextClick(await show("consent"))) === "agree";
-    if (!agreed) return showEnding(settings.endings.no_consent);
-    session = await join(settings.version);
-    if (session.ending) return showEnding(session.ending);
+  if (!returning && (await nextClick(await show("consent"))) !== "agree") {
+    return leave(link, endings.no_consent);
   }
 
-  const { token } = session;
-  const outbox = new Outbox(session, () => end("superseded"));
-  offerWithdrawal(() => withdraw(token, outbox, settings.endings.withdrawn));
+  const session = await join(returning ? null : settings.version);
+  const outbox = openOutbox(session);
+  // Answers stay in the browser until the debrief, so with any here there is more to do.
+  const unfinished = outbox.everything.answers.length > 0 && session.ending?.outcome;
+  if (outbox.withdrawn || unfinished === "withdrawn") return withdraw(outbox);
+  if (session.ending && unfinished !== "completed") {
+    outbox.clear();
+    return showEnding(session.ending, { redirect: false });
+  }
 
-  const failed = session.checked ? null : await checkComprehension(session);
-  if (failed) return showEnding(failed);
-  await runBlock(session, outbox, settings);
-  showEnding(await finish(token, outbox));
+  offerWithdrawal(() => withdraw(outbox).catch(showProblem));
+  if (!session.ending) {
+    const failed = session.checked ? null : await checkComprehension(session);
+    if (failed) return showEnding(failed);
+    await runBlock(session.trials, outbox, settings);
+  }
+  await finish(outbox);
 }
 
-async function join(agreed_to = null) {
+function openOutbox(session) {
+  const warn = (event) => outbox.pending && event.preventDefault();
+  const outbox = new Outbox(session, (reason) => {
+    if (hasEnded()) return;
+    if (reason === "superseded") end("superseded");
+    // They have withdrawn elsewhere. A fresh page says where things stand.
+    if (reason === "not_started") {
+      removeEventListener("beforeunload", warn);
+      location.reload();
+    }
+  });
+  addEventListener("beforeunload", warn);
+  return outbox;
+}
+
+async function join(agreed_to) {
   await show("loading");
   const request = { link: settings.link, agreed_to, device: describeDevice() };
   const session = await patiently(post("join", request));
@@ -74,11 +95,16 @@ function offerWithdrawal(confirmed) {
   };
 }
 
+function showProblem(error) {
+  console.error(error);
+  const screen = end("problem");
+  if (error instanceof Refusal && error.heading) {
+    screen.querySelector("h1").textContent = error.heading;
+    screen.querySelector("p").textContent = error.advice;
+  }
+}
+
 // A page brought back by Forward would carry on from a state that may be out of date.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
-main().catch((error) => {
-  console.error(error);
-  if (error instanceof Refusal) byId("problem-text").textContent = error.message;
-  end("problem");
-});
+main().catch(showProblem);

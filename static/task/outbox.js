@@ -1,44 +1,68 @@
-// A participant's answers, kept in the browser and sent in the background.
+// What the server must be told, kept in the browser and sent in the background.
 
 import { post } from "./api.js";
 
 /** @typedef {import("./trial.js").Answer} Answer */
 
+/**
+ * @typedef {object} Session  The reply to `join`. Once it has an ending, it has no more than that.
+ * @property {string} token
+ * @property {number} visit
+ * @property {import("./ending.js").Ending | null} ending
+ * @property {number} [tries]  at the comprehension check
+ * @property {boolean} [checked]
+ * @property {number[]} [saved]  positions
+ * @property {number | null} [paused_before]
+ * @property {import("./stimulus.js").Trial[]} [trials]
+ */
+
 export class Outbox {
   /** @type {Map<number, Answer>} */
   #answers = new Map();
-  #saved;
-  #prefix;
+  #acknowledged = new Set();
+  #shownEarlier = -1;
+  #withdrawn = false;
+  #pausedBefore;
+  #pauseSent;
   #session;
-  #onSuperseded;
+  #onStop;
   #sending = Promise.resolve();
 
   /**
-   * Takes up whatever an earlier visit left unsent.
-   * @param {{token: string, visit: number, saved: number[]}} session
-   * @param {() => void} onSuperseded  called when the study has been opened somewhere else
+   * Takes up whatever an earlier visit left. Those answers are all sent again, since one that
+   * differs from the server's shows that its item was asked twice.
+   * @param {Session} session
+   * @param {(reason: string) => void} onStop  given "superseded", or why a save was refused
    */
-  constructor(session, onSuperseded) {
+  constructor(session, onStop) {
     this.#session = session;
-    this.#onSuperseded = onSuperseded;
-    this.#saved = new Set(session.saved);
-    // One entry an answer, so that two tabs never overwrite each other's.
-    this.#prefix = `thinkcost:${session.token}:`;
+    this.#onStop = onStop;
+    this.#pausedBefore = this.#pauseSent = session.paused_before ?? null;
     withStorage((storage) => {
       for (const name of this.#namesIn(storage)) {
-        const answer = JSON.parse(storage.getItem(name));
-        this.#answers.set(answer.position, answer);
+        const value = JSON.parse(storage.getItem(name));
+        if (name === this.#name("withdrawn")) this.#withdrawn = value;
+        else if (name === this.#name("shown")) this.#shownEarlier = value;
+        else this.#answers.set(value.position, value);
       }
     });
-    addEventListener("beforeunload", (event) => {
-      if (this.#unsent().length) event.preventDefault();
-    });
-    this.#send();
+    if (session.checked && !this.#withdrawn) this.#send();
   }
 
-  /** @returns {Answer[]} every answer given in this browser, sent or not */
-  get answers() {
-    return [...this.#answers.values()];
+  /** @returns {{token: string, visit: number, answers: Answer[]}} all from this browser, sent or not */
+  get everything() {
+    const { token, visit } = this.#session;
+    return { token, visit, answers: [...this.#answers.values()] };
+  }
+
+  /** @returns {boolean} whether they have withdrawn, which the server has yet to acknowledge */
+  get withdrawn() {
+    return this.#withdrawn;
+  }
+
+  /** @returns {boolean} whether closing the page might keep something from the server */
+  get pending() {
+    return this.#withdrawn || this.#unsent().length > 0;
   }
 
   /**
@@ -46,17 +70,46 @@ export class Outbox {
    * @returns {boolean}
    */
   has(position) {
-    return this.#saved.has(position) || this.#answers.has(position);
+    return this.#session.saved.includes(position) || this.#answers.has(position);
   }
 
-  /** @param {Answer} answer */
-  add(answer) {
+  /**
+   * @param {number} position  the first that has no answer
+   * @returns {boolean} whether an earlier visit may have been left with it on screen
+   */
+  mayHaveShown(position) {
+    const { checked, paused_before } = this.#session;
+    return checked && (paused_before !== position || this.#shownEarlier >= position);
+  }
+
+  /** @param {number | null} position  the next, if it has never been on screen */
+  pauseBefore(position) {
+    this.#pausedBefore = position;
+    this.#send();
+  }
+
+  /** @param {number} position */
+  showing(position) {
+    withStorage((storage) => storage.setItem(this.#name("shown"), position));
+    this.pauseBefore(null);
+  }
+
+  /** @param {Omit<Answer, "visit">} given */
+  add(given) {
+    const answer = { ...given, visit: this.#session.visit };
     this.#answers.set(answer.position, answer);
+    // One entry an answer, so that two tabs never overwrite each other's.
     withStorage((storage) => {
-      const name = this.#prefix + answer.position;
+      const name = this.#name(answer.position);
       if (storage.getItem(name) === null) storage.setItem(name, JSON.stringify(answer));
     });
     this.#send();
+  }
+
+  /** Remembers a withdrawal until `clear`, so that a later visit can still send it. */
+  noteWithdrawal() {
+    this.#withdrawn = true;
+    withStorage((storage) => storage.setItem(this.#name("withdrawn"), true));
   }
 
   /** @returns {Promise<void>} settles when everything added so far has been sent */
@@ -67,33 +120,42 @@ export class Outbox {
   /** Leaves nothing behind on the participant's computer. */
   clear() {
     this.#answers.clear();
+    this.#withdrawn = false;
     withStorage((storage) => this.#namesIn(storage).forEach((name) => storage.removeItem(name)));
   }
 
+  #name(entry) {
+    return `thinkcost:${this.#session.token}:${entry}`;
+  }
+
   #namesIn(storage) {
-    return Object.keys(storage).filter((name) => name.startsWith(this.#prefix));
+    return Object.keys(storage).filter((name) => name.startsWith(this.#name("")));
   }
 
   #unsent() {
-    return this.answers.filter((answer) => !this.#saved.has(answer.position));
+    return this.everything.answers.filter(({ position }) => !this.#acknowledged.has(position));
   }
 
   #send() {
     const { token, visit } = this.#session;
-    const sendUnsent = async () => {
-      if (!this.#unsent().length) return;
-      let answers;
-      const reply = await post("save", () => ({ token, answers: (answers = this.#unsent()) }));
-      answers.forEach((answer) => this.#saved.add(answer.position));
-      if (reply.visit > visit) this.#onSuperseded();
+    const sendNews = async () => {
+      if (!this.#unsent().length && this.#pausedBefore === this.#pauseSent) return;
+      let save;
+      const reply = await post("save", () => {
+        save = { token, visit, answers: this.#unsent(), paused_before: this.#pausedBefore };
+        return save;
+      });
+      save.answers.forEach(({ position }) => this.#acknowledged.add(position));
+      this.#pauseSent = save.paused_before;
+      if (reply.visit > visit) this.#onStop("superseded");
     };
     // Refused answers stay here: finishing offers them again, and then as a file.
-    this.#sending = this.#sending.then(sendUnsent).catch(console.error);
+    this.#sending = this.#sending.then(sendNews).catch((refusal) => this.#onStop(refusal.reason));
   }
 }
 
 /**
- * Local storage may be blocked or full. The answers are then held in memory alone.
+ * Local storage may be blocked or full. Everything is then held in memory alone.
  * @param {(storage: Storage) => void} use
  */
 function withStorage(use) {

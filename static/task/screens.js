@@ -12,6 +12,12 @@ export const never = () => new Promise(() => {});
 export const byId = (id) => document.getElementById(id);
 
 /**
+ * @param {string} template  its id
+ * @returns {HTMLElement}
+ */
+export const copyOf = (template) => byId(template).content.firstElementChild.cloneNode(true);
+
+/**
  * Shows a screen. After `end`, the caller waits for ever instead, which stops the flow.
  * @param {string} id
  * @returns {Promise<HTMLElement>}

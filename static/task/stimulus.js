@@ -1,13 +1,16 @@
 // Draws a trial. Each part keeps the height of its longest text, so nothing moves between trials.
 
+import { directionOf, directParagraphs } from "./direction.js";
+import { formatOf } from "./formats.js";
+import { copyOf } from "./screens.js";
+
 /**
  * @typedef {object} Trial
  * @property {number} position
  * @property {{label: string, text: string}[]} context
  * @property {string} question
- * @property {string} left
- * @property {string} right
- * @property {"left" | "right"} [answer]  practice only
+ * @property {string[]} options  in the order of the keys; none where the answer is typed
+ * @property {number | string[]} [solution]  in practice: the correct place, or the accepted answers
  */
 
 /** @type {Map<string, number>} */
@@ -27,8 +30,10 @@ export function draw(trial) {
     stimulus.querySelector(".context").append(line);
   });
   stimulus.querySelector(".question").textContent = trial.question;
-  stimulus.querySelector(".left .text").textContent = trial.left;
-  stimulus.querySelector(".right .text").textContent = trial.right;
+  formatOf(trial).draw(trial, stimulus);
+  const texts = [...stimulus.querySelectorAll(".text")].map((text) => text.textContent);
+  stimulus.dir = directionOf(texts.join(" ")) ?? document.dir;
+  directParagraphs(stimulus);
   for (const part of stimulus.querySelectorAll("[data-part]")) {
     part.style.minHeight = `${heights.get(part.dataset.part) ?? 0}px`;
   }
@@ -55,8 +60,4 @@ export function makeRoom(trials) {
   ruler.replaceChildren();
   document.getElementById("stage").style.minHeight = `${height}px`;
   return height;
-}
-
-function copyOf(template) {
-  return document.getElementById(template).content.firstElementChild.cloneNode(true);
 }

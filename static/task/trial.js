@@ -1,18 +1,22 @@
-// One trial: a fixation cross, the item, and a timed key press.
+// One trial: a fixation cross, the item, and a timed response.
 
 import { sleep } from "./api.js";
-import { nextPress, sideOf } from "./keys.js";
+import { formatOf } from "./formats.js";
 import { draw } from "./stimulus.js";
 
 /**
  * @typedef {object} Answer
  * @property {number} position
- * @property {"left" | "right"} side
+ * @property {number} visit
+ * @property {number} [place]  of the option that was picked
+ * @property {string} [text]  as typed
+ * @property {number} [first_key_ms]
+ * @property {boolean} [pasted]
  * @property {number} rt_ms  from onset to the key event's own timestamp
  * @property {"presented" | "frame"} onset  the frame's presentation, or the end of drawing it
  * @property {string} key
  * @property {string} code
- * @property {number} hidden_ms  how long the item was out of sight
+ * @property {number} hidden_ms  how long the item was out of sight, or another window had the keyboard
  * @property {boolean} seen_before
  * @property {boolean} scripted  the key event came from a script
  * @property {boolean} copied  text was copied during the trial
@@ -23,8 +27,8 @@ const PAINT_REPORT_WAIT_MS = 500;
 
 /**
  * @param {import("./stimulus.js").Trial} trial
- * @param {{keys: import("./keys.js").Keys, fixation_ms: number}} settings
- * @returns {Promise<Omit<Answer, "seen_before">>}
+ * @param {{keys: string[], fixation_ms: number}} settings
+ * @returns {Promise<Omit<Answer, "seen_before" | "visit">>}
  */
 export async function runTrial(trial, { keys, fixation_ms }) {
   const stage = document.getElementById("stage");
@@ -32,18 +36,18 @@ export async function runTrial(trial, { keys, fixation_ms }) {
   stimulus.dataset.position = trial.position;
   const painted = paintTime(stimulus);
 
-  const drawn = await afterFixation(stage, fixation_ms, () => stage.replaceChildren(stimulus));
+  const drawn = await afterFixation(stage, fixation_ms, () => {
+    stage.replaceChildren(stimulus);
+    stimulus.querySelector("input")?.focus({ preventScroll: true });
+  });
   const stopWatching = watchAttention();
   let presented;
-  const press = await nextPress(async (event) => {
-    if (!sideOf(event, keys)) return false;
-    presented = await painted();
-    return event.timeStamp > (presented ?? drawn);
-  });
+  const onset = async () => (presented ??= await painted()) ?? drawn;
+  const { press, ...response } = await formatOf(trial).read(stimulus, onset, keys);
 
   return {
     position: trial.position,
-    side: sideOf(press, keys),
+    ...response,
     rt_ms: press.timeStamp - (presented ?? drawn),
     onset: presented === undefined ? "frame" : "presented",
     key: press.key.slice(0, 32),
@@ -90,7 +94,7 @@ function paintTime(stimulus) {
 }
 
 /**
- * Notes copying, and time with the tab hidden or a dialog over the item.
+ * Notes copying, and time with the tab hidden, another window in use, or a dialog over the item.
  * @returns {() => {hidden_ms: number, copied: boolean}} stops, and reports
  */
 function watchAttention() {
@@ -99,11 +103,13 @@ function watchAttention() {
   const update = () => {
     const now = performance.now();
     if (hiddenSince !== null) seen.hidden_ms += now - hiddenSince;
-    hiddenSince = document.hidden || document.querySelector("dialog[open]") ? now : null;
+    const away = document.hidden || !document.hasFocus() || document.querySelector("dialog[open]");
+    hiddenSince = away ? now : null;
   };
   const watching = new AbortController();
   const options = { signal: watching.signal, capture: true };
   document.addEventListener("visibilitychange", update, options);
+  for (const event of ["blur", "focus"]) addEventListener(event, update, { signal: watching.signal });
   document.addEventListener("copy", () => (seen.copied = true), options);
   const dialogs = new MutationObserver(update);
   dialogs.observe(document.querySelector("dialog"), { attributeFilter: ["open"] });

@@ -9,13 +9,13 @@ from sqlalchemy import ColumnElement, Connection, and_, func, select
 from studydb.db.tables import blocks, now, participants
 from studydb.db.tables.people import tallies
 from studydb.participants import state
-from studydb.participants.record import PLACELESS
+from studydb.participants.record import PLACELESS, Kind
 from studydb.study import Study
 
 _HOLDERS = (
-    select(participants.c.block, participants.c.mirrored, func.count())
+    select(participants.c.block, func.count())
     .where(participants.c.kind.not_in(PLACELESS))
-    .group_by(participants.c.block, participants.c.mirrored)
+    .group_by(participants.c.block)
 )
 
 
@@ -27,7 +27,6 @@ class Places:
     under_way: int
     excluded: int
     open: int
-    mirrored: int = 0  # of the places taken, those with the mirrored layout
 
     @property
     def taken(self) -> int:
@@ -47,6 +46,7 @@ def under_way(study: Study) -> ColumnElement[bool]:
         participants.c.last_seen_at > recently,
         ~participants.c.released,
         ~participants.c.returned,
+        ~participants.c.turned_away,
         participants.c.set_aside.is_(None),
     )
 
@@ -54,10 +54,10 @@ def under_way(study: Study) -> ColumnElement[bool]:
 def count_places(db: Connection, study: Study) -> list[Places]:
     """`places`, within a transaction whose verdicts are current."""
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for block, mirrored, usable, excluded in db.execute(select(tallies)):
-        counts[block].update(usable=usable, excluded=excluded, mirrored=usable * mirrored)
-    for block, mirrored, people in db.execute(_HOLDERS.where(under_way(study))):
-        counts[block].update(under_way=people, mirrored=people if mirrored else 0)
+    for block, _layout, usable, excluded in db.execute(select(tallies)):
+        counts[block].update(usable=usable, excluded=excluded)
+    for block, people in db.execute(_HOLDERS.where(under_way(study))):
+        counts[block].update(under_way=people)
 
     found = []
     for number, block_state in db.execute(
@@ -65,9 +65,15 @@ def count_places(db: Connection, study: Study) -> list[Places]:
     ):
         n = counts[number]
         left = max(0, study.settings.design.people_per_block - n["usable"] - n["under_way"])
-        found.append(
-            Places(
-                number, block_state, n["usable"], n["under_way"], n["excluded"], left, n["mirrored"]
-            )
-        )
+        found.append(Places(number, block_state, n["usable"], n["under_way"], n["excluded"], left))
     return found
+
+
+def layouts_taken(db: Connection, study: Study, block: int, kind: Kind) -> Counter[int]:
+    """How many of a block's places have each layout. Pilots and previews are counted apart."""
+    layouts = select(participants.c.layout).filter_by(block=block, kind=kind)
+    if kind in PLACELESS:
+        return Counter(db.scalars(layouts))
+    finishers = db.execute(select(*tallies.c["layout", "usable"]).filter_by(block=block))
+    taken = Counter({row.layout: row.usable for row in finishers})
+    return taken + Counter(db.scalars(layouts.where(under_way(study))))

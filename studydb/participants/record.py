@@ -1,5 +1,6 @@
 """A participant as stored. `state` alone changes one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -29,6 +30,16 @@ class Progress(StrEnum):
     STAGED = "staged"  # part of an import that has not finished, and so seen by nothing else
 
 
+class Flag(StrEnum):
+    """Signs of automation or outside help. They exclude nobody."""
+
+    WEBDRIVER = "webdriver"
+    SCRIPTED_KEYS = "scripted_keys"
+    COPIED = "copied"
+    PASTED = "pasted"
+    UNIFORM_RTS = "uniform_rts"
+
+
 NOT_PEOPLE = (Kind.ANONYMOUS, Kind.MEANS)
 PLACELESS = (Kind.PREVIEW, Kind.PILOT, *NOT_PEOPLE)
 HAS_DATA = (participants.c.kind != Kind.PREVIEW) & (participants.c.status != Progress.STAGED)
@@ -43,8 +54,8 @@ class Participant:
     kind: Kind
     status: Progress
     block: int | None
-    mirrored: bool | None
-    plan: Any
+    layout: int | None
+    plan: Sequence[Sequence[Any]] | None  # `plan.steps_of` gives it a shape
     planned: int | None
     wording_hash: str | None
     consent_hash: str | None
@@ -53,6 +64,9 @@ class Participant:
     visits: int
     check_tries: int
     check_passed: bool
+    paused_before: int | None
+    seen_until: int | None
+    turned_away: bool
     started_at: datetime | None
     last_seen_at: datetime | None
     finished_at: datetime | None

@@ -28,6 +28,7 @@ from sqlalchemy import (
 from studydb.db import meta
 from studydb.db.database import insert_new, lock, upsert
 from studydb.db.tables import item_versions, now, participants, tallies, trials
+from studydb.db.tables.people import NO_LAYOUT
 from studydb.db.texts import content_hash
 from studydb.participants.exclusions import PARTICIPANT_INPUTS, TrialInputs, exclusion_reason
 from studydb.participants.record import PLACELESS, Participant, Progress
@@ -41,7 +42,7 @@ _TOUCH = (
     .values(last_seen_at=bindparam("at"))
     .returning(participants)
 )
-_CACHED = participants.c["id", "block", "mirrored", "verdict", "tallied", *PARTICIPANT_INPUTS]
+_CACHED = participants.c["id", "block", "layout", "verdict", "tallied", *PARTICIPANT_INPUTS]
 
 
 class Writer:
@@ -188,7 +189,7 @@ def lock_tallies(db: Connection, rules: Rules) -> None:
         _rebuild(db, rules)
 
 
-_Cell = tuple[int, bool, str | None]  # block, layout, and the column of `tallies`
+_Cell = tuple[int, int, str | None]  # block, layout, and the column of `tallies`
 
 
 def _rebuild(db: Connection, rules: Rules) -> None:
@@ -238,16 +239,15 @@ def _tally(row: Row[Any], verdict: str | None) -> str | None:
 
 
 def _cell(row: Row[Any], tally: str | None) -> _Cell:
-    """Participants from elsewhere had neither layout, so they are spread over both."""
-    return row.block, bool(row.id % 2 if row.mirrored is None else row.mirrored), tally
+    return row.block, NO_LAYOUT if row.layout is None else row.layout, tally
 
 
 def _add_to_tallies(db: Connection, changes: Counter[_Cell]) -> None:
-    for (block, mirrored, tally), change in changes.items():
+    for (block, layout, tally), change in changes.items():
         if tally and change:
-            row = upsert(db, tallies).values(block=block, mirrored=mirrored, **{tally: change})
+            row = upsert(db, tallies).values(block=block, layout=layout, **{tally: change})
             db.execute(
                 row.on_conflict_do_update(
-                    index_elements=["block", "mirrored"], set_={tally: tallies.c[tally] + change}
+                    index_elements=["block", "layout"], set_={tally: tallies.c[tally] + change}
                 )
             )

@@ -2,9 +2,17 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    model_serializer,
+    model_validator,
+)
 
 from studydb.settings.base import Section
+from studydb.settings.messages import DEFAULT_MESSAGES, PLACEHOLDER, check_messages, split_words
 
 Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9]$", to_lower=True)]
 
@@ -45,11 +53,43 @@ class Task(Section):
         description="A key for each option's place: left and right, or from the top down.",
     )
     comprehension: Comprehension
+    language: str = Field(
+        "en",
+        pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*$",
+        description="The language of the participant's page, as a tag such as `de` or `zh-Hant`. "
+        "It sets the direction of writing too.",
+    )
+    messages: Annotated[dict[str, str], AfterValidator(check_messages)] = Field(
+        default_factory=dict,
+        description="Replaces the page's own sentences, by name. `thinkcost messages` lists them.",
+    )
+
+    def message(self, name: str, **values: str) -> str:
+        """A sentence of the page, with those placeholders filled in that `values` names."""
+        text = self.messages.get(name, DEFAULT_MESSAGES[name])
+        return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
+
+    def attention_words(self, check: int) -> list[str]:
+        """For the first (0) or second (1) attention trial. The word to give comes first."""
+        return split_words(self.message(f"attention_words_{check + 1}"))
+
+    # With no return type, so that pydantic keeps the fields' own schema.
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """A wording is known by the hash of its dump, which an unused setting must not change."""
+        unused = (("language", "en"), ("messages", {}))
+        return {name: value for name, value in dump(self).items() if (name, value) not in unused}
 
     @model_validator(mode="after")
     def _keys_differ(self) -> Self:
         if len(set(self.keys)) < len(self.keys):
             raise ValueError("the keys must differ")
+        return self
+
+    @model_validator(mode="after")
+    def _an_attention_word_for_each_key(self) -> Self:
+        if any(len(self.attention_words(check)) < len(self.keys) for check in (0, 1)):
+            raise ValueError(f"each of the attention_words must list {len(self.keys)} words")
         return self
 
 

@@ -41,7 +41,7 @@ def test_secrets_and_ids_are_private(study):
         ("people_per_block", "poeple_per_block", "unknown key `design.poeple_per_block`"),
         ("answer = 2", "anwser = 2", "unknown key `task.comprehension.anwser`"),
         ("answer = 2", "answer = 9", "answer is 9, but there are 3 options"),
-        ('["q", "p"]', '["q", "Q"]', "the two keys must differ"),
+        ('["q", "p"]', '["q", "Q"]', "the keys must differ"),
         ("min_rt_ms = 300", "min_rt_ms = nan", "exclusions.min_rt_ms"),
         ("[design]", "[design", "not valid TOML"),
     ],

@@ -13,6 +13,11 @@ from urllib.parse import urlencode
 
 import httpx
 
+from studydb.design.formats import LETTERS
+from studydb.design.items import all_items
+from tests.support.keys import with_key
+
+SIDES = ("left", "right")
 DEVICE = {"browser": "Chrome 156", "timer_step_ms": 0.005, "webdriver": False}
 PREVIEW = {"preview": "any"}
 
@@ -28,44 +33,60 @@ def page_settings(html):
 
 
 def answer(position, side="left", rt_ms=5000.0, **fields):
-    key = "q" if side == "left" else "p"
-    return {
-        "position": position,
-        "side": side,
-        "rt_ms": rt_ms,
-        "onset": "presented",
-        "key": key,
-        "code": f"Key{key.upper()}",
-        "hidden_ms": 0,
-        "seen_before": False,
-        "scripted": False,
-        "copied": False,
-    } | fields
+    """`side` is "left" or "right", a place counting from 0, or a `Text`."""
+    if isinstance(side, Text):
+        given = {"text": str(side), "first_key_ms": rt_ms / 2, "key": "Enter", "code": "Enter"}
+    else:
+        key = "p" if place_of(side) else "q"
+        given = {"place": place_of(side), "key": key, "code": f"Key{key.upper()}"}
+    plain = {"hidden_ms": 0, "seen_before": False, "scripted": False, "copied": False}
+    return {"position": position, "rt_ms": rt_ms, "onset": "presented"} | given | plain | fields
+
+
+class Text(str):
+    """A typed answer. It goes wherever a side does."""
+
+
+def place_of(side):
+    return SIDES.index(side) if side in SIDES else side
+
+
+def side_at(place):
+    """The first two places go by the names of sides, so that no response is falsy."""
+    return SIDES[place] if place < 2 else place
+
+
+def any_side(trial):
+    if not trial["options"]:
+        return Text(random.randrange(100))
+    return side_at(random.randrange(len(trial["options"])))
 
 
 def instructed_side(trial):
-    """The side that an attention trial asks for, or None for any other trial."""
-    word = re.search("Choose the word “(.*)”", " ".join(line["text"] for line in trial["context"]))
-    return word and ("left" if word[1] in trial["left"] else "right")
+    """What an attention trial asks for, or None for any other trial."""
+    context = " ".join(line["text"] for line in trial["context"])
+    word = re.search("(?:Choose|Type) the word “(.*)”", context)
+    if not word or not trial["options"]:
+        return word and Text(word[1])
+    place = next(n for n, option in enumerate(trial["options"]) if word[1] in option)
+    return side_at(place)
 
 
 def other(side):
-    return "right" if side == "left" else "left"
+    if isinstance(side, Text):
+        return Text(f"not {side}")
+    return "left" if place_of(side) else "right"
 
 
 def right_side(study, trial):
     """Looks the answer up by the words, as the page is never told it."""
-    from studydb.design.items import all_items
-
     with study.read() as db:
         items = all_items(db)
-    context = tuple(line["text"] for line in trial["context"])
-    item = next(item for item in items if item.context == context)
-    return (
-        "left"
-        if trial["left"] == (item.options[0], item.options[1])[item.answer == "B"]
-        else "right"
-    )
+    context, options = tuple(line["text"] for line in trial["context"]), trial["options"]
+    item = next(i for i in items if (i.context, set(i.options)) == (context, set(options)))
+    if not options:
+        return Text(item.answer.split("|")[0])
+    return side_at(options.index(item.options[LETTERS.index(item.answer)]))
 
 
 class Participant:
@@ -74,7 +95,7 @@ class Participant:
     def __init__(self, client, link=None, *, comprehension=2, **device):
         if isinstance(client, str):
             client = httpx.Client(base_url=client, trust_env=False, verify=False, timeout=60)
-        self.client, self.link = client, link or prolific_link()
+        self.client, self.link = client, with_key(client, link or prolific_link())
         self.comprehension, self.device = comprehension, DEVICE | device
         self.session, self.saved = None, set()
 
@@ -127,7 +148,7 @@ class Participant:
             if side:
                 side = side if attentive else other(side)
             elif accuracy is None:
-                side = random.choice(["left", "right"])
+                side = any_side(trial)
             else:
                 side = right_side(study, trial)
                 side = side if random.random() < accuracy else other(side)
@@ -152,13 +173,15 @@ class Participant:
 ON_SCREEN = """() => {
   const stimulus = document.querySelector("#stage .stimulus");
   const text = (root, part) => root.querySelector(part).innerText;
+  const options = [...stimulus.querySelectorAll(".option")].map((option) => text(option, ".text"));
   return {
     position: Number(stimulus.dataset.position),
     context: [...stimulus.querySelectorAll(".line")].map((line) => (
       {label: text(line, ".label"), text: text(line, ".text")})),
     question: text(stimulus, ".question"),
-    left: text(stimulus, ".left .text"),
-    right: text(stimulus, ".right .text"),
+    options,
+    left: options[0],
+    right: options[1],
   };
 }"""
 
@@ -188,12 +211,9 @@ class Player:
     """Plays the real page in Playwright. The redirect is caught, and noted in `redirects`."""
 
     def __init__(self, page, url, link=None, *, keys="qp", comprehension=2):
-        self.page, self.link = page, link or prolific_link()
+        self.page, self.link = page, with_key(url, link or prolific_link())
         self.url = f"{url}/?{urlencode(self.link)}"
-        self.keys, self.comprehension = (
-            dict(zip(("left", "right"), keys, strict=True)),
-            comprehension,
-        )
+        self.keys, self.comprehension = keys, comprehension
         self.seen, self.redirects, self._answered = [], [], None
         page.add_init_script(WATCH_FRAMES)
         page.route("https://app.prolific.com/**", self._catch_redirect)
@@ -213,7 +233,7 @@ class Player:
         return self
 
     def consent(self):
-        self.page.get_by_role("button", name="I agree").click()
+        self.page.click("#consent [value=agree]")
         self.on("instructions").page.click("#to-check button")
         return self
 
@@ -223,9 +243,14 @@ class Player:
         return self
 
     def check_keys(self):
-        self.on("key-check")
-        for key in self.keys.values():
-            self.page.keyboard.press(key)
+        """Each format's check, with the keys that it shows."""
+        self.page.locator("#key-check:visible, #typing-check:visible").wait_for()
+        while (screen := self.waiting_for()) in ("key-check", "typing-check"):
+            if screen == "typing-check":
+                self.press(Text(self.page.get_attribute("#typing-check", "data-word")))
+            else:
+                self.keys = "".join(self.page.locator("#key-check kbd").all_inner_texts()).lower()
+                self.page.keyboard.type(self.keys)
         return self
 
     def arrive(self):
@@ -262,7 +287,10 @@ class Player:
         return trial
 
     def press(self, side="left"):
-        self.page.keyboard.press(self.keys[side])
+        if isinstance(side, Text):
+            self.page.keyboard.type(f"{side}\n")
+        else:
+            self.page.keyboard.press(self.keys[place_of(side)])
         return self
 
     def answer(self, count=None, *, think_ms=0, side=None):
@@ -271,7 +299,7 @@ class Player:
             if wait := think_ms(trial) if callable(think_ms) else think_ms:
                 self.page.wait_for_timeout(wait)
             chosen = instructed_side(trial) or (side(trial) if callable(side) else side)
-            self.press(chosen or random.choice(["left", "right"]))
+            self.press(chosen or any_side(trial))
             count = count and count - 1
         return self
 

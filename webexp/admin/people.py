@@ -7,10 +7,10 @@ from studydb.errors import StudyError
 from studydb.operations.erase import erase_person
 from studydb.participants import roster
 from studydb.participants.places import places
+from studydb.participants.recovery import recover_answers
 from thinkcost.webexp.admin.forms import PAGE_ROWS, rows_skipped, uploaded
 from thinkcost.webexp.admin.profile import profile
 from thinkcost.webexp.current import current_study
-from thinkcost.webexp.task.recovery import recover_answers
 
 blueprint = Blueprint("people", __name__)
 
@@ -59,9 +59,9 @@ def reinstate() -> ResponseReturnValue:
 @blueprint.post("/person/recover")
 def recover() -> ResponseReturnValue:
     with uploaded() as path:
-        label, added, missing = recover_answers(current_study(), path)
-    flash(f"Added {added} trials. {f'{missing} are still missing' if missing else 'That is all'}.")
-    return _to_page_of(label)
+        recovered = recover_answers(current_study(), path)
+    flash(str(recovered))
+    return _to_page_of(recovered.label)
 
 
 @blueprint.post("/person/erase")

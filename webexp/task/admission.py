@@ -12,23 +12,21 @@ from studydb.db import meta, texts
 from studydb.db.tables import now, participants
 from studydb.participants import state, submissions
 from studydb.participants.places import Places, count_places
-from studydb.participants.record import Participant, Progress, by_label, find_participants
+from studydb.participants.plan import make_plan
+from studydb.participants.record import Kind, Participant, Progress, by_label, find_participants
+from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.submissions import ProlificIds
 from studydb.study import Study
-from thinkcost.webexp.task import shelf
 from thinkcost.webexp.task.bodies import Join
 from thinkcost.webexp.task.links import Link, Preview, Resume
-from thinkcost.webexp.task.plan import make_plan
-from thinkcost.webexp.task.refusals import Refusal
 
 MOST_REPEATS_NOTED = 10
 
 
 @dataclass(frozen=True)
 class Place:
-    kind: str
+    kind: Kind
     block: int
-    mirrored: bool
 
 
 def identify(db: Connection, study: Study, link: Link) -> Participant | None:
@@ -38,13 +36,13 @@ def identify(db: Connection, study: Study, link: Link) -> Participant | None:
     if isinstance(link, Resume):
         person = by_label(db, link.label)
         if person is None or person.plan is None:  # erased, or imported
-            raise Refusal("unknown")
+            raise Refusal(Reason.UNKNOWN)
         return person
     for submission in submissions.of_person(db, study, link.prolific_pid):
         if submission.participant is None:
             continue
         if submission.submission_hash != submissions.submission_hash(study, link):
-            raise Refusal("repeat")
+            raise Refusal(Reason.REPEAT)
         this = participants.c.id == submission.participant
         return find_participants(db, this)[0]
     return None
@@ -61,23 +59,23 @@ def choose_place(db: Connection, study: Study, link: Link, blocks: Sequence[Plac
     if isinstance(link, Preview):
         numbers = [block.block for block in blocks]
         if not numbers:
-            raise Refusal("full")
+            raise Refusal(Reason.FULL)
         number = link.block if link.block in numbers else random.choice(numbers)
-        return Place("preview", number, random.random() < 0.5)
+        return Place(Kind.PREVIEW, number)
     if meta.is_simulated(db):
-        raise Refusal("simulated")
+        raise Refusal(Reason.SIMULATED)
     limit = study.settings.design.people_per_block + study.settings.server.margin
     if roomy := [block for block in blocks if block.state == "open" and block.taken < limit]:
         # On a tie, the block with more people under way is the likelier to lose one.
         best = min(roomy, key=lambda block: (block.taken, block.usable))
-        return Place("prolific", best.block, mirrored=2 * best.mirrored < best.taken)
+        return Place(Kind.PROLIFIC, best.block)
     pilots = [
         (_pilots_in(db, block.block), block.block) for block in blocks if block.state == "pilot"
     ]
     taken, number = min(pilots, default=(limit, 0))
     if taken >= limit:
-        raise Refusal("full")
-    return Place("pilot", number, mirrored=bool(taken % 2))
+        raise Refusal(Reason.FULL)
+    return Place(Kind.PILOT, number)
 
 
 def words_version(study: Study) -> str:
@@ -92,17 +90,14 @@ def admit(writer: state.Writer, study: Study, link: Link, request: Join) -> Part
     if person := identify(db, study, link):  # their other tab was a moment faster
         return person
     if request.agreed_to != words_version(study):
-        raise Refusal("changed")
+        raise Refusal(Reason.CHANGED)
     place = choose_place(db, study, link, count_places(db, study))
     _limit_rate(db, study, place.kind)
-    practice, block = shelf.practice_and_block(db, place.block)
     person = writer.add(
         **vars(place),
+        **vars(make_plan(db, study, place.block, place.kind)),
         label=f"p{secrets.token_hex(5)}",
         status=Progress.STARTED,
-        plan=make_plan(practice, block, place.mirrored),
-        planned=len(block),
-        wording_hash=texts.store(db, study.wording.model_dump(mode="json")),
         consent_hash=texts.store(db, study.consent),
         browser=request.device.browser,
         timer_step_ms=request.device.timer_step_ms,
@@ -127,4 +122,4 @@ def _limit_rate(db: Connection, study: Study, kind: str) -> None:
         participants.c.kind == kind, participants.c.started_at > now() - timedelta(minutes=1)
     )
     if db.execute(recent).scalar_one() >= study.settings.server.arrivals_per_minute:
-        raise Refusal("busy")
+        raise Refusal(Reason.BUSY)

@@ -1,23 +1,32 @@
 """What the page posts, saves aside. No reply leaves before its transaction has committed."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from flask import Blueprint, request
 from pydantic import ValidationError
 
-from studydb.participants import state
+from studydb.participants import recording, state
+from studydb.participants.answers import Finish, Save
+from studydb.participants.plan import wording_of
+from studydb.participants.refusals import Reason, Refusal
+from studydb.participants.stimuli import trials_of
+from studydb.participants.tokens import label_of, token_for
 from thinkcost.webexp.current import current_study
-from thinkcost.webexp.task import admission, bodies, recording
+from thinkcost.webexp.task import admission, bodies
 from thinkcost.webexp.task.endings import ending_of
-from thinkcost.webexp.task.links import label_of, read_link, token_for
-from thinkcost.webexp.task.plan import trials_for_page
-from thinkcost.webexp.task.refusals import Refusal, refuse
+from thinkcost.webexp.task.links import read_link
+from thinkcost.webexp.task.refusals import refuse
+from thinkcost.webexp.task.trials import trial_json
 
-Reply = dict[str, Any]
+Reply = Mapping[str, object]
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
-blueprint.register_error_handler(Refusal, refuse)
-blueprint.register_error_handler(ValidationError, refuse)
+
+
+@blueprint.errorhandler(Refusal)
+@blueprint.errorhandler(ValidationError)
+def refused(error: Refusal | ValidationError) -> tuple[Reply, int]:
+    return refuse(current_study().wording, error)
 
 
 @blueprint.post("/join")
@@ -30,17 +39,34 @@ def join() -> Reply:
             writer, study, link, body
         )
         person = recording.open_visit(writer, person, webdriver=body.device.webdriver)
-    reply = {"token": token_for(study, person.label), "ending": ending_of(study, person)}
+    token = token_for(study, person.label)
+    reply = {"token": token, "visit": person.visits, "ending": ending_of(study, person)}
     if reply["ending"]:
         return reply
     with study.read() as db:
+        trials = trials_of(db, person, wording_of(db, person))
         return reply | {
-            "visit": person.visits,
             "tries": person.check_tries,
             "checked": person.check_passed,
-            "saved": recording.saved_positions(db, person),
-            "trials": trials_for_page(db, person.plan, recording.wording_of(db, person)),
+            "saved": sorted(recording.stored_rts(db, person)),
+            "paused_before": person.paused_before,
+            "trials": list(map(trial_json, trials)),
         }
+
+
+@blueprint.post("/leave")
+def leave() -> Reply:
+    """They won't or can't start, and may be stored all the same, from another tab or device."""
+    study, body = current_study(), bodies.Leave.model_validate_json(request.get_data())
+    link = read_link(study, body.link)
+    with study.read() as db:
+        person = admission.identify(db, study, link)
+    if person is None:
+        return {"stored": False, "ending": None}
+    step = recording.decline if body.outcome == "no_consent" else recording.turn_away
+    with state.writing(study) as writer:
+        person = step(writer, person)
+    return {"stored": True, "ending": ending_of(study, person)}
 
 
 @blueprint.post("/check")
@@ -48,25 +74,27 @@ def check() -> Reply:
     study, body = current_study(), bodies.Check.model_validate_json(request.get_data())
     label = label_of(study, body.token)
     with state.writing(study) as writer:
-        person = recording.check(writer, recording.hear_from(writer, label), body)
+        person = recording.check_comprehension(
+            writer, recording.mark_active(writer, label), attempt=body.attempt, choice=body.choice
+        )
     return {"passed": person.check_passed, "ending": ending_of(study, person)}
 
 
 @blueprint.post("/finish")
 def finish() -> Reply:
-    study, body = current_study(), bodies.Finish.model_validate_json(request.get_data())
+    study, body = current_study(), Finish.model_validate_json(request.get_data())
     label = label_of(study, body.token)
     with state.writing(study) as writer:
-        person = recording.finish(writer, recording.hear_from(writer, label), body)
+        person = recording.finish(writer, recording.mark_active(writer, label), body)
     if (ending := ending_of(study, person)) is None:
-        raise Refusal("incomplete")
+        raise Refusal(Reason.INCOMPLETE)
     return ending
 
 
 @blueprint.post("/withdraw")
 def withdraw() -> Reply:
-    study, body = current_study(), bodies.Signed.model_validate_json(request.get_data())
+    study, body = current_study(), Save.model_validate_json(request.get_data())
     label = label_of(study, body.token)
     with state.writing(study) as writer:
-        person = recording.withdraw(writer, recording.hear_from(writer, label))
+        person = recording.withdraw(writer, recording.mark_active(writer, label), body)
     return {"ending": ending_of(study, person)}

@@ -1,20 +1,29 @@
 """The task's one page. Opening it makes no participant and takes no place."""
 
-from functools import lru_cache
+from collections.abc import Collection
+from functools import partial
+from typing import Literal
 
 from flask import Blueprint, render_template, request
-from markdown_it import MarkdownIt
-from markupsafe import Markup
 
+from studydb.design import item_cache
+from studydb.design.formats import MAX_TYPED
+from studydb.participants.answers import MAX_COMMENT
 from studydb.participants.places import places
+from studydb.participants.plan import items_to_show, wording_of
+from studydb.participants.record import Kind, Progress
+from studydb.participants.refusals import Reason, Refusal
+from studydb.participants.stimuli import largest_stimuli
 from studydb.participants.submissions import ProlificIds
-from thinkcost.webexp.current import current_study
-from thinkcost.webexp.task import admission, recording, shelf
-from thinkcost.webexp.task.bodies import MAX_COMMENT
+from studydb.settings.design import Wording
+from studydb.study import Study
+from thinkcost.webexp.current import DATABASE_AWAY, current_study, unavailable
+from thinkcost.webexp.task import admission
 from thinkcost.webexp.task.endings import ending
 from thinkcost.webexp.task.links import LINK_PARAMETERS, read_link
-from thinkcost.webexp.task.plan import longest_trial
-from thinkcost.webexp.task.refusals import Refusal
+from thinkcost.webexp.task.markup import direction_of, key_cap, render_markdown, say
+from thinkcost.webexp.task.refusals import status_of
+from thinkcost.webexp.task.trials import stimulus_json
 
 FIXATION_MS = 200
 
@@ -28,50 +37,82 @@ def page() -> str:
     link, blocks = read_link(study, query), places(study)
     with study.read() as db:
         if person := admission.identify(db, study, link):
-            kind, wording, longest = person.kind, recording.wording_of(db, person), None
+            kind, wording = person.kind, wording_of(db, person)
         else:
             place = admission.choose_place(db, study, link, blocks)
             kind, wording = place.kind, study.wording
-            practice, block = shelf.practice_and_block(db, place.block)
-            longest = longest_trial(practice + block, wording)
+            items_to_show(db, wording, place.block)  # so that any refusal precedes consent
+        # Of all blocks, so that a window's verdict is the same before and after one is given.
+        largest = largest_stimuli(item_cache.in_any_block(db), wording)
 
-    preview = kind == "preview"
+    preview = kind == Kind.PREVIEW
     settings = {
         "link": query,
         "preview": preview,
         "returning": person is not None,
+        "ended": person is not None and person.status != Progress.STARTED,
         "version": admission.words_version(study),
-        "longest": longest,
-        "keys": dict(zip(("left", "right"), wording.keys, strict=True)),
+        "largest": list(map(stimulus_json, largest)),
+        "keys": wording.keys,
         "fixation_ms": FIXATION_MS,
         "anticipation_ms": study.settings.exclusions.min_rt_ms,
         "endings": {
             outcome: ending(study, outcome, preview=preview)
-            for outcome in ("incompatible_device", "no_consent", "withdrawn")
+            for outcome in ("incompatible_device", "no_consent")
         },
     }
-    return render_template(
-        "task/page.html",
+    return _render(
+        "page",
+        wording,
+        option_counts={len(stimulus.options) for stimulus in largest},
         settings=settings,
-        wording=wording,
-        instructions=_html(wording.instructions),
-        consent=_html(study.consent),
-        debrief=_html(study.debrief),
+        consent=study.consent,
+        debrief=study.debrief,
         max_comment=MAX_COMMENT,
+        max_typed=MAX_TYPED,
     )
+
+
+def render_text_preview(
+    study: Study, screen: Literal["consent", "instructions", "debrief"], markdown: str
+) -> str:
+    """A page of that one screen as participants would see it, were `markdown` saved."""
+    with study.read() as db:
+        largest = largest_stimuli(item_cache.in_any_block(db), study.wording)
+    counts = {len(stimulus.options) for stimulus in largest}
+    return _render("text_preview", study.wording, counts, screen=screen, text=markdown)
 
 
 @blueprint.errorhandler(Refusal)
 def notice(refusal: Refusal) -> tuple[str, int]:
     study = current_study()
-    if refusal.reason == "repeat":
+    if refusal.reason == Reason.REPEAT:
         link = read_link(study, request.args)
         assert isinstance(link, ProlificIds)
         admission.note_repeat(study, link)
-    return render_template("task/notice.html", refusal=refusal), refusal.status
+    return _render("notice", study.wording, reason=refusal.reason), status_of(refusal.reason)
 
 
-@lru_cache(maxsize=16)
-def _html(markdown: str) -> Markup:
-    """This preset shows any HTML in the Markdown as text."""
-    return Markup(MarkdownIt("js-default").render(markdown))
+def _database_away(error: Exception) -> tuple[str, int]:
+    unavailable(error)  # logs it
+    return notice(Refusal(Reason.UNAVAILABLE))
+
+
+for _error in DATABASE_AWAY:
+    blueprint.register_error_handler(_error, _database_away)
+
+
+def _render(
+    template: str, wording: Wording, option_counts: Collection[int] = (), **values: object
+) -> str:
+    """`option_counts` names the study's formats, with 0 for a typed answer."""
+    return render_template(
+        f"task/{template}.html",
+        wording=wording,
+        direction=direction_of(wording.language),
+        option_counts=option_counts,
+        key_caps=[key_cap(key.upper()) for key in wording.keys[: max(option_counts, default=0)]],
+        say=partial(say, wording),
+        markdown=render_markdown,
+        **values,
+    )

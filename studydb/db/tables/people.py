@@ -13,8 +13,8 @@ participants = Table(
     # started, completed (every trial is stored), failed_comprehension or withdrawn
     Column("status", Text, nullable=False),
     Column("block", ForeignKey("blocks.number")),
-    Column("mirrored", Boolean),  # which of the block's two opposite layouts they got
-    Column("plan", JSON(none_as_null=True)),  # each position's item version and side
+    Column("layout", Integer),  # by how many places the options of all their items are rotated
+    Column("plan", JSON(none_as_null=True)),  # each position's item version and rotation
     Column("planned", Integer),  # main trials in the plan; unknown for imported people
     Column("wording_hash", ForeignKey("texts.hash")),
     Column("consent_hash", ForeignKey("texts.hash")),
@@ -23,6 +23,10 @@ participants = Table(
     Column("visits", Integer, nullable=False, default=0),  # times that they opened the task
     Column("check_tries", Integer, nullable=False, default=0),  # at the comprehension check
     Column("check_passed", Boolean, nullable=False, default=False),
+    Column("paused_before", Integer),  # the position that their page has paused short of
+    Column("seen_until", Integer),  # the last position that an earlier visit is known to have shown
+    # They came back on an unfit device, and hold no place until they work again.
+    Column("turned_away", Boolean, nullable=False, default=False),
     Column("started_at", Moment),
     Column("last_seen_at", Moment),
     Column("finished_at", Moment),
@@ -58,12 +62,14 @@ trials = Table(
     Column("marked", Text),  # an imported trial's own reason for exclusion
 )
 
+NO_LAYOUT = -1
+
 # A cache of each block's finishers, so that giving out a place never has to count them.
 tallies = Table(
     "tallies",
     metadata,
     Column("block", ForeignKey("blocks.number"), primary_key=True),
-    Column("mirrored", Boolean, primary_key=True),
+    Column("layout", Integer, primary_key=True),  # NO_LAYOUT for participants from elsewhere
     Column("usable", Integer, nullable=False, default=0),
     Column("excluded", Integer, nullable=False, default=0),
 )

@@ -9,8 +9,6 @@ from thinkcost.cli import EXISTING_FILE, main, open_study
 @click.argument("file", type=EXISTING_FILE)
 def recover(file: Path) -> None:
     """Bring in the answers file that a participant saved while the server was out of reach."""
-    from thinkcost.webexp.task.recovery import recover_answers
+    from studydb.participants.recovery import recover_answers
 
-    label, added, missing = recover_answers(open_study(), file)
-    state = f"{missing} are still missing" if missing else "They are complete, and can be paid"
-    click.echo(f"Added {added} trials for {label}. {state}.")
+    click.echo(recover_answers(open_study(), file))

@@ -1,0 +1,32 @@
+"""Items for the participant's page. A stored version never changes, so each is read only once."""
+
+from collections.abc import Collection
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection, Engine, bindparam, select
+
+from studydb.db import tables as t
+from studydb.design.items import IS_CURRENT, Item, items_by_version
+
+_CURRENT = (
+    select(t.item_versions.c.id).join(t.items).where(IS_CURRENT).order_by(t.item_versions.c.id)
+)
+_IN_BLOCK = _CURRENT.where(t.items.c.block == bindparam("block"))
+_IN_ANY_BLOCK = _CURRENT.where(t.items.c.block.is_not(None))
+_read: WeakKeyDictionary[Engine, dict[int, Item]] = WeakKeyDictionary()
+
+
+def by_version(db: Connection, ids: Collection[int]) -> list[Item]:
+    known = _read.setdefault(db.engine, {})
+    if unread := [version for version in ids if version not in known]:
+        known.update(items_by_version(db, unread))
+    return [known[version] for version in ids]
+
+
+def in_block(db: Connection, block: int) -> list[Item]:
+    return by_version(db, db.scalars(_IN_BLOCK, {"block": block}).all())
+
+
+def in_any_block(db: Connection) -> list[Item]:
+    """Practice too."""
+    return by_version(db, db.scalars(_IN_ANY_BLOCK).all())

@@ -1,0 +1,131 @@
+"""A participant's trials: their order, and where each item's options stand."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from studydb.db import texts
+from studydb.design import item_cache
+from studydb.design.formats import LETTERS
+from studydb.design.items import PRACTICE, Item
+from studydb.design.keys import key_shortfalls
+from studydb.participants.places import layouts_taken
+from studydb.participants.record import Kind, Participant
+from studydb.participants.refusals import Reason, Refusal
+from studydb.settings.design import Wording
+from studydb.study import Study
+
+
+class Phase(StrEnum):
+    PRACTICE = "practice"
+    MAIN = "main"
+    ATTENTION = "attention"
+
+
+class Step(NamedTuple):
+    """One position of a plan, which is stored as a JSON list of these."""
+
+    phase: Phase
+    item: int  # the item's version; for an attention trial, which of the two it is
+    rotation: int
+    answer: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Its fields are columns of `participants`."""
+
+    layout: int
+    plan: list[Step]
+    planned: int
+    wording_hash: str
+
+
+def make_plan(db: Connection, study: Study, block: int, kind: Kind) -> Plan:
+    """For a newcomer, in the layout that the fewest of the block's places have."""
+    wording = study.wording
+    practice, items = items_to_show(db, wording, block)
+    taken = layouts_taken(db, study, block, kind)
+    layouts = math.lcm(*(item.format.rotations for item in items))
+    layout = min(range(layouts), key=lambda layout: taken[layout])
+
+    main = _rotated(Phase.MAIN, items, layout)
+    random.shuffle(main)
+    (like,) = item_cache.by_version(db, [main[0].item])
+    half = len(main) // 2
+    positions = random.randint(min(1, half), half), random.randint(half + 1, len(main))
+    for check in (1, 0):  # one in each half; the later goes in first, so that neither shifts
+        answer = attention_item(wording, check, like).answer
+        rotation = random.randrange(like.format.rotations)
+        main.insert(positions[check], Step(Phase.ATTENTION, check, rotation, answer))
+    return Plan(
+        layout=layout,
+        plan=_rotated(Phase.PRACTICE, practice, layout) + main,
+        planned=len(items),
+        wording_hash=texts.store(db, wording.model_dump(mode="json")),
+    )
+
+
+def items_to_show(db: Connection, wording: Wording, block: int) -> tuple[list[Item], list[Item]]:
+    """The practice items and the block's. A preview may be of a block that could never open."""
+    practice, main = item_cache.in_block(db, PRACTICE), item_cache.in_block(db, block)
+    both = practice + main
+    if not main or not all(item.has_text for item in both) or key_shortfalls(wording, both):
+        raise Refusal(Reason.CANNOT_SHOW)
+    return practice, main
+
+
+def plan_length(person: Participant) -> int:
+    return len(person.plan or ())
+
+
+def step_at(person: Participant, position: int) -> Step:
+    if not person.plan or position >= len(person.plan):
+        raise Refusal(Reason.NOT_PLANNED)
+    phase, item, rotation, answer = person.plan[position]
+    return Step(Phase(phase), item, int(rotation), answer)
+
+
+def steps_of(person: Participant) -> list[Step]:
+    return [step_at(person, position) for position in range(plan_length(person))]
+
+
+def wording_of(db: Connection, person: Participant) -> Wording:
+    """What they started with, whatever has been edited since."""
+    assert person.wording_hash
+    return Wording.model_validate(texts.fetch(db, person.wording_hash))
+
+
+def item_of(db: Connection, person: Participant, step: Step) -> Item:
+    """For an attention trial, the item whose format it copies: the participant's first."""
+    if step.phase == Phase.ATTENTION:
+        step = next(step for step in steps_of(person) if step.phase == Phase.MAIN)
+    return item_cache.by_version(db, [step.item])[0]
+
+
+def attention_item(wording: Wording, check: int, like: Item, lines: int = 2) -> Item:
+    """An explicit instruction, to be answered as `like` is, with at most `lines` of context."""
+    words = wording.attention_words(check)
+    task = wording.message("attention_choose" if like.options else "attention_type", word=words[0])
+    context = (wording.message("attention_notice"), task)
+    options = [wording.message("attention_option", word=w) for w in words[: len(like.options)]]
+    answer = LETTERS[0] if options else words[0]
+    return Item("", context if lines > 1 else (" ".join(context),), tuple(options), answer)
+
+
+def _rotated(phase: Phase, items: Sequence[Item], layout: int) -> list[Step]:
+    """Each item is rotated one further than the last, so correct answers take all places alike."""
+    ordered = sorted(items, key=lambda item: (item.format.rotations, item.answer, item.item_id))
+    steps = []
+    for index, item in enumerate(ordered):
+        # Or else the answers A, B, C and D of four items could all come to stand in one place.
+        # Two options can't be more than one trial out, and running studies hold their layouts.
+        start = LETTERS.find(item.answer) if len(item.options) > 2 else 0
+        rotation = (start + index + layout) % item.format.rotations
+        steps.append(Step(phase, item.version_id, rotation, item.answer))
+    return steps

@@ -1,0 +1,210 @@
+"""Stores what a participant does. Each step is safe to repeat, and the first answer stands."""
+
+import math
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from statistics import pstdev
+
+from sqlalchemy import Connection, select
+
+from studydb.db.tables import now, participants, trials
+from studydb.design.formats import Choice, ResponseFormat, is_correct
+from studydb.participants.answers import Answer, Finish, Save
+from studydb.participants.plan import Phase, item_of, plan_length, step_at, wording_of
+from studydb.participants.record import Flag, Participant, Progress
+from studydb.participants.refusals import Reason, Refusal
+from studydb.participants.state import Writer, writing
+from studydb.study import Study
+
+CHECK_TRIES = 2
+# People's ln RT has a standard deviation of about 0.4.
+UNIFORM_BELOW_SD, UNIFORM_FROM_TRIALS = 0.1, 10
+
+_TrialRow = dict[str, object]
+
+
+def mark_active(writer: Writer, label: str, at: datetime | None = None) -> Participant:
+    """Note that they were heard from, which keeps their place, and lock their row."""
+    for person in writer.touch([label], at):
+        return person
+    raise Refusal(Reason.UNKNOWN)
+
+
+def stored_rts(db: Connection, person: Participant) -> dict[int, float]:
+    """By position."""
+    theirs = select(*trials.c["position", "rt_ms"]).where(trials.c.participant == person.id)
+    return {row.position: row.rt_ms for row in db.execute(theirs)}
+
+
+def open_visit(writer: Writer, person: Participant, *, webdriver: bool) -> Participant:
+    person = writer.change(
+        person.id, visits=participants.c.visits + 1, last_seen_at=now(), turned_away=False
+    )
+    return _flag(writer, person, [Flag.WEBDRIVER] if webdriver else [])
+
+
+def check_comprehension(
+    writer: Writer, person: Participant, *, attempt: int, choice: int
+) -> Participant:
+    if person.status != Progress.STARTED or person.check_passed:
+        return person
+    passed = choice == wording_of(writer.db, person).comprehension.answer
+    if attempt <= person.check_tries and not passed:  # sent twice; a right one is another tab's
+        return person
+    person = writer.change(person.id, check_tries=person.check_tries + 1, check_passed=passed)
+    if passed or person.check_tries < CHECK_TRIES:
+        return person
+    return _end(writer, person, Progress.FAILED_COMPREHENSION)
+
+
+def save_all(study: Study, saves: Sequence[tuple[str, Save]]) -> list[Participant | Refusal]:
+    """One transaction. For each label and save: the participant, or why it alone was refused."""
+    refusals: dict[int, Refusal] = {}
+    rows: list[_TrialRow] = []
+    with writing(study) as writer:
+        people = {person.label: person for person in writer.touch([label for label, _ in saves])}
+        for index, (label, save) in enumerate(saves):
+            try:
+                people[label], theirs = _accept(writer, _at_work(people.get(label)), save)
+                rows += theirs
+            except Refusal as refusal:
+                refusals[index] = refusal
+        writer.add_trials(rows)
+        # So closing the tab after the last trial costs nobody their place or their pay.
+        for label, save in saves:
+            person = people.get(label)
+            if person and any(one.position == plan_length(person) - 1 for one in save.answers):
+                people[label] = _complete_if_whole(writer, person)
+    return [refusals.get(index) or people[label] for index, (label, _) in enumerate(saves)]
+
+
+def finish(writer: Writer, person: Participant, request: Finish) -> Participant:
+    """The page sends all that it holds once more, which makes up for any save that was lost."""
+    person, rows = _accept(writer, _at_work(person), request)
+    writer.add_trials(rows)
+    person = _complete_if_whole(writer, person)
+    if request.comment.strip() and not person.comment:
+        return writer.change(person.id, comment=request.comment.strip())
+    return person
+
+
+def withdraw(writer: Writer, person: Participant, unsent: Save | None = None) -> Participant:
+    """Their answers are stored all the same, since their pay goes by them."""
+    if unsent and person.check_passed:
+        person, rows = _accept(writer, person, unsent)
+        writer.add_trials(rows)
+    if person.status in (Progress.STARTED, Progress.COMPLETED):
+        return _end(writer, person, Progress.WITHDRAWN)
+    return person
+
+
+def decline(writer: Writer, person: Participant) -> Participant:
+    """Consent was refused in one tab, after it was given in another. An ending stands."""
+    person = mark_active(writer, person.label)
+    return withdraw(writer, person) if person.status == Progress.STARTED else person
+
+
+def turn_away(writer: Writer, person: Participant) -> Participant:
+    """They came back on a device that can't run the task, and may yet return on one that can."""
+    return writer.change(person.id, turned_away=True)
+
+
+def _at_work(person: Participant | None) -> Participant:
+    if person is None:
+        raise Refusal(Reason.UNKNOWN)
+    if not person.check_passed or person.status == Progress.WITHDRAWN:
+        raise Refusal(Reason.NOT_STARTED)
+    return person
+
+
+def _accept(writer: Writer, person: Participant, save: Save) -> tuple[Participant, list[_TrialRow]]:
+    """Note all that a save tells, and give the trials to add. A refused one changes nothing."""
+    superseded = _is_earlier(save.visit, person)
+    rows = [_trial_row(writer.db, person, answer, superseded) for answer in save.answers]
+    if late := [answer for answer in save.answers if _is_earlier(answer.visit, person)]:
+        person = _mark_second_viewings(writer, person, late)
+    if not superseded and (save.paused_before != person.paused_before or person.turned_away):
+        person = writer.change(person.id, paused_before=save.paused_before, turned_away=False)
+    return _flag(writer, person, _flags_in(save.answers)), rows
+
+
+def _is_earlier(visit: int | None, person: Participant) -> bool:
+    return visit is not None and visit < person.visits
+
+
+def _trial_row(db: Connection, person: Participant, answer: Answer, superseded: bool) -> _TrialRow:
+    """A `superseded` page may have waited on this item while the task was opened elsewhere."""
+    step = step_at(person, answer.position)
+    choice = _choice(item_of(db, person, step).format, answer, step.rotation)
+    shown_earlier = person.seen_until is not None and answer.position <= person.seen_until
+    seen_again = shown_earlier and not _is_earlier(answer.visit, person)
+    return {
+        "participant": person.id,
+        "position": answer.position,
+        "phase": step.phase,
+        "item_version": None if step.phase == Phase.ATTENTION else step.item,
+        "choice": choice,
+        "correct": is_correct(choice, step.answer) if step.answer else None,
+        "rt_ms": answer.rt_ms,
+        "first_key_ms": answer.first_key_ms,
+        "rotation": step.rotation,
+        "key": answer.key,
+        "code": answer.code,
+        "onset_source": answer.onset,
+        "hidden_ms": answer.hidden_ms,
+        "seen_before": answer.seen_before or seen_again or superseded,
+    }
+
+
+def _choice(expected: ResponseFormat, answer: Answer, rotation: int) -> str:
+    place, text = answer.picked, answer.text
+    if isinstance(expected, Choice):
+        if text is None and place is not None and place < len(expected.options):
+            return expected.stored(expected.letters[place], rotation)
+    elif text is not None and place is None:
+        return expected.stored(text, rotation)
+    raise Refusal(Reason.NOT_PLANNED)
+
+
+def _mark_second_viewings(
+    writer: Writer, person: Participant, late: Sequence[Answer]
+) -> Participant:
+    """An earlier visit's answers show what it had on screen, which a later one may have asked."""
+    stored = stored_rts(writer.db, person)
+    news = {answer.position for answer in late if stored.get(answer.position) != answer.rt_ms}
+    if not news:
+        return person
+    left_on_screen = max(news) + 1
+    writer.change_trials(person.id, {*news, left_on_screen}, seen_before=True)
+    return writer.change(person.id, seen_until=max(left_on_screen, person.seen_until or 0))
+
+
+def _complete_if_whole(writer: Writer, person: Participant) -> Participant:
+    if person.status != Progress.STARTED:
+        return person
+    rts = stored_rts(writer.db, person)
+    if len(rts) < plan_length(person):
+        return person
+    main = [math.log(rt) for at, rt in rts.items() if step_at(person, at).phase == Phase.MAIN]
+    if len(main) >= UNIFORM_FROM_TRIALS and pstdev(main) < UNIFORM_BELOW_SD:
+        person = _flag(writer, person, [Flag.UNIFORM_RTS])
+    return _end(writer, person, Progress.COMPLETED)
+
+
+def _end(writer: Writer, person: Participant, status: Progress) -> Participant:
+    return writer.change(person.id, status=status, finished_at=participants.c.last_seen_at)
+
+
+def _flags_in(answers: Iterable[Answer]) -> Iterable[Flag]:
+    for answer in answers:
+        if answer.scripted:
+            yield Flag.SCRIPTED_KEYS
+        if answer.copied:
+            yield Flag.COPIED
+        if answer.pasted:
+            yield Flag.PASTED
+
+
+def _flag(writer: Writer, person: Participant, signs: Iterable[Flag]) -> Participant:
+    flags = {*person.flags, *signs}
+    return person if flags == set(person.flags) else writer.change(person.id, flags=sorted(flags))

@@ -1,0 +1,29 @@
+"""Every way of saying no to a participant. The words for each are among the page's messages."""
+
+from enum import StrEnum, auto
+
+from studydb.errors import StudyError
+from studydb.settings.messages import DEFAULT_MESSAGES
+
+
+class Reason(StrEnum):
+    NO_ID = auto()
+    NO_KEY = auto()
+    DENIED = auto()  # by Prolific
+    UNKNOWN = auto()  # a forged token, or an erased participant's
+    REPEAT = auto()
+    FULL = auto()
+    SIMULATED = auto()
+    CANNOT_SHOW = auto()
+    CHANGED = auto()  # the words, since their page loaded
+    INCOMPLETE = auto()
+    NOT_STARTED = auto()
+    NOT_PLANNED = auto()
+    BUSY = auto()
+    UNAVAILABLE = auto()  # the database
+
+
+class Refusal(StudyError):
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason
+        super().__init__(f"{DEFAULT_MESSAGES[f'refusal_{reason}_heading']}.")

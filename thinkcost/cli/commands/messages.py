@@ -1,0 +1,17 @@
+import click
+
+from thinkcost.cli import main, open_study
+
+
+@main.command()
+def messages() -> None:
+    """Print every sentence of the participant's page, as a table for study.toml.
+
+    Paste in those that you want to reword or translate. Keep each {placeholder}.
+    """
+    import tomlkit
+
+    from studydb.settings.messages import DEFAULT_MESSAGES
+
+    table = DEFAULT_MESSAGES | open_study().settings.task.messages
+    click.echo(tomlkit.dumps({"task": {"messages": table}}), nl=False)
