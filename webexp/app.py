@@ -11,13 +11,13 @@ from werkzeug.middleware.shared_data import SharedDataMiddleware
 
 from studydb.db.health import check_writable
 from studydb.errors import StudyError
+from studydb.participants.answers import MAX_BODY_BYTES
 from studydb.resources import resource
 from studydb.settings.server import ISOLATION_HEADERS
 from studydb.study import Study
 from thinkcost.webexp import admin, middleware
 from thinkcost.webexp.current import DATABASE_AWAY, follow_edits, unavailable
 from thinkcost.webexp.task import api, page, saves
-from thinkcost.webexp.task.bodies import MAX_BODY_BYTES
 
 PAGES_AT_ONCE = 12  # fewer than the connections to the database, which leaves one for saves
 HEADERS = {

@@ -40,6 +40,7 @@ from studydb.design.blocks import open_blocks
 from studydb.operations.deploy import set_address, write_recipe
 from studydb.participants import state
 from studydb.participants.record import by_label
+from studydb.participants.tokens import token_for
 from studydb.study import Study
 from tests.support.participant import Participant
 from tests.support.postgres import cluster
@@ -48,7 +49,6 @@ from tests.support.server import free_port, serving
 from tests.support.stalls import stalled_uploads
 from tests.support.studies import configure, new_study
 from thinkcost.webexp.app import create_app
-from thinkcost.webexp.task.links import token_for
 
 TRIALS = 44
 ROUNDS = 3

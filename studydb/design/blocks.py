@@ -15,6 +15,7 @@ from studydb.db.tables import blocks
 from studydb.design.draw import draw_blocks
 from studydb.design.freeze import freeze, write_frozen_file
 from studydb.design.items import PRACTICE, Item, add_items, all_items, assign_blocks, block_items
+from studydb.design.keys import key_shortfalls
 from studydb.errors import StudyError
 from studydb.phrases import counted
 from studydb.study import Study
@@ -90,9 +91,10 @@ def obstacles(db: Connection, study: Study, numbers: Sequence[int]) -> list[str]
         found.append("consent.md is empty.")
     if meta.is_simulated(db):
         found.append("This study is simulated, so it can't take real participants.")
-    if bare := [item.item_id for item in shown_items(db, numbers) if not item.has_text]:
+    shown = shown_items(db, numbers)
+    if bare := [item.item_id for item in shown if not item.has_text]:
         found.append(f"Item `{bare[0]}` has no text, so it can't be shown.")
-    return found
+    return found + key_shortfalls(study.wording, shown)
 
 
 def open_blocks(study: Study, numbers: Sequence[int], *, pilot: bool = False) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from flask import Blueprint, render_template, request
 
+from studydb.db.database import DATABASE_AWAY
 from studydb.design import item_cache
 from studydb.design.formats import MAX_TYPED
 from studydb.participants.answers import MAX_COMMENT
@@ -17,7 +18,7 @@ from studydb.participants.stimuli import largest_stimuli
 from studydb.participants.submissions import ProlificIds
 from studydb.settings.design import Wording
 from studydb.study import Study
-from thinkcost.webexp.current import DATABASE_AWAY, current_study, unavailable
+from thinkcost.webexp.current import current_study, unavailable
 from thinkcost.webexp.task import admission
 from thinkcost.webexp.task.endings import ending
 from thinkcost.webexp.task.links import LINK_PARAMETERS, read_link

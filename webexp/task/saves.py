@@ -7,13 +7,14 @@ from wsgiref.types import WSGIApplication
 from pydantic import ValidationError
 from werkzeug import Request, Response
 
+from studydb.db.database import DATABASE_AWAY
 from studydb.participants import recording
 from studydb.participants.answers import MAX_BODY_BYTES, Save
 from studydb.participants.record import Participant
 from studydb.participants.refusals import Refusal
 from studydb.participants.tokens import label_of
 from studydb.study import Study
-from thinkcost.webexp.current import DATABASE_AWAY, follow_edits, unavailable
+from thinkcost.webexp.current import follow_edits, unavailable
 from thinkcost.webexp.task.batches import Batcher
 from thinkcost.webexp.task.refusals import refuse
 

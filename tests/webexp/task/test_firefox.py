@@ -6,6 +6,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from studydb.payments.codes import completion_code
+from tests.support.keys import with_key
 from tests.support.needs import program
 from tests.support.participant import prolific_link
 from tests.support.server import free_port, wait_until
@@ -34,7 +35,7 @@ def test_a_whole_run_in_firefox(make_site, monkeypatch):
             shown(once)
             webdriver.ActionChains(firefox).send_keys(keys).perform()
 
-        firefox.get(f"{site.url}/?{urlencode(prolific_link())}")
+        firefox.get(f"{site.url}/?{urlencode(with_key(site.url, prolific_link()))}")
         assert firefox.execute_script("return crossOriginIsolated")
         for button in ("[value=agree]", "#to-check button", "input[value='2']", "#check button"):
             shown(button).click()

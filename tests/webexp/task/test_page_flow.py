@@ -34,7 +34,7 @@ def test_every_item_reads_as_in_the_models_prompt_and_no_text_moves(make_site, p
     while player.next_trial():
         corners.add(
             page.evaluate("""() => JSON.stringify(
-          [".line:nth-child(1) .text", ".line:nth-child(2) .text", ".question", ".left", ".right"]
+          [".line .text", ".line + * .text", ".question", ".option", ".option + *"]
             .map((part) => document.querySelector(`#stage ${part}`).getBoundingClientRect())
             .map(({x, y, width}) => [x, y, width]))""")
         )
@@ -78,7 +78,7 @@ def test_a_whole_run_passes_axe_gives_feedback_and_ends_at_prolific(make_site, p
     player.press(other(right_side(site.study, player.next_trial()))).on("feedback-wrong")
     trial = player.next_trial()
     accessible("trial")
-    left, right = (page.locator(f"#stage .{side}").bounding_box() for side in ("left", "right"))
+    left, right = (option.bounding_box() for option in page.locator("#stage .option").all())
     assert left["x"] < right["x"]
     assert left | {"x": 0} == right | {"x": 0}
     page.click("#withdraw")
@@ -107,7 +107,7 @@ def test_another_task_brings_its_own_words_and_keys(make_site, page):
     words = {"context_labels": [], "question": "", "option_label": "Reply", "keys": ["F", "7"]}
     configure(site.study, task=words | {"comprehension": comprehension})
     player = Player(page, site.url, keys="f7", comprehension=1).open().consent()
-    assert "Press F for the reply on the left, or 7" in page.inner_text("#instructions")
+    assert "Press F for the Reply on the left, or 7" in page.inner_text("#instructions")
     assert player.check().check_keys().answer().finish()
     assert {len(trial["context"]) for trial in player.seen} == {1}
     assert {trial.key for trial in site.trials()} <= {"f", "7"}

@@ -2,9 +2,9 @@
 
 import pytest
 
+from studydb.participants.tokens import token_for
 from studydb.payments.codes import completion_code
 from tests.support.participant import PREVIEW, Player
-from thinkcost.webexp.task.links import token_for
 
 
 def test_a_second_id_and_a_second_study_in_one_browser_each_start_fresh(make_site, page):

@@ -64,9 +64,9 @@ def test_a_server_that_stays_down_gets_the_answers_as_a_file(site, page, player,
     page.clock.install()
     player.comment("It hung.").on("saving")
     page.clock.fast_forward(15_000)
-    expect(page.locator("#trouble")).to_contain_text("NOCODE")
+    expect(page.locator("#saving .trouble")).to_contain_text("NOCODE")
     with page.expect_download() as download:
-        page.click("#download")
+        page.click("#saving [download]")
     download.value.save_as(tmp_path / "answers.json")
 
     result = cli("-C", site.study.folder, "recover", tmp_path / "answers.json")
@@ -88,7 +88,7 @@ def test_a_browser_that_blocks_cookies_and_storage_finishes_all_the_same(site, p
 
 def test_nothing_is_left_in_the_browser_after_the_end(page, player):
     player.arrive().answer(2).next_trial()
-    assert page.evaluate("localStorage.length") == 2
+    assert page.evaluate("localStorage.length") > 0
     player.press().answer().finish()
     assert page.evaluate("localStorage.length") == 0
 

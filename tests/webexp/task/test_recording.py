@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from studydb.db import tables as t
 from studydb.design.items import all_items
+from studydb.participants import recording
+from studydb.participants.answers import MAX_BODY_BYTES, Answer, Save
 from studydb.participants.places import places
 from tests.support.participant import DEVICE, answer
-from thinkcost.webexp.task import recording
-from thinkcost.webexp.task.bodies import MAX_BODY_BYTES, Answer
 from thinkcost.webexp.task.links import LINK_PARAMETERS
 
 JSON = st.recursive(
@@ -36,8 +36,9 @@ def test_the_server_scores_the_side_as_the_items_own_choice(lab):
 
 def test_no_answer_but_practice_reaches_the_browser(lab):
     person = lab.newcomer().arrive()
-    shown = {"position", "context", "question", "left", "right"}
-    assert [set(trial) - shown for trial in person.session["trials"]] == [{"answer"}] * 2 + [
+    shown = {"position", "context", "question", "options", "left", "right"}
+    practice = {"solution", "answer"}
+    assert [set(trial) - shown for trial in person.session["trials"]] == [practice] * 2 + [
         set()
     ] * 6
     assert person.post("save", answers=[answer(3)]) == {"visit": 1}
@@ -84,7 +85,8 @@ def test_insane_values_and_other_peoples_trials_are_refused_whole(lab):
     person, other = lab.newcomer().arrive(), lab.newcomer().arrive()
     faults = [{"rt_ms": rt} for rt in (0, -1, 1e15, float("nan"), "500", None)]
     faults += [{"position": n} for n in (-1, 8, 10**30, 1.5)]
-    faults += [{"side": "up"}, {"key": "q" * 33}, {"hidden_ms": -1}, {"correct": True}]
+    faults += [{"place": 2}, {"place": None}, {"text": "7"}, {"side": "up"}]
+    faults += [{"key": "q" * 33}, {"hidden_ms": -1}, {"correct": True}]
     for fault in faults:
         assert person.send("save", answers=[answer(0), answer(1) | fault]).status_code == 400, fault
     forged = person.session["token"].replace(person.label, other.label)
@@ -96,6 +98,7 @@ def test_one_refused_save_does_not_spoil_its_batch(lab):
     good, bad = lab.newcomer().arrive(), lab.newcomer().arrive()
     first, beyond = Answer(**answer(0)), Answer(**answer(99))
     saves = [(bad.label, [first, beyond]), ("erased", [first]), (good.label, [first])]
+    saves = [(label, Save(token="", answers=answers)) for label, answers in saves]
     *refusals, person = recording.save_all(lab.study, saves)
     assert [refusal.reason for refusal in refusals] == ["not_planned", "unknown"]
     assert [trial.participant for trial in lab.trials()] == [person.id]
@@ -109,7 +112,7 @@ def test_times_with_almost_no_spread_are_flagged_and_reject_nobody(make_lab):
 
 
 def test_oversized_and_deeply_nested_bodies_are_refused(lab):
-    for action in ("join", "check", "save", "finish", "withdraw"):
+    for action in ("join", "leave", "check", "save", "finish", "withdraw"):
         assert (
             lab.client.post(f"/api/{action}", data=b" " * (MAX_BODY_BYTES + 1)).status_code == 413
         )
@@ -124,6 +127,7 @@ def test_no_body_or_link_gives_a_500(lab):
         "check": token | {"attempt": 1, "choice": 2},
         "save": token | {"answers": [answer(0)]},
         "finish": token | {"answers": [answer(1)], "comment": ""},
+        "leave": {"link": {"preview": "any"}, "outcome": "no_consent"},
         "withdraw": {"token": "nobody"},
     }
 
