@@ -2,144 +2,95 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
-from studydb.design.formats import LETTERS
 from studydb.frames import Frames
-from studydb.settings.models import GREEDY
-from studydb.settings.presets import Effort
+from studydb.participants.record import NOT_PEOPLE
+from studydb.participants.record import Kind as Origin
+from studydb.settings.analysis import Analysis
+from studydb.settings.design import Rules
+from thinkcost.analysis import attributes
+from thinkcost.analysis.arms import ENSEMBLE as ENSEMBLE
+from thinkcost.analysis.arms import Arm, Ensemble, Length, Thinker, ballots, best_length
 from thinkcost.analysis.methods import METHODS, Method
-from thinkcost.analysis.stats import Floats, Ints, Undefined
+from thinkcost.analysis.stats import Floats, Ints, Mask, Responses, Undefined
 from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
-from thinkcost.analysis.stats.estimates import group_means, majority
-from thinkcost.analysis.stats.resampling import Responses
+from thinkcost.analysis.stats.covariates import Covariates
+from thinkcost.analysis.stats.estimates import group_means
+from thinkcost.analysis.stats.speeds import Speeds, fit_speeds
 
-ENSEMBLE = "ensemble"
-AT_THE_CAP = ("truncated", "looped")
-EFFORTS = get_args(Effort)
-# A run that has replies to this share of its condition's prompts counts as whole.
-WHOLE_RUN = 0.9
+LENGTH_WORDS = {"prompt_tokens": "prompt length", "word_count": "word count"}
 
 
-class Runs(NamedTuple):
-    """(runs, items) arrays: thinking tokens, and the samples with a cost that they came from."""
-
-    totals: Floats
-    counts: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Arm:
-    """One model under one condition."""
-
-    model: str
-    condition: str
-    samples: pd.DataFrame  # with `item`, its position, and `right`: 1, 0 or NaN without a choice
-    ln_words: Floats
-    spec: Mapping[str, Any]  # what its version records
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.model, self.condition
-
-    @property
-    def greedy(self) -> bool:
-        return self.condition == GREEDY
-
-    @property
-    def sampled(self) -> bool:
-        return bool(self.samples["run"].nunique() > 1)
-
-    @property
-    def temperature(self) -> float | None:
-        return self.spec.get("temperature")
-
-    @property
-    def effort(self) -> str | None:
-        named = (self.spec.get("effort"), self.condition)
-        return next((level for level in named if level in EFFORTS), None)
-
-    @cached_property
-    def item(self) -> Ints:
-        return self.samples["item"].to_numpy()
-
-    @cached_property
-    def tokens(self) -> Floats:
-        """Each sample's thinking tokens, NaN where it has no cost."""
-        return self.samples["thinking_tokens"].where(self.samples["excluded"] == "").to_numpy()
-
-    @cached_property
-    def cost(self) -> Floats:
-        return np.log(self.item_means(self.tokens))
-
-    @cached_property
-    def ln_prompt(self) -> Floats:
-        counts = self.samples["prompt_tokens"]
-        return np.log(self.item_means(counts.where(counts > 0).to_numpy()))
-
-    @property
-    def counts_prompts(self) -> bool:
-        return bool(np.isfinite(self.ln_prompt[np.isfinite(self.cost)]).all())
-
-    @property
-    def length(self) -> Floats:
-        """The length covariate. Words stand in where an engine gave no prompt counts."""
-        return self.ln_prompt if self.counts_prompts else self.ln_words
-
-    @cached_property
-    def right(self) -> Floats:
-        """Whether each item's vote is right, NaN without a vote."""
-        return majority(self.item, self.samples["right"].to_numpy(), len(self.ln_words))
-
-    @cached_property
-    def truncated_share(self) -> float:
-        replies = self.samples["status"][self.samples["status"] != "error"]
-        return float(replies.isin(AT_THE_CAP).mean())
-
-    @cached_property
-    def whole_runs(self) -> Runs:
-        run, numbers = pd.factorize(self.samples["run"], sort=True)
-        totals, counts = np.zeros((2, len(numbers), len(self.ln_words)))
-        np.add.at(totals, (run, self.item), np.nan_to_num(self.tokens))
-        np.add.at(counts, (run, self.item), np.isfinite(self.tokens))
-        prompt = len(LETTERS) * self.item + self.samples["rotation"].to_numpy()
-        replied = (self.samples["status"] != "error").to_numpy()
-        replies = np.zeros((len(numbers), len(LETTERS) * len(self.ln_words)), bool)
-        replies[run[replied], prompt[replied]] = True
-        whole = replies.sum(axis=1) >= WHOLE_RUN * replies.any(axis=0).sum()
-        return Runs(totals[whole], counts[whole])
-
-    def item_means(self, values: Floats) -> Floats:
-        return group_means(self.item, values, len(self.ln_words))
+@dataclass(frozen=True)
+class Options:
+    seed: int = 1
+    rules: Rules = field(default_factory=Rules)  # those that the frames were loaded under
+    analysis: Analysis = field(default_factory=Analysis)
+    asked: frozenset[str] = frozenset()  # the thresholds that a variant names
 
 
 class Dataset:
-    def __init__(self, frames: Frames, seed: int, parameters: Mapping[str, float] | None = None):
-        self.frames, self.seed = frames, seed
+    combined = False  # it is several studies side by side, as its groups
+
+    def __init__(self, frames: Frames, options: Options | None = None) -> None:
         self.items = frames.items.sort_values(["block", "item_id"], ignore_index=True)
+        self.frames, self.options = replace(frames, items=self.items), options or Options()
+        settings = self.options.analysis
+        self.seed, self.rules = self.options.seed, self.options.rules
+        self.covariates, self.by = tuple(dict.fromkeys(settings.covariates)), settings.by
         self.blocks: Ints = self.items["block"].to_numpy(np.intp)
-        self.ln_words: Floats = np.log(self.items["word_count"].to_numpy(float))
-        position = pd.Index(self.items["item_id"]).get_indexer
+        self.ln_words: Floats = np.log(self.items["word_count"].to_numpy(float, na_value=np.nan))
+        self.typed = bool(attributes.is_typed(self.items).any())
+        self._attributes = {
+            name: attributes.as_covariate(attributes.attribute(self.frames, name))
+            for name in self.covariates
+        }
+        if self.typed:
+            typing = [attributes.answer_length(self.items)]
+            self._attributes = {"answer length": typing, **self._attributes}
+        self._levels: dict[str, Mask] = {}
+        if self.by:
+            self._levels = attributes.levels(attributes.attribute(self.frames, self.by))
+        self._read_participants()
+        self._read_models()
+        self._aligned: dict[tuple[Thinker, Method], Correlation] = {}
 
-        self.trials = frames.trials.assign(item=position(frames.trials["item_id"]))
+    def _read_participants(self) -> None:
+        trials, everyone = self.frames.trials, self.frames.participants
+        self.trials = trials.assign(item=self._positions(trials))
         # Someone who answered no item is not in the data, and no export would bring them back.
-        answered = frames.participants["participant_id"].isin(self.trials["participant_id"])
-        self.people = frames.participants[answered].sort_values("participant_id")
+        everyone = everyone[everyone["participant_id"].isin(trials["participant_id"])]
+        nobody = everyone["kind"].isin(NOT_PEOPLE)
+        self.people = everyone[~nobody].sort_values("participant_id")
+        self.means_only = bool(len(everyone)) and bool((everyone["kind"] == Origin.MEANS).all())
         self.kept = kept_trials(self.trials)
-        self.rts = response_times(self.kept, self.kept["item"].to_numpy(), len(self.items))
-        self.correct: Floats = self.kept["correct"].to_numpy(float)
+        self.identified: Mask = (
+            self.kept["participant_id"].isin(self.people["participant_id"]).values
+        )
+        self.n_people = int(self.kept["participant_id"][self.identified].nunique())
+        self.rts = Responses(
+            person=person_numbers(self.kept, self.identified),
+            item=self.kept["item"].to_numpy(),
+            value=self.kept["rt_ms"].to_numpy(float) / 1000,
+            n_items=len(self.items),
+        )
+        self.correct: Floats = self.kept["correct"].to_numpy(float, na_value=np.nan)
         self.accuracy = group_means(self.rts.item, self.correct, len(self.items))
-        self._human = {method: method.human_cost(self.rts) for method in METHODS}
+        self.answered: Mask = np.bincount(self.rts.item, minlength=len(self.items)) > 0
 
-        samples = frames.samples.assign(item=position(frames.samples["item_id"]))
-        samples["right"] = samples["correct"].astype(float)
-        samples = samples.sort_values(["item", "run", "thinking_tokens", "prompt_tokens"])
-        specs = {(v.model, v.condition): v.spec for v in frames.versions.itertuples()}
+    def _read_models(self) -> None:
+        samples = self.frames.samples
+        samples = samples.assign(
+            item=self._positions(samples),
+            right=samples["correct"].to_numpy(float, na_value=np.nan),
+            ballot=ballots(samples),
+        ).sort_values(["item", "run", "thinking_tokens", "prompt_tokens"])
+        specs = {(v.model, v.condition): v.spec for v in self.frames.versions.itertuples()}
         arms = [
             Arm(model, condition, rows, self.ln_words, specs[model, condition])
             for (model, condition), rows in samples.groupby(["model", "condition"])
@@ -147,36 +98,86 @@ class Dataset:
         self.arms = sorted(arms, key=lambda arm: (arm.model, not arm.greedy, arm.condition))
         self.greedy = [arm for arm in self.arms if arm.greedy]
         self.sampled = [arm for arm in self.arms if arm.sampled]
-        recorded = {arm.model: arm.spec["parameters"] for arm in arms if arm.spec.get("parameters")}
-        self.parameters = {**recorded, **(parameters or {})}
+        has_greedy = {arm.model for arm in self.greedy}
+        self.headline = [arm for arm in self.arms if arm.greedy or arm.model not in has_greedy]
+        # A model with few costs would take most items away from the others.
+        costs = [np.isfinite(arm.cost).sum() for arm in self.greedy]
+        self.panel = [a for a, n in zip(self.greedy, costs, strict=True) if n > max(costs) / 2]
+        sizes = {a.model: a.spec["parameters"] for a in arms if a.spec.get("parameters")}
+        stated = {**sizes, **self.options.analysis.parameters}
+        self.parameters = {name: float(str(size)) for name, size in stated.items()}
+
+    def _positions(self, rows: pd.DataFrame) -> Ints:
+        return np.asarray(pd.Index(self.items["item_id"]).get_indexer(rows["item_id"]))
+
+    @cached_property
+    def speeds(self) -> Speeds:
+        return fit_speeds(self.rts)
+
+    @cached_property
+    def human_costs(self) -> Mapping[Method, Floats]:
+        return {method: method.human_cost(self.rts, self.speeds) for method in METHODS}
 
     def human_cost(self, method: Method) -> Floats:
         self.require_people()
-        return self._human[method]
+        return self.human_costs[method]
 
     def require_people(self) -> None:
         if self.kept.empty:
             why = "every one was excluded" if len(self.trials) else "there are none yet"
-            raise Undefined(f"it needs people's trials, and {why}")
+            raise Undefined(f"it needs participants' trials, and {why}")
 
-    def require_panel(self) -> None:
-        if len(self.greedy) < 2:
-            raise Undefined(f"it needs at least two greedy models, and has {len(self.greedy)}")
+    def require_scores(self) -> None:
+        self.require_people()
+        if np.isnan(self.correct).all():
+            raise Undefined("the trials do not say which answers were correct")
 
-    def align(self, arm: Arm, method: Method) -> Correlation:
-        human, costs = self.human_cost(method), arm.cost[np.isfinite(arm.cost)]
-        if not len(costs):
-            raise Undefined("no sample has a cost")
-        if len(costs) > 1 and costs.min() == costs.max():
-            raise Undefined("thinking took the same number of tokens on every item")
-        return partial_correlation(human, arm.cost, method.covariates(self.blocks, arm.length))
+    def controls(self, method: Method, length: Floats) -> Covariates:
+        """All that an alignment holds constant."""
+        columns = [column for own in self._attributes.values() for column in own]
+        return Covariates([length, *columns], self.blocks if method.robust else None)
+
+    def held_constant(self, method: Method, arm: Thinker | None = None) -> list[str]:
+        """The same in words, less whatever doesn't vary. Without an arm, for any in `headline`."""
+        lengths = [one.length_covariate for one in ([arm] if arm else self.headline)]
+        named = [
+            (LENGTH_WORDS.get(name, ""), [values]) for name, values in lengths or [self.length]
+        ]
+        named += self._attributes.items()
+        named += [("block", [self.blocks.astype(float)])] if method.robust else []
+        varies = (name for name, columns in named if any(map(_varies, columns)))
+        return list(dict.fromkeys(varies))
+
+    def align(self, arm: Thinker, method: Method) -> Correlation:
+        if (arm, method) not in self._aligned:
+            human, costs = self.human_cost(method), arm.cost[np.isfinite(arm.cost)]
+            if not len(costs):
+                raise Undefined("no sample has a count of thinking tokens that can be used")
+            if len(costs) > 1 and costs.min() == costs.max():
+                raise Undefined("thinking took the same number of tokens on every item")
+            controls = self.controls(method, arm.length)
+            self._aligned[arm, method] = partial_correlation(human, arm.cost, controls)
+        return self._aligned[arm, method]
 
     @cached_property
+    def length(self) -> Length:
+        """The panel's. Tokenizers differ, so a model that lacks items would shift the mean."""
+        needed = self.answered if self.answered.any() else ~self.answered
+        whole = [arm.ln_prompt for arm in self.greedy if np.isfinite(arm.ln_prompt[needed]).all()]
+        ln_prompt = np.mean(whole or [np.full(len(needed), np.nan)], axis=0)
+        return best_length(ln_prompt, self.ln_words, needed)
+
+    @property
     def panel_length(self) -> Floats:
-        """Tokenizers differ, so a model that lacks some items would shift the mean of the rest."""
-        answered = np.isfinite(self.accuracy)
-        whole = [arm.ln_prompt for arm in self.greedy if np.isfinite(arm.ln_prompt[answered]).all()]
-        return np.mean(whole, axis=0) if whole else self.ln_words
+        return self.length.values
+
+    @cached_property
+    def ensemble(self) -> Ensemble | None:
+        return Ensemble(self.panel, self.length) if len(self.panel) > 1 else None
+
+    @property
+    def thinkers(self) -> list[Thinker]:
+        return [*self.arms, *filter(None, [self.ensemble])]
 
     @cached_property
     def consensus(self) -> Floats:
@@ -185,9 +186,35 @@ class Dataset:
         item = np.tile(np.arange(len(self.items)), len(self.greedy))
         return group_means(item, votes, len(self.items))
 
+    @cached_property
+    def groups(self) -> Mapping[str, "Dataset"]:
+        return {name: self._group(items) for name, items in self._levels.items()}
+
+    def _group(self, items: Mask) -> "Dataset":
+        # A covariate that no item here has leaves the group without results, and is no mistake.
+        plain = self.options.analysis.model_copy(update={"by": None, "covariates": ()})
+        group = Dataset(only_items(self.frames, items), replace(self.options, analysis=plain))
+        group.covariates = self.covariates
+        group._attributes = {n: [c[items] for c in own] for n, own in self._attributes.items()}
+        # A participant's speed is best known from all that they answered.
+        group.speeds = self.speeds.within(items, items[self.rts.item])
+        return group
+
     def rng(self, *purpose: str) -> np.random.Generator:
-        """A stream for each purpose, so that adding a model changes no other model's draws."""
-        return np.random.default_rng([self.seed, zlib.crc32("/".join(purpose).encode())])
+        return stream(self.seed, *purpose)
+
+
+def stream(seed: int, *purpose: str) -> np.random.Generator:
+    """One for each purpose, so that adding a model or a condition changes no other's draws."""
+    return np.random.default_rng([seed, zlib.crc32("/".join(purpose).encode())])
+
+
+def only_items(frames: Frames, wanted: Mask) -> Frames:
+    items = frames.items[wanted]
+    trials, samples = (
+        rows[rows["item_id"].isin(items["item_id"])] for rows in (frames.trials, frames.samples)
+    )
+    return replace(frames, items=items, trials=trials, samples=samples)
 
 
 def kept_trials(trials: pd.DataFrame) -> pd.DataFrame:
@@ -196,12 +223,20 @@ def kept_trials(trials: pd.DataFrame) -> pd.DataFrame:
     return kept.sort_values(["participant_id", "item_id", "rt_ms", "correct"], ignore_index=True)
 
 
-def response_times(kept: pd.DataFrame, item: Ints, n_items: int) -> Responses:
-    person = pd.factorize(kept["participant_id"], sort=True)[0]
-    return Responses(person, item, kept["rt_ms"].to_numpy(float) / 1000, n_items)
+def person_numbers(kept: pd.DataFrame, identified: Mask) -> Ints:
+    """For trials in the order of participants. One without an id is a participant of its own."""
+    person = pd.factorize(kept["participant_id"])[0]
+    return np.cumsum((np.diff(person, prepend=-1) != 0) | ~identified) - 1
 
 
-def home_blocks(trials: pd.DataFrame) -> pd.Series:
-    """Each person's block: where most of their trials are, as imported people may span several."""
-    counts = trials.groupby(["participant_id", "block"]).size().sort_values(kind="stable")
-    return counts.reset_index(name="trials").groupby("participant_id")["block"].last()
+def home_blocks(person: Ints, block: Ints) -> Ints:
+    """Where most of each participant's trials are, as imported ones may span several blocks."""
+    kinds = block.max(initial=0) + 1
+    pairs, trials = np.unique(person * kinds + block, return_counts=True)
+    person, block = np.divmod(pairs, kinds)
+    order = np.lexsort([trials, person])
+    return np.asarray(block[order][np.diff(person[order], append=-1) != 0])
+
+
+def _varies(values: Floats) -> bool:
+    return len(np.unique(values[np.isfinite(values)])) > 1

@@ -1,31 +1,26 @@
-"""What the dashboard may show while people are still answering. It never looks at a model."""
+"""What the dashboard may show while participants are answering. It never looks at a model."""
 
 import numpy as np
 import pandas as pd
 
-from thinkcost.analysis.dataset import home_blocks, kept_trials, response_times
-from thinkcost.analysis.methods import ROBUST
-from thinkcost.analysis.stats import Undefined
-from thinkcost.analysis.stats.correlation import Covariates
-from thinkcost.analysis.stats.estimates import group_means
-
-QUICK_SPLITS = 100
+from thinkcost.analysis.arms import best_length
+from thinkcost.analysis.dataset import kept_trials
+from thinkcost.analysis.stats import Responses, Undefined
+from thinkcost.analysis.stats.ceiling import fitted_ceiling
+from thinkcost.analysis.stats.covariates import Covariates
+from thinkcost.analysis.stats.speeds import fit_speeds
 
 
 def reliability(trials: pd.DataFrame) -> float | None:
     """The robust noise ceiling so far, given word count, or None while there is no signal."""
     kept = kept_trials(trials)
-    item, ids = pd.factorize(kept["item_id"], sort=True)
-    words, blocks = (
-        group_means(item, kept[name].to_numpy(float), len(ids)) for name in ("word_count", "block")
-    )
+    item, person = (pd.factorize(kept[name])[0] for name in ("item_id", "participant_id"))
+    items = kept.drop_duplicates("item_id")
+    ln_words = np.log(items["word_count"].to_numpy(float, na_value=np.nan))
+    length = best_length(ln_words, ln_words, np.ones(len(items), bool)).values
+    rts = Responses(person, item, kept["rt_ms"].to_numpy(float) / 1000, len(items))
     try:
-        return ROBUST.ceiling(
-            response_times(kept, item, len(ids)),
-            home_blocks(kept).to_numpy(),
-            Covariates([np.log(words)], blocks.astype(np.intp)),
-            np.random.default_rng(0),
-            QUICK_SPLITS,
-        ).reliability
+        covariates = Covariates([length], items["block"].to_numpy(np.intp))
+        return fitted_ceiling(rts, fit_speeds(rts), covariates).reliability
     except Undefined:
         return None

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thinkcost.analysis.stats import Floats, Ints
-from thinkcost.analysis.stats.correlation import NONE, Covariates
-from thinkcost.analysis.stats.estimates import centred, group_means
-from thinkcost.analysis.stats.resampling import SPLITS, Ceiling, Responses, noise_ceiling
+from thinkcost.analysis.stats import Floats, Mask, Responses
+from thinkcost.analysis.stats.estimates import group_means
+from thinkcost.analysis.stats.speeds import Speeds
 
 
 @dataclass(frozen=True)
@@ -15,36 +14,12 @@ class Method:
     name: str
     robust: bool
 
-    def responses(self, rts: Responses) -> Responses:
-        """The values that an item's cost averages: RT, or ln RT less the person's own mean."""
-        return rts._replace(value=centred(rts.person, np.log(rts.value))) if self.robust else rts
-
-    def human_cost(self, rts: Responses, only: np.ndarray | None = None) -> Floats:
-        """Each item's cost to people, from all trials or from those that `only` marks."""
-        values = self.responses(rts).value
-        values = values if only is None else np.where(only, values, np.nan)
-        means = group_means(rts.item, values, rts.n_items)
-        return means if self.robust else np.log(means)
-
-    def covariates(self, blocks: Ints, *columns: Floats) -> Covariates:
-        return Covariates(columns, blocks if self.robust else None)
-
-    def ceiling(
-        self,
-        rts: Responses,
-        groups: Ints,
-        covariates: Covariates,
-        rng: np.random.Generator,
-        splits: int = SPLITS,
-    ) -> Ceiling:
-        return noise_ceiling(
-            self.responses(rts),
-            groups,
-            rng,
-            log_means=not self.robust,
-            covariates=covariates if self.robust else NONE,
-            splits=splits,
-        )
+    def human_cost(self, rts: Responses, speeds: Speeds, only: Mask | None = None) -> Floats:
+        """Each item's cost in ln seconds, from all trials or from those that `only` marks."""
+        if self.robust:
+            return speeds.item_costs(rts, only)
+        values = rts.value if only is None else np.where(only, rts.value, np.nan)
+        return np.log(group_means(rts.item, values, rts.n_items))
 
 
 PAPER = Method("paper", robust=False)

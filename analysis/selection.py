@@ -1,17 +1,21 @@
-"""Which rows an analysis uses: versions of samples and items, and a variant's subset."""
+"""From studies to a dataset: the versions of samples and items to use, and a variant's subset."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from studydb import frames as study_frames
 from studydb.errors import StudyError
 from studydb.frames import Frames
-from studydb.settings.analysis import Variant
+from studydb.models.status import Status
+from studydb.settings.analysis import Analysis, Variant
 from studydb.study import Study
-from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.attributes import as_text, attribute
+from thinkcost.analysis.dataset import Dataset, Options, only_items
 
 SHORT_HASH = 8
 
@@ -25,13 +29,55 @@ class Selection:
     old_trials: Literal["pool", "drop"] | None = None
 
 
-def load(study: Study, selection: Selection, variant: Variant | None = None) -> Dataset:
-    settings, variant = study.settings, variant or Variant()
-    frames = study_frames.load(study, variant.rules(settings.exclusions))
-    frames = _subset(_settle_items(_settle_samples(frames, selection), selection), variant)
-    stated = {name: model.parameters for name, model in settings.models.items()}
-    parameters = {name: size for name, size in stated.items() if size}
-    return Dataset(frames, settings.seed, parameters | settings.analysis.parameters)
+def load(
+    study: Study,
+    selection: Selection | None = None,
+    variant: Variant | None = None,
+    *,
+    covariates: Sequence[str] | None = None,
+    by: str | None = None,
+) -> Dataset:
+    """`covariates` and `by` stand in for the variant's, and those for the study's own."""
+    settings, selection, variant = study.settings, selection or Selection(), variant or Variant()
+    rules = variant.rules(settings.exclusions)
+    frames = _settle_samples(study_frames.load(study, rules), selection)
+    frames = _subset(_settle_items(frames, selection), variant)
+    sizes = {name: model.parameters for name, model in settings.models.items() if model.parameters}
+    analysis = settings.analysis.changed(covariates=variant.covariates, by=variant.by).changed(
+        covariates=covariates, by=by, parameters=sizes | settings.analysis.parameters
+    )
+    asked = frozenset(variant.exclusions.model_fields_set)
+    return Dataset(frames, Options(settings.seed, rules, analysis, asked))
+
+
+def combine(studies: Mapping[str, Dataset]) -> Dataset:
+    """Several studies as the groups of one. Each keeps its own rules, covariates and fit."""
+    if len(studies) < 2:
+        raise StudyError("Comparing needs at least two studies, each under a name of its own.")
+
+    def stacked(table: str, *ids: str) -> pd.DataFrame:
+        parts = {name: getattr(data.frames, table) for name, data in studies.items()}
+        return pd.concat(
+            [
+                rows.assign(study=name, **{key: f"{name}/" + rows[key].astype(str) for key in ids})
+                for name, rows in parts.items()
+            ],
+            ignore_index=True,
+        )
+
+    items = stacked("items", "item_id")
+    frames = Frames(
+        items=items.fillna(dict.fromkeys(items.filter(regex="^option_[a-f]$"), "")),
+        participants=stacked("participants", "participant_id"),
+        trials=stacked("trials", "item_id", "participant_id"),
+        samples=stacked("samples", "item_id"),
+        versions=stacked("versions"),
+        simulated=any(data.frames.simulated for data in studies.values()),
+        attributes=("study",),
+    )
+    whole = Dataset(frames, Options(analysis=Analysis(by="study")))
+    whole.groups, whole.combined = dict(studies), True
+    return whole
 
 
 def find_variant(study: Study, name: str) -> Variant:
@@ -52,7 +98,7 @@ def _settle_samples(frames: Frames, selection: Selection) -> Frames:
     chosen = samples["version"].str.startswith(selection.versions)
     samples = samples[chosen | ~_any(chosen, samples, arm)]
     # A version that only ever failed, as with a mistyped model, has nothing to be mixed in.
-    replied = samples["status"] != "error"
+    replied = samples["status"] != Status.ERROR
     samples = samples[_any(replied, samples, [*arm, "version"]) | ~_any(replied, samples, arm)]
     frames = _with_samples(frames, samples)
     versions = frames.versions
@@ -98,18 +144,28 @@ def _settle_items(frames: Frames, selection: Selection) -> Frames:
 
 
 def _subset(frames: Frames, variant: Variant) -> Frames:
-    items, trials, samples = frames.items, frames.trials, frames.samples
+    wanted = np.ones(len(frames.items), bool)
+    if variant.blocks:
+        _require(variant.blocks, frames.items["block"], "block {}, which the study doesn't have")
+        wanted &= frames.items["block"].isin(variant.blocks).to_numpy()
+    for name, given in variant.where.items():
+        values = attribute(frames, name).map(as_text, na_action="ignore")
+        named = tuple(map(as_text, given if isinstance(given, tuple) else (given,)))
+        _require(named, values, f"`{{}}`, which no item has as its `{name}`")
+        wanted &= values.isin(named).to_numpy()
+    if len(wanted) and not wanted.any():
+        raise StudyError("No item meets every condition of the variant.")
+    samples = frames.samples
     if variant.models:
         _require(variant.models, samples["model"], "the model `{}`, which has no samples")
-        samples = samples[samples["model"].isin(variant.models)]
-    if variant.blocks:
-        _require(variant.blocks, items["block"], "block {}, which the study doesn't have")
-        items = items[items["block"].isin(variant.blocks)]
-        trials, samples = (f[f["item_id"].isin(items["item_id"])] for f in (trials, samples))
-    return _with_samples(replace(frames, items=items, trials=trials), samples)
+        frames = replace(frames, samples=samples[samples["model"].isin(variant.models)])
+    elif wanted.all():
+        return frames
+    frames = only_items(frames, wanted)
+    return _with_samples(frames, frames.samples)
 
 
 def _require(named: tuple[object, ...], present: pd.Series, fault: str) -> None:
     for name in named:
         if not present.eq(name).any():
-            raise StudyError(f"The variant names {fault.format(name)}.")
+            raise StudyError(f"The variant names {fault.replace('{}', str(name), 1)}.")

@@ -1,22 +1,25 @@
-"""What a number of items, people and runs would buy, from many simulated studies."""
+"""What a number of items, participants and runs would buy, from many simulated studies.
 
-from collections.abc import Sequence
-from contextlib import suppress
+Everyone in a block answers all of it, so an item's robust cost is its mean ln RT, less a constant
+for the block. That mean is drawn directly, for many studies at once.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.simulation.population import Population, Rng, check_alignments
-from thinkcost.analysis.stats import ALPHA, Floats, Undefined
-from thinkcost.analysis.stats.correlation import Covariates, partial_correlation, williams
-from thinkcost.analysis.stats.resampling import row_correlations
+from thinkcost.analysis.stats import ALPHA, ROUNDING, Floats, Ints
+from thinkcost.analysis.stats.correlation import correlation_p, cosine, fisher_interval
+from thinkcost.analysis.stats.differences import williams_t
 
-# The ceiling and the width over runs vary little between studies, so a few studies settle them.
+# The width over runs varies little between studies, so a few studies settle it.
 DETAILED_STUDIES = 25
 RESAMPLES = 200
+BATCH_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -30,61 +33,98 @@ class Plan:
     studies: int
 
 
+class Design(NamedTuple):
+    items: int
+    people: int
+    total_people: int
+    runs: int
+
+
+class Outcomes(NamedTuple):
+    """Each is a sum over studies."""
+
+    ceiling: float
+    r: float
+    ci_width: float
+    power_r: float
+    power_difference: float
+    sampled_r: float
+    power_sampled: float
+    run_width: float
+
+
 def power(plan: Plan, seed: int) -> pd.DataFrame:
     """A row for each design, under the robust method."""
     check_alignments(plan.r, plan.other_r)
     rows = []
-    for items, people in product(sorted(set(plan.items)), sorted(set(plan.people))):
-        rng = np.random.default_rng([seed, items, people])
-        blocks = np.arange(items) % -(-items // plan.block_size)
-        design = {"items": items, "people": people, "total_people": people * (blocks.max() + 1)}
-        for number in range(plan.studies):
-            outcomes = _study(plan, blocks, people, rng, detailed=number < DETAILED_STUDIES)
-            rows += [design | outcome for outcome in outcomes]
-    keys = ["items", "people", "total_people", "runs"]
-    return pd.DataFrame(rows).groupby(keys, as_index=False).mean()
+    for items in set(plan.items):
+        rng = np.random.default_rng([seed, items])
+        size = max(BATCH_CELLS // items // max(plan.runs), 1)
+        blocks = np.sort(np.arange(items) % -(-items // plan.block_size))
+        for done in range(0, plan.studies, size):
+            studies = min(size, plan.studies - done)
+            detailed = min(studies, max(DETAILED_STUDIES - done, 0))
+            batch = _studies(plan, blocks, studies, detailed, rng)
+            rows += [design._asdict() | outcomes._asdict() for design, outcomes in batch]
+    means = pd.DataFrame(rows).groupby(list(Design._fields)).sum() / plan.studies
+    means["run_width"] *= max(plan.studies / DETAILED_STUDIES, 1)
+    return means.reset_index()
 
 
-def _study(
-    plan: Plan, blocks: np.ndarray, people: int, rng: Rng, *, detailed: bool
-) -> list[dict[str, float]]:
-    population = Population.draw(blocks, rng.normal(size=len(blocks)), rng)
-    rts, _ = population.people(people, rng)
-    human, covariates = ROBUST.human_cost(rts), ROBUST.covariates(blocks, population.length)
-    model, other = population.greedy(plan.r, rng), population.greedy(plan.other_r, rng)
-    result = partial_correlation(human, model, covariates)
-    ceiling = np.nan
-    if detailed:
-        ceiling = 0  # where two halves don't agree at all
-        with suppress(Undefined):
-            groups = np.arange(rts.person.max() + 1) // people
-            ceiling = ROBUST.ceiling(rts, groups, covariates, rng, splits=20).reliability
-    shared = {
-        "ceiling": ceiling,
-        "r": result.r,
-        "ci_width": result.ci_high - result.ci_low,
-        "power_r": result.p < ALPHA,
-        "power_difference": _differ(human, model, other, covariates),
-    }
+def _studies(
+    plan: Plan, blocks: Ints, studies: int, detailed: int, rng: Rng
+) -> Iterator[tuple[Design, Outcomes]]:
+    """Designs with as many items share their draws, so that they differ by the design alone."""
+    population = Population.draw(blocks, rng.normal(size=(studies, len(blocks))), rng)
+    sizes = np.bincount(blocks)
+    df = len(blocks) - len(sizes) - 2
+
+    def centred(values: Floats) -> Floats:
+        means = np.add.reduceat(values, np.cumsum(sizes) - sizes, axis=-1) / sizes
+        return np.asarray(values - np.repeat(means, sizes, axis=-1))
+
+    lengths = centred(population.length)
+    lengths /= np.linalg.norm(lengths, axis=-1, keepdims=True)
+
+    def left(values: Floats, length: Floats = lengths) -> Floats:
+        """Residuals, given length and block."""
+        return np.asarray(centred(values) - np.vecdot(values, length)[..., None] * length)
+
+    model, other = (left(population.greedy(r, rng)) for r in (plan.r, plan.other_r))
+    variance = population.trial_variance()
+    true, noise = left(population.ln_rt), left(rng.normal(0, np.sqrt(variance), model.shape))
     tokens = np.exp(population.sampled(plan.r, max(plan.runs), rng))
-    outcomes = []
+    humans = {people: true + noise / np.sqrt(people) for people in set(plan.people)}
     for runs in sorted(set(plan.runs)):
-        cost, width = np.log(tokens[:runs].mean(axis=0)), np.nan
-        if detailed:
-            drawn = rng.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES) @ tokens[:runs] / runs
-            r, _ = row_correlations(human, np.log(drawn), covariates)
-            width = float(np.ptp(np.quantile(r, [0.025, 0.975])))
-        sampled = {
-            "sampled_r": partial_correlation(human, cost, covariates).r,
-            "power_sampled": _differ(human, cost, model, covariates),
-            "run_width": width,
-        }
-        outcomes.append({"runs": runs, **shared, **sampled})
-    return outcomes
+        cost = left(np.log(tokens[:runs].mean(axis=0)))
+        widths = dict.fromkeys(humans, 0.0)
+        for study in range(detailed):
+            weights = rng.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
+            drawn = left(np.log(weights @ tokens[:runs, study]), lengths[study])
+            for people, human in humans.items():
+                r = cosine(drawn, human[study])
+                widths[people] += float(np.ptp(np.quantile(r, [0.025, 0.975])))
+        for people, human in humans.items():
+            r = cosine(human, model)
+            low, high = fisher_interval(r, df)
+            ceiling = 1 - (df + 1) * variance.mean() / people / np.vecdot(human, human)
+            outcomes = Outcomes(
+                ceiling=ceiling.clip(0).sum(),
+                r=r.sum(),
+                ci_width=(high - low).sum(),
+                power_r=(correlation_p(r, df) < ALPHA).sum(),
+                power_difference=_differ(human, model, other, df),
+                sampled_r=cosine(human, cost).sum(),
+                power_sampled=_differ(human, cost, model, df),
+                run_width=widths[people],
+            )
+            everyone = people * len(sizes)
+            yield Design(len(blocks), people, total_people=everyone, runs=runs), outcomes
 
 
-def _differ(human: Floats, a: Floats, b: Floats, covariates: Covariates) -> bool:
-    """Two models that follow the same effort exactly have the same costs, and don't differ."""
-    with suppress(Undefined):
-        return williams(human, a, b, covariates).p < ALPHA
-    return False
+def _differ(human: Floats, a: Floats, b: Floats, df: int) -> int:
+    """In how many studies. Two models that follow the same effort exactly don't differ."""
+    distinct = 1 - np.abs(cosine(a, b)) > ROUNDING
+    human, a, b = human[distinct], a[distinct], b[distinct]
+    _, p = williams_t(cosine(human, a), cosine(human, b), cosine(a, b), df - 1)
+    return int((p < ALPHA).sum())

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
-from scipy.stats import binomtest
+from scipy.special import bdtr, stdtr, stdtrit
 
-from thinkcost.analysis.stats import ROUNDING, Floats, Ints, Undefined
+from thinkcost.analysis.stats import ROUNDING, Z95, Floats, Ints, Undefined
 
 # A standard error from fewer clusters than this is itself too uncertain to report.
 FEWEST_CLUSTERS = 5
@@ -22,9 +21,11 @@ class Estimate(NamedTuple):
 
 
 class McNemar(NamedTuple):
-    n_items: int
-    only_a_right: int
-    only_b_right: int
+    share_a: float
+    share_b: float
+    only_a: int
+    only_b: int
+    change: Estimate  # b - a
     p: float
 
 
@@ -49,18 +50,26 @@ def mean(values: Floats, limits: tuple[float, float] = (-np.inf, np.inf)) -> Est
     return Estimate(n, float(values.mean()), float(low), float(high))
 
 
+def median(values: Floats) -> float:
+    values = values[np.isfinite(values)]
+    return float(np.median(values)) if len(values) else np.nan
+
+
 def proportion(hits: Floats) -> Estimate:
     """The share of ones among the known values, with Wilson's interval."""
     hits = hits[np.isfinite(hits)]
     if not len(hits):
         return Estimate(0)
-    low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
-    return Estimate(len(hits), float(hits.mean()), float(low), float(high))
+    n, share = len(hits), float(hits.mean())
+    margin = Z95 * np.sqrt(n * share * (1 - share) + Z95**2 / 4)
+    low, high = ((n * share + Z95**2 / 2 + way * margin) / (n + Z95**2) for way in (-1, 1))
+    return Estimate(n, share, float(low) if share > 0 else 0, float(high) if share < 1 else 1)
 
 
 def clustered_proportion(cluster: Ints, hits: Floats) -> Estimate:
     """The share of ones, with an interval that allows for values of one cluster being alike."""
-    clusters = len(np.unique(cluster))
+    cluster, hits = cluster[np.isfinite(hits)], hits[np.isfinite(hits)]
+    clusters = np.count_nonzero(np.bincount(cluster))
     if clusters in (0, 1, len(hits)) or hits.min() == hits.max():
         return proportion(hits)
     scores = np.bincount(cluster, hits - hits.mean())
@@ -82,10 +91,16 @@ def centred(group: Ints, values: Floats) -> Floats:
     return values - group_means(group, values, group.max(initial=0) + 1)[group]
 
 
-def majority(item: Ints, hits: Floats, size: int) -> Floats:
-    """Each item's more frequent value of 0 and 1. A tie, or no known value, gives NaN."""
-    share = group_means(item, hits, size)
-    return np.where(share == 0.5, np.nan, share.round())
+def plurality(item: Ints, choice: Ints, size: int) -> Floats:
+    """Each item's most frequent choice. A tie, or no choice, gives NaN."""
+    kinds = choice.max(initial=0) + 1
+    pairs, votes = np.unique(item * kinds + choice, return_counts=True)
+    item, choice = np.divmod(pairs, kinds)
+    most, winner = np.zeros(size, np.intp), np.full(size, np.nan)
+    np.maximum.at(most, item, votes)
+    leads = votes == most[item]
+    winner[item[leads]] = choice[leads]
+    return np.where(np.bincount(item[leads], minlength=size) == 1, winner, np.nan)
 
 
 def thirds(values: Floats) -> Floats:
@@ -98,13 +113,23 @@ def thirds(values: Floats) -> Floats:
 
 
 def mcnemar(a: Floats, b: Floats) -> McNemar:
-    """McNemar's exact test of two paired series of 0 and 1."""
-    n = int((np.isfinite(a) & np.isfinite(b)).sum())
+    """McNemar's exact test of paired 0s and 1s, with Bonett and Price's (2012) interval."""
+    paired = np.isfinite(a + b)
+    a, b, n = a[paired], b[paired], int(paired.sum())
     if not n:
         raise Undefined("no item has a vote under both conditions")
     only_a, only_b = int((a > b).sum()), int((b > a).sum())
-    p = float(binomtest(only_a, only_a + only_b).pvalue) if only_a + only_b else 1.0
-    return McNemar(n, only_a, only_b, p)
+    loss, gain = (only_a + 1) / (n + 2), (only_b + 1) / (n + 2)
+    margin = Z95 * np.sqrt((loss + gain - (gain - loss) ** 2) / (n + 2))
+    low, high = np.clip([gain - loss - margin, gain - loss + margin], -1, 1).tolist()
+    return McNemar(
+        share_a=float(a.mean()),
+        share_b=float(b.mean()),
+        only_a=only_a,
+        only_b=only_b,
+        change=Estimate(n, (only_b - only_a) / n, low, high),
+        p=min(2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5)), 1),
+    )
 
 
 def within_item_slope(item: Ints, x: Floats, y: Floats) -> Slope:
@@ -130,4 +155,12 @@ def within_item_slope(item: Ints, x: Floats, y: Floats) -> Slope:
         raise Undefined("the cost does not vary within items")
     margin = float(stdtrit(clusters - 1, 0.975)) * se
     p = float(2 * stdtr(clusters - 1, -abs(slope / se)))
-    return Slope(clusters, n, slope, se, slope - margin, slope + margin, p)
+    return Slope(
+        n_items=clusters,
+        n_responses=n,
+        slope=slope,
+        se=se,
+        ci_low=slope - margin,
+        ci_high=slope + margin,
+        p=p,
+    )

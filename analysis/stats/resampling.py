@@ -1,41 +1,21 @@
-"""The two statistics that resample: the noise ceiling, over people, and convergence, over runs."""
+"""How alignment varies over draws of runs, and what correlates many resamples at once."""
 
 from functools import reduce
 from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.special import fdtri
 
 from thinkcost.analysis.stats import ROUNDING, Floats, Ints, Undefined
-from thinkcost.analysis.stats.correlation import NONE, Covariates
+from thinkcost.analysis.stats.covariates import Covariates, project
 
-SPLITS = 10_000  # with 1,000, the seed can move a small study's ceiling in its second digit
 DRAWS = 2000
 STABLE_WIDTH = 0.03
 STABLE_STEP = 0.01
 # With fewer runs there are so few distinct draws that noise can look stable by luck.
 RUNS_FOR_A_VERDICT = 5
 # Resamples are worked in batches of about this many cells, which stay in the processor's cache.
-BATCH_CELLS = 50_000
-
-
-class Responses(NamedTuple):
-    """One entry a trial. People and items are numbered from 0."""
-
-    person: Ints
-    item: Ints
-    value: Floats
-    n_items: int
-
-
-class Ceiling(NamedTuple):
-    reliability: float
-    ci_low: float
-    ci_high: float
-    half_r: float
-    n_items: int
+BATCH_CELLS = 100_000
 
 
 class Step(NamedTuple):
@@ -85,66 +65,9 @@ def mean_of(totals: Floats, counts: Floats) -> Floats:
         return totals / counts
 
 
-def _batches(resamples: int, items: int) -> list[int]:
+def batches(resamples: int, items: int) -> list[int]:
     size = max(BATCH_CELLS // max(items, 1), 20)
     return [min(size, resamples - start) for start in range(0, resamples, size)]
-
-
-def random_halves(groups: Ints, splits: int, rng: np.random.Generator) -> Floats:
-    """A (people, splits) array of 0 and 1 that halves each group; an odd one goes either way."""
-    halves = np.empty((len(groups), splits))
-    for group in np.unique(groups):
-        members = np.flatnonzero(groups == group)
-        alternating = (np.arange(len(members))[:, None] + rng.integers(2, size=splits)) % 2
-        halves[members] = rng.permuted(alternating, axis=0)
-    return halves
-
-
-def noise_ceiling(
-    responses: Responses,
-    groups: Ints,
-    rng: np.random.Generator,
-    *,
-    log_means: bool,
-    covariates: Covariates = NONE,
-    splits: int = SPLITS,
-) -> Ceiling:
-    """Split-half reliability of item means, stepped up by Spearman and Brown's 2r / (1 + r).
-
-    `groups` gives each person's block; with `log_means` a half's item means are logged.
-    """
-    person, item, value, n_items = responses
-    shape = (n_items, len(groups))
-    totals = sparse.csr_array((value, (item, person)), shape)
-    counts = sparse.csr_array((np.ones(len(value)), (item, person)), shape)
-    answers = counts.sum(axis=1)
-    if (answers > 1).sum() < 4:
-        raise Undefined("it needs at least 4 items that two or more people answered")
-    results = []
-    for size in _batches(splits, n_items):
-        half = random_halves(groups, size, rng)
-        a, b = (mean_of(totals @ side, counts @ side).T for side in (half, 1 - half))
-        if log_means:
-            a, b = np.log(a), np.log(b)
-        results.append(row_correlations(a, b, covariates))
-    r, n = np.concatenate(results, axis=1)
-    defined = np.isfinite(r)
-    if defined.mean() < 0.5:
-        raise Undefined("too few items have response times that vary in both halves of the people")
-    half_r = min(float(r[defined].mean()), 1)
-    if half_r <= 0:
-        raise Undefined(
-            "there is no reliable signal: two halves of the people do not agree on which items "
-            f"take long (mean r = {half_r:.2f})"
-        )
-    blocks = 1 if covariates.blocks is None else len(np.unique(covariates.blocks[answers > 1]))
-    items = int(np.median(n[defined]))
-    df = max(items - len(covariates.columns) - blocks, 1)
-    reliability = 2 * half_r / (1 + half_r)
-    # The mean over splits is close to Cronbach's alpha, so Feldt's (1965) interval for that fits.
-    ratios = fdtri(df, df * (answers[answers > 1].mean() - 1), [0.975, 0.025])
-    low, high = np.maximum(1 - (1 - reliability) * ratios, 0).tolist()
-    return Ceiling(reliability, low, high, half_r, items)
 
 
 def convergence_curve(
@@ -162,26 +85,53 @@ def convergence_curve(
     `totals` and `counts` are (runs, items): thinking tokens, and the samples that they came from.
     A draw of K runs extends the draw of K - 1, so the curve's steps hold little resampling noise.
     """
+    space = project([human, mean_of(totals.sum(axis=0), counts.sum(axis=0))], covariates)
+    human, covariates = human[space.rows], covariates.at(space.rows)
+    # Single precision is twice as quick, and its error is a thousandth of the draws' own noise.
+    # For that the tokens are scaled to put their logs near 0.
+    totals, counts = (np.ascontiguousarray(v[:, space.rows], np.float32) for v in (totals, counts))
+    totals /= np.exp(np.log(totals.sum(axis=0) / counts.sum(axis=0)).mean())
+    left = space.remove(human)
+    axes = np.column_stack([left / np.linalg.norm(left), space.basis]).astype(np.float32)
+    starts = np.flatnonzero(np.diff(space.block, prepend=-1))
+    in_order = len(starts) == len(space.sizes)
+
+    def alignments(cost: Floats) -> Floats:
+        """Draws in which every item has a cost share one projection."""
+        whole = np.isfinite(squares := np.vecdot(cost, cost)) & in_order
+        r = np.full(len(cost), np.nan)
+        if whole.any():
+            along = cost @ axes
+            rest = squares - np.add.reduceat(cost, starts, 1) ** 2 @ (1 / space.sizes)
+            rest -= np.vecdot(along[:, 1:], along[:, 1:])
+            r = along[:, 0] / np.sqrt(np.where(rest > 1e-5 * squares, rest, np.nan))
+        if not whole.all():
+            r[~whole] = row_correlations(human, cost[~whole].astype(float), covariates)[0]
+        return r
+
     runs, items = totals.shape
     last = runs if replace else runs - 1
+    singles = alignments(np.log(mean_of(totals, counts)))
     r: list[list[Floats]] = [[] for _ in range(last)]
-    for size in _batches(draws, items):
+    for size in batches(draws, items):
         if replace:
             order = rng.integers(runs, size=(runs, size))
         else:
             order = rng.permuted(np.tile(np.arange(runs)[:, None], size), axis=0)
-        tokens, samples = np.zeros((2, size, items))
-        for k in range(last):
+        tokens, samples = totals[order[0]], counts[order[0]]
+        r[0].append(singles[order[0]])
+        for k in range(1, last):
             tokens += totals[order[k]]
             samples += counts[order[k]]
-            r[k].append(row_correlations(human, np.log(mean_of(tokens, samples)), covariates)[0])
+            r[k].append(alignments(np.log(mean_of(tokens, samples))))
     steps = []
-    for k, batches in enumerate(r, 1):
-        values = np.concatenate(batches)
+    for k, parts in enumerate(r, 1):
+        values = np.concatenate(parts)
         values = values[np.isfinite(values)]
         if len(values) >= draws / 2:
-            low, high = np.quantile(values, [0.025, 0.975])
-            steps.append(Step(k, float(values.mean()), float(low), float(high), float(high - low)))
+            low, high = np.quantile(values, [0.025, 0.975]).tolist()
+            centre = float(values.mean())
+            steps.append(Step(k=k, mean_r=centre, low=low, high=high, width=high - low))
     if not steps:
         raise Undefined("too few items have a cost in these runs")
     return steps

@@ -1,28 +1,67 @@
-"""Every result table. What the data cannot give is left out and listed in `omitted`."""
+"""Every result table.
+
+What was not run gives an empty table. What the data cannot give is listed in `omitted`.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.tables import alignment, descriptives, errors, sampling, sensitivity
-from thinkcost.analysis.tables.table import Omission
+from thinkcost.analysis.losses import Judge
+from thinkcost.analysis.tables import (
+    alignment,
+    comparisons,
+    descriptives,
+    effort,
+    errors,
+    experiments,
+    groups,
+    objections,
+    sampling,
+    sensitivity,
+)
+from thinkcost.analysis.tables.table import Omission, Table
 
 Tables = dict[str, pd.DataFrame]
 
 
+class OmittedRow(NamedTuple):
+    table: str
+    omission: Omission
+
+
 def compute(data: Dataset) -> Tables:
+    """Several studies side by side have only the tables of groups, as nothing else is pooled."""
+    costs = {"group_costs": groups.group_costs(data)}
+    if data.combined:
+        return _frames(groups.group_tables(data, None)) | costs
+    judge, ceiling = Judge(data), alignment.ceiling(data)
+    aligned = alignment.alignment(data, judge, ceiling.rows)
+    compared = comparisons.comparisons(data, judge)
     curves, verdicts = sampling.convergence(data)
-    ceiling = alignment.ceiling(data)
-    reliabilities = dict(ceiling.frame()[["method", "reliability"]].to_numpy())
-    tables = {
-        "alignment": alignment.alignment(data, reliabilities),
+    surface_fit, surface = objections.surface(data, judge)
+    wordings, wording_summary = experiments.wordings(data, aligned.rows, compared.rows)
+    tables: dict[str, Table[Any]] = {
+        "alignment": aligned,
         "ceiling": ceiling,
-        "comparisons": alignment.comparisons(data),
+        "comparisons": compared,
+        "mixed": objections.mixed(data, judge),
+        "surface_fit": surface_fit,
+        "surface": surface,
+        **groups.group_tables(data, judge),
         "model_size": alignment.model_size(data),
         "errors": errors.errors(data),
         "consensus": errors.consensus(data),
-        "effort": errors.effort(data),
-        "effort_test": errors.effort_test(data),
         "within_items": errors.within_items(data),
+        "effort": effort.effort(data),
+        "effort_test": effort.effort_test(data),
+        "wordings": wordings,
+        "wording_summary": wording_summary,
+        "thinking": experiments.thinking(data),
+        "budgets": experiments.budgets(data, aligned.rows),
+        "tokens_needed": experiments.tokens_needed(data, judge),
         "convergence": curves,
         "converged": verdicts,
         "single_runs": sampling.single_runs(data),
@@ -32,22 +71,36 @@ def compute(data: Dataset) -> Tables:
         "blocks": descriptives.blocks(data),
         "descriptives": descriptives.descriptives(data),
         "models": descriptives.models(data),
-        "items": descriptives.items(data),
-        "item_costs": descriptives.item_costs(data),
     }
-    omitted = [(name, *omission) for name, table in tables.items() for omission in table.omitted]
-    frames = {name: table.frame() for name, table in tables.items()}
-    return frames | {"omitted": pd.DataFrame(omitted, columns=["table", *Omission._fields])}
+    costs |= {"items": descriptives.items(data), "item_costs": descriptives.item_costs(data)}
+    return _frames(tables) | costs
+
+
+def _frames(tables: Mapping[str, Table[Any]]) -> Tables:
+    omitted = Table(OmittedRow)
+    omitted.rows = [
+        OmittedRow(name, one) for name, table in tables.items() for one in table.omitted
+    ]
+    return {name: table.frame() for name, table in {**tables, "omitted": omitted}.items()}
 
 
 def changes(main: Dataset, variant: Dataset) -> pd.DataFrame:
-    """What a variant does to each alignment."""
+    """What a variant does to each alignment, changes of verdict first."""
     keys = ["model", "condition", "method"]
     before, after = (
-        alignment.alignment(data, {})
-        .frame()[[*keys, "n_items", "r", "ci_low", "ci_high"]]
-        .assign(n_people=data.kept["participant_id"].nunique(), n_trials=len(data.kept))
+        alignment.alignment(data, Judge(data), [])
+        .frame()[[*keys, "n_items", "r", "ci_low", "ci_high", "verdict", "headline"]]
+        .assign(n_people=data.n_people, n_trials=len(data.kept))
         for data in (main, variant)
     )
     both = before.merge(after, "outer", on=keys, suffixes=("_main", "_variant"))
-    return both.assign(r_change=both["r_variant"] - both["r_main"])
+    verdicts = both[["verdict_main", "verdict_variant"]].fillna("")
+    # A model that the variant leaves out has lost no verdict. One that it leaves too few items has.
+    present = both["model"].isin({arm.key.model for arm in variant.thinkers})
+    both = both.assign(
+        **verdicts,
+        r_change=both["r_variant"] - both["r_main"],
+        verdict_changed=present & (verdicts["verdict_main"] != verdicts["verdict_variant"]),
+        headline=both["headline_main"].eq(True) | both["headline_variant"].eq(True),
+    ).drop(columns=["headline_main", "headline_variant"])
+    return both.sort_values("verdict_changed", ascending=False, kind="stable", ignore_index=True)

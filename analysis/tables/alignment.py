@@ -1,119 +1,134 @@
-"""Do models think longest where people do, how far could they, and which do so most?"""
+"""Do models think longest where participants do, and how far could they?"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from studydb.settings.models import GREEDY
-from thinkcost.analysis.dataset import ENSEMBLE, Arm, Dataset, home_blocks
+from thinkcost.analysis.arms import ENSEMBLE, Key, Kind, Thinker
+from thinkcost.analysis.dataset import Dataset, home_blocks
+from thinkcost.analysis.losses import Judge, Verdict
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats.ceiling import Ceiling, fitted_ceiling, split_half_ceiling
 from thinkcost.analysis.stats.correlation import (
     Correlation,
-    Difference,
-    fisher_z,
     holm,
-    partial_correlation,
     rank_correlation,
     rank_permutation_p,
-    williams,
 )
-from thinkcost.analysis.tables.table import Table, label, with_interval
+from thinkcost.analysis.stats.estimates import Estimate
+from thinkcost.analysis.tables.table import Table, label
 
-CORRELATION = "n_items r ci_low ci_high p covariates"
 FEWEST_SIZES = 4
 
 
-def ceiling(data: Dataset) -> Table:
-    table = Table("method reliability ci_low ci_high half_r n_items n_people")
-    groups = home_blocks(data.kept).to_numpy()
+class CeilingRow(NamedTuple):
+    method: str
+    ceiling: Ceiling
+    n_people: int
+
+
+class AlignmentRow(NamedTuple):
+    arm: Key
+    method: str
+    correlation: Correlation
+    p_holm: float
+    share: Estimate
+    truncated_share: float
+    kind: Kind
+    headline: bool
+    verdict: Verdict
+
+
+class SizeRow(NamedTuple):
+    method: str
+    n_models: int
+    rho: float
+    ci_low: float
+    ci_high: float
+    p: float
+
+
+def ceiling(data: Dataset) -> Table[CeilingRow]:
+    table = Table(CeilingRow)
     for method in METHODS:
         with table.attempt(method=method.name):
             data.require_people()
-            covariates = method.covariates(data.blocks, data.panel_length)
-            result = method.ceiling(data.rts, groups, covariates, data.rng("halves"))
-            table.add(method.name, *result, len(groups))
+            if data.means_only:
+                raise Undefined("it needs single trials, and the data are means of items")
+            if method.robust:
+                controls = data.controls(method, data.panel_length)
+                result = fitted_ceiling(data.rts, data.speeds, controls)
+            else:
+                blocks = home_blocks(data.rts.person, data.blocks[data.rts.item])
+                result = split_half_ceiling(data.rts, blocks, data.rng("halves"))
+            table.add(CeilingRow(method=method.name, ceiling=result, n_people=data.n_people))
     return table
 
 
-def aligned(data: Dataset, method: Method, table: Table) -> dict[Arm, Correlation]:
+def aligned(
+    data: Dataset, method: Method, table: Table[Any], arms: Sequence[Thinker]
+) -> dict[Thinker, Correlation]:
     """The arms that have an alignment. The table learns why the others have none."""
     found = {}
-    for arm in data.arms:
+    for arm in arms:
         with table.attempt(label(*arm.key), method.name):
             found[arm] = data.align(arm, method)
     return found
 
 
-def alignment(data: Dataset, reliabilities: Mapping[str, float]) -> Table:
-    table = Table(
-        f"model condition method {CORRELATION} p_holm {with_interval('share')} truncated_share"
-    )
+def adjusted(data: Dataset, p: Mapping[Thinker, float]) -> dict[Thinker, float]:
+    """By Holm, over the headline arms and over the other conditions. The ensemble stands alone."""
+    result = dict(p)
+    for headline in (True, False):
+        family = [arm for arm in data.arms if arm in p and (arm in data.headline) == headline]
+        result.update(zip(family, holm([p[arm] for arm in family]).tolist(), strict=True))
+    return result
+
+
+def alignment(data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]) -> Table[AlignmentRow]:
+    table = Table(AlignmentRow)
     if not data.arms:
         table.omit("no model has samples yet")
-    for method in METHODS if data.arms else ():
-        found = aligned(data, method, table)
-        family = [arm for arm in found if arm.greedy]
-        adjusted = dict(zip(family, holm(np.array([found[arm].p for arm in family])), strict=True))
-        reliability = reliabilities.get(method.name, np.nan)
+    elif len(data.greedy) > 1 and not data.ensemble:
+        table.omit("fewer than two greedy models have token counts for most items", ENSEMBLE)
+    for arm in data.greedy if data.ensemble else ():
+        if arm not in data.panel:
+            reason = "it has token counts for at most half as many items as another model"
+            table.omit(reason, f"{arm.model} in the ensemble")
+    for method in METHODS:
+        found = aligned(data, method, table, data.thinkers)
+        p_holm = adjusted(data, {arm: result.p for arm, result in found.items()})
+        limit = next((row.ceiling for row in ceilings if row.method == method.name), None)
         for arm, result in found.items():
-            rest = (adjusted.get(arm, np.nan), *_share(result, reliability), arm.truncated_share)
-            table.add(*arm.key, method.name, *result, *rest)
-        with table.attempt(ENSEMBLE, method.name):
-            result = _ensemble(data, method)
-            truncated = np.mean([arm.truncated_share for arm in data.greedy])
-            rest = (np.nan, *_share(result, reliability), float(truncated))
-            table.add(ENSEMBLE, GREEDY, method.name, *result, *rest)
+            row = AlignmentRow(
+                arm=arm.key,
+                method=method.name,
+                correlation=result,
+                p_holm=p_holm[arm],
+                share=_share(result, limit),
+                truncated_share=arm.truncated_share,
+                kind=arm.kind,
+                headline=arm in data.headline,
+                verdict=judge.verdict(result.r, p_holm[arm], arm),
+            )
+            table.add(row)
     return table
 
 
-def _ensemble(data: Dataset, method: Method) -> Correlation:
-    human = data.human_cost(method)
-    data.require_panel()
-    cost = np.mean([arm.cost for arm in data.greedy], axis=0)
-    return partial_correlation(human, cost, method.covariates(data.blocks, data.panel_length))
+def _share(result: Correlation, limit: Ceiling | None) -> Estimate:
+    """r² over the ceiling, and the same of r's interval. Nothing where that would mislead."""
+    if not limit or result.r < 0 or limit.ci_low < result.r**2:
+        return Estimate(result.n_items)
+    ends = np.array([result.r, max(result.ci_low, 0), result.ci_high])
+    return Estimate(result.n_items, *np.minimum(ends**2 / limit.reliability, 1))
 
 
-def _share(result: Correlation, reliability: float) -> tuple[float, ...]:
-    """r² over the ceiling, and the same of r's interval."""
-    ends = sorted([result.ci_low**2, result.ci_high**2])
-    low = 0 if result.ci_low < 0 < result.ci_high else ends[0]
-    return tuple(square / reliability for square in (result.r**2, low, ends[1]))
-
-
-def comparisons(data: Dataset) -> Table:
-    table = Table(
-        f"model_a condition_a model_b condition_b method {' '.join(Difference._fields)} p_holm"
-    )
-    between = list(combinations(data.greedy, 2))
-    within = [(a, b) for a in data.greedy for b in data.arms if a.model == b.model and a is not b]
-    with table.attempt():
-        data.require_panel()
-    for method in METHODS:
-        arms = set(aligned(data, method, table))
-        for family in (between, within):
-            found = []
-            for a, b in filter(arms.issuperset, family):
-                with table.attempt(f"{label(*a.key)} against {label(*b.key)}", method.name):
-                    found.append((a, b, _compare(data, a, b, method)))
-            adjusted = holm(np.array([result.p for _, _, result in found]))
-            for (a, b, result), p_holm in zip(found, adjusted, strict=True):
-                table.add(*a.key, *b.key, method.name, *result, p_holm)
-    return table
-
-
-def _compare(data: Dataset, a: Arm, b: Arm, method: Method) -> Difference:
-    if not method.robust and a.model != b.model:
-        return fisher_z(data.align(a, method), data.align(b, method))
-    covariates = method.covariates(data.blocks, (a.length + b.length) / 2)
-    return williams(data.human_cost(method), a.cost, b.cost, covariates)
-
-
-def model_size(data: Dataset) -> Table:
-    table = Table("method n_models rho ci_low ci_high p")
-    for method in METHODS:
+def model_size(data: Dataset) -> Table[SizeRow]:
+    table = Table(SizeRow)
+    for method in METHODS if len(data.greedy) >= FEWEST_SIZES else ():
         pairs = []
         for arm in data.greedy:
             with suppress(Undefined, KeyError):
@@ -129,9 +144,14 @@ def model_size(data: Dataset) -> Table:
                 raise Undefined("the models are all of one size")
             result = rank_correlation(sizes, alignments)
             # Among so few models a perfect order comes by luck, and Student's p is too hopeful.
-            ends = (
-                (result.ci_low, result.ci_high) if result.ci_low < result.ci_high else (None, None)
+            perfect = result.ci_low == result.ci_high
+            row = SizeRow(
+                method=method.name,
+                n_models=result.n_items,
+                rho=result.r,
+                ci_low=np.nan if perfect else result.ci_low,
+                ci_high=np.nan if perfect else result.ci_high,
+                p=rank_permutation_p(sizes, alignments, data.rng("sizes")),
             )
-            p = rank_permutation_p(sizes, alignments, data.rng("sizes"))
-            table.add(method.name, result.n, result.r, *ends, p)
+            table.add(row)
     return table

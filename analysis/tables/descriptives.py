@@ -1,123 +1,251 @@
 """Who and what the study holds, and what was excluded."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
-from studydb.participants.exclusions import PARTICIPANT_RULES, STATUSES, TRIAL_RULES
+from studydb.design.formats import LETTERS
+from studydb.models.status import Status
+from studydb.participants.exclusions import PARTICIPANT_RULES, TRIAL_RULES
+from thinkcost.analysis.arms import EXPERIMENTS, Key, Kind, differences, find_control
+from thinkcost.analysis.attributes import is_typed, option_counts
 from thinkcost.analysis.dataset import Dataset, home_blocks
 from thinkcost.analysis.methods import METHODS, PAPER, ROBUST
+from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.correlation import partial_correlation
-from thinkcost.analysis.stats.estimates import clustered_proportion, mean, proportion
-from thinkcost.analysis.tables.table import Table, with_interval
+from thinkcost.analysis.stats.estimates import (
+    Estimate,
+    clustered_proportion,
+    mean,
+    median,
+    proportion,
+)
+from thinkcost.analysis.tables.table import Table
 
-# The key is in doubt where at most this share of at least so many people agree with it.
+# The correct answer is in doubt where at most this share of at least so many participants gave it.
 DISPUTED_SHARE = 0.25
 DISPUTED_PEOPLE = 5
 
 
-def exclusions(data: Dataset) -> Table:
-    table = Table("participant_id rule")
+class ExclusionRow(NamedTuple):
+    participant_id: str
+    rule: str
+
+
+class CountRow(NamedTuple):
+    level: str
+    outcome: str
+    n: int
+
+
+class BlockRow(NamedTuple):
+    block: int
+    n_items: int
+    n_people: int
+    n_kept: int
+    n_trials: int
+    accuracy: float
+    median_rt_s: float
+
+
+class MeasureRow(NamedTuple):
+    measure: str
+    method: str
+    n: int
+    value: float
+    ci_low: float
+    ci_high: float
+
+
+class StatusCounts(NamedTuple):
+    answered: int
+    unparsed: int
+    truncated: int
+    unfinished: int
+    looped: int
+    error: int
+
+
+class ModelRow(NamedTuple):
+    arm: Key
+    runs: int
+    n_samples: int
+    statuses: StatusCounts
+    no_length: int
+    truncated_share: float
+    median_tokens: float
+    n_votes: int
+    accuracy: Estimate
+    n_choices: int
+    share_a: Estimate
+    length_covariate: str
+    share_first: Estimate
+    chance_first: float
+    kind: Kind
+    control: str
+    also_differs: str
+    instructions: str
+    thinking: bool
+    thinking_budget: int | None
+    effort: str
+    temperature: float
+    in_ensemble: bool
+
+
+def exclusions(data: Dataset) -> Table[ExclusionRow]:
+    table = Table(ExclusionRow)
     for person in data.people[data.people["excluded"] != ""].itertuples():
-        table.add(person.participant_id, person.excluded)
+        table.add(ExclusionRow(participant_id=person.participant_id, rule=person.excluded))
     return table
 
 
-def counts(data: Dataset) -> Table:
-    """Trials are counted among kept people, so that each loss is told once."""
-    table = Table("level outcome n")
-    people, samples = data.people, data.frames.samples
-    kept_people = people["participant_id"][people["excluded"] == ""]
-    trials = data.trials[data.trials["participant_id"].isin(kept_people)]
-    levels = (
-        ("people", people, PARTICIPANT_RULES),
-        ("trials", trials, TRIAL_RULES),
-        ("samples", samples, ()),
-    )
-    for level, rows, rules in levels:
-        found = rows["excluded"].value_counts()
-        table.add(level, "all", len(rows))
-        for rule in (*rules, *sorted(set(found.index) - {"", *rules})):
-            table.add(level, rule, found.get(rule, 0))
-        table.add(level, "kept", found.get("", 0))
+def counts(data: Dataset) -> Table[CountRow]:
+    """Trials are counted among kept participants, so that each loss is told once."""
+    table = Table(CountRow)
+    people = data.people
+    gone = data.trials["participant_id"].isin(people["participant_id"][people["excluded"] != ""])
+    lacking = np.isnan(data.controls(PAPER, data.panel_length).columns).any(axis=0)
+    items = np.select([~data.answered, lacking], ["no_trials", "no_covariate"], "")
+    levels = {
+        "people": (people["excluded"], PARTICIPANT_RULES),
+        "trials": (data.trials["excluded"][~gone], TRIAL_RULES),
+        "samples": (data.frames.samples["excluded"], ()),
+        "items": (pd.Series(items), ("no_trials", "no_covariate")),
+    }
+    if people.empty and len(data.trials):
+        del levels["people"]
+    for level, (reasons, rules) in levels.items():
+        found = reasons.value_counts()
+        outcomes = {"all": len(reasons)}
+        outcomes |= {rule: found.get(rule, 0) for rule in (*rules, *sorted(found.index)) if rule}
+        for outcome, n in (outcomes | {"kept": found.get("", 0)}).items():
+            table.add(CountRow(level=level, outcome=outcome, n=n))
     return table
 
 
-def blocks(data: Dataset) -> Table:
-    table = Table("block n_items n_people n_kept n_trials accuracy median_rt_s")
-    everyone, kept = (home_blocks(trials).value_counts() for trials in (data.trials, data.kept))
+def blocks(data: Dataset) -> Table[BlockRow]:
+    table = Table(BlockRow)
+    everyone, kept = (_people_by_block(data, trials) for trials in (data.trials, data.kept))
+    rows_of = data.kept.groupby("block").indices
     for block, n_items in zip(*np.unique(data.blocks, return_counts=True), strict=True):
-        trials = data.kept[data.kept["block"] == block]
-        summary = (len(trials), trials["correct"].mean(), trials["rt_ms"].median() / 1000)
-        table.add(block, n_items, everyone.get(block, 0), kept.get(block, 0), *summary)
-        if trials.empty:
+        rows = rows_of.get(block, [])
+        row = BlockRow(
+            block=block,
+            n_items=n_items,
+            n_people=everyone.get(block, 0),
+            n_kept=kept.get(block, 0),
+            n_trials=len(rows),
+            accuracy=mean(data.correct[rows]).value,
+            median_rt_s=median(data.rts.value[rows]),
+        )
+        table.add(row)
+        if not len(rows):
             table.omit("no kept trial, so its items enter no comparison", f"block {block}")
     return table
 
 
-def descriptives(data: Dataset) -> Table:
-    table = Table("measure method n value ci_low ci_high")
-    table.add("words_per_item", "both", *mean(data.items["word_count"].to_numpy(float)))
-    with table.attempt("people's accuracy and times"):
-        data.require_people()
-        table.add("accuracy", "both", *clustered_proportion(data.rts.person, data.correct))
-        minutes = np.bincount(data.rts.person, data.rts.value) / 60
-        table.add("minutes_on_items", "both", *mean(minutes, (0, np.inf)))
-        for method in METHODS:
-            with table.attempt("length against RT", method.name):
-                result = partial_correlation(data.human_cost(method), data.ln_words)
-                table.add("length_rt_r", method.name, *result[:4])
+def _people_by_block(data: Dataset, trials: pd.DataFrame) -> pd.Series:
+    person = pd.Index(data.people["participant_id"]).get_indexer(trials["participant_id"])
+    block = data.blocks[trials["item"]]
+    return pd.Series(home_blocks(person[person >= 0], block[person >= 0])).value_counts()
+
+
+def descriptives(data: Dataset) -> Table[MeasureRow]:
+    table = Table(MeasureRow)
+
+    def add(measure: str, estimate: Estimate, method: str = "both") -> None:
+        if estimate.n:
+            table.add(MeasureRow(measure=measure, method=method, **estimate._asdict()))
+
+    add("words_per_item", mean(data.items["word_count"].to_numpy(float, na_value=np.nan)))
+    with table.attempt("participants' accuracy"):
+        data.require_scores()
+        # Answers are alike within a participant, or failing an id, within an item.
+        cluster = data.rts.person if data.n_people else data.rts.item
+        add("accuracy", clustered_proportion(cluster, data.correct))
+    seconds = np.bincount(data.rts.person, data.rts.value * data.identified)
+    add("minutes_on_items", mean(seconds[seconds > 0] / 60, (0, np.inf)))
+    for method in METHODS:
+        with table.attempt("length against RT", method.name):
+            if np.isnan(data.ln_words).all():
+                raise Undefined("the items have no word count")
+            result = partial_correlation(data.human_cost(method), data.ln_words)
+            add("length_rt_r", result.estimate, method.name)
     return table
 
 
-def models(data: Dataset) -> Table:
-    table = Table(
-        f"model condition runs n_samples {' '.join(STATUSES)} no_length truncated_share "
-        f"median_tokens n_votes {with_interval('accuracy')} n_choices {with_interval('share_a')} "
-        "length_covariate"
-    )
+def models(data: Dataset) -> Table[ModelRow]:
+    table = Table(ModelRow)
+    typed, options = is_typed(data.items), option_counts(data.items)
     for arm in data.arms:
-        samples = arm.samples
-        statuses = samples["status"].value_counts().reindex(STATUSES, fill_value=0)
-        chose = samples[samples["choice"] != ""]
-        chose_a = (chose["choice"] == "A").to_numpy(float)
-        table.add(
-            *arm.key,
-            samples["run"].nunique(),
-            len(samples),
-            *statuses,
-            (samples["excluded"] == "no_length").sum(),
-            arm.truncated_share,
-            pd.Series(arm.tokens).dropna().median(),
-            *proportion(arm.right),
-            *clustered_proportion(chose["item"].to_numpy(), chose_a),
-            "prompt_tokens" if arm.counts_prompts else "word_count",
+        samples, control = arm.samples, find_control(arm, data.arms)
+        statuses, accuracy = samples["status"].value_counts(), proportion(arm.right)
+        letter = pd.Index(list(LETTERS)).get_indexer(samples["choice"])
+        chose = (letter >= 0) & ~typed[arm.item]
+        item, letter, rotation = arm.item[chose], letter[chose], samples["rotation"].values[chose]
+        also = []
+        if control and arm.kind in EXPERIMENTS:
+            also = [n for n in differences(arm.setup, control.setup) if n != EXPERIMENTS[arm.kind]]
+        row = ModelRow(
+            arm=arm.key,
+            runs=arm.runs,
+            n_samples=len(samples),
+            statuses=StatusCounts(**{str(status): statuses.get(status, 0) for status in Status}),
+            no_length=(samples["excluded"] == "no_length").sum(),
+            truncated_share=arm.truncated_share,
+            median_tokens=median(arm.tokens),
+            n_votes=accuracy.n,
+            accuracy=accuracy,
+            n_choices=len(item),
+            share_a=clustered_proportion(item, 1.0 * (letter == 0)),
+            length_covariate=arm.length_covariate.name,
+            # Under rotation r the item's option r stands first.
+            share_first=clustered_proportion(item, 1.0 * (letter == rotation)),
+            chance_first=mean(1 / np.where(options > 0, options, np.nan)[item]).value,
+            kind=arm.kind,
+            control=control.condition if control else "",
+            also_differs=", ".join(also),
+            instructions=arm.instructions,
+            thinking=arm.thinking,
+            thinking_budget=arm.budget,
+            effort=arm.effort or "",
+            temperature=np.nan if arm.temperature is None else arm.temperature,
+            in_ensemble=bool(data.ensemble) and arm in data.panel,
         )
+        table.add(row)
     return table
 
 
-def items(data: Dataset) -> Table:
+def items(data: Dataset) -> pd.DataFrame:
     """Every item's costs: all that the correlations are made from."""
     people = np.bincount(data.rts.item, minlength=len(data.items))
-    median = data.kept.groupby("item")["rt_ms"].median().reindex(data.items.index) / 1000
-    columns = {
-        **{name: data.items[name] for name in ("item_id", "block", "word_count", "answer")},
-        "n_trials": people,
-        "human_accuracy": data.accuracy,
-        "median_rt_s": median,
-        "human_cost_paper": PAPER.human_cost(data.rts),
-        "human_cost_robust": ROBUST.human_cost(data.rts),
-        "panel_length": data.panel_length,
-        "models_right": data.consensus,
-        "disputed": (data.accuracy <= DISPUTED_SHARE) & (people >= DISPUTED_PEOPLE),
+    found = data.items[["item_id", "block", "word_count", "answer"]].assign(
+        word_count=data.items["word_count"].astype(float),
+        n_trials=people,
+        human_accuracy=data.accuracy,
+        median_rt_s=data.kept.groupby("item")["rt_ms"].median() / 1000,
+        human_cost_paper=data.human_costs[PAPER],
+        human_cost_robust=data.human_costs[ROBUST],
+        panel_length=np.nan if data.length.name == "none" else data.panel_length,
+        models_right=data.consensus,
+        disputed=(data.accuracy <= DISPUTED_SHARE) & (people >= DISPUTED_PEOPLE),
+    )
+    names = {
+        name: f"{name}_attribute" if name in found else name for name in data.frames.attributes
     }
-    table = Table(" ".join(columns))
-    table.rows = list(zip(*columns.values(), strict=True))
-    return table
+    return found.join(data.items[list(names)].rename(columns=names))
 
 
-def item_costs(data: Dataset) -> Table:
-    table = Table("model condition item_id model_cost length vote_right")
-    for arm in data.arms:
-        for row in zip(data.items["item_id"], arm.cost, arm.length, arm.right, strict=True):
-            table.add(*arm.key, *row)
-    return table
+def item_costs(data: Dataset) -> pd.DataFrame:
+    lengths = [np.where(a.length_covariate.name == "none", np.nan, a.length) for a in data.arms]
+    return pd.DataFrame(
+        {
+            "model": np.repeat([arm.model for arm in data.arms], len(data.items)),
+            "condition": np.repeat([arm.condition for arm in data.arms], len(data.items)),
+            "item_id": np.tile(data.items["item_id"], len(data.arms)),
+            "model_cost": np.ravel([arm.cost for arm in data.arms]),
+            "length": np.ravel(lengths),
+            "vote_right": np.ravel([arm.right for arm in data.arms]),
+        }
+    )

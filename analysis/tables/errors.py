@@ -1,134 +1,114 @@
-"""Do models go wrong where people do, and does more effort help there?"""
+"""Do models go wrong where participants do, and do wrong answers take longer?"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.dataset import EFFORTS, Arm, Dataset
-from thinkcost.analysis.methods import METHODS
+from thinkcost.analysis.arms import Key
+from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.stats import Undefined
-from thinkcost.analysis.stats.correlation import Covariates, partial_correlation
-from thinkcost.analysis.stats.estimates import (
-    centred,
-    mcnemar,
-    mean,
-    proportion,
-    thirds,
-    within_item_slope,
-)
-from thinkcost.analysis.tables.table import Table, label, with_interval
+from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
+from thinkcost.analysis.stats.covariates import Covariates
+from thinkcost.analysis.stats.estimates import Estimate, Slope, mean, proportion, within_item_slope
+from thinkcost.analysis.tables.table import Table, label
 
-THIRDS = ("hardest", "middle", "easiest")
 MOST = 0.75
 SHARE = (0.0, 1.0)
 
 
-def errors(data: Dataset) -> Table:
-    table = Table(
-        f"model condition n_items {with_interval('accuracy')} {with_interval('point_biserial')} p "
-        f"n_right {with_interval('human_when_right')} n_wrong {with_interval('human_when_wrong')}"
-    )
+class ErrorRow(NamedTuple):
+    arm: Key
+    n_items: int
+    accuracy: Estimate
+    point_biserial: Estimate
+    p: float
+    n_right: int
+    human_when_right: Estimate
+    n_wrong: int
+    human_when_wrong: Estimate
+
+
+class ConsensusRow(NamedTuple):
+    correlation: Correlation
+    n_most_wrong: int
+    human_when_most_wrong: Estimate
+    n_most_right: int
+    human_when_most_right: Estimate
+
+
+class WithinRow(NamedTuple):
+    arm: Key
+    method: str
+    result: Slope
+
+
+def errors(data: Dataset) -> Table[ErrorRow]:
+    table = Table(ErrorRow)
     if not data.arms:
         table.omit("no model has samples yet")
     for arm in data.arms:
         with table.attempt(label(*arm.key)):
-            data.require_people()
+            data.require_scores()
             right = np.where(np.isfinite(data.accuracy), arm.right, np.nan)
             accuracy = proportion(right)
             if not accuracy.n:
-                raise Undefined("no item that people answered has a vote")
-            correlation: tuple[float, ...] = (np.nan,) * 4
+                raise Undefined("no item that participants answered has a scored answer")
+            result = Correlation(accuracy.n)
             with table.attempt(f"the correlation of {label(*arm.key)}"):
                 if accuracy.value in SHARE:
                     raise Undefined(f"every vote is {'right' if accuracy.value else 'wrong'}")
-                correlation = partial_correlation(right, data.accuracy)[1:5]
+                result = partial_correlation(right, data.accuracy)
             when_right, when_wrong = (mean(data.accuracy[right == v], SHARE) for v in (1, 0))
-            table.add(*arm.key, *accuracy, *correlation, *when_right, *when_wrong)
+            row = ErrorRow(
+                arm=arm.key,
+                n_items=accuracy.n,
+                accuracy=accuracy,
+                point_biserial=result.estimate,
+                p=result.p,
+                n_right=when_right.n,
+                human_when_right=when_right,
+                n_wrong=when_wrong.n,
+                human_when_wrong=when_wrong,
+            )
+            table.add(row)
     return table
 
 
-def consensus(data: Dataset) -> Table:
-    table = Table(
-        f"n_items r ci_low ci_high p n_most_wrong {with_interval('human_when_most_wrong')} "
-        f"n_most_right {with_interval('human_when_most_right')}"
-    )
+def consensus(data: Dataset) -> Table[ConsensusRow]:
+    table = Table(ConsensusRow)
+    if len(data.greedy) < 2:
+        return table
     with table.attempt():
-        data.require_people()
-        data.require_panel()
+        data.require_scores()
+        if (voters := sum(np.isfinite(arm.right).any() for arm in data.greedy)) < 2:
+            raise Undefined(f"it needs two greedy models with scored answers, and has {voters}")
         share = data.consensus
         result = partial_correlation(share, data.accuracy, Covariates([data.panel_length]))
-        ends = [mean(data.accuracy[end], SHARE) for end in (share <= 1 - MOST, share >= MOST)]
-        table.add(*result[:5], *ends[0], *ends[1])
-        for end, word in zip(ends, ("wrong", "right"), strict=True):
+        wrong, right = (mean(data.accuracy[e], SHARE) for e in (share <= 1 - MOST, share >= MOST))
+        row = ConsensusRow(
+            correlation=result,
+            n_most_wrong=wrong.n,
+            human_when_most_wrong=wrong,
+            n_most_right=right.n,
+            human_when_most_right=right,
+        )
+        table.add(row)
+        for end, word in ((wrong, "wrong"), (right, "right")):
             if not end.n:
                 table.omit("there is no such item", f"items that most models got {word}")
     return table
 
 
-def _effort_levels(data: Dataset) -> dict[str, dict[str, Arm]]:
-    """For each model that was run at two efforts or more, its arm at each, least first."""
-    data.require_people()
-    levels: dict[str, dict[str, Arm]] = {}
-    for level in EFFORTS:
-        # Sampled conditions have an effort too. Only effort should differ, so they come last.
-        for arm in sorted(data.arms, key=lambda a: (not a.greedy, a.sampled, a.temperature or 0)):
-            if (arm.effort or ("medium" if arm.greedy else None)) == level:
-                levels.setdefault(arm.model, {}).setdefault(level, arm)
-    found = {model: levels[model] for model in sorted(levels) if len(levels[model]) > 1}
-    if not found:
-        raise Undefined("no model was run at more than one reasoning effort")
-    return found
-
-
-def effort(data: Dataset) -> Table:
-    table = Table(
-        f"model condition effort third n_items {with_interval('accuracy')} "
-        f"n_with_cost {with_interval('mean_tokens')}"
-    )
-    with table.attempt():
-        third = thirds(data.accuracy)
-        for arms in _effort_levels(data).values():
-            for arm in arms.values():
-                for number, name in enumerate(THIRDS):
-                    here = third == number
-                    if here.any():
-                        tokens = mean(np.exp(arm.cost[here]), (0, np.inf))
-                        level = arm.effort or "default"
-                        table.add(*arm.key, level, name, *proportion(arm.right[here]), *tokens)
-        for number, name in enumerate(THIRDS):
-            if not (third == number).any():
-                table.omit("ties in people's accuracy leave it empty", f"the {name} third")
-    return table
-
-
-def effort_test(data: Dataset) -> Table:
-    table = Table("model n_items accuracy_low accuracy_high only_low_right only_high_right p")
-    with table.attempt():
-        hardest = thirds(data.accuracy) == 0
-        for model, arms in _effort_levels(data).items():
-            with table.attempt(model):
-                if not {"low", "high"} <= arms.keys():
-                    raise Undefined("it needs both low and high effort")
-                if arms["low"].temperature != arms["high"].temperature:
-                    raise Undefined("its low and high effort differ in temperature too")
-                paired = hardest & np.isfinite(arms["low"].right + arms["high"].right)
-                low, high = arms["low"].right[paired], arms["high"].right[paired]
-                n, *test = mcnemar(low, high)
-                table.add(model, n, low.mean(), high.mean(), *test)
-    return table
-
-
-def within_items(data: Dataset) -> Table:
-    table = Table("model condition method n_items n_responses slope se ci_low ci_high p")
-    for method in METHODS:
-        with table.attempt("people", method.name):
-            data.require_people()
-            cost = np.log(data.rts.value)
-            cost = centred(data.rts.person, cost) if method.robust else cost
-            slope = within_item_slope(data.rts.item, 1 - data.correct, cost)
-            table.add("people", "", method.name, *slope)
-    if not data.sampled:
-        table.omit("no condition has more than one run", "models")
+def within_items(data: Dataset) -> Table[WithinRow]:
+    table = Table(WithinRow)
+    with table.attempt("participants"):
+        data.require_scores()
+        slope = within_item_slope(data.rts.item, 1 - data.correct, data.speeds.adjusted(data.rts))
+        table.add(WithinRow(arm=Key("people", ""), method=ROBUST.name, result=slope))
     for arm in data.sampled:
         with table.attempt(label(*arm.key)):
             wrong = 1 - arm.samples["right"].to_numpy()
-            table.add(*arm.key, "both", *within_item_slope(arm.item, wrong, np.log(arm.tokens)))
+            slope = within_item_slope(arm.item, wrong, np.log(arm.tokens))
+            table.add(WithinRow(arm=arm.key, method="both", result=slope))
     return table

@@ -1,32 +1,55 @@
 """What repeated runs add, and whether there were enough of them."""
 
-from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.dataset import Arm, Dataset
-from thinkcost.analysis.methods import METHODS, Method
-from thinkcost.analysis.stats import Undefined
-from thinkcost.analysis.stats.correlation import partial_correlation
-from thinkcost.analysis.stats.estimates import mean
+from thinkcost.analysis.arms import Arm, Key
+from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.methods import METHODS
+from thinkcost.analysis.stats import Floats, Undefined
+from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
+from thinkcost.analysis.stats.estimates import Estimate, mean
 from thinkcost.analysis.stats.resampling import (
     RUNS_FOR_A_VERDICT,
+    Step,
     converged_at,
     convergence_curve,
     mean_of,
     row_correlations,
     runs_needed,
 )
-from thinkcost.analysis.tables.table import Table, label, with_interval
+from thinkcost.analysis.tables.table import Table, label
 
 
-def _sampled(data: Dataset, table: Table) -> Iterator[tuple[Arm, Method]]:
-    if not data.sampled:
-        table.omit("no condition has more than one run")
-    return ((arm, method) for method in METHODS for arm in data.sampled)
+class StepRow(NamedTuple):
+    arm: Key
+    method: str
+    step: Step
 
 
-def _ln_tokens_by_run(arm: Arm) -> np.ndarray:
+class ConvergedRow(NamedTuple):
+    arm: Key
+    method: str
+    runs: int
+    n_items: int
+    last_width: float
+    converged_at: int | None
+    runs_needed: int | None
+
+
+class SingleRunRow(NamedTuple):
+    arm: Key
+    method: str
+    runs: int
+    single_run_r: Estimate
+    n_spread: int | None
+    spread_r: Estimate
+    spread_p: float
+
+
+def _ln_tokens_by_run(arm: Arm) -> Floats:
     tokens = mean_of(*arm.whole_runs)
     if len(tokens) < 2:
         raise Undefined("it needs at least two finished runs")
@@ -35,50 +58,63 @@ def _ln_tokens_by_run(arm: Arm) -> np.ndarray:
     return np.log(tokens)
 
 
-def convergence(data: Dataset) -> tuple[Table, Table]:
+def convergence(data: Dataset) -> tuple[Table[StepRow], Table[ConvergedRow]]:
     """The curves, and the verdict on each."""
-    curves = Table("model condition method k mean_r low high width")
-    verdicts = Table("model condition method runs n_items last_width converged_at runs_needed")
-    for arm, method in _sampled(data, curves):
+    curves, verdicts = Table(StepRow), Table(ConvergedRow)
+    for method, arm in product(METHODS, data.sampled):
         with curves.attempt(label(*arm.key), method.name):
-            n_items = data.align(arm, method).n
+            n_items = data.align(arm, method).n_items
             runs = len(_ln_tokens_by_run(arm))
             steps = convergence_curve(
                 data.human_cost(method),
                 *arm.whole_runs,
-                method.covariates(data.blocks, arm.length),
+                data.controls(method, arm.length),
                 data.rng("runs", *arm.key, method.name),
                 replace=method.robust,
             )
-            for step in steps:
-                curves.add(*arm.key, method.name, *step)
+            curves.rows += [StepRow(arm=arm.key, method=method.name, step=step) for step in steps]
             if runs < RUNS_FOR_A_VERDICT:
                 reason = f"a verdict needs at least {RUNS_FOR_A_VERDICT} finished runs"
                 verdicts.omit(reason, label(*arm.key), method.name)
                 continue
             k = converged_at(steps)
-            needed = runs_needed(steps[-1]) if method.robust and not k else None
-            verdicts.add(*arm.key, method.name, runs, n_items, steps[-1].width, k, needed)
+            row = ConvergedRow(
+                arm=arm.key,
+                method=method.name,
+                runs=runs,
+                n_items=n_items,
+                last_width=steps[-1].width,
+                converged_at=k,
+                runs_needed=runs_needed(steps[-1]) if method.robust and not k else None,
+            )
+            verdicts.add(row)
     return curves, verdicts
 
 
-def single_runs(data: Dataset) -> Table:
-    table = Table(
-        f"model condition method runs {with_interval('single_run_r')} "
-        f"n_spread {with_interval('spread_r')} spread_p"
-    )
-    for arm, method in _sampled(data, table):
+def single_runs(data: Dataset) -> Table[SingleRunRow]:
+    table = Table(SingleRunRow)
+    for method, arm in product(METHODS, data.sampled):
         with table.attempt(label(*arm.key), method.name):
             data.align(arm, method)
             human, by_run = data.human_cost(method), _ln_tokens_by_run(arm)
-            covariates = method.covariates(data.blocks, arm.length)
-            single = mean(row_correlations(human, by_run, covariates)[0], (-1, 1))
-            known = np.ma.masked_invalid(by_run)
+            controls = data.controls(method, arm.length)
+            single = mean(row_correlations(human, by_run, controls)[0], (-1, 1))
             # Not the model's cost: the log of a mean grows with the spread, which would bias this.
-            centre, spread = (v.filled(np.nan) for v in (known.mean(0), known.std(0, ddof=1)))
-            beyond_mean: tuple[float | None, ...] = (None,) * 5
+            known = np.isfinite(by_run).sum(axis=0)
+            centre = mean_of(np.nansum(by_run, axis=0), known)
+            squares = np.nansum((by_run - centre) ** 2, axis=0)
+            spread = np.sqrt(squares / np.where(known > 1, known - 1, np.nan))
+            beyond_mean = Correlation(0)
             with table.attempt(f"the spread of {label(*arm.key)}", method.name):
-                covariates = method.covariates(data.blocks, arm.length, centre)
-                beyond_mean = partial_correlation(human, spread, covariates)[:5]
-            table.add(*arm.key, method.name, *single, *beyond_mean)
+                beyond_mean = partial_correlation(human, spread, controls.plus(centre))
+            row = SingleRunRow(
+                arm=arm.key,
+                method=method.name,
+                runs=single.n,
+                single_run_r=single,
+                n_spread=beyond_mean.n_items or None,
+                spread_r=beyond_mean.estimate,
+                spread_p=beyond_mean.p,
+            )
+            table.add(row)
     return table

@@ -1,65 +1,102 @@
 """Alignment again, with one choice changed at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from thinkcost.analysis.dataset import AT_THE_CAP, Arm, Dataset
+from thinkcost.analysis.arms import Arm, Key
+from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS, Method
-from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats import Floats, Responses, Undefined
 from thinkcost.analysis.stats.correlation import Correlation, partial_correlation, rank_correlation
-from thinkcost.analysis.tables.alignment import CORRELATION, aligned
+from thinkcost.analysis.stats.speeds import fit_speeds
+from thinkcost.analysis.tables.alignment import aligned
 from thinkcost.analysis.tables.table import Table, label
 
 CHECKS = {
     "ranks": "Ranks",
     "word_count": "Word count as length",
-    "human_correct": "People's right answers",
-    "both_correct": "Both right",
+    "human_correct": "Participants' correct answers",
+    "both_correct": "Both correct",
     "truncated_kept": "Truncated kept",
-    "unflagged": "Unflagged people only",
+    "unflagged": "Unflagged participants only",
     "accuracy_covariate": "Accuracy held constant",
+    "first_key": "Time to the first key",
 }
 
 
-def sensitivity(data: Dataset) -> Table:
-    table = Table(f"model condition method check {CORRELATION}")
-    flagged = data.people["participant_id"][data.people["flags"].map(len) > 0]
-    unflagged = ~data.kept["participant_id"].isin(flagged).to_numpy()
+class CheckRow(NamedTuple):
+    arm: Key
+    method: str
+    check: str
+    correlation: Correlation
+
+
+def sensitivity(data: Dataset) -> Table[CheckRow]:
+    table = Table(CheckRow)
     with table.attempt():
         data.require_people()
         if not data.arms:
             raise Undefined("no model has samples yet")
-        if unflagged.all():
-            table.omit("nobody who was kept has an automation flag", f"“{CHECKS['unflagged']}”")
+        human, models = _human_costs(data, table), {arm: _model_costs(arm) for arm in data.arms}
         for method in METHODS:
-            for arm in aligned(data, method, table):
-                for check, result in _checks(data, arm, method, unflagged, table).items():
-                    table.add(*arm.key, method.name, check, *result)
+            for arm in filter(aligned(data, method, table, data.arms).__contains__, data.arms):
+                for check, costs in human.items():
+                    with table.attempt(f"“{CHECKS[check]}” for {label(*arm.key)}", method.name):
+                        cost = models[arm].get(check, arm.cost)
+                        result = _check(data, arm, method, check, costs[method], cost)
+                        table.add(CheckRow(arm.key, method.name, check=check, correlation=result))
     return table
 
 
-def _checks(
-    data: Dataset, arm: Arm, method: Method, unflagged: np.ndarray, table: Table
-) -> dict[str, Correlation]:
-    samples, human = arm.samples, data.human_cost(method)
-    human_right = method.human_cost(data.rts, data.correct == 1)
-    model_right = np.log(arm.item_means(np.where(samples["right"] == 1, arm.tokens, np.nan)))
-    at_cap = samples["status"].isin(AT_THE_CAP) & (samples["thinking_tokens"] > 0)
-    with_capped = np.log(arm.item_means(np.where(at_cap, samples["thinking_tokens"], arm.tokens)))
-    # The human cost, the model's cost, and the numeric covariates.
-    inputs = {
-        "ranks": (human, arm.cost, arm.length),
-        "word_count": (human, arm.cost, data.ln_words),
-        "human_correct": (human_right, arm.cost, arm.length),
-        "both_correct": (human_right, model_right, arm.length),
-        "truncated_kept": (human, with_capped, arm.length),
-        "unflagged": (method.human_cost(data.rts, unflagged), arm.cost, arm.length),
-        "accuracy_covariate": (human, arm.cost, arm.length, data.accuracy),
+def _check(
+    data: Dataset, arm: Arm, method: Method, check: str, human: Floats, cost: Floats
+) -> Correlation:
+    if np.isnan(cost).all():
+        raise Undefined("it has no answer that is known to be correct")
+    controls = data.controls(method, data.ln_words if check == "word_count" else arm.length)
+    if check == "accuracy_covariate":
+        controls = controls.plus(data.accuracy)
+    return (rank_correlation if check == "ranks" else partial_correlation)(human, cost, controls)
+
+
+def _model_costs(arm: Arm) -> dict[str, Floats]:
+    counted = arm.samples["thinking_tokens"].to_numpy()
+    tokens = {
+        "both_correct": np.where(arm.samples["right"] == 1, arm.tokens, np.nan),
+        "truncated_kept": np.where(arm.at_the_cap & (counted > 0), counted, arm.tokens),
     }
+    return {check: np.log(arm.item_means(values)) for check, values in tokens.items()}
+
+
+def _human_costs(data: Dataset, table: Table[CheckRow]) -> dict[str, dict[Method, Floats]]:
+    """For each check that the data allow."""
+    rts, speeds = data.rts, data.speeds
+    costs = {check: dict(data.human_costs) for check in CHECKS}
+    right = {method: method.human_cost(rts, speeds, data.correct == 1) for method in METHODS}
+    costs["human_correct"] = costs["both_correct"] = right
+
+    flagged = data.people["participant_id"][data.people["flags"].map(len) > 0]
+    unflagged = ~data.kept["participant_id"].isin(flagged).to_numpy()
+    costs["unflagged"] = {method: method.human_cost(rts, speeds, unflagged) for method in METHODS}
     if unflagged.all():
-        del inputs["unflagged"]
-    results = {}
-    for check, (x, y, *columns) in inputs.items():
-        correlate = rank_correlation if check == "ranks" else partial_correlation
-        with table.attempt(f"“{CHECKS[check]}” for {label(*arm.key)}", method.name):
-            results[check] = correlate(x, y, method.covariates(data.blocks, *columns))
-    return results
+        del costs["unflagged"]
+
+    seconds = data.kept["first_key_ms"].to_numpy(float, na_value=np.nan) / 1000
+    del costs["first_key"]
+    if (timed := seconds > 0).any():
+        person = np.unique(rts.person[timed], return_inverse=True)[1]
+        first = Responses(person, rts.item[timed], seconds[timed], rts.n_items)
+        their_speeds = fit_speeds(first)
+        costs["first_key"] = {method: method.human_cost(first, their_speeds) for method in METHODS}
+
+    lacking = {}
+    if np.isnan(data.ln_words).all():
+        lacking["word_count"] = "the items have no word count"
+    if np.isnan(data.correct).all():
+        scored = ("human_correct", "both_correct", "accuracy_covariate")
+        lacking |= dict.fromkeys(scored, "the trials do not say which answers were correct")
+    for check, reason in lacking.items():
+        table.omit(reason, f"“{CHECKS[check]}”")
+        del costs[check]
+    return costs

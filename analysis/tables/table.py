@@ -1,13 +1,20 @@
 """A result table that remembers what it had to leave out, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
 
+import numpy as np
 import pandas as pd
 
 from studydb.settings.models import GREEDY
 from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats.estimates import Estimate
+
+Row = TypeVar("Row", bound=tuple[Any, ...])
+
+_DTYPES: dict[object, type] = {int: int, float: float, bool: bool, int | None: float}
 
 
 class Omission(NamedTuple):
@@ -16,14 +23,20 @@ class Omission(NamedTuple):
     reason: str
 
 
-class Table:
-    def __init__(self, columns: str) -> None:
-        self.columns = columns.split()
-        self.rows: list[tuple[object, ...]] = []
+class Table(Generic[Row]):
+    """Its rows are named tuples, whose fields are the columns.
+
+    A field that is itself a named tuple gives a column for each of its own. An `Estimate` called
+    x gives x, x_low and x_high.
+    """
+
+    def __init__(self, row: type[Row]) -> None:
+        self._row = row
+        self.rows: list[Row] = []
         self.omitted: list[Omission] = []
 
-    def add(self, *values: object) -> None:
-        self.rows.append(values)
+    def add(self, row: Row) -> None:
+        self.rows.append(row)
 
     def omit(self, reason: str, subject: str = "", method: str = "") -> None:
         self.omitted.append(Omission(subject, method, reason))
@@ -36,12 +49,26 @@ class Table:
             self.omit(str(reason), subject, method)
 
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.rows, columns=self.columns)
+        return pd.DataFrame(dict(_columns(self._row, self.rows)))
+
+
+def _columns(row: Any, rows: Sequence[Any]) -> Iterator[tuple[str, object]]:
+    for place, (name, kind) in enumerate(_hints(row).items()):
+        values = [one[place] for one in rows]
+        if kind is Estimate:
+            yield name, np.array([one.value for one in values], float)
+            yield f"{name}_low", np.array([one.ci_low for one in values], float)
+            yield f"{name}_high", np.array([one.ci_high for one in values], float)
+        elif hasattr(kind, "_fields"):
+            yield from _columns(kind, values)
+        elif kind in _DTYPES:
+            yield name, np.array(values, _DTYPES[kind])
+        else:
+            yield name, pd.array(list(map(str, values)), dtype="str")
+
+
+_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
 def label(model: str, condition: str) -> str:
     return model if condition == GREEDY else f"{model} ({condition})"
-
-
-def with_interval(name: str) -> str:
-    return f"{name} {name}_low {name}_high"

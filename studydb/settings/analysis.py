@@ -1,15 +1,40 @@
-"""What the report cannot learn from the data, and variants of the analysis for reviewers."""
+"""What to hold constant and compare, and variants of the analysis for reviewers."""
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from typing import Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from studydb.settings.base import Section
 from studydb.settings.design import Rules
+
+Value = str | float
 
 
 class Analysis(Section):
     parameters: dict[str, PositiveFloat] = Field(
         default={}, description="Billions of parameters by model name, for imported models."
     )
+    covariates: tuple[str, ...] = Field(
+        default=(), description="Columns of the items to hold constant, beside their length."
+    )
+    by: str | None = Field(
+        default=None, description="A column of the items whose values are groups to compare."
+    )
+    max_excluded_share: float = Field(
+        default=0.25,
+        ge=0,
+        le=1,
+        description="No verdict is given where rules remove a larger share of trials or items.",
+    )
+
+    def changed(self, **given: object) -> Self:
+        """None leaves a setting as it is."""
+        return self.model_validate(dict(self) | {k: v for k, v in given.items() if v is not None})
+
+    @field_validator("covariates", mode="before")
+    @classmethod
+    def _one_name(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
 
 
 class Variant(Section):
@@ -25,6 +50,13 @@ class Variant(Section):
     blocks: tuple[PositiveInt, ...] | None = Field(
         default=None, min_length=1, description="Keep only these blocks."
     )
+    where: dict[str, Value | tuple[Value, ...]] = Field(
+        default={}, description="Keep only items with this value, or one of these, in each column."
+    )
+    covariates: tuple[str, ...] | None = Field(
+        default=None, description="In place of those in `[analysis]`."
+    )
+    by: str | None = Field(default=None, description="In place of that in `[analysis]`.")
 
     def rules(self, base: Rules) -> Rules:
         return base.model_copy(update=self.exclusions.model_dump(exclude_unset=True))

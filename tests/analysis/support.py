@@ -58,6 +58,12 @@ def computed(study, **selection):
     return tables.compute(load(study, Selection(**selection)))
 
 
+def one(table, /, **where):
+    """The only row with these values."""
+    (row,) = table[(table[list(where)] == pd.Series(where)).all(axis=1)].itertuples()
+    return row
+
+
 def read(folder, name):
     return pd.read_csv(folder / "tables" / f"{name}.csv")
 

@@ -14,8 +14,16 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import DescrStatsW
 
-from thinkcost.analysis.stats import Undefined, correlation, estimates, resampling
-from thinkcost.analysis.stats.correlation import Covariates
+from thinkcost.analysis.stats import (
+    Responses,
+    Undefined,
+    ceiling,
+    correlation,
+    differences,
+    estimates,
+    resampling,
+)
+from thinkcost.analysis.stats.covariates import Covariates
 
 
 @pytest.fixture
@@ -54,7 +62,7 @@ def correlated(rng, n, r12, r13, r23):
 def test_partial_correlation_matches_pingouin(items, ours, method):
     theirs = pingouin.partial_corr(items, "x", "y", ["length", "b_1", "b_2"], method=method).iloc[0]
     result = ours(*arguments(items))
-    assert (result.n, result.k) == (87, 3)
+    assert (result.n_items, result.covariates) == (87, 3)
     assert (result.r, result.p) == pytest.approx((theirs["r"], theirs["p_val"]), rel=1e-9)
     assert (result.ci_low, result.ci_high) == pytest.approx(tuple(theirs["CI95"]), abs=0.0051)
 
@@ -75,20 +83,20 @@ def test_a_cost_that_is_only_length_has_no_correlation(items):
 
 def test_fisher_z_gives_the_published_comparison():
     r1, v3 = (correlation.correlation_test(r, 160, 1) for r in (0.327, 0.197))
-    result = correlation.fisher_z(r1, v3)
+    result = differences.fisher_z(r1, v3)
     assert (result.statistic, result.p) == pytest.approx((1.23, 0.217), abs=0.006)
 
 
 def test_williams_and_zou_match_cocor(rng):
     # The output of R's cocor that the rmcorr package's vignette on comparing correlations prints.
-    result = correlation.williams(*correlated(rng, 177, 0.8066, 0.2383, 0.2255))
+    result = differences.williams(*correlated(rng, 177, 0.8066, 0.2383, 0.2255))
     assert (result.statistic, result.df) == pytest.approx((9.3823, 174), abs=0.002)
     assert (result.ci_low, result.ci_high) == pytest.approx((0.4288, 0.7139), abs=0.0002)
 
 
 def test_fisher_z_and_zou_match_cocor():
     a, b = correlation.correlation_test(-0.589, 57), correlation.correlation_test(-0.4061, 34)
-    result = correlation.fisher_z(a, b)
+    result = differences.fisher_z(a, b)
     assert (result.statistic, result.p) == pytest.approx((-1.0885, 0.2764), abs=0.001)
     assert (result.ci_low, result.ci_high) == pytest.approx((-0.5420, 0.1365), abs=0.0002)
 
@@ -128,7 +136,10 @@ def test_clustered_mean_matches_statsmodels(rng):
 def test_mcnemar_matches_statsmodels():
     a = np.array([1.0] * 12 + [0] * 13 + [np.nan])
     b = np.array([1.0] * 10 + [0] * 2 + [1] * 9 + [0] * 4 + [1])
-    assert estimates.mcnemar(a, b) == pytest.approx((25, 2, 9, mcnemar([[10, 2], [9, 4]]).pvalue))
+    test = estimates.mcnemar(a, b)
+    assert (test.change.n, test.only_a, test.only_b, test.change.value) == (25, 2, 9, 7 / 25)
+    assert test.p == pytest.approx(mcnemar([[10, 2], [9, 4]]).pvalue)
+    assert estimates.mcnemar(a, a).p == 1
 
 
 def test_within_item_slope_matches_statsmodels(rng):
@@ -149,10 +160,48 @@ def test_within_item_slope_matches_statsmodels(rng):
     assert (result.ci_low, result.ci_high) == pytest.approx(tuple(within.conf_int().loc["wrong"]))
 
 
-def test_a_tie_is_no_vote():
-    item = np.array([0, 0, 1, 1, 1, 2, 2, 3])
-    hits = np.array([1, 0, 1, 1, 0, 0, np.nan, np.nan])
-    np.testing.assert_equal(estimates.majority(item, hits, 5), [np.nan, 1, 0, np.nan, np.nan])
+def test_the_most_frequent_choice_wins_and_a_tie_is_no_vote():
+    item = np.array([0, 0, 1, 1, 1, 1, 2, 3, 3, 3, 3, 3])
+    choice = np.array([1, 0, 0, 0, 1, 2, 3, 0, 1, 1, 2, 2])
+    np.testing.assert_equal(estimates.plurality(item, choice, 5), [np.nan, 0, 3, np.nan, np.nan])
+
+
+def test_the_share_that_features_explain_matches_statsmodels(items):
+    known = items.dropna()
+    small, large = (
+        sm.OLS(known.x, sm.add_constant(known[["b_1", "b_2", *more]])).fit()
+        for more in ([], ["length", "y"])
+    )
+    x, y, given = arguments(items)
+    result = correlation.explained(x, [*given.columns, y], Covariates(blocks=given.blocks))
+    expected = (87, 2, 1 - large.ssr / small.ssr, 1 - large.scale / small.scale)
+    assert result == pytest.approx((*expected, large.compare_f_test(small)[1]))
+
+
+def test_two_groups_differ_by_fishers_z_and_more_widen_the_interval():
+    a, b, c = (correlation.correlation_test(r, 60, 1) for r in (0.1, 0.5, 0.3))
+    pair, two, three = (
+        differences.fisher_z(b, a),
+        *map(differences.heterogeneity, [[a, b], [a, b, c]]),
+    )
+    assert (two.statistic, two.p, two.ci_low) == pytest.approx(
+        (pair.statistic**2, pair.p, pair.ci_low)
+    )
+    assert (three.df, three.difference) == pytest.approx((2, 0.4))
+    assert three.ci_low < two.ci_low < two.ci_high < three.ci_high
+
+
+def test_quick_draws_of_runs_give_what_each_draw_would(items, rng):
+    x, y, given = arguments(items.sort_values("block"))
+    tokens = np.exp(y + rng.normal(0, 0.5, (2, 90)))
+    counts = np.isfinite(tokens) & (rng.random((2, 90)) > [[0], [0.1]])
+    totals = np.where(counts, tokens, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        costs = np.log([*totals, totals.sum(axis=0) / counts.sum(axis=0)])
+    r = [correlation.partial_correlation(x, cost, given).r for cost in costs]
+    one, two = resampling.convergence_curve(x, totals, 1.0 * counts, given, rng, replace=True)
+    assert (one.low, one.high) == pytest.approx(sorted(r[:2]), abs=1e-5)
+    assert (two.low, two.high) == pytest.approx((min(r), max(r)), abs=1e-5)
 
 
 def test_thirds_keep_ties_together():
@@ -162,7 +211,7 @@ def test_thirds_keep_ties_together():
 
 def test_halves_of_an_odd_block_differ_by_one_either_way(rng):
     groups = np.array([0] * 7 + [1] * 4)
-    halves = resampling.random_halves(groups, 200, rng)
+    halves = ceiling.random_halves(groups, 200, rng)
     assert set(halves[:7].sum(axis=0)) == {3, 4}
     assert set(halves[7:].sum(axis=0)) == {2}
     assert halves.mean(axis=1) == pytest.approx(0.5, abs=0.15)
@@ -177,16 +226,16 @@ def test_row_correlations_equal_the_single_ones(items, rng, missing):
     r, n = resampling.row_correlations(x, many, given)
     single = [correlation.partial_correlation(x, row, given) for row in many]
     assert r == pytest.approx([one.r for one in single])
-    assert list(n) == [one.n for one in single]
+    assert list(n) == [one.n_items for one in single]
 
 
 def test_people_who_disagree_give_no_ceiling(rng):
     pattern = rng.normal(size=20)
-    responses = resampling.Responses(
-        np.repeat([0, 1], 20), np.tile(np.arange(20), 2), np.append(pattern, -pattern), 20
+    responses = Responses(
+        np.repeat([0, 1], 20), np.tile(np.arange(20), 2), np.exp(np.append(pattern, -pattern)), 20
     )
     with pytest.raises(Undefined, match="no reliable signal"):
-        resampling.noise_ceiling(responses, np.zeros(2, int), rng, log_means=False)
+        ceiling.split_half_ceiling(responses, np.zeros(2, int), rng)
 
 
 def test_converged_is_the_first_narrow_and_steady_step():
@@ -209,7 +258,7 @@ def test_odd_data_gives_a_number_or_a_reason(values):
     for compute in (
         lambda: correlation.partial_correlation(x, a, covariates),
         lambda: correlation.rank_correlation(x, a, covariates),
-        lambda: correlation.williams(x, a, b, covariates)[1:],
+        lambda: differences.williams(x, a, b, covariates)[1:],
     ):
         with suppress(Undefined):
             assert np.isfinite(compute()).all()

@@ -12,7 +12,7 @@ from sqlalchemy import update
 from studydb import frames
 from studydb.db import tables as t
 from studydb.io import bulk
-from tests.analysis.support import computed, rows_for, store
+from tests.analysis.support import computed, one, rows_for, store
 from tests.support.studies import configure
 from thinkcost.analysis import live, tables
 from thinkcost.analysis.dataset import Dataset
@@ -21,11 +21,6 @@ from thinkcost.analysis.dataset import Dataset
 @pytest.fixture
 def study(make_study):
     return make_study(blocks=2, block_size=20)
-
-
-def one(table, /, **where):
-    (row,) = table[(table[list(where)] == pd.Series(where)).all(axis=1)].itertuples()
-    return row
 
 
 def test_each_sensitivity_check_matches_pingouin(study):
@@ -119,11 +114,13 @@ def test_size_and_holm_are_over_the_greedy_models(study):
     assert list(greedy.p_holm) == pytest.approx(
         pingouin.multicomp(greedy.p, method="holm")[1], abs=0
     )
-    assert rows.p_holm.count() == 5
+    assert list(rows.model[rows.headline]) == list(sizes)
     size = one(results["model_size"], method="robust")
     assert size.rho == pytest.approx(stats.spearmanr(list(sizes.values()), greedy.r).statistic)
     ceiling = one(results["ceiling"], method="robust").reliability
-    assert list(rows.share) == pytest.approx(list(rows.r**2 / ceiling))
+    shown = rows.dropna(subset="share")
+    assert len(shown) >= 5
+    assert list(shown.share) == pytest.approx(list(shown.r**2 / ceiling))
 
 
 def test_a_tied_vote_leaves_its_item_out_but_keeps_its_cost(study):
@@ -184,7 +181,7 @@ def test_the_order_of_rows_changes_no_bit(study):
     loaded = frames.load(store(study, *rows_for(study, people=7, runs=5)))
     names = ("items", "participants", "trials", "samples", "versions")
     shuffled = {name: getattr(loaded, name).sample(frac=1, random_state=1) for name in names}
-    before, after = (tables.compute(Dataset(f, 1)) for f in (loaded, replace(loaded, **shuffled)))
+    before, after = (tables.compute(Dataset(f)) for f in (loaded, replace(loaded, **shuffled)))
     for name, table in before.items():
         pd.testing.assert_frame_equal(table, after[name], check_exact=True)
 

@@ -26,7 +26,28 @@ SEED = click.IntRange(0)
     help="Runs in the sampled conditions of the first model; repeat for the next. 0 for none.",
 )
 @click.option(
-    "--people", type=click.IntRange(1), help="Usable people a block.  [default: the study's]"
+    "--people", type=click.IntRange(1), help="Usable participants a block.  [default: the study's]"
+)
+@click.option(
+    "--wordings",
+    type=click.IntRange(0, 100),
+    default=0,
+    help="Other wordings to give the first model.",
+)
+@click.option("--thinking-off", is_flag=True, help="Run the first model with thinking off too.")
+@click.option(
+    "--budget",
+    "budgets",
+    type=click.IntRange(1, 32_768),
+    multiple=True,
+    help="A thinking budget for the first model, in tokens. Repeat for each.",
+)
+@click.option(
+    "--effect/--no-effect",
+    default=True,
+    show_default=True,
+    help="Whether those three matter: the last wording and thinking off lose the alignment, "
+    "and slow items need a larger budget.",
 )
 @click.option("--seed", type=SEED, help="Seeds the simulation.  [default: the study's]")
 @click.option("--clear", is_flag=True, help="Only remove the simulated data. Real samples stay.")
@@ -34,10 +55,14 @@ def simulate(
     alignments: tuple[float, ...],
     runs: tuple[int, ...],
     people: int | None,
+    wordings: int,
+    thinking_off: bool,
+    budgets: tuple[int, ...],
+    effect: bool,
     seed: int | None,
     clear: bool,
 ) -> None:
-    """Fill the study with simulated people and models, replacing any from before."""
+    """Fill the study with simulated participants and models, replacing any from before."""
     from thinkcost.analysis.simulation import simulate as simulation
 
     study = open_study()
@@ -47,10 +72,20 @@ def simulate(
         return
     people = people or study.settings.design.people_per_block
     seed = study.settings.seed if seed is None else seed
-    trials, samples = simulation.simulate(study, alignments, runs, people, seed)
+    trials, samples = simulation.simulate(
+        study,
+        alignments,
+        runs,
+        people,
+        seed,
+        wordings=wordings,
+        thinking_off=thinking_off,
+        budgets=budgets,
+        effect=effect,
+    )
     click.echo(
-        f"Simulated {len(trials):,} trials of {trials['participant_id'].nunique():,} people, and "
-        f"{len(samples):,} samples of {', '.join(samples['model'].unique())}.\n"
+        f"Simulated {len(trials):,} trials of {trials['participant_id'].nunique():,} participants, "
+        f"and {len(samples):,} samples of {', '.join(samples['model'].unique())}.\n"
         "The study takes no real participants until `thinkcost simulate --clear`."
     )
 
@@ -70,7 +105,7 @@ def simulate(
     multiple=True,
     default=(15, 30, 60),
     show_default=True,
-    help="Usable people a block.",
+    help="Usable participants a block.",
 )
 @click.option(
     "--runs",
@@ -105,7 +140,7 @@ def power(
     studies: int,
     seed: int,
 ) -> None:
-    """Show what items, people and runs would buy, and write it to power/. Needs no study."""
+    """Show what items, participants and runs would buy, in power/. Needs no study."""
     from rich.console import Console
 
     from thinkcost.analysis.report import power as shown

@@ -1,0 +1,120 @@
+"""Where exclusions leave only a remnant of the data, and so where no verdict is given."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from studydb.settings.analysis import Analysis
+from thinkcost.analysis.arms import AT_THE_CAP, Thinker
+from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.stats import ALPHA
+
+# The rules that judge responses, each with the threshold to change. Drop-outs and the
+# experimenter's own exclusions are no surprise, and say nothing of the thresholds.
+THRESHOLDS = {
+    "too_fast": "min_ms_per_word",
+    "away": "max_rt_ms",
+    "attention": "max_failed_checks",
+    "anticipation": "min_rt_ms",
+    "lapse": "max_rt_ms",
+    "interrupted": "",
+}
+WORTH_TELLING = Analysis().max_excluded_share
+
+
+class Verdict(StrEnum):
+    POSITIVE = "positive"
+    NEGATIVE = "negative"
+    UNCLEAR = "unclear"
+    WITHHELD = "withheld"
+    NONE = ""  # there is no estimate
+
+
+class Loss(NamedTuple):
+    model: str  # empty for the participants' side
+    condition: str
+    unit: str
+    n_all: int
+    n_lost: int
+    rule: str  # the one that took the most
+    setting: str
+    value: float
+    withheld: bool
+
+
+class Judge:
+    """Gives the verdicts on one dataset."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data, self._allowed = data, data.options.analysis.max_excluded_share
+        found = [self._of_participants(), *map(self._of_model, data.thinkers)]
+        self.losses = [loss for loss in found if loss]
+        self._withheld = {(loss.model, loss.condition) for loss in self.losses if loss.withheld}
+
+    def withholds(self, *arms: Thinker) -> bool:
+        return not self._withheld.isdisjoint([("", ""), *(arm.key for arm in arms)])
+
+    def verdict(self, effect: float, p: float, *arms: Thinker) -> Verdict:
+        if np.isnan(p):
+            return Verdict.NONE
+        if self.withholds(*arms):
+            return Verdict.WITHHELD
+        if p >= ALPHA:
+            return Verdict.UNCLEAR
+        return Verdict.POSITIVE if effect > 0 else Verdict.NEGATIVE
+
+    def _of_participants(self) -> Loss | None:
+        data = self._data
+        lost = data.trials[data.trials["excluded"].isin(THRESHOLDS)]
+        gone = int((~data.answered[lost["item"].unique()]).sum())
+        counts = {
+            "items": (gone, gone + int(data.answered.sum())),
+            "trials": (len(lost), len(lost) + len(data.kept)),
+        }
+        shares = {unit: n_lost / max(n_all, 1) for unit, (n_lost, n_all) in counts.items()}
+        unit = max(shares, key=shares.__getitem__)
+        if shares[unit] <= min(self._allowed, WORTH_TELLING):
+            return None
+        rule = _commonest(lost["excluded"])
+        threshold = THRESHOLDS[rule]
+        asked = {threshold, "max_lapse_share" if rule == "away" else threshold} & data.options.asked
+        return Loss(
+            model="",
+            condition="",
+            unit=unit,
+            n_all=counts[unit][1],
+            n_lost=counts[unit][0],
+            rule=rule,
+            setting=threshold and f"exclusions.{threshold}",
+            value=getattr(data.rules, threshold, np.nan),
+            withheld=shares[unit] > self._allowed and not asked,
+        )
+
+    def _of_model(self, thinker: Thinker) -> Loss | None:
+        """Of the items that it replied to, those left without a cost."""
+        replies = [np.bincount(a.item, a.replied, len(a.cost)) > 0 for a in thinker.members]
+        replied = np.all(replies, axis=0)
+        gone = replied & np.isnan(thinker.cost)
+        share = gone.sum() / max(replied.sum(), 1)
+        if share <= min(self._allowed, WORTH_TELLING):
+            return None
+        rows = pd.concat(arm.samples[gone[arm.item] & arm.replied] for arm in thinker.members)
+        rule = _commonest(rows["excluded"][rows["excluded"] != ""])
+        cap = thinker.members[0].spec.get("max_tokens") if len(thinker.members) == 1 else None
+        return Loss(
+            model=thinker.key.model,
+            condition=thinker.key.condition,
+            unit="items",
+            n_all=int(replied.sum()),
+            n_lost=int(gone.sum()),
+            rule=rule,
+            setting="max_tokens" if rule in AT_THE_CAP else "",
+            value=cap if rule in AT_THE_CAP and isinstance(cap, int) else np.nan,
+            withheld=bool(share > self._allowed),
+        )
+
+
+def _commonest(reasons: pd.Series) -> str:
+    return str(reasons.value_counts().sort_index().idxmax())

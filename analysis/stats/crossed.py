@@ -1,0 +1,131 @@
+"""The linear algebra of participants crossed with items, for the fits by REML.
+
+Henderson's equations are diagonal in either factor, so the one with more levels is absorbed. What
+is left is reordered into a band, which is as narrow as a block where participants keep to blocks
+and as wide as the matrix where they don't. LAPACK factors it at full speed either way.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from thinkcost.analysis.stats import Floats, Ints, Mask, Undefined
+
+T = TypeVar("T")
+
+
+class Sides(NamedTuple):
+    """(levels, columns) values for the absorbed factor, and for the levels of the band."""
+
+    absorbed: Floats
+    band: Floats
+
+
+class Factor(NamedTuple):
+    """The equations under one choice of variances."""
+
+    weights: Floats  # the inverse of the absorbed diagonal
+    root: Floats  # Cholesky's, of the band
+
+    @property
+    def log_determinant(self) -> float:
+        return float(2 * np.log(self.root[0]).sum() - np.log(self.weights).sum())
+
+
+class Crossed:
+    """A design, in which every level has a trial. Levels are numbered from 0.
+
+    `block` gives each trial a further fixed effect. `marked` is true of the items that `factor`
+    will give a precision unlike that of the rest.
+    """
+
+    def __init__(
+        self, person: Ints, item: Ints, block: Ints | None = None, marked: Mask | None = None
+    ) -> None:
+        self.n_people, self.n_items = int(person.max()) + 1, int(item.max()) + 1
+        absorbed, band = self._swap(person, item)
+        self._levels = int(band.max()) + 1
+        self._absorbed = _indicators(absorbed[None])
+        rest = _indicators(band[None] if block is None else np.array([band, block + self._levels]))
+        meetings, size = self._absorbed @ rest.T, rest.shape[0]
+
+        # Absorbed levels with as many trials weigh the same, so their products are summed once.
+        self._counts = np.bincount(absorbed)
+        marks = self._swap(np.asarray(False), np.asarray(False if marked is None else marked))[0]
+        _, self._examples, kind = np.unique(2 * self._counts + marks, True, True)
+        shifted = meetings.indices + size * np.repeat(kind, np.diff(meetings.indptr))
+        shape = (len(kind), size * len(self._examples))
+        by_kind = sparse.csr_array((meetings.data, shifted, meetings.indptr), shape)
+        taken, own = (by_kind.T @ meetings).tocoo(), (rest @ rest.T).tocoo()
+        kind, row = np.divmod(taken.row, size)
+        kind = np.append(kind, np.full(own.nnz, len(self._examples)))
+        row, column = np.append(row, own.row), np.append(taken.col, own.col)
+
+        graph = sparse.csr_array((np.ones(len(row)), (row, column)), (size, size))
+        order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+        place = np.argsort(order)
+        row, column = place[row], place[column]
+        self._shape, lower = (size, int((row - column).max()) + 1), row >= column
+        self._cells = (column * self._shape[1] + row - column)[lower]
+        self._terms, self._kinds = np.append(-taken.data, own.data)[lower], kind[lower]
+        self._place, self._band = place[: self._levels], rest[order]
+        self._meetings = meetings.T.tocsr()[order]
+
+    @property
+    def work(self) -> int:
+        """About the multiplications that one factorisation takes."""
+        return self._shape[0] * self._shape[1] ** 2
+
+    def sums(self, columns: Floats) -> Sides:
+        """The right-hand sides for (trials, columns) values."""
+        return Sides(self._absorbed @ columns, self._band @ columns)
+
+    def on_items(self, columns: Floats) -> Sides:
+        """The right-hand sides that are (items, columns) values, and nothing for participants."""
+        absorbed, own = self._swap(np.zeros((self.n_people, columns.shape[1])), columns)
+        band = np.zeros((self._shape[0], columns.shape[1]))
+        band[self._place] = own
+        return Sides(absorbed, band)
+
+    def factor(self, person: float, item: float | Floats) -> Factor:
+        """Each is a precision: the residual variance over the effects', or 0 for fixed effects."""
+        absorbed, own = self._swap(np.asarray(person), np.asarray(item))
+        weights = 1 / (self._counts + absorbed)
+        terms = self._terms * np.append(weights[self._examples], 1)[self._kinds]
+        band = np.bincount(self._cells, terms, self._shape[0] * self._shape[1]).reshape(self._shape)
+        band[self._place, 0] += own
+        root, failed = lapack.dpbtrf(band.T, lower=True, overwrite_ab=True)
+        if failed:
+            raise Undefined("participants' speeds cannot be told from the effects of items")
+        return Factor(weights, root)
+
+    def explained(self, factor: Factor, sums: Sides) -> Floats:
+        """The part of the columns' sums of products that the effects account for."""
+        weighted, band = self._half_solve(factor, sums)
+        return np.asarray(sums.absorbed.T @ weighted + band.T @ band)
+
+    def solve(self, factor: Factor, sums: Sides) -> tuple[Floats, Floats]:
+        """The effects of participants and of items."""
+        weighted, band = self._half_solve(factor, sums)
+        band = lapack.dtbtrs(factor.root, band, uplo="L", trans="T")[0]
+        absorbed = weighted - factor.weights[:, None] * (self._meetings.T @ band)
+        return self._swap(absorbed, band[self._place])
+
+    def _half_solve(self, factor: Factor, sums: Sides) -> Sides:
+        weighted = factor.weights[:, None] * sums.absorbed
+        left = sums.band - self._meetings @ weighted
+        return Sides(weighted, lapack.dtbtrs(factor.root, left, uplo="L")[0])
+
+    def _swap(self, first: T, second: T) -> tuple[T, T]:
+        """From participants and items to absorbed and band, or back."""
+        return (first, second) if self.n_people > self.n_items else (second, first)
+
+
+def _indicators(levels: Ints) -> sparse.csr_array:
+    """A (levels, trials) matrix of ones, from a row of each trial's level for every factor."""
+    factors, trials = levels.shape
+    ones = (np.ones(levels.size), levels.T.ravel(), np.arange(trials + 1) * factors)
+    return sparse.csc_array(ones, (levels.max() + 1, trials)).tocsr()

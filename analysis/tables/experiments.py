@@ -1,0 +1,268 @@
+"""Experiments on the thinking itself: other wordings, thinking off, and budgets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from thinkcost.analysis.arms import Arm, Key, Kind, differences, find_control
+from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.losses import Judge, Verdict
+from thinkcost.analysis.methods import METHODS
+from thinkcost.analysis.stats import Floats, Undefined
+from thinkcost.analysis.stats.correlation import (
+    Correlation,
+    holm,
+    mean_correlation,
+    partial_correlation,
+    rank_correlation,
+)
+from thinkcost.analysis.stats.estimates import Estimate, mcnemar, median, proportion
+from thinkcost.analysis.tables.alignment import AlignmentRow
+from thinkcost.analysis.tables.comparisons import ComparisonRow
+from thinkcost.analysis.tables.table import Table, label
+
+
+class WordingRow(NamedTuple):
+    arm: Key
+    control: str
+    instructions: str
+    method: str
+    correlation: Correlation
+    verdict: Verdict
+
+
+class WordingSummaryRow(NamedTuple):
+    model: str
+    control: str
+    method: str
+    n_wordings: int
+    n_items: int
+    r_min: float
+    r_max: float
+    n_positive: int
+    n_different: int
+    reliability: float
+    r_of_mean: Estimate
+    p: float
+
+
+class ThinkingRow(NamedTuple):
+    arm: Key
+    control: str
+    n_items: int
+    accuracy_on: float
+    accuracy_off: float
+    change: Estimate
+    p: float
+    median_tokens_on: float
+    median_tokens_off: float
+
+
+class BudgetRow(NamedTuple):
+    arm: Key
+    control: str
+    budget: int | None
+    method: str
+    n_votes: int
+    accuracy: Estimate
+    change: Estimate
+    change_p: float
+    reached_share: float
+    correlation: Correlation
+    verdict: Verdict
+
+
+class NeedRow(NamedTuple):
+    model: str
+    control: str
+    method: str
+    n_budgets: int
+    n_always: int
+    n_never: int
+    correlation: Correlation
+    p_holm: float
+    verdict: Verdict
+
+
+class Series(NamedTuple):
+    """The arms of one experiment that share a control."""
+
+    model: str
+    control: Arm | None
+    arms: list[Arm]
+
+    @property
+    def name(self) -> str:
+        return self.control.condition if self.control else ""
+
+    @property
+    def with_control(self) -> list[Arm]:
+        return [*self.arms, *filter(None, [self.control])]
+
+
+def _series(data: Dataset, kind: Kind) -> list[Series]:
+    found: dict[tuple[str, Arm | None], list[Arm]] = defaultdict(list)
+    for arm in sorted(data.arms, key=lambda arm: (arm.model, arm.budget or 0)):
+        if arm.kind == kind:
+            found[arm.model, find_control(arm, data.arms)].append(arm)
+    return [Series(model, control, arms) for (model, control), arms in found.items()]
+
+
+def wordings(
+    data: Dataset, alignments: Sequence[AlignmentRow], comparisons: Sequence[ComparisonRow]
+) -> tuple[Table[WordingRow], Table[WordingSummaryRow]]:
+    table, summary = Table(WordingRow), Table(WordingSummaryRow)
+    aligned = {(row.arm, row.method): row for row in alignments}
+    differ = {
+        (Key(row.model_b, row.condition_b), row.method)
+        for row in comparisons
+        if row.kind == Kind.WORDING and row.verdict in (Verdict.POSITIVE, Verdict.NEGATIVE)
+    }
+    for method, series in product(METHODS, _series(data, Kind.WORDING)):
+        arms = sorted(series.with_control, key=lambda arm: arm is not series.control)
+        found = {arm: row for arm in arms if (row := aligned.get((arm.key, method.name)))}
+        table.rows += [
+            WordingRow(
+                arm=arm.key,
+                control=series.name,
+                instructions=arm.instructions,
+                method=method.name,
+                correlation=row.correlation,
+                verdict=row.verdict,
+            )
+            for arm, row in found.items()
+        ]
+        with summary.attempt(series.model, method.name):
+            if len(found) < 2:
+                raise Undefined(f"it needs two wordings with an alignment, and has {len(found)}")
+            costs = [arm.cost for arm in found]
+            controls = data.controls(method, np.mean([arm.length for arm in found], axis=0))
+            of_mean = partial_correlation(data.human_cost(method), np.mean(costs, 0), controls)
+            whole = WordingSummaryRow(
+                model=series.model,
+                control=series.name,
+                method=method.name,
+                n_wordings=len(found),
+                n_items=of_mean.n_items,
+                r_min=min(row.correlation.r for row in found.values()),
+                r_max=max(row.correlation.r for row in found.values()),
+                n_positive=sum(row.verdict == Verdict.POSITIVE for row in found.values()),
+                n_different=sum((arm.key, method.name) in differ for arm in found),
+                reliability=mean_correlation(costs, controls),
+                r_of_mean=of_mean.estimate,
+                p=of_mean.p,
+            )
+            summary.add(whole)
+    return table, summary
+
+
+def thinking(data: Dataset) -> Table[ThinkingRow]:
+    table = Table(ThinkingRow)
+    for _, on, arms in _series(data, Kind.THINKING_OFF):
+        for off in arms:
+            with table.attempt(label(*off.key)):
+                if not on:
+                    raise Undefined("the model has no condition with thinking on")
+                test = mcnemar(on.right, off.right)
+                row = ThinkingRow(
+                    arm=off.key,
+                    control=on.condition,
+                    n_items=test.change.n,
+                    accuracy_on=test.share_a,
+                    accuracy_off=test.share_b,
+                    change=test.change,
+                    p=test.p,
+                    median_tokens_on=median(on.tokens),
+                    median_tokens_off=median(off.tokens),
+                )
+                table.add(row)
+    return table
+
+
+def budgets(data: Dataset, alignments: Sequence[AlignmentRow]) -> Table[BudgetRow]:
+    table = Table(BudgetRow)
+    aligned = {(row.arm, row.method): row for row in alignments}
+    for method, series in product(METHODS, _series(data, Kind.BUDGET)):
+        for arm in series.with_control:
+            change, change_p = Estimate(0), np.nan
+            if series.control and arm.budget:
+                with table.attempt(f"the change in accuracy of {label(*arm.key)}", method.name):
+                    test = mcnemar(series.control.right, arm.right)
+                    change, change_p = test.change, test.p
+            accuracy, found = proportion(arm.right), aligned.get((arm.key, method.name))
+            counted = arm.samples["thinking_tokens"][arm.replied].dropna()
+            row = BudgetRow(
+                arm=arm.key,
+                control=series.name,
+                budget=arm.budget,
+                method=method.name,
+                n_votes=accuracy.n,
+                accuracy=accuracy,
+                change=change,
+                change_p=change_p,
+                reached_share=(counted >= arm.budget).mean() if arm.budget else np.nan,
+                correlation=found.correlation if found else Correlation(0),
+                verdict=found.verdict if found else Verdict.NONE,
+            )
+            table.add(row)
+    return table
+
+
+def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
+    """Are the items that need a larger budget to be answered correctly the slow ones?"""
+    table = Table(NeedRow)
+    for method in METHODS:
+        found = []
+        for series in _series(data, Kind.BUDGET):
+            with table.attempt(series.model, method.name):
+                human, ladder = data.human_cost(method), _ladder(series)
+                need, never = _rung_needed(ladder)
+                result = Correlation(int(np.isfinite(need + human).sum()))
+                with table.attempt(f"the correlation of {series.model}", method.name):
+                    if not (need > 0).any():
+                        raise Undefined("no item needed more than the smallest budget")
+                    result = rank_correlation(human, need, data.controls(method, ladder[-1].length))
+                row = NeedRow(
+                    model=series.model,
+                    control=series.name,
+                    method=method.name,
+                    n_budgets=sum(bool(arm.budget) for arm in ladder),
+                    n_always=int((need == 0).sum()),
+                    n_never=never,
+                    correlation=result,
+                    p_holm=np.nan,
+                    verdict=Verdict.NONE,
+                )
+                found.append(row)
+        for row, p in zip(found, holm([row.correlation.p for row in found]), strict=True):
+            table.add(row._replace(p_holm=p, verdict=judge.verdict(row.correlation.r, p)))
+    return table
+
+
+def _ladder(series: Series) -> list[Arm]:
+    """By rising budget, the arms that differ in nothing else; and last the control."""
+    top = (series.control or series.arms[-1]).setup
+    nearest = min(series.arms, key=lambda arm: len(differences(arm.setup, top))).setup
+    alike = [a for a in series.arms if differences(a.setup, nearest) in ([], ["thinking_budget"])]
+    ladder = series._replace(arms=list({arm.budget: arm for arm in alike}.values())).with_control
+    if len(ladder) < 2:
+        raise Undefined("it needs two budgets, or one and a condition with none")
+    return ladder
+
+
+def _rung_needed(ladder: Sequence[Arm]) -> tuple[Floats, int]:
+    """The rung from which on each item is right, and how many are wrong even on the last.
+
+    A lucky guess under a small budget doesn't count, as a larger one then loses it. Where the model
+    got no answer out it was not right.
+    """
+    asked = np.all([np.bincount(a.item, a.replied, len(a.cost)) > 0 for a in ladder], axis=0)
+    if np.isnan(ladder[-1].right).all():
+        raise Undefined("its answers are not scored")
+    right = np.array([arm.right == 1 for arm in ladder])
+    stays_right = np.logical_and.accumulate(right[::-1]).sum(axis=0)
+    need = np.where(asked & right[-1], len(ladder) - stays_right, np.nan)
+    return need, int((asked & ~right[-1]).sum())
