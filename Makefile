@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
-BENCHMARKS := timing server harness analysis imports
+BENCHMARKS := timing server harness engines analysis imports
 
 .PHONY: demo test lint reference lock $(BENCHMARKS:%=bench-%)
 

@@ -12,8 +12,8 @@ from studydb.db import meta
 from studydb.db import tables as t
 from studydb.design.formats import LETTERS, is_correct
 from studydb.design.items import IS_CURRENT, PRACTICE
+from studydb.models.status import FINISHED
 from studydb.participants.exclusions import (
-    STATUSES_WITH_COST,
     Judged,
     TrialInputs,
     exclusion_reason,
@@ -22,6 +22,16 @@ from studydb.participants.exclusions import (
 from studydb.participants.record import HAS_DATA, Kind
 from studydb.settings.design import Rules
 from studydb.study import Study
+
+CONDITION_COLUMNS = [
+    "temperature",
+    "effort",
+    "max_tokens",
+    "instructions",
+    "thinking",
+    "thinking_budget",
+    "parameters",
+]
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ def load(study: Study, rules: Rules | None = None, *, everything: bool = False) 
 
 
 def load_items(study: Study) -> pd.DataFrame:
-    """`load(study).items` alone. The next three do the same for their frames."""
+    """`load(study).items` alone. The next three give the other frames, each to stand by itself."""
     with study.read() as db:
         return _items(db, everything=False)[0]
 
@@ -78,13 +88,20 @@ def load_participants(study: Study) -> pd.DataFrame:
 
 
 def load_trials(study: Study) -> pd.DataFrame:
+    """With the participant's `flags`, and `simulated` where the study is."""
     with study.read() as db:
-        return _people_and_trials(db, study.settings.exclusions, everything=False)[1]
+        people, trials = _people_and_trials(db, study.settings.exclusions, everything=False)
+        flags = people.set_index("participant_id")["flags"].map(";".join)
+        trials = trials.assign(flags=trials["participant_id"].map(flags))
+        return trials.assign(simulated=True) if meta.is_simulated(db) else trials
 
 
 def load_samples(study: Study) -> pd.DataFrame:
+    """With what each one's condition was: `CONDITION_COLUMNS`, missing where one is not set."""
     with study.read() as db:
-        return _samples(db)
+        samples, versions = _samples(db), _versions(db)
+    conditions = pd.DataFrame(versions["spec"].tolist(), columns=CONDITION_COLUMNS)
+    return samples.merge(versions[["model", "condition", "version"]].join(conditions), "left")
 
 
 def scores(choices: pd.Series, answers: pd.Series) -> pd.Series:
@@ -255,11 +272,15 @@ def _samples(db: Connection) -> pd.DataFrame:
     samples["choice"] = samples["choice"].fillna("")
     samples["swapped"] = samples["rotation"] > 0
     samples["correct"] = scores(samples["choice"], samples.pop("answer"))
-    no_length = np.where(samples["thinking_tokens"] > 0, "", "no_length")
-    has_cost = samples["status"].isin(STATUSES_WITH_COST)
-    samples["excluded"] = np.where(has_cost, no_length, samples["status"])
+    samples["excluded"] = sample_reasons(samples)
     order = ["model", "condition", "item_id", "run", "rotation", "version"]
     return samples.sort_values(order, ignore_index=True)
+
+
+def sample_reasons(samples: pd.DataFrame) -> np.ndarray:
+    """Why a sample's thinking tokens don't count, or ""."""
+    no_length = np.where(samples["thinking_tokens"] > 0, "", "no_length")
+    return np.where(samples["status"].isin(FINISHED), no_length, samples["status"])
 
 
 def _versions(db: Connection) -> pd.DataFrame:

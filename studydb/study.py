@@ -1,5 +1,6 @@
 """A study is a folder: its settings, its words, its secrets and its database."""
 
+import copy
 import hmac
 import io
 import os
@@ -93,6 +94,12 @@ class Study:
         """`refresh` for a server, which notes what it serves for its next start."""
         if self.refresh():
             self._remember_files()
+
+    def with_file(self, name: str, text: str) -> Self:
+        """The study as it would be if this file held `text`. Raises if that is not valid."""
+        edited, files = copy.copy(self), self._files | {name: text}
+        edited._load(lambda wanted: files[wanted] if wanted in files else edited._read(wanted))
+        return edited
 
     def env(self, name: str) -> str | None:
         """A secret or token: from the environment, or else from the study's `.env`."""
