@@ -86,6 +86,7 @@ def packed(monkeypatch):
     """With steps and caches so small that short rows outgrow them."""
     from thinkcost.harness.backends.transformers import packed
 
+    monkeypatch.setattr(packed, "BLOCK", 3)
     monkeypatch.setattr(packed, "STEP_TOKENS", 6)
     monkeypatch.setattr(packed, "GROWTH", 3)
     return packed

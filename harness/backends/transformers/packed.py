@@ -2,11 +2,14 @@
 
 The rows' new tokens pass through the weights as one sequence, and each then attends to its own
 row's cache. So a row can join or leave at any step, and a cache is written in place. A token's
-attention is the same call whatever else is in the batch.
+attention comes out the same whatever else is in the batch.
 """
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -18,7 +21,8 @@ from thinkcost.harness.backends.transformers.loading import Network, cpu_has_bfl
 
 # Their tokens meet only in plain attention, with or without a window. Each is tested.
 ARCHITECTURES = ("gemma3_text", "llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "smollm3")
-STEP_TOKENS = 256  # about the most that a step takes in, which bounds its time and memory
+BLOCK = 16  # a prompt is cut only into these, so that its sums round alike wherever it is cut
+STEP_TOKENS = 16 * BLOCK  # about the most that a step takes in, which bounds its time and memory
 GROWTH = 256  # tokens by which a row's cache grows
 
 
@@ -32,6 +36,7 @@ def suits(network: Network) -> bool:
 class _Cache:
     """One row's keys and values. This step computes those of the positions `start` to `end`."""
 
+    prompt_length: int
     start: int = 0
     end: int = 0
     donor: "_Cache | None" = None  # in its first step, the row that has what precedes `start`
@@ -44,6 +49,12 @@ class _Cache:
             self.layers[layer][:, :, : self.start] = held[:, :, : self.start]
         self.layers[layer][:, :, self.start : self.end] = new
         return self.layers[layer]
+
+    def stretches(self) -> Iterator[tuple[int, int]]:
+        """This step's positions, a stretch for each call: by blocks, and after the prompt singly."""
+        prompt_end = min(self.end, self.prompt_length)
+        later = range(max(self.start, prompt_end), self.end + 1)
+        return pairwise([*range(self.start, prompt_end, BLOCK), *later])
 
 
 class PackedBatch:
@@ -82,7 +93,9 @@ class PackedBatch:
             shared = shared_length(draft.prompt_ids[:-1], other.prompt_ids[: cache.end])
             if shared > start:
                 start, donor = shared, cache
-        self.rows[draft] = _Cache(start, min(len(draft), start + STEP_TOKENS), donor)
+        start -= start % BLOCK
+        end = min(len(draft), start + STEP_TOKENS)
+        self.rows[draft] = _Cache(len(draft.prompt_ids), start, end, donor)
 
     def _forward(self) -> tuple[list[Draft], torch.Tensor]:
         ids: list[int] = []
@@ -120,16 +133,31 @@ def _attend(
     """transformers' attention interface. Tensors come as (1, heads, tokens, size)."""
     _one, heads, tokens, size = query.shape
     # Heads that share keys go as one head's several queries, so that keys are read once.
-    queries = iter(query[0].transpose(0, 1).reshape(tokens, 1, key.shape[1], -1, size))
-    news = torch.cat([key, value]).split([cache.end - cache.start for cache in row_caches], dim=2)
+    grouped = query[0].unflatten(0, (key.shape[1], -1)).transpose(1, 2)
+    lengths = [cache.end - cache.start for cache in row_caches]
+    queries, news = grouped.split(lengths, dim=1), torch.cat([key, value]).split(lengths, dim=2)
     outputs = []
-    for cache, new in zip(row_caches, news, strict=True):
+    for cache, own, new in zip(row_caches, queries, news, strict=True):
         held = cache.write(module.layer_idx, new)
-        for end in range(cache.start + 1, cache.end + 1):
-            start = max(0, end - sliding_window) if sliding_window else 0
-            keys, values = held[:1, :, start:end], held[1:, :, start:end]
-            outputs.append(scaled_dot_product_attention(next(queries), keys, values, scale=scaling))
-    return torch.cat(outputs).reshape(1, tokens, heads, size), None
+        for start, end in cache.stretches():
+            first = max(0, start + 1 - sliding_window) if sliding_window else 0
+            asking = own[None, :, start - cache.start : end - cache.start].flatten(2, 3)
+            keys, values = held[:1, :, first:end], held[1:, :, first:end]
+            mask = _mask(end - start, end - first, own.shape[2], sliding_window)
+            outputs.append(scaled_dot_product_attention(asking, keys, values, mask, scale=scaling))
+    by_token = torch.cat(outputs, dim=2)[0].unflatten(1, (tokens, -1)).transpose(0, 1)
+    return by_token.reshape(1, tokens, heads, size), None
+
+
+@lru_cache(128)
+def _mask(tokens: int, keys: int, group: int, window: int | None) -> torch.Tensor | None:
+    """Which keys each of the last `tokens` may see."""
+    if tokens == 1:
+        return None
+    distance = torch.arange(keys - tokens, keys).repeat_interleave(group)[:, None] - torch.arange(
+        keys
+    )
+    return (distance >= 0) & (distance < (window or keys))
 
 
 def _reorder_weights(network: Network) -> None:
