@@ -13,6 +13,7 @@ from studydb.db import log
 from studydb.db.scrub import scrub
 from studydb.db.tables import actions, now, participants, submissions
 from studydb.participants import erasures, roster, state
+from studydb.payments import listings
 from studydb.study import Study
 
 PROLIFIC_ID = re.compile(r"[0-9a-f]{24,}", re.IGNORECASE)
@@ -113,10 +114,7 @@ def _carry_out(study: Study, entry: erasures.Entry, copies: list[Path]) -> Recei
 
 def _delete(writer: state.Writer, person: Row[Any]) -> None:
     db = writer.db
-    theirs = db.scalar(
-        select(submissions.c.person_hash).where(submissions.c.participant == person.id)
-    )
-    db.execute(delete(submissions).where(submissions.c.person_hash == theirs))
+    listings.forget_participant(db, person.id)
     writer.remove(participants.c.id == person.id)
     named = [row.id for row in log.entries(db) if row.detail.get("participant") == person.label]
     db.execute(delete(actions).where(actions.c.id.in_(named)))

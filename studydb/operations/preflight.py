@@ -14,7 +14,7 @@ from studydb.design import blocks
 from studydb.errors import StudyError
 from studydb.operations import backup, password
 from studydb.operations.deploy import public_host
-from studydb.payments import pay
+from studydb.payments.rates import advertised, hourly
 from studydb.settings.server import ISOLATION_HEADERS
 from studydb.study import Study
 
@@ -57,7 +57,7 @@ def _content(study: Study) -> Finding:
 
 
 def _pay(study: Study) -> Finding:
-    rates = pay.advertised(study), pay.hourly(study)
+    rates = advertised(study), hourly(study)
     if low := next((rate for rate in rates if rate.too_low), None):
         raise StudyError(f"{low} Raise `reward` under [prolific].")
     return Finding("ok", str(rates[-1]))

@@ -1,22 +1,49 @@
-"""Who a participant is on Prolific."""
+"""Who a participant is on Prolific, and how far their submission has got there."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import re
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import StrEnum
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from studydb.db.database import upsert
-from studydb.db.tables import submissions
+from studydb.db.tables import listings, now, participants, submissions
 from studydb.study import Study
 
-# A submission's status. Prolific may send others too.
-IN_PROGRESS = ("RESERVED", "ACTIVE")
-AWAITING_REVIEW = "AWAITING REVIEW"
-APPROVED = ("APPROVED", "PARTIALLY APPROVED")
-RETURNED = "RETURNED"
-PLACE_GIVEN_BACK = (RETURNED, "TIMED-OUT", "REJECTED", "SCREENED OUT")
-UNKNOWN = "NOT ON PROLIFIC"  # ours: a sync looked for it and didn't find it
+
+class Status(StrEnum):
+    """In the order in which a submission can pass through them. Prolific may send others too."""
+
+    STUDY_NOT_SYNCED = "STUDY NOT SYNCED"  # ours: it names a study that no sync has found
+    UNKNOWN = "NOT ON PROLIFIC"  # ours: a sync looked for it and didn't find it
+    RESERVED = "RESERVED"
+    ACTIVE = "ACTIVE"
+    TIMED_OUT = "TIMED-OUT"
+    AWAITING_REVIEW = "AWAITING REVIEW"
+    SCREENED_OUT = "SCREENED OUT"
+    REJECTED = "REJECTED"
+    RETURNED = "RETURNED"
+    PARTIALLY_APPROVED = "PARTIALLY APPROVED"
+    APPROVED = "APPROVED"
+
+
+NOT_FOUND = (Status.STUDY_NOT_SYNCED, Status.UNKNOWN)
+IN_PROGRESS = (Status.RESERVED, Status.ACTIVE)
+PLACE_GIVEN_BACK = (Status.TIMED_OUT, Status.SCREENED_OUT, Status.REJECTED, Status.RETURNED)
+APPROVED = (Status.PARTIALLY_APPROVED, Status.APPROVED)
+
+_STAGES: dict[str | None, int] = {None: 0} | {s: 2 * n for n, s in enumerate(Status, 1)}
+
+
+def stage(status: str | None) -> int:
+    """Grows as a submission moves on. A status that is new to us comes just after ACTIVE."""
+    return _STAGES.get(status, _STAGES[Status.ACTIVE] + 1)
+
+
+def spelled(status: str) -> str:
+    """Prolific itself writes both AWAITING_REVIEW and AWAITING REVIEW."""
+    return " ".join(re.findall("[A-Z]+", status.upper())).replace("TIMED OUT", "TIMED-OUT")
 
 
 @dataclass(frozen=True)
@@ -24,27 +51,70 @@ class ProlificIds:
     prolific_pid: str
     study_id: str
     submission_id: str
+    status: str | None = None  # what Prolific said of them on arrival, if it answered
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A row of `submissions`, where the columns are described."""
+
+    id: int
+    participant: int | None
+    person_hash: str
+    submission_hash: str
+    prolific_pid: str | None  # this and `submission_id` are none once ids are dropped
+    study_id: str
+    submission_id: str | None
+    status: str | None
+    entered_code: str | None
+    offered_cents: int
+    submitted_at: datetime
 
 
 def person_hash(study: Study, prolific_pid: str) -> str:
     return study.keyed_hash(f"person:{prolific_pid.lower()}")
 
 
-def submission_hash(study: Study, ids: ProlificIds) -> str:
-    return study.keyed_hash(f"submission:{ids.prolific_pid}:{ids.submission_id}".lower())
+def submission_hash(study: Study, prolific_pid: str, submission_id: str) -> str:
+    return study.keyed_hash(f"submission:{prolific_pid}:{submission_id}".lower())
 
 
-def of_person(db: Connection, study: Study, prolific_pid: str) -> Sequence[Row[Any]]:
-    mine = submissions.c.person_hash == person_hash(study, prolific_pid)
-    return db.execute(select(submissions).where(mine).order_by(submissions.c.id)).all()
+_ALL = select(*(submissions.c[field.name] for field in fields(Submission))).order_by("id")
+
+
+def find_submissions(db: Connection, *where: ColumnElement[bool]) -> list[Submission]:
+    """In order of arrival."""
+    return [Submission(**row._mapping) for row in db.execute(_ALL.where(*where))]  # type: ignore[misc]
+
+
+def of_person(db: Connection, study: Study, prolific_pid: str) -> list[Submission]:
+    return find_submissions(db, submissions.c.person_hash == person_hash(study, prolific_pid))
+
+
+def of_participant(db: Connection, participant: int) -> list[Submission]:
+    """The one that they took part with, and any that they came with later."""
+    own = select(submissions.c.person_hash).where(submissions.c.participant == participant)
+    return find_submissions(db, submissions.c.person_hash.in_(own))
 
 
 def record(db: Connection, study: Study, ids: ProlificIds, participant: int | None) -> None:
-    """Note a submission as it arrives. Repeating this changes nothing."""
+    """Note a submission as it arrives, with what it is offered. Repeating this changes nothing."""
+    # A Prolific study has one reward, whatever study.toml has been changed to for a later one.
+    offered = func.coalesce(
+        select(listings.c.reward_cents).filter_by(study_id=ids.study_id).scalar_subquery(),
+        select(submissions.c.offered_cents)
+        .filter_by(study_id=ids.study_id)
+        .order_by(submissions.c.id.desc())
+        .limit(1)
+        .scalar_subquery(),
+        study.settings.prolific.reward_cents,
+    )
     row = upsert(db, submissions).values(
         participant=participant,
         person_hash=person_hash(study, ids.prolific_pid),
-        submission_hash=submission_hash(study, ids),
+        submission_hash=submission_hash(study, ids.prolific_pid, ids.submission_id),
+        offered_cents=offered,
+        submitted_at=now(),
         **vars(ids),
     )
     db.execute(
@@ -54,3 +124,12 @@ def record(db: Connection, study: Study, ids: ProlificIds, participant: int | No
             where=submissions.c.participant.is_(None),
         )
     )
+
+
+def unchecked_participants(study: Study) -> int:
+    """Those who count though nothing has shown yet that Prolific sent them."""
+    unchecked = select(func.count()).select_from(submissions.join(participants))
+    with study.read() as db:
+        return db.execute(
+            unchecked.where(submissions.c.status.is_(None), participants.c.set_aside.is_(None))
+        ).scalar_one()

@@ -1,215 +1,308 @@
-"""Nobody works unpaid: whoever has saved a trial is owed until Prolific or a bonus has paid."""
+"""Each participant's account: what they were offered, what they were paid, how to pay the rest.
 
-import math
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+One query works it out from the rows, for a list as for a total, so nothing here can go stale.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import median
-from typing import Any, Literal
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import ColumnElement, Connection, Subquery, case, func, select
 
-from studydb.db import log
-from studydb.db.database import lock
-from studydb.db.tables import listings, participants, submissions, trials
-from studydb.errors import StudyError
-from studydb.participants.roster import ANSWERED
-from studydb.participants.submissions import (
-    APPROVED,
-    AWAITING_REVIEW,
-    PLACE_GIVEN_BACK,
-    UNKNOWN,
-    person_hash,
-)
+from studydb.db.tables import bonuses, listings, now, participants, submissions, trials
+from studydb.participants.record import Progress
+from studydb.participants.submissions import APPROVED, PLACE_GIVEN_BACK, Status
+from studydb.payments.rates import money
+from studydb.phrases import counted
 from studydb.study import Study
 
-FOLDER = "payments"
-SIGNS = {"USD": "$", "GBP": "£"}
-MINIMUM_CENTS_AN_HOUR = {"USD": 800, "GBP": 600}  # Prolific's
-SHARE_FOR_STARTING = 0.2  # of the reward: consent, instructions and practice
+APPROVED_BY_ITSELF_AFTER = timedelta(days=21)
+URGENT_WITHIN = timedelta(days=7)
 
-Route = Literal["approve", "bonus", "review", "wait", "unknown"]
-ROUTES: dict[Route, str] = {
-    "approve": "approve their submission",
-    "bonus": "pay a bonus",
-    "review": "submitted unfinished: approve on Prolific, or ask for a return and pay a bonus",
-    "wait": "not submitted as of the last sync",
-    "unknown": "Prolific doesn't know them, so it can't pay them",
+
+class Route(StrEnum):
+    """How a participant is to be paid, or why not."""
+
+    APPROVE = "approve"
+    BONUS = "bonus"
+    REVIEW = "review"
+    WAIT = "wait"
+    REJECTED = "rejected"
+    SCREENED_OUT = "screened out"
+    UNKNOWN = "unknown"
+    PAID = "paid"
+    NO_WORK = "no work"
+
+    @property
+    def reason(self) -> str:
+        return _REASONS[self]
+
+
+_REASONS = {
+    Route.APPROVE: "approve their submission",
+    Route.BONUS: "pay a bonus",
+    Route.REVIEW: "approval would pay more than they earned, so have it returned, then pay a bonus",
+    Route.WAIT: "not submitted as of the last sync, and a bonus now could pay twice",
+    Route.REJECTED: "their submission was rejected on Prolific",
+    Route.SCREENED_OUT: "they were screened out on Prolific, which pays a sum of its own",
+    Route.UNKNOWN: "Prolific has not listed them, so it can't pay them",
+    Route.PAID: "they have been paid",
+    Route.NO_WORK: "they have saved no trial",
 }
-
-
-def money(cents: float, currency: str) -> str:
-    return f"{SIGNS[currency]}{cents / 100:,.2f}"
+OWED = (Route.APPROVE, Route.BONUS, Route.REVIEW, Route.WAIT)
+UNPAYABLE = (Route.REJECTED, Route.SCREENED_OUT, Route.UNKNOWN)
 
 
 @dataclass(frozen=True)
-class Debt:
+class Account:
+    participant: int
     label: str
-    prolific_pid: str | None  # the ids are none once dropped
-    study_id: str | None
+    prolific_pid: str | None  # this and `submission_id` are none once ids are dropped
+    study_id: str  # of the submission to pay through
     submission_id: str | None
-    cents: int
-    currency: str
     route: Route
+    offered_cents: int
+    earned_cents: int
+    bonus_cents: int  # paid so far
+    cents: int  # still owed
+    currency: str
+    deadline: datetime | None  # when Prolific approves a submission of theirs by itself
 
     @property
-    def bonus_line(self) -> str:
-        return f"{self.prolific_pid},{self.cents / 100:.2f}"  # Prolific wants whole units here
+    def bonus_line(self) -> str | None:
+        """For Prolific's bulk bonus, which wants whole units. None where it could pay twice."""
+        if self.route == Route.BONUS and self.prolific_pid:
+            return f"{self.prolific_pid},{self.cents / 100:.2f}"
+        return None
 
     def __str__(self) -> str:
         who = f"{self.label} ({self.prolific_pid or 'id dropped'})"
-        return f"{who} is owed {money(self.cents, self.currency)}: {ROUTES[self.route]}"
+        owed = f"is owed {money(self.cents, self.currency)}" if self.cents else "is owed nothing"
+        when = f". Prolific approves it by itself on {_day(self.deadline)}" if self.deadline else ""
+        return f"{who} {owed}: {self.route.reason}{when}"
 
 
 @dataclass(frozen=True)
-class HourlyPay:
-    cents: float
-    currency: str
-    minutes: float
-    finishers: int  # whose median time `minutes` is; with none it is the estimate
+class Total:
+    people: int
+    cents: int
+    deadline: datetime | None  # the first
+
+
+@dataclass(frozen=True)
+class Summary:
+    routes: dict[Route, Total]
+    unearned: int  # submissions awaiting review that approval would overpay
+    deadline: datetime | None  # when Prolific approves the first of those by itself
 
     @property
-    def minimum(self) -> int:
-        return MINIMUM_CENTS_AN_HOUR[self.currency]
+    def owed(self) -> Total:
+        totals = [total for route, total in self.routes.items() if route in OWED]
+        return Total(
+            sum(total.people for total in totals),
+            sum(total.cents for total in totals),
+            _first(total.deadline for total in totals),
+        )
 
     @property
-    def too_low(self) -> bool:
-        return round(self.cents) < self.minimum
+    def urgent(self) -> bool:
+        return self.deadline is not None and self.deadline < now() + URGENT_WITHIN
 
-    def __str__(self) -> str:
-        basis = "median" if self.finishers else "estimated"
-        return (
-            f"Pay is {money(self.cents, self.currency)} an hour at the {basis} {self.minutes:.1f} "
-            f"minutes. Prolific's minimum is {money(self.minimum, self.currency)}."
-        )
-
-
-def advertised(study: Study) -> HourlyPay:
-    offer = study.settings.prolific
-    return HourlyPay(offer.reward_cents * 60 / offer.minutes, offer.currency, offer.minutes, 0)
+    @property
+    def warnings(self) -> list[str]:
+        if self.deadline is None:
+            return []
+        return [
+            f"Approval would overpay {counted(self.unearned, 'submission')} awaiting review, and "
+            f"Prolific approves the first by itself on {_day(self.deadline)}. Decide there by then."
+        ]
 
 
-def hourly(study: Study) -> HourlyPay:
-    """On the median time really taken, as Prolific judges it; until then, as advertised."""
+def accounts(
+    study: Study, *routes: Route, limit: int | None = None, skip: int = 0
+) -> list[Account]:
+    """In order of arrival, on the given routes or on any. Excluded or not."""
     with study.read() as db:
-        spans = db.execute(
-            select(participants.c.started_at, participants.c.finished_at).where(
-                participants.c.kind.in_(("prolific", "pilot")), participants.c.status == "completed"
-            )
-        ).all()
-    seconds = [(end - start).total_seconds() for start, end in spans if end > start]
-    if not seconds:
-        return advertised(study)
-    offer, minutes = study.settings.prolific, median(seconds) / 60
-    return HourlyPay(offer.reward_cents * 60 / minutes, offer.currency, minutes, len(seconds))
+        return _find(db, study, _ACCOUNTS.c.route.in_(routes or Route), limit=limit, skip=skip)
 
 
-def owed(study: Study, label: str | None = None) -> list[Debt]:
-    """Everyone with saved work who is not yet paid, or just the one person. Excluded or not."""
+def account(study: Study, label: str) -> Account | None:
+    """None for someone who didn't come from Prolific."""
+    one = _accounts(participants.c.label == label)
     with study.read() as db:
-        return _debts(db, study, label)
+        return next(iter(_find(db, study, among=one)), None)
 
 
-def _debts(db: Connection, study: Study, label: str | None = None) -> list[Debt]:
-    offer = study.settings.prolific
-    has_work = select(trials).where(trials.c.participant == participants.c.id).exists()
-    workers = (
-        select(
-            *participants.c["id", "label", "status", "planned"], submissions.c.person_hash, ANSWERED
-        )
-        .join(submissions)
-        .where(participants.c.kind != "preview", has_work)
-        .order_by(participants.c.id)
+def owed(study: Study, label: str | None = None) -> list[Account]:
+    """Everyone with saved work who is still to be paid, or just the one participant."""
+    if label is None:
+        return accounts(study, *OWED)
+    found = account(study, label)
+    return [found] if found and found.route in OWED else []
+
+
+def summary(study: Study) -> Summary:
+    with study.read() as db:
+        rows = db.execute(_TOTALS).all()
+        absent = db.execute(select(*listings.c["absent_awaiting", "absent_submitted_at"])).all()
+    totals = {Route(r.route): Total(r.people, int(r.cents), _deadline(r.submitted)) for r in rows}
+    unearned = [*absent, *((int(row.unearned), row.unearned_submitted) for row in rows)]
+    return Summary(
+        {route: totals[route] for route in Route if route in totals},
+        sum(count for count, _ in unearned),
+        _deadline(_first(submitted for _, submitted in unearned)),
     )
-    rewards = {row.study_id: row.reward_cents for row in db.execute(select(listings))}
-    entered = defaultdict(list)
-    for row in db.execute(select(submissions).order_by(submissions.c.id)):
-        entered[row.person_hash].append(row)
-
-    debts = []
-    for person in db.execute(workers.where(participants.c.label == label) if label else workers):
-        rows = entered[person.person_hash]
-        if any(row.status in APPROVED for row in rows):
-            continue
-        share = 1 if person.status == "completed" else min(1, person.answered / person.planned)
-        route, row = _route(person, rows, finished=share == 1)
-        reward = rewards.get(row.study_id, offer.reward_cents)
-        fair = math.ceil(round(reward * (SHARE_FOR_STARTING + (1 - SHARE_FOR_STARTING) * share), 6))
-        if (cents := fair - sum(row.bonus_cents for row in rows)) > 0:
-            ids = row.prolific_pid, row.study_id, row.submission_id
-            cents = fair if route == "approve" else cents  # approval can't pay a part
-            debts.append(Debt(person.label, *ids, cents, offer.currency, route))
-    return debts
 
 
-def _route(person: Any, rows: Sequence[Row[Any]], *, finished: bool) -> tuple[Route, Row[Any]]:
-    """How to pay, and through which of their submissions."""
-    own = next(row for row in rows if row.participant == person.id)
-    awaiting = next((row for row in (own, *rows) if row.status == AWAITING_REVIEW), None)
-    if awaiting and finished:
-        return "approve", awaiting
-    if own.status == UNKNOWN:
-        return "unknown", own
-    if person.status == "withdrawn" and not finished:
-        return "bonus", own  # their code asks them to return the study
-    if awaiting:
-        return "review", awaiting
-    # While any submission may yet be approved, a bonus could pay twice.
-    is_over = all(row.status in (*PLACE_GIVEN_BACK, UNKNOWN) for row in rows)
-    return "bonus" if is_over else "wait", own
+def _find(
+    db: Connection,
+    study: Study,
+    *where: ColumnElement[bool],
+    among: Subquery | None = None,
+    limit: int | None = None,
+    skip: int = 0,
+) -> list[Account]:
+    among = _ACCOUNTS if among is None else among
+    query = (
+        select(among, participants.c.label)
+        .add_columns(*submissions.c["prolific_pid", "study_id", "submission_id"])
+        .join_from(among, submissions, submissions.c.id == among.c.through)
+        .join(participants, participants.c.id == among.c.participant)
+        .where(*where)
+        .order_by(among.c.participant)
+    )
+    return [
+        Account(
+            participant=row.participant,
+            label=row.label,
+            prolific_pid=row.prolific_pid,
+            study_id=row.study_id,
+            submission_id=row.submission_id,
+            route=Route(row.route),
+            offered_cents=row.offered,
+            earned_cents=int(row.earned),
+            bonus_cents=int(row.bonus),
+            cents=int(row.cents),
+            currency=study.settings.prolific.currency,
+            deadline=_deadline(row.submitted),
+        )
+        for row in db.execute(query.limit(limit).offset(skip))
+    ]
 
 
-def lists(debts: Sequence[Debt], route: Route) -> dict[str, str]:
-    """By Prolific study, what to paste into its bulk approval or bulk bonus box."""
-    texts: dict[str, str] = defaultdict(str)
-    for debt in debts:
-        if debt.route == route and debt.prolific_pid and debt.study_id:
-            line = debt.bonus_line if route == "bonus" else debt.prolific_pid
-            texts[debt.study_id] += line + "\n"
-    return dict(texts)
+def _first(moments: Iterable[datetime | None]) -> datetime | None:
+    return min(filter(None, moments), default=None)
 
 
-def write_lists(study: Study) -> dict[Path, int]:
-    """Each file, and the people in it. Earlier lists go, lest one be paid a second time."""
-    folder, debts = study.folder / FOLDER, owed(study)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    names: dict[Route, str] = {"approve": "approve-{}.txt", "bonus": "bonuses-{}.csv"}
-    written = {}
-    for route, name in names.items():
-        for earlier in folder.glob(name.format("*")):
-            earlier.unlink()
-        for study_id, text in lists(debts, route).items():
-            path = folder / name.format(study_id)
-            path.write_text(text)
-            written[path] = text.count("\n")
-    return written
+def _deadline(submitted_at: datetime | None) -> datetime | None:
+    return submitted_at and submitted_at + APPROVED_BY_ITSELF_AFTER
 
 
-def record_bonuses(study: Study, paid: str) -> int:
-    """Note a bonus list as paid, and count its people who were still owed. Safe to repeat."""
-    amounts = {}
-    for number, line in enumerate(paid.splitlines(), 1):
-        if found := re.fullmatch(
-            r"([0-9a-fA-F]{24}) *, *([0-9]{1,4}(\.[0-9]{1,2})?)", line.strip()
-        ):
-            amounts[found[1].lower()] = round(float(found[2]) * 100)
-        elif line.strip():
-            raise StudyError(f"Line {number} of the bonus list is not like PROLIFIC_ID,1.50.")
-    with study.write() as db:
-        lock(db, "pay")
-        settled = 0
-        for debt in _debts(db, study):
-            if (amount := amounts.get(debt.prolific_pid or "")) is None:
-                continue
-            theirs = submissions.c.person_hash == person_hash(study, str(debt.prolific_pid))
-            own = theirs & submissions.c.participant.is_not(None)
-            noted = db.execute(select(submissions.c.bonus_cents).where(own)).scalar_one()
-            if amount == noted != debt.cents:  # an old list, from before they did more work
-                continue
-            cents = min(debt.cents, amount)
-            db.execute(update(submissions).where(own).values(bonus_cents=noted + cents))
-            log.record(db, "bonus", participant=debt.label, amount=money(cents, debt.currency))
-            settled += 1
-    return settled
+def _day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%B %Y}"
+
+
+def _step(*columns: ColumnElement[Any] | Subquery) -> Subquery:
+    """The offset keeps either database from working a column out afresh wherever it is used."""
+    return select(*columns).offset(0).subquery()
+
+
+def _facts(*where: ColumnElement[bool]) -> Subquery:
+    """A row for each participant, of their work, their own submission and any later ones."""
+    own = submissions.c
+    awaiting = own.status == Status.AWAITING_REVIEW
+    approved = case((own.status.in_(APPROVED), own.offered_cents), else_=0)
+    is_over = own.status.in_((*PLACE_GIVEN_BACK, *APPROVED, Status.UNKNOWN))
+    later = (
+        select(
+            own.person_hash,
+            func.sum(approved).label("approved"),
+            func.count(case((is_over, None), else_=1)).label("payable"),
+            func.count(case((awaiting, 1))).label("awaiting"),
+            func.min(case((awaiting, own.id))).label("id"),
+            func.max(case((awaiting, own.offered_cents))).label("offered"),
+            func.min(case((awaiting, own.submitted_at))).label("submitted"),
+        )
+        .where(own.participant.is_(None))
+        .group_by(own.person_hash)
+        .subquery()
+    )
+    paid = select(bonuses.c.participant, func.sum(bonuses.c.cents).label("cents"))
+    bonus = paid.group_by(bonuses.c.participant).subquery()
+
+    # A fifth is for starting (consent, instructions and practice), rounded up with the rest.
+    planned, answered = participants.c.planned, func.count(case((trials.c.phase == "main", 1)))
+    part = (own.offered_cents * (planned + 4 * answered) + 5 * planned - 1) // (5 * planned)
+    so_far = select(case((func.count() > 0, part), else_=0)).select_from(trials)
+    earned = case(
+        (participants.c.status == Progress.COMPLETED, own.offered_cents),
+        else_=so_far.where(trials.c.participant == own.participant)
+        .correlate(submissions, participants)
+        .scalar_subquery(),
+    )
+    return (
+        select(
+            *own["participant", "id", "status"],
+            own.offered_cents.label("offered"),
+            earned.label("earned"),
+            func.coalesce(bonus.c.cents, 0).label("bonus"),
+            (approved + func.coalesce(later.c.approved, 0)).label("approved"),
+            case((is_over, 0), else_=1).label("payable"),
+            case((awaiting, own.submitted_at)).label("submitted"),
+            *(later.c[name].label(f"later_{name}") for name in ("id", "offered", "submitted")),
+            *(func.coalesce(later.c[n], 0).label(f"later_{n}") for n in ("payable", "awaiting")),
+        )
+        .join_from(submissions, participants)
+        .outerjoin(later, later.c.person_hash == own.person_hash)
+        .outerjoin(bonus, bonus.c.participant == own.participant)
+        .where(*where)
+        .offset(0)
+        .subquery()
+    )
+
+
+def _accounts(*where: ColumnElement[bool]) -> Subquery:
+    facts = _facts(*where)
+    f = facts.c
+    paid, awaiting = f.bonus + f.approved, f.status == Status.AWAITING_REVIEW
+    # Approval pays a submission's whole reward, so it fits only where just that much is owed.
+    fits = (paid == 0) & (f.earned == f.offered)
+    route = case(
+        (f.earned == 0, Route.NO_WORK.value),
+        (paid >= f.earned, Route.PAID.value),
+        (awaiting & fits, Route.APPROVE.value),
+        (f.status == Status.REJECTED, Route.REJECTED.value),
+        (f.status == Status.SCREENED_OUT, Route.SCREENED_OUT.value),
+        (fits & (f.payable == 0) & (f.later_offered == f.offered), Route.APPROVE.value),
+        (awaiting | (f.later_awaiting > 0), Route.REVIEW.value),
+        (f.payable + f.later_payable > 0, Route.WAIT.value),
+        (f.status == Status.UNKNOWN, Route.UNKNOWN.value),
+        else_=Route.BONUS.value,
+    )
+    r = _step(facts, route.label("route")).c
+    approving, awaiting = r.route == Route.APPROVE, r.status == Status.AWAITING_REVIEW
+    submitted = func.coalesce(r.submitted, r.later_submitted)
+    unearned = case((awaiting, 1), else_=0) + r.later_awaiting - case((approving, 1), else_=0)
+    return select(
+        *r["participant", "route", "offered", "earned", "bonus"],
+        case((r.route.in_(OWED), r.earned - r.bonus - r.approved), else_=0).label("cents"),
+        case((approving & ~awaiting, r.later_id), else_=r.id).label("through"),
+        submitted.label("submitted"),
+        unearned.label("unearned"),
+        case((~approving, submitted), (unearned > 0, r.later_submitted)).label(
+            "unearned_submitted"
+        ),
+    ).subquery()
+
+
+_ACCOUNTS = _accounts()
+_TOTALS = select(
+    _ACCOUNTS.c.route,
+    func.count().label("people"),
+    func.sum(_ACCOUNTS.c.cents).label("cents"),
+    func.min(_ACCOUNTS.c.submitted).label("submitted"),
+    func.sum(_ACCOUNTS.c.unearned).label("unearned"),
+    func.min(_ACCOUNTS.c.unearned_submitted).label("unearned_submitted"),
+).group_by(_ACCOUNTS.c.route)

@@ -5,19 +5,15 @@ collected in `faults`. To rehearse by hand, run `python -m tests.support.prolifi
 """
 
 import argparse
-import csv
-import io
 import logging
 import math
-import secrets
 import threading
-from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from flask import Flask, abort, jsonify, redirect, request
 from werkzeug.serving import make_server
 
 from tests.support import prolific_spec
+from tests.support.prolific_site import Site
 
 TOKEN = "stand-in-token"
 WORKSPACE, PROJECT = "a" * 24, "b" * 24
@@ -26,20 +22,10 @@ TRANSITIONS = {
     ("UNPUBLISHED", "PUBLISH"): "ACTIVE",
     ("ACTIVE", "PAUSE"): "PAUSED",
     ("ACTIVE", "STOP"): "COMPLETED",
-    ("PAUSED", "START"): "ACTIVE",
+    ("SCHEDULED", "CANCEL_PUBLISH"): "UNPUBLISHED",
     ("PAUSED", "STOP"): "COMPLETED",
 }
 EDITABLE_ONCE_PUBLISHED = {"internal_name", "total_available_places"}
-
-
-@dataclass(frozen=True)
-class Visit:
-    """One person's submission, and the link that Prolific sends them to."""
-
-    participant: str
-    study: str
-    submission: str
-    url: str
 
 
 def _refuse(status, detail):
@@ -49,21 +35,22 @@ def _refuse(status, detail):
     abort(reply)
 
 
-class StandIn:
+class StandIn(Site):
+    """The site's API, served on loopback."""
+
     def __init__(self, port=0):
+        super().__init__()
         self.checked = prolific_spec.OPENAPI.exists()
-        self.studies, self.submissions = {}, {}
         self.currency, self.funds = "USD", 10_000_000
-        self.choices = {
-            "current-country-of-residence": {"0": "United Kingdom", "1": "United States"},
-            "first-language": {"18": "Dutch", "19": "English"},
-            "previous_studies_blocklist": {},
-        }
-        self.requests, self.faults, self.payments = [], [], []
+        self.workspaces = {WORKSPACE: [PROJECT]}
+        self.publishing_reads = 0  # how often a study is read as PUBLISHING before it is ACTIVE
+        self.answering = threading.Event()  # requests hang while this is cleared
+        self.answering.set()
+        self.requests, self.faults = [], []
         self.links = True  # whether pages carry `_links`, which the OpenAPI file doesn't promise
         self._failures = []
-        self._lock = threading.RLock()
-        self._server = make_server("127.0.0.1", port, self._app(), threaded=True)
+        self.app = self._app()
+        self._server = make_server("127.0.0.1", port, self.app, threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.env = {"PROLIFIC_API_URL": f"{self.url}/api/v1/", "PROLIFIC_TOKEN": TOKEN}
 
@@ -73,114 +60,39 @@ class StandIn:
         return self
 
     def __exit__(self, *_):
+        self.answering.set()
         self._server.shutdown()
         self._server.server_close()
-
-    # What participants do on Prolific's site, and what goes wrong there.
-
-    def start(self, participant=None):
-        """Take a place in the newest study. None where Prolific wouldn't offer this person one."""
-        with self._lock:
-            study = list(self.studies.values())[-1]
-            participant = participant or secrets.token_hex(12)
-            barred = {study["id"]}
-            for chosen in study["filters"]:
-                if chosen["filter_id"] == "previous_studies_blocklist":
-                    barred.update(chosen["selected_values"])
-            been = {
-                s["study"] for s in self.submissions.values() if s["participant_id"] == participant
-            }
-            full = self._taken(study["id"]) >= study["total_available_places"]
-            if study["status"] != "ACTIVE" or full or been & barred:
-                return None
-            submission = secrets.token_hex(12)
-            self.submissions[submission] = {
-                "id": submission,
-                "participant_id": participant,
-                "study": study["id"],
-                "status": "ACTIVE",
-                "started_at": datetime.now(UTC).isoformat(),
-                "has_siblings": False,
-                "study_code": None,
-            }
-            url = study["external_study_url"]
-            for name, value in (
-                ("PROLIFIC_PID", participant),
-                ("STUDY_ID", study["id"]),
-                ("SESSION_ID", submission),
-            ):
-                url = url.replace("{{%" + name + "%}}", value)
-            return Visit(participant, study["id"], submission, url)
-
-    def submit(self, submission, code):
-        with self._lock:
-            row = self.submissions[submission]
-            row.update(status="AWAITING REVIEW", study_code=code)
-            study = self.studies[row["study"]]
-            working = any(s["status"] == "ACTIVE" for s in self._of(study["id"]))
-            if not working and self._taken(study["id"]) >= study["total_available_places"]:
-                study["status"] = "AWAITING REVIEW"
-
-    def end(self, submission, status):
-        """Return it, time it out, or give it any other status."""
-        with self._lock:
-            row = self.submissions[submission]
-            row["status"] = status
-            study = self.studies[row["study"]]
-            if study["status"] == "AWAITING REVIEW" and status in ("RETURNED", "TIMED-OUT"):
-                study["status"] = "ACTIVE"
 
     def fail(self, method, ending, status=504, *, done=False, times=1):
         """Answer the next matching requests with an error; if `done`, after doing what they ask."""
         self._failures += [(method, ending, status, done)] * times
 
-    def export(self, study=None):
-        """The demographic export of a study, by default the newest."""
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(
-            ["Submission id", "Participant id", "Status", "Started at", "Completion code", "Age"]
-        )
-        for s in self._of(study or list(self.studies)[-1]):
-            age = "CONSENT_REVOKED" if s["status"] == "RETURNED" else 30
-            writer.writerow(
-                [s["id"], s["participant_id"], s["status"], s["started_at"], s["study_code"], age]
-            )
-        return text.getvalue()
-
-    def _of(self, study):
-        return [s for s in self.submissions.values() if s["study"] == study]
-
-    def _taken(self, study):
-        return sum(
-            s["status"] not in ("RETURNED", "TIMED-OUT", "REJECTED") for s in self._of(study)
-        )
-
-    # The API.
-
     def _app(self):
         app = Flask(__name__)
-        project = {"id": PROJECT, "title": "Reasoning", "type": "PRIVATE", "workspace": WORKSPACE}
         routes = {
-            "GET workspaces/": lambda: {"results": [{"id": WORKSPACE, "title": "Lab"}]},
-            "GET workspaces/<id>/projects/": lambda id: {"results": [project]},
+            "GET workspaces/": lambda: self._slice(
+                [{"id": x, "title": "Lab"} for x in self.workspaces]
+            ),
+            "GET workspaces/<id>/projects/": lambda id: self._slice(
+                [self._project(project) for project in self.workspaces[id]]
+            ),
             "GET workspaces/<id>/balance/": lambda id: {
                 "currency_code": self.currency,
                 "available_balance": self.funds,
             },
-            "GET projects/<id>/": lambda id: (
-                project if id == PROJECT else _refuse(404, "Not found.")
-            ),
+            "GET projects/<id>/": self._project,
             "GET projects/<id>/studies/": lambda id: self._page(list(self.studies.values())[::-1]),
             "GET filters/": self._filters,
             "POST study-cost-calculator/": lambda: {"total_cost": self._cost(request.json)},
             "POST studies/": self._create,
-            "GET studies/<id>/": self._study,
+            "GET studies/<id>/": self._read_study,
             "PATCH studies/<id>/": self._update,
             "POST studies/<id>/transition/": self._transition,
             "GET submissions/": lambda: self._page(
-                self._of(self._study(request.args["study"])["id"])
+                self.of(self._study(request.args["study"])["id"])
             ),
+            "GET submissions/<id>/": self._submission,
             "POST submissions/bulk-approve/": self._approve,
         }
         for name, view in routes.items():
@@ -202,6 +114,11 @@ class StandIn:
             self.end(submission, status)
             return self.submissions[submission]
 
+        @app.get("/days/<int:days>")
+        def days(days):
+            self.pass_days(days)
+            return self.submissions
+
         app.get("/export.csv")(self.export)
         app.get("/")(
             lambda: {
@@ -214,6 +131,7 @@ class StandIn:
 
     def _api(self, app, view):
         def answer(**arguments):
+            self.answering.wait()
             with self._lock:
                 method, route = request.method, request.url_rule.rule
                 self.requests.append((method, request.path.removeprefix("/api/v1/")))
@@ -221,7 +139,9 @@ class StandIn:
                     return {"detail": "Invalid token."}, 401
                 if self.checked:
                     body = request.get_json(silent=True)
-                    self._note(prolific_spec.request_faults(method, route, request.args, body))
+                    # The file leaves out how workspaces and projects are paged.
+                    query = request.args.keys() - {"limit", "offset"}
+                    self._note(prolific_spec.request_faults(method, route, query, body))
                 due = (f for f in self._failures if f[0] == method and request.path.endswith(f[1]))
                 if failure := next(due, None):
                     self._failures.remove(failure)
@@ -248,6 +168,28 @@ class StandIn:
         links = {"_links": {"next": {"href": following}}} if self.links else {}
         return {"results": rows[(number - 1) * PAGE : number * PAGE], **links}
 
+    def _slice(self, rows):
+        start = int(request.args.get("offset", 0))
+        end = start + int(request.args.get("limit", PAGE))
+        following = f"{request.base_url}?limit={PAGE}&offset={end}" if end < len(rows) else None
+        links = {"_links": {"next": {"href": following}}} if self.links else {}
+        return {"results": rows[start:end], **links}
+
+    def _project(self, id):
+        for workspace, projects in self.workspaces.items():
+            if id in projects:
+                return {"id": id, "title": "Reasoning", "type": "PRIVATE", "workspace": workspace}
+        return _refuse(404, "Not found.")
+
+    def _submission(self, id):
+        row = self.submissions.get(id) or _refuse(404, "Not found.")
+        renamed = {
+            "participant_id": "participant",
+            "study": "study_id",
+            "study_code": "entered_code",
+        }
+        return {renamed.get(name, name): value for name, value in row.items()}
+
     def _filters(self):
         listed = [{"filter_id": k, "type": "select", "choices": v} for k, v in self.choices.items()]
         return {"results": [{"filter_id": "age", "type": "range", "min": 18, "max": 100}, *listed]}
@@ -257,6 +199,14 @@ class StandIn:
 
     def _study(self, id):
         return self.studies.get(id) or _refuse(404, "Not found.")
+
+    def _read_study(self, id):
+        study = self._study(id)
+        if study["status"] == "PUBLISHING":
+            self.publishing_reads -= 1
+            if self.publishing_reads < 0:
+                study["status"], self.publishing_reads = "ACTIVE", 0
+        return study
 
     def _validate(self, study):
         minutes = study["estimated_completion_time"]
@@ -269,11 +219,8 @@ class StandIn:
                 _refuse(400, {"filters": [f"Bad value for {chosen['filter_id']}."]})
 
     def _create(self):
-        study = {**request.json, "id": secrets.token_hex(12), "status": "UNPUBLISHED"}
-        self._validate(study)
-        self.studies[study["id"]] = study
-        self.choices["previous_studies_blocklist"][study["id"]] = study["name"]
-        return study, 201
+        self._validate(request.json)
+        return self.add_study(**request.json), 201
 
     def _update(self, id):
         study = self._study(id)
@@ -282,22 +229,22 @@ class StandIn:
         if study["status"] != "UNPUBLISHED":
             if set(request.json) - EDITABLE_ONCE_PUBLISHED:
                 _refuse(400, "A published study can't be changed so.")
-            added = changed["total_available_places"] - study["total_available_places"]
-            if added < 0:
+            if changed["total_available_places"] < study["total_available_places"]:
                 _refuse(400, {"total_available_places": ["Only increasing is allowed."]})
-            if added and study["status"] in ("AWAITING REVIEW", "COMPLETED"):
-                changed["status"] = "ACTIVE"
-        study.update(changed)
+            self.raise_places(id, changed["total_available_places"])
+        study.update(request.json)
         return study
 
     def _transition(self, id):
         study = self._study(id)
+        if request.json["action"] == "START" and self.restart(id):
+            return study
         status = TRANSITIONS.get((study["status"], request.json["action"]))
         if status is None:
             _refuse(400, f"A study that is {study['status']} can't do that.")
         if request.json["action"] == "PUBLISH" and self._cost(study) > self.funds:
             _refuse(400, "Insufficient funds.")
-        study["status"] = status
+        study["status"] = "PUBLISHING" if status == "ACTIVE" and self.publishing_reads else status
         return study
 
     def _approve(self):
@@ -305,8 +252,7 @@ class StandIn:
         if any(row["status"] != "AWAITING REVIEW" for row in rows):
             _refuse(400, ["Only submissions awaiting review can be approved."])
         for row in rows:
-            row["status"] = "APPROVED"
-            self.payments.append(row["id"])
+            self.end(row["id"], "APPROVED")
         return jsonify("The request to bulk approve has been made successfully.")
 
 
@@ -319,6 +265,7 @@ def main():
         print(f"# {prolific.url}/start                       take a place, and go to the study")
         print(f"# {prolific.url}/submit/SESSION_ID/CODE      enter a completion code")
         print(f"# {prolific.url}/end/SESSION_ID/RETURNED     or TIMED-OUT, or any status")
+        print(f"# {prolific.url}/days/21                     let days pass")
         print(
             f"# {prolific.url}/export.csv                  the export; / shows everything",
             flush=True,

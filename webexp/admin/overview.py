@@ -15,10 +15,10 @@ from studydb.design.freeze import frozen_design
 from studydb.models import samples
 from studydb.participants import roster
 from studydb.participants.places import places
-from studydb.payments import pay
+from studydb.payments import rates
+from studydb.payments.recruiting import places_needed
 from studydb.study import Study
 from thinkcost.webexp.current import current_study
-from thinkcost.webexp.prolific.waves import need
 
 BINS = 36
 TICKS_S = (0.01, 0.1, 0.3, 1, 2, 5, 10, 20, 60, 120, 600)
@@ -92,9 +92,9 @@ def page() -> str:
         simulated=simulated,
         frozen=frozen_design(study) is not None,
         responses=current_app.extensions["responses"](stamp),
-        rate=pay.hourly(study),
-        need=need(study),
+        rate=rates.hourly(study),
+        need=places_needed(study),
         panel=samples.progress(study),
-        money=pay.money,
+        money=rates.money,
         at=now(),
     )

@@ -4,12 +4,14 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from studydb.db import log
-from studydb.payments import pay
+from studydb.payments import listings, pay
+from studydb.payments.reconcile import Synced
+from studydb.payments.recruiting import places_needed
 from studydb.phrases import counted
 from thinkcost.webexp.admin.forms import uploaded
 from thinkcost.webexp.current import current_study
-from thinkcost.webexp.prolific import offer, waves
-from thinkcost.webexp.prolific.sync import Synced, sync
+from thinkcost.webexp.prolific import offer
+from thinkcost.webexp.prolific.sync import sync
 
 blueprint = Blueprint("payment", __name__)
 
@@ -19,14 +21,14 @@ def page(synced: Synced | None = None) -> str:
     study = current_study()
     debts = pay.owed(study)
     with study.read() as db:
-        known, syncs = waves.waves(db), log.entries(db, "sync")
+        known, syncs = listings.find_listings(db), log.entries(db, "sync")
     return render_template(
         "admin/prolific.html",
         synced=synced,
         synced_at=syncs[-1].at if syncs else None,
         has_token=study.env("PROLIFIC_TOKEN") is not None,
         waves=known,
-        need=waves.need(study),
+        need=places_needed(study),
         debts=debts,
         approvals=pay.lists(debts, "approve"),
         bonuses=pay.lists(debts, "bonus"),

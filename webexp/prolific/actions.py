@@ -1,186 +1,216 @@
-"""What the experimenter does on Prolific with a token. Each returns a sentence on what happened.
+"""Starting, stopping and paying, with a token.
 
-Each looks at Prolific before it acts, so it is safe to repeat after a time-out. Whatever spends
-money first calls `confirm` with the cost. That raises to stop it.
+Whatever spends money takes two steps: `quote` gives the sum, and `carry_out` spends that, once.
+Both look at Prolific first, so after a time-out it is safe to ask for a new quote.
 """
 
-from collections.abc import Callable
-
-from sqlalchemy import select
+import time
 
 from studydb.db import log
-from studydb.db.tables import submissions
 from studydb.errors import StudyError
 from studydb.participants.places import places
-from studydb.participants.submissions import UNKNOWN
-from studydb.payments import pay
+from studydb.payments import listings, pay, quotes
+from studydb.payments.listings import RECRUITING, Listing, ListingStatus
+from studydb.payments.pay import Account, Route
+from studydb.payments.quotes import Offer, Quote, Spending, StaleQuote
+from studydb.payments.rates import money
+from studydb.payments.recruiting import places_needed
 from studydb.phrases import counted
 from studydb.study import Study
-from thinkcost.webexp.prolific import offer, sync, waves
-from thinkcost.webexp.prolific.client import Client, Listing
+from thinkcost.webexp.prolific import offer, sync
+from thinkcost.webexp.prolific.client import Client, RemoteStudy, Transition
+from thinkcost.webexp.prolific.drafts import draft, note_change, priced
 
-Confirm = Callable[[str], object]
+__all__ = ["Spending", "carry_out", "draft", "pause", "quote"]
+
+PUBLISHING_WAITS_S = (1.0, 2.0, 4.0, 8.0, 15.0)
 
 
-def draft(study: Study, client: Client, *, count: int | None, new_wave: bool) -> str:
-    """Make the draft, or bring it up to study.toml."""
-    if (rate := pay.advertised(study)).too_low:
-        raise StudyError(f"{rate} Raise `reward` under [prolific] in study.toml.")
-    if not (offer.entry_link(study).startswith("https://") or study.env("PROLIFIC_API_URL")):
-        raise StudyError("`public_url` under [server] must be an https address.")
-    project, currency = _project(study, client), study.settings.prolific.currency
-    if (theirs := client.balance(project).currency_code) != currency:
-        raise StudyError(f"The workspace pays in {theirs}, but study.toml has {currency}.")
+def quote(study: Study, spending: Spending) -> Quote | str:
+    """Work out what a spending would cost. It spends nothing.
 
-    wave = _wave_to_draft(study, client, new_wave)
-    name = f"thinkcost {study.keyed_hash('listing')[:8]} wave {wave}"
-    count = count or _default_places(study)
-    fields = offer.fields(study, count, client.filters(), _earlier_studies(study, wave))
-    # The reply to an earlier try may have been lost, with the draft made all the same.
-    if made := client.find(project, name):
-        listing = client.update(made.id, fields) if made.status == waves.DRAFT else made
-    else:
-        listing = client.create(fields | {"internal_name": name, "project": project})
-    _done(study, wave, listing, "draft")
-    if listing.status != waves.DRAFT:
-        return f"Wave {wave} is published already, so nothing was changed."
-    return (
-        f"Drafted wave {wave} as “{name}”: {_terms(study, client, listing)}\n{rate}\n"
-        "Preview it on Prolific, then run `thinkcost prolific publish`."
+    Parameters
+    ----------
+    study
+        The study to spend on.
+    spending
+        PUBLISH publishes the draft, or resumes a paused listing. TOP_UP raises the places to what
+        the open blocks need, or restarts a listing that stopped short. APPROVE pays every finisher
+        who awaits review, excluded or not.
+
+    Returns
+    -------
+    Quote or str
+        The sum and its token, or why there is nothing to do.
+    """
+    with Client(study) as client:
+        offered = _OFFERS[spending](study, client)
+    return offered if isinstance(offered, str) else quotes.issue(study, offered)
+
+
+def carry_out(study: Study, token: str) -> str:
+    """Spend what a quote said, or less, and say what was done.
+
+    Raises
+    ------
+    StaleQuote
+        If the quote was used or replaced, has expired, or no longer fits what Prolific has.
+    """
+    with Client(study) as client:
+        quoted = quotes.take(study, token)
+        current = _OFFERS[quoted.spending](study, client)
+        if isinstance(current, str):
+            raise StaleQuote(current)
+        if quoted.spending == Spending.APPROVE:
+            return _approve(study, client, quoted)
+        if current.listing != quoted.listing or (current.places or 0) < (quoted.places or 0):
+            raise StaleQuote("Things have changed since. Ask for a new one.")
+        assert quoted.listing
+        listing = next(x for x in listings.listings(study) if x.study_id == quoted.listing.study_id)
+        if quoted.places is None:
+            return _publish(study, client, listing)
+        return _top_up(study, client, listing, quoted.places)
+
+
+def pause(study: Study) -> str:
+    """Stop every listing from recruiting, and say what was done."""
+    with Client(study) as client:
+        recruiting = [found for found in sync.refresh(study, client) if found[0].is_recruiting]
+        for listing, remote in recruiting:
+            if (status := _once_published(client, listing, remote).status) in RECRUITING:
+                stop: Transition = "PAUSE" if status == ListingStatus.ACTIVE else "CANCEL_PUBLISH"
+                note_change(study, client.transition(remote.id, stop), "pause", listing.wave)
+    return "Paused. Those already working can finish." if recruiting else "Nothing is recruiting."
+
+
+def _once_published(client: Client, listing: Listing, remote: RemoteStudy) -> RemoteStudy:
+    """Prolific takes no transition while it is publishing."""
+    waits = iter(PUBLISHING_WAITS_S)
+    while remote.status == ListingStatus.PUBLISHING:
+        if (wait := next(waits, None)) is None:
+            raise StudyError(
+                f"Prolific is still publishing {listing.name}, so it is NOT paused and will go "
+                "live. Pause it again in a minute."
+            )
+        time.sleep(wait)
+        remote = client.listing(remote.id)
+    return remote
+
+
+def _offer_to_publish(study: Study, client: Client) -> Offer | str:
+    listing, remote = _newest(study, client)
+    if not listing.is_draft and listing.status != ListingStatus.PAUSED:
+        return f"{listing.name.capitalize()} is published already ({remote.status.lower()})."
+    if all(block.state == "closed" for block in places(study)):
+        raise StudyError("Every block is closed. Open the blocks first.")
+    cost = client.cost(remote.reward, remote.total_available_places)
+    text = f"Resume {listing.name}, whose {priced(study, remote, cost)}"
+    if listing.is_draft:
+        ours = offer.entry_link(study), study.settings.prolific.reward_cents
+        if (remote.external_study_url, remote.reward) != ours:
+            raise StudyError("The draft's link or reward is not study.toml's. Draft it again.")
+        text = f"Publish {listing.name}: {priced(study, remote, cost)}"
+    return Offer(spending=Spending.PUBLISH, text=text, cents=cost, listing=remote.terms)
+
+
+def _publish(study: Study, client: Client, listing: Listing) -> str:
+    if listing.is_draft:
+        note_change(study, client.transition(listing.study_id, "PUBLISH"), "publish", listing.wave)
+        return f"{listing.name.capitalize()} is published."
+    note_change(study, client.transition(listing.study_id, "START"), "resume", listing.wave)
+    return f"{listing.name.capitalize()} is recruiting again."
+
+
+def _offer_to_top_up(study: Study, client: Client) -> Offer | str:
+    listing, _ = _newest(study, client)
+    if listing.is_draft:
+        raise StudyError(f"{listing.name.capitalize()} is still a draft. Publish it first.")
+    sync.from_api(study, client)
+    need = places_needed(study)
+    if need is None:
+        return "The newest study can't be synced with this token, so its places are unknown."
+    if not need.top_up or (terms := need.listing.terms) is None:
+        return str(need)
+    # A restart reopens places that were paid for, and that Prolific would otherwise refund.
+    added = need.places - terms.places
+    cost = client.cost(terms.reward_cents, added if added > 0 else terms.places - need.spent)
+    price = money(cost, study.settings.prolific.currency)
+    return Offer(
+        spending=Spending.TOP_UP,
+        text=f"{need} That costs {'up to ' * (added <= 0)}{price} more, with fees.",
+        cents=cost,
+        listing=terms,
+        places=max(need.places, terms.places),
     )
 
 
-def publish(study: Study, client: Client, confirm: Confirm) -> str:
-    """Publish the draft, or resume a paused study."""
-    wave, listing = _newest(study, client)
-    if listing.status not in (waves.DRAFT, "PAUSED"):
-        return f"Wave {wave} is published already ({listing.status.lower()})."
-    if all(block.state == "closed" for block in places(study)):
-        raise StudyError("Every block is closed. Run `thinkcost blocks open --all` first.")
-    if listing.status == "PAUSED":
-        confirm(f"Resume wave {wave}, up to its {listing.total_available_places} places.")
-        _done(study, wave, client.transition(listing.id, "START"), "resume")
-        return f"Wave {wave} is recruiting again."
-    terms = (offer.entry_link(study), study.settings.prolific.reward_cents)
-    if (listing.external_study_url, listing.reward) != terms:
-        raise StudyError("The draft's link or reward is not study.toml's. Draft it again.")
-    confirm(f"Publish wave {wave}: {_terms(study, client, listing)}")
-    _done(study, wave, client.transition(listing.id, "PUBLISH"), "publish")
-    return f"Wave {wave} is published."
+def _top_up(study: Study, client: Client, listing: Listing, total: int) -> str:
+    """It sends a total, so it can't add twice."""
+    if total == listing.places:
+        remote = client.transition(listing.study_id, "START")
+    else:
+        remote = client.update(listing.study_id, {"total_available_places": total})
+        if remote.terms.status == ListingStatus.AWAITING_REVIEW:
+            remote = client.transition(listing.study_id, "START")
+    note_change(study, remote, "top up", listing.wave)
+    state = "paused until you resume it" if remote.status == ListingStatus.PAUSED else "recruiting"
+    return (
+        f"{listing.name.capitalize()} has {remote.total_available_places} places, and is {state}."
+    )
 
 
-def pause(study: Study, client: Client) -> str:
-    active = [
-        (wave, found) for wave, found in waves.refresh(study, client) if found.status == "ACTIVE"
-    ]
-    for wave, listing in active:
-        _done(study, wave, client.transition(listing.id, "PAUSE"), "pause")
-    return "Paused. People already working can finish." if active else "Nothing is recruiting."
-
-
-def top_up(study: Study, client: Client, confirm: Confirm) -> str:
-    """Raise the places to what the open blocks need. It sends a total, so it can't add twice."""
-    wave, listing = _newest(study, client)
-    if listing.status == waves.DRAFT:
-        raise StudyError(f"Wave {wave} is still a draft. Publish it first.")
-    sync.from_api(study, client)
-    need = waves.need(study)
-    if need is None or not need.top_up:
-        return str(need or "Prolific hasn't published the study yet.")
-    cost = client.cost(listing.reward, need.places - listing.total_available_places)
-    confirm(f"{need} That costs {_money(study, cost)} more, with fees.")
-    raised = client.update(listing.id, {"total_available_places": need.places})
-    _done(study, wave, raised, "top up")
-    paused = " It is paused: `thinkcost prolific publish` resumes it." * (raised.status == "PAUSED")
-    return f"Wave {wave} has {raised.total_available_places} places.{paused}"
-
-
-def approve(study: Study, client: Client, confirm: Confirm) -> str:
-    """Approve every finisher who awaits review, excluded or not."""
+def _offer_to_approve(study: Study, client: Client) -> Offer | str:
     sync.from_api(study, client)
     due = _approvable(study)
     if not due:
         return "No finisher is awaiting approval."
-    total = _money(study, sum(debt.cents for debt in due))
-    confirm(f"Approve {counted(len(due), 'submission')}, paying {total}. Approval is final.")
-    client.approve([str(debt.submission_id) for debt in due])
+    cents = _cost_of_approving(study, due)
+    total = money(cents, study.settings.prolific.currency)
+    return Offer(
+        spending=Spending.APPROVE,
+        text=f"Approve {counted(len(due), 'submission')}, paying {total}. Approval is final.",
+        cents=cents,
+        participants=tuple(account.participant for account in due),
+    )
+
+
+def _approve(study: Study, client: Client, quoted: Quote) -> str:
+    """Those who have finished since the quote wait for the next one."""
+    chosen = set(quoted.participants)
+    due = [account for account in _approvable(study) if account.participant in chosen]
+    cents = _cost_of_approving(study, due)
+    if not due or cents > quoted.cents:
+        raise StaleQuote("Things have changed since. Ask for a new one.")
+    client.approve([str(account.submission_id) for account in due])
     with study.write() as db:
+        total = money(cents, study.settings.prolific.currency)
         log.record(db, "approve", submissions=len(due), amount=total)
     sync.from_api(study, client)
-    if left := len(set(due) & set(_approvable(study))):
+    if left := sum(account.participant in chosen for account in _approvable(study)):
         return f"Prolific is still working on {left} of {len(due)}. Sync again in a few minutes."
     return f"Approved {len(due)}."
 
 
-def _default_places(study: Study) -> int:
-    blocks = places(study)
-    if any(block.state == "pilot" for block in blocks):
-        raise StudyError("A pilot is open. Say how many people it takes, with --places.")
-    if count := offer.places_to_fill(blocks):
-        return count
-    raise StudyError("No open block needs people. Open another, or give --places.")
+def _approvable(study: Study) -> list[Account]:
+    reached = {listing.study_id for listing in listings.listings(study) if listing.terms}
+    due = pay.accounts(study, Route.APPROVE)
+    return [account for account in due if account.submission_id and account.study_id in reached]
 
 
-def _approvable(study: Study) -> list[pay.Debt]:
-    return [debt for debt in pay.owed(study) if debt.route == "approve" and debt.submission_id]
+def _cost_of_approving(study: Study, due: list[Account]) -> int:
+    """Approval pays a listing's reward as it is now, which may have been raised on Prolific."""
+    rewards = {listing.study_id: listing.reward_cents for listing in listings.listings(study)}
+    return sum(rewards[account.study_id] or account.cents for account in due)
 
 
-def _project(study: Study, client: Client) -> str:
-    if chosen := study.settings.prolific.project:
-        return chosen
-    found = {
-        project.id: f"{workspace.title} / {project.title}"
-        for workspace in client.workspaces()
-        for project in client.projects(workspace.id)
-    }
-    if len(found) == 1:
-        return next(iter(found))
-    choices = "; ".join(f"{key} ({title!r})" for key, title in found.items()) or "make one first"
-    raise StudyError(f"Set `project` under [prolific] in study.toml: {choices}.")
-
-
-def _wave_to_draft(study: Study, client: Client, new_wave: bool) -> int:
-    earlier = waves.refresh(study, client)
-    if not earlier:
-        return 1
-    wave, listing = earlier[-1]
-    if listing.status == waves.DRAFT:
-        return wave
-    if not new_wave:
-        raise StudyError(
-            f"Wave {wave} is published. `thinkcost prolific top-up` gives it more places, "
-            "and `draft --new-wave` starts another."
-        )
-    if listing.status == "ACTIVE":
-        raise StudyError(f"Wave {wave} is still recruiting. Run `thinkcost prolific pause` first.")
-    return wave + 1
-
-
-def _earlier_studies(study: Study, wave: int) -> list[str]:
-    """Our earlier waves, and studies made by hand that a sync has confirmed."""
-    with study.read() as db:
-        confirmed = select(submissions.c.study_id).where(submissions.c.status != UNKNOWN)
-        ours = {row.study_id for row in waves.waves(db) if row.wave < wave}
-        return sorted(ours | set(db.scalars(confirmed)))
-
-
-def _newest(study: Study, client: Client) -> tuple[int, Listing]:
-    if known := waves.refresh(study, client):
+def _newest(study: Study, client: Client) -> tuple[Listing, RemoteStudy]:
+    if known := sync.refresh(study, client):
         return known[-1]
-    raise StudyError("No study has been drafted from here. Run `thinkcost prolific draft`.")
+    raise StudyError("No Prolific study is known yet. Draft one, or sync one made by hand.")
 
 
-def _terms(study: Study, client: Client, listing: Listing) -> str:
-    count, reward = listing.total_available_places, listing.reward
-    cost = _money(study, client.cost(reward, count))
-    return f"{count} places at {_money(study, reward)} cost {cost} with fees."
-
-
-def _money(study: Study, cents: int) -> str:
-    return pay.money(cents, study.settings.prolific.currency)
-
-
-def _done(study: Study, wave: int, listing: Listing, action: str) -> None:
-    with study.write() as db:
-        waves.remember(db, wave, listing)
-        log.record(db, action, wave=wave, places=listing.total_available_places)
+_OFFERS = {
+    Spending.PUBLISH: _offer_to_publish,
+    Spending.TOP_UP: _offer_to_top_up,
+    Spending.APPROVE: _offer_to_approve,
+}

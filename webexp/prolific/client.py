@@ -1,14 +1,20 @@
 """Prolific's API, as far as a study needs it. Amounts are in cents."""
 
-import itertools
+import ssl
 import time
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
 from typing import Any, Literal, Self, TypeVar
+from urllib.parse import parse_qsl
 
 import httpx
 from pydantic import BaseModel, Field, ValidationError
 
 from studydb.errors import StudyError
+from studydb.participants.submissions import spelled
+from studydb.payments.listings import Terms
+from studydb.payments.reconcile import Listed
 from studydb.phrases import harmless
 from studydb.study import Study
 
@@ -16,6 +22,9 @@ API_URL = "https://api.prolific.com/api/v1/"
 TIMEOUT_S = 30.0
 BACK_OFF_S = (1.0, 2.0, 4.0, 8.0)
 APPROVALS_A_REQUEST = 1000  # Prolific's advised maximum
+PAGE = 20
+
+Transition = Literal["PUBLISH", "CANCEL_PUBLISH", "PAUSE", "START"]
 
 
 class Unanswered(StudyError):
@@ -27,22 +36,37 @@ class Refused(StudyError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def no_such_thing(self) -> bool:
+        """Any other refusal proves nothing."""
+        return self.status in (400, 404)
 
-class Listing(BaseModel):
-    """What Prolific calls a study: one advertisement, with its places and reward."""
 
+class RemoteStudy(BaseModel):
     id: str
     status: str
     total_available_places: int
     reward: int
     external_study_url: str | None = None
 
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.id, spelled(self.status), self.total_available_places, self.reward)
 
-class RemoteSubmission(BaseModel):
+
+class _Submission(BaseModel):
     id: str
     participant_id: str
     status: str
     study_code: str | None = None
+    completed_at: str | None = None
+
+
+class SubmissionDetail(BaseModel):
+    study_id: str
+    status: str
+    participant: str | None = None
+    parent_study_id: str | None = None  # of a study with quotas
 
 
 class Filter(BaseModel):
@@ -80,28 +104,43 @@ class _Page(BaseModel):
     links: _Links | None = Field(None, alias="_links")
 
     @property
-    def known_to_be_last(self) -> bool:
-        return self.links is not None and not (self.links.next and self.links.next.href)
+    def next_query(self) -> dict[str, str] | None:
+        """Only the link's query is used, so that no reply can send the token elsewhere."""
+        href = self.links and self.links.next and self.links.next.href
+        return dict(parse_qsl(href.partition("?")[2])) if href else None
 
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
 
+def has_token(study: Study) -> bool:
+    return study.env("PROLIFIC_TOKEN") is not None
+
+
+def moment(text: str | None) -> datetime | None:
+    """Prolific's times are ISO 8601, in UTC. None for anything else, such as a spreadsheet's."""
+    try:
+        at = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return at.replace(tzinfo=at.tzinfo or UTC) if 2000 < at.year < 9000 else None
+
+
 class Client:
     """Reads are retried. Writes are not, because Prolific has no idempotency key."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, timeout_s: float = TIMEOUT_S) -> None:
         token = study.env("PROLIFIC_TOKEN")
         if token is None:
             raise StudyError(
-                "There is no PROLIFIC_TOKEN in .env. To work without one, see `thinkcost prolific "
-                "link`, `thinkcost prolific sync EXPORT.csv` and `thinkcost prolific lists`."
+                "There is no PROLIFIC_TOKEN in .env. Without one, set the study up by hand from "
+                "its link, sync from Prolific's export, and pay from the lists."
             )
         if not (token.isascii() and token.isprintable()):
             raise StudyError("PROLIFIC_TOKEN holds a character that no token has. Paste it again.")
         self._url = (study.env("PROLIFIC_API_URL") or API_URL).rstrip("/") + "/"
         self._headers = {"Authorization": f"Token {token}"}
-        self._http = httpx.Client(timeout=TIMEOUT_S)
+        self._http = httpx.Client(timeout=timeout_s, verify=_certificates())
 
     def __enter__(self) -> Self:
         return self
@@ -121,7 +160,7 @@ class Client:
         return _parse(Balance, self._read(f"workspaces/{workspace}/balance/"))
 
     def filters(self) -> list[Filter]:
-        return self._all(Filter, "filters/")
+        return [_parse(Filter, found) for found in _parse(_Page, self._read("filters/")).results]
 
     def cost(self, reward: int, places: int) -> int:
         """With fees and tax."""
@@ -129,31 +168,38 @@ class Client:
         reply = self._retried("POST", "study-cost-calculator/", json=body)
         return round(_parse(_Cost, reply).total_cost)
 
-    def find(self, project: str, internal_name: str) -> Listing | None:
-        for found in self._paged(f"projects/{project}/studies/", ordering="-date_created"):
+    def find(self, project: str, internal_name: str) -> RemoteStudy | None:
+        for found in self._paged(
+            f"projects/{project}/studies/", page="1", ordering="-date_created"
+        ):
             if found.get("internal_name") == internal_name:
                 return self.listing(str(found.get("id")))
         return None
 
-    def listing(self, listing: str) -> Listing:
-        return _parse(Listing, self._read(f"studies/{listing}/"))
+    def listing(self, listing: str) -> RemoteStudy:
+        return _parse(RemoteStudy, self._read(f"studies/{listing}/"))
 
-    def create(self, fields: dict[str, Any]) -> Listing:
-        return _parse(Listing, self._send("POST", "studies/", json=fields))
+    def create(self, fields: dict[str, Any]) -> RemoteStudy:
+        return _parse(RemoteStudy, self._send("POST", "studies/", json=fields))
 
-    def update(self, listing: str, fields: dict[str, Any]) -> Listing:
-        return _parse(Listing, self._send("PATCH", f"studies/{listing}/", json=fields))
+    def update(self, listing: str, fields: dict[str, Any]) -> RemoteStudy:
+        return _parse(RemoteStudy, self._send("PATCH", f"studies/{listing}/", json=fields))
 
-    def transition(
-        self, listing: str, action: Literal["PUBLISH", "PAUSE", "START", "STOP"]
-    ) -> Listing:
+    def transition(self, listing: str, action: Transition) -> RemoteStudy:
         reply = self._send("POST", f"studies/{listing}/transition/", json={"action": action})
-        return _parse(Listing, reply)
+        return _parse(RemoteStudy, reply)
 
-    def submissions(self, listing: str) -> list[RemoteSubmission]:
+    def submissions(self, listing: str) -> list[Listed]:
         # Oldest first, so that someone who starts meanwhile doesn't shift the pages.
-        found = self._paged("submissions/", study=listing, ordering="started_at")
-        return [_parse(RemoteSubmission, submission) for submission in found]
+        found = self._paged("submissions/", page="1", study=listing, ordering="started_at")
+        return [
+            Listed(s.participant_id, s.id, spelled(s.status), s.study_code, moment(s.completed_at))
+            for s in (_parse(_Submission, submission) for submission in found)
+        ]
+
+    def submission(self, submission: str) -> SubmissionDetail:
+        """Asked only once, since a participant is waiting."""
+        return _parse(SubmissionDetail, self._send("GET", f"submissions/{submission}/"))
 
     def approve(self, submissions: Sequence[str]) -> None:
         """Start approval, which Prolific finishes in its own time."""
@@ -162,25 +208,32 @@ class Client:
             self._send("POST", "submissions/bulk-approve/", json={"submission_ids": batch})
 
     def _all(self, kind: type[Reply], path: str) -> list[Reply]:
-        return [_parse(kind, found) for found in _parse(_Page, self._read(path)).results]
+        return [_parse(kind, found) for found in self._paged(path)]
 
     def _paged(self, path: str, **query: str) -> list[dict[str, Any]]:
         """Every page. The API's description promises no links, so their absence isn't the end."""
         found: dict[str, dict[str, Any]] = {}
-        for number in itertools.count(1):
+        while True:
             try:
-                page = _parse(_Page, self._read(path, page=str(number), **query))
+                page = _parse(_Page, self._read(path, **query))
             except Refused as refusal:
-                if refusal.status == 404 and number > 1:
+                if refusal.status == 404 and found:  # a page past the end
                     break
                 raise
             before = len(found)
             found.update((str(row.get("id")), row) for row in page.results)
-            if page.known_to_be_last or len(found) == before:
+            if len(found) == before or (page.links and not page.next_query):
+                break
+            if "page" in query:
+                query["page"] = str(int(query["page"]) + 1)
+            elif page.next_query or len(page.results) >= PAGE:
+                # Workspaces and projects are paged like this, as in Prolific's own client.
+                query = page.next_query or {"limit": str(PAGE), "offset": str(len(found))}
+            else:
                 break
         return list(found.values())
 
-    def _read(self, path: str, **query: str) -> Any:
+    def _read(self, path: str, /, **query: str) -> Any:
         return self._retried("GET", path, params=query)
 
     def _retried(self, method: str, path: str, **request: Any) -> Any:
@@ -192,7 +245,7 @@ class Client:
         return self._send(method, path, **request)
 
     def _send(self, method: str, path: str, **request: Any) -> Any:
-        again = "It is safe to run the command again."
+        again = "It is safe to try again."
         try:
             reply = self._http.request(method, self._url + path, headers=self._headers, **request)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -209,6 +262,11 @@ class Client:
         if reply.is_success:
             return body
         raise Refused(f"Prolific refused {method} {path}: {_why(body)}", reply.status_code)
+
+
+@cache  # loading them takes longer than a request
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
 
 
 def _parse(kind: type[Reply], body: Any) -> Reply:

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from studydb.errors import StudyError
-from studydb.participants.places import Places, places
-from studydb.payments import pay
+from studydb.participants.admission import link_key
+from studydb.participants.places import places
 from studydb.payments.codes import Outcome, completion_code
+from studydb.payments.rates import advertised, money
+from studydb.payments.recruiting import places_for_new_listing
 from studydb.study import Study
 from thinkcost.webexp.prolific.client import Filter
-from thinkcost.webexp.task.links import PROLIFIC_PARAMETERS
+
+PROLIFIC_PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 
 
 @dataclass(frozen=True)
@@ -46,31 +49,26 @@ def entry_link(study: Study) -> str:
     if home is None:
         raise StudyError("Set `public_url` under [server] in study.toml: the address people reach.")
     query = "&".join(name + "={{%" + name + "%}}" for name in PROLIFIC_PARAMETERS)
-    return f"{home.rstrip('/')}/?{query}"
+    return f"{home.rstrip('/')}/?{query}&key={link_key(study)}"
 
 
 def by_hand(study: Study) -> dict[str, str]:
     """The same as `fields`, for someone who fills in Prolific's own form."""
-    offer, blocks = study.settings.prolific, places(study)
+    offer, count = study.settings.prolific, places_for_new_listing(places(study))
     return {
         "Study URL": entry_link(study),
         "Prolific IDs": "URL parameters",
         "Devices": "Desktop only",
         "Country of residence": ", ".join(offer.countries) or "Any",
         "First language": ", ".join(offer.first_languages) or "Any",
-        "Places": str(places_to_fill(blocks)),
+        "Places": "As many as you want in the pilot, such as 5" if count is None else str(count),
         "Time": f"{offer.minutes} minutes, and at most {allowed_minutes(offer.minutes)}",
-        "Reward": f"{pay.money(offer.reward_cents, offer.currency)}. {pay.advertised(study)}",
+        "Reward": f"{money(offer.reward_cents, offer.currency)}. {advertised(study)}",
     } | {
         f"{code.meaning} code": completion_code(study, code.outcome)
         + (" (request a return)" if code.return_reason else " (review manually)")
         for code in CODES
     }
-
-
-def places_to_fill(blocks: Sequence[Places]) -> int:
-    """Those of the open blocks; before any is open, those of all blocks."""
-    return sum(block.open for block in [b for b in blocks if b.state == "open"] or blocks)
 
 
 def allowed_minutes(minutes: int) -> int:

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from flask import Blueprint, request
 from pydantic import ValidationError
 
-from studydb.participants import recording, state
+from studydb.participants import admission, recording, state
 from studydb.participants.answers import Finish, Save
 from studydb.participants.plan import wording_of
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.stimuli import trials_of
 from studydb.participants.tokens import label_of, token_for
 from thinkcost.webexp.current import current_study
-from thinkcost.webexp.task import admission, bodies
+from thinkcost.webexp.task import bodies
 from thinkcost.webexp.task.endings import ending_of
-from thinkcost.webexp.task.links import read_link
+from thinkcost.webexp.task.links import check_link, read_link
 from thinkcost.webexp.task.refusals import refuse
 from thinkcost.webexp.task.trials import trial_json
 
@@ -33,10 +33,15 @@ def refused(error: Refusal | ValidationError) -> tuple[Reply, int]:
 def join() -> Reply:
     """Consent, or a later visit. The reply holds the whole block."""
     study, body = current_study(), bodies.Join.model_validate_json(request.get_data())
-    link = read_link(study, body.link)
+    link = check_link(study, body.link)
     with state.writing(study) as writer:
-        person = admission.identify(writer.db, study, link) or admission.admit(
-            writer, study, link, body
+        person = admission.admit(
+            writer,
+            study,
+            link,
+            agreed_to=body.agreed_to,
+            browser=body.device.browser,
+            timer_step_ms=body.device.timer_step_ms,
         )
         person = recording.open_visit(writer, person, webdriver=body.device.webdriver)
     token = token_for(study, person.label)

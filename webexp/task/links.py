@@ -1,47 +1,40 @@
-"""The links that lead to the task, and the token that stands for one participant."""
+"""The links that lead to the task, and what each must show to be let in."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from studydb.participants import admission
+from studydb.participants.admission import Link, Preview, Resume, link_key
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.submissions import ProlificIds
 from studydb.participants.tokens import label_of, token_for
 from studydb.study import Study
+from thinkcost.webexp.auth import signed_in
+from thinkcost.webexp.prolific.arrivals import confirm
+from thinkcost.webexp.prolific.offer import PROLIFIC_PARAMETERS
 
-PROLIFIC_PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 LINK_PARAMETERS = (*PROLIFIC_PARAMETERS, "key", "resume", "preview")
 
 
-@dataclass(frozen=True)
-class Resume:
-    label: str
-
-
-@dataclass(frozen=True)
-class Preview:
-    block: int | None = None
-
-
-Link = ProlificIds | Resume | Preview
+def check_link(study: Study, query: Mapping[str, str]) -> Link:
+    """`read_link`, for someone who wants in. It may ask Prolific, so hold no transaction."""
+    link = read_link(study, query)
+    if not isinstance(link, ProlificIds) or not admission.is_new(study, link):
+        return link
+    confirmed = confirm(study, link)
+    if confirmed is None:
+        raise Refusal(Reason.DENIED)
+    admission.note_if_repeat(study, confirmed)
+    return confirmed
 
 
 def read_link(study: Study, query: Mapping[str, str]) -> Link:
     if "resume" in query:
         return Resume(label_of(study, query["resume"]))
-    if "preview" in query:
-        return Preview(
-            int(query["preview"]) if re.fullmatch("[0-9]{1,9}", query["preview"]) else None
-        )
-    ids = [query.get(name, "").strip().lower() for name in PROLIFIC_PARAMETERS]
-    if not ids[0] or any("{" in value or "%" in value for value in ids):
-        raise Refusal(Reason.NO_ID)
-    # Prolific's own preview sends ids of other shapes.
-    if not all(re.fullmatch("[0-9a-f]{24}", value) for value in ids if value):
-        return Preview()
-    if not all(ids):
-        raise Refusal(Reason.NO_ID)
-    return ProlificIds(*ids)
+    link = _preview(query["preview"]) if "preview" in query else _from_prolific(query)
+    if not (admission.key_fits(study, link, query.get("key", "").strip()) or signed_in()):
+        raise Refusal(Reason.NO_KEY)
+    return link
 
 
 def resume_link(study: Study, label: str, base: str | None = None) -> str:
@@ -50,7 +43,25 @@ def resume_link(study: Study, label: str, base: str | None = None) -> str:
 
 
 def preview_link(study: Study, base: str | None = None, block: int | None = None) -> str:
-    return f"{_home(study, base)}?preview={block or 'any'}"
+    return f"{_home(study, base)}?preview={block or 'any'}&key={link_key(study)}"
+
+
+def _preview(block: str) -> Preview:
+    return Preview(int(block) if re.fullmatch("[0-9]{1,9}", block) else None)
+
+
+def _from_prolific(query: Mapping[str, str]) -> ProlificIds | Preview:
+    pid, study_id, submission = ids = [
+        query.get(x, "").strip().lower() for x in PROLIFIC_PARAMETERS
+    ]
+    if not pid or any("{" in value or "%" in value for value in ids):
+        raise Refusal(Reason.NO_ID)
+    # Prolific's own preview sends ids of other shapes.
+    if not all(re.fullmatch("[0-9a-f]{24}", value) for value in ids if value):
+        return Preview()
+    if not all(ids):
+        raise Refusal(Reason.NO_ID)
+    return ProlificIds(pid, study_id, submission)
 
 
 def _home(study: Study, base: str | None) -> str:

@@ -9,19 +9,18 @@ from flask import Blueprint, render_template, request
 from studydb.db.database import DATABASE_AWAY
 from studydb.design import item_cache
 from studydb.design.formats import MAX_TYPED
+from studydb.participants import admission
 from studydb.participants.answers import MAX_COMMENT
 from studydb.participants.places import places
 from studydb.participants.plan import items_to_show, wording_of
 from studydb.participants.record import Kind, Progress
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.stimuli import largest_stimuli
-from studydb.participants.submissions import ProlificIds
 from studydb.settings.design import Wording
 from studydb.study import Study
 from thinkcost.webexp.current import current_study, unavailable
-from thinkcost.webexp.task import admission
 from thinkcost.webexp.task.endings import ending
-from thinkcost.webexp.task.links import LINK_PARAMETERS, read_link
+from thinkcost.webexp.task.links import LINK_PARAMETERS, check_link
 from thinkcost.webexp.task.markup import direction_of, key_cap, render_markdown, say
 from thinkcost.webexp.task.refusals import status_of
 from thinkcost.webexp.task.trials import stimulus_json
@@ -35,7 +34,7 @@ blueprint = Blueprint("task", __name__)
 def page() -> str:
     study = current_study()
     query = {name: request.args[name] for name in LINK_PARAMETERS if name in request.args}
-    link, blocks = read_link(study, query), places(study)
+    link, blocks = check_link(study, query), places(study)
     with study.read() as db:
         if person := admission.identify(db, study, link):
             kind, wording = person.kind, wording_of(db, person)
@@ -87,10 +86,6 @@ def render_text_preview(
 @blueprint.errorhandler(Refusal)
 def notice(refusal: Refusal) -> tuple[str, int]:
     study = current_study()
-    if refusal.reason == Reason.REPEAT:
-        link = read_link(study, request.args)
-        assert isinstance(link, ProlificIds)
-        admission.note_repeat(study, link)
     return _render("notice", study.wording, reason=refusal.reason), status_of(refusal.reason)
 
 

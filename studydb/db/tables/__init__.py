@@ -4,11 +4,12 @@ from studydb.db.tables.base import metadata, now
 from studydb.db.tables.design import actions, blocks, item_versions, items, meta, texts
 from studydb.db.tables.models import sample_versions, samples
 from studydb.db.tables.people import participants, tallies, trials
-from studydb.db.tables.prolific import listings, submissions
+from studydb.db.tables.prolific import bonuses, listings, submissions
 
 __all__ = [
     "actions",
     "blocks",
+    "bonuses",
     "item_versions",
     "items",
     "listings",

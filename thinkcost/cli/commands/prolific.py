@@ -1,12 +1,10 @@
 """Recruiting and paying on Prolific."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
-from studydb.phrases import counted
+from studydb.phrases import counted, harmless
 from thinkcost.cli import EXISTING_FILE, main, open_study
 
 yes_option = click.option("--yes", is_flag=True, help="Spend the money without asking.")
@@ -20,81 +18,84 @@ def prolific() -> None:
     """
 
 
-def _with_token(action: Callable[..., str], **options: Any) -> None:
-    from thinkcost.webexp.prolific.client import Client
+def _spend(spending: str, yes: bool) -> None:
+    from thinkcost.webexp.prolific import actions
 
     study = open_study()
-    with Client(study) as client:
-        click.echo(action(study, client, **options))
-
-
-def _asking(yes: bool) -> Callable[[str], object]:
-    return click.echo if yes else lambda cost: click.confirm(f"{cost} Go ahead?", abort=True)
+    quote = actions.quote(study, actions.Spending(spending))
+    if yes or isinstance(quote, str):
+        click.echo(quote)
+    else:
+        click.confirm(f"{quote} Go ahead?", abort=True)
+    if not isinstance(quote, str):
+        click.echo(actions.carry_out(study, quote.token))
 
 
 @prolific.command()
 @click.option(
     "--places",
     type=click.IntRange(1, 100_000),
-    help="People to recruit.  [default: as many as the blocks need]",
+    help="Participants to recruit.  [default: as many as the blocks need]",
 )
-@click.option("--new-wave", is_flag=True, help="Start a further study, closed to earlier people.")
+@click.option(
+    "--new-wave", is_flag=True, help="Start a further study, closed to earlier participants."
+)
 def draft(places: int | None, new_wave: bool) -> None:
-    """Make the draft from study.toml, or update it, and show its cost."""
+    """Make the draft from study.toml, or update it, and show its price."""
     from thinkcost.webexp.prolific import actions
 
-    _with_token(actions.draft, count=places, new_wave=new_wave)
+    click.echo(actions.draft(open_study(), places=places, new_wave=new_wave))
+    click.echo("Preview the draft on Prolific, then run `thinkcost prolific publish`.")
 
 
 @prolific.command()
 @yes_option
 def publish(yes: bool) -> None:
     """Publish the draft, or resume a paused study."""
-    from thinkcost.webexp.prolific import actions
-
-    _with_token(actions.publish, confirm=_asking(yes))
+    _spend("publish", yes)
 
 
 @prolific.command()
 def pause() -> None:
-    """Stop recruiting for now. People already working can finish."""
+    """Stop recruiting for now. Those already working can finish."""
     from thinkcost.webexp.prolific import actions
 
-    _with_token(actions.pause)
+    click.echo(actions.pause(open_study()))
 
 
 @prolific.command()
-@click.argument("export", type=EXISTING_FILE, required=False)
-def sync(export: Path | None) -> None:
+@click.argument("exports", type=EXISTING_FILE, nargs=-1, metavar="[EXPORT]...")
+def sync(exports: tuple[Path, ...]) -> None:
     """Bring in each submission's status, and say how many places are needed.
 
-    EXPORT is Prolific's demographic export. Without one, the API is asked.
+    EXPORT is the demographic export of a Prolific study. Without one, the API is asked.
     """
+    from studydb.payments import pay
+    from studydb.payments.recruiting import places_needed
     from thinkcost.webexp.prolific.sync import sync
-    from thinkcost.webexp.prolific.waves import need
 
     study = open_study()
-    click.echo(sync(study, export))
-    if needed := need(study):
-        click.echo(needed)
+    for export in exports or [None]:
+        synced = sync(study, export)
+        click.echo(synced)
+        for listed in synced.workless:
+            click.echo(f"  {harmless(listed.prolific_pid)}, code {listed.code or ''!r}")
+    for line in filter(None, [places_needed(study), *pay.summary(study).warnings]):
+        click.echo(line)
 
 
 @prolific.command("top-up")
 @yes_option
 def top_up(yes: bool) -> None:
-    """Raise the places until each open block can reach its usable people."""
-    from thinkcost.webexp.prolific import actions
-
-    _with_token(actions.top_up, confirm=_asking(yes))
+    """Raise the places, or restart recruiting, until each open block can be filled."""
+    _spend("top-up", yes)
 
 
 @prolific.command()
 @yes_option
 def approve(yes: bool) -> None:
-    """Approve everyone who finished, excluded people too."""
-    from thinkcost.webexp.prolific import actions
-
-    _with_token(actions.approve, confirm=_asking(yes))
+    """Approve everyone who finished, excluded participants too."""
+    _spend("approve", yes)
     click.get_current_context().invoke(owed)
 
 
@@ -109,41 +110,57 @@ def link() -> None:
 
 @prolific.command()
 def owed() -> None:
-    """List everyone who has saved work and is not yet paid."""
+    """List everyone who has saved work and is not paid, with how to pay them or why not."""
     from studydb.payments import pay
 
-    click.echo("\n".join(map(str, pay.owed(open_study()))) or "Nobody is owed anything.")
+    study = open_study()
+    lines = pay.owed(study) or ["Nobody is owed anything."]
+    for line in (*lines, *pay.accounts(study, *pay.UNPAYABLE), *pay.summary(study).warnings):
+        click.echo(line)
 
 
 @prolific.command()
 def lists() -> None:
     """Write the approval and bonus lists to payments/, to paste into Prolific."""
     from studydb.payments import pay
+    from studydb.payments.lists import write_lists
 
     study = open_study()
-    written = pay.write_lists(study)
-    for path, people in written.items():
-        click.echo(f"{path}: {people} to {'approve' if path.suffix == '.txt' else 'pay a bonus'}")
-        if path.suffix == ".csv":
+    written = write_lists(study)
+    for path, listed in written.items():
+        if listed.route == pay.Route.APPROVE:
+            click.echo(f"{path}: {listed.people} to approve")
+        else:
+            click.echo(f"{path}: {listed.people} to pay a bonus")
             click.echo(f"  Pay it once, and then run: thinkcost prolific paid {path}")
-    if rest := len(pay.owed(study)) - sum(written.values()):
+    if rest := pay.summary(study).owed.people - sum(listed.people for listed in written.values()):
         click.echo(f"{rest} more can't be paid from a list yet: see `thinkcost prolific owed`.")
     elif not written:
         click.echo("Nobody is owed anything.")
 
 
 @prolific.command()
-@click.argument("file", type=EXISTING_FILE)
-def paid(file: Path) -> None:
+@click.argument("file", type=EXISTING_FILE, required=False)
+@click.option("--undo", metavar="RECEIPT", help="Take back a list that was noted but never paid.")
+def paid(file: Path | None, undo: str | None) -> None:
     """Note that you have paid a bonus list, so that no later list repeats it.
 
-    A list in payments/ is then deleted, lest it be paid again.
+    A list in payments/ is then deleted, lest it be paid again. With no FILE, show the receipts.
     """
-    from studydb.decoding import read_text
-    from studydb.payments import pay
+    from studydb.payments import lists
+    from studydb.payments.rates import money
 
+    if file and undo is not None:
+        raise click.UsageError("Give a list or --undo, not both.")
     study = open_study()
-    noted = pay.record_bonuses(study, read_text(file))
-    click.echo(f"Noted {counted(noted, 'bonus', 'bonuses')} as paid.")
-    if file.resolve().parent == study.folder / pay.FOLDER:
-        file.unlink()
+    if file:
+        click.echo(lists.record_bonus_file(study, file))
+    elif undo is not None:
+        click.echo(f"Took back {counted(lists.undo_bonuses(study, undo), 'bonus', 'bonuses')}.")
+    elif payments := lists.recorded_bonuses(study, limit=None):
+        for one in payments:
+            total = money(one.cents, study.settings.prolific.currency)
+            people = counted(one.people, "participant")
+            click.echo(f"{one.receipt}  {one.at:%Y-%m-%d %H:%M} UTC  {total} to {people}")
+    else:
+        click.echo("No bonus has been noted as paid.")

@@ -9,10 +9,10 @@ from thinkcost.cli import main, open_study
 @click.option("--json", "as_json", is_flag=True, help="For scripts.")
 def status(as_json: bool) -> None:
     """Show where the study stands, and the next step."""
+    from studydb.operations.status import status
     from thinkcost.cli.terminal import show_places, show_table
-    from thinkcost.status import standing
 
-    now = standing(open_study())
+    now = status(open_study())
     if as_json:
         click.echo(json.dumps(now.as_json(), indent=2))
         return
@@ -23,7 +23,7 @@ def status(as_json: bool) -> None:
         [
             (
                 row.model if row.source == "run" else f"{row.model} ({row.source})",
-                row.condition,
+                f"{row.condition} ({row.description})" if row.description else row.condition,
                 row.done,
                 row.wanted,
                 ", ".join(f"{count} {name}" for name, count in sorted(row.statuses.items())),
@@ -31,5 +31,7 @@ def status(as_json: bool) -> None:
             for row in now.models
         ],
     )
+    for warning in now.warnings:
+        click.echo(f"Note: {warning}")
     for step in now.next_steps:
         click.echo(f"Next: {step}")

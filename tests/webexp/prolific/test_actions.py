@@ -1,16 +1,24 @@
 """The commands that use a token, against the stand-in."""
 
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
 import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from studydb.errors import StudyError
+from studydb.participants.admission import link_key
+from studydb.payments import quotes
 from studydb.payments.codes import completion_code
+from studydb.payments.quotes import Spending, StaleQuote
+from studydb.study import Study
 from tests.support import prolific_spec
 from tests.support.needs import shared_data
 from tests.support.prolific import PROJECT, TOKEN
 from tests.support.studies import configure
+from thinkcost.webexp.prolific import actions
 from thinkcost.webexp.prolific.client import Client
 
 
@@ -37,7 +45,7 @@ def test_the_draft_has_the_link_the_people_and_four_codes(lab, prolific):
     draft = the_study(prolific)
     assert draft["external_study_url"] == (
         "https://study.example.org/?PROLIFIC_PID={{%PROLIFIC_PID%}}"
-        "&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
+        "&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}&key=" + link_key(lab.study)
     )
     assert (draft["status"], draft["reward"], draft["project"]) == ("UNPUBLISHED", 200, PROJECT)
     assert draft["device_compatibility"] == ["desktop"]
@@ -81,12 +89,12 @@ def test_a_missing_or_wrong_token_is_named_and_never_shown(lab, monkeypatch):
         assert cause in said
         assert token not in said
     monkeypatch.delenv("PROLIFIC_TOKEN")
-    assert "thinkcost prolific link" in lab.run("prolific", "draft", fails=True)
+    assert "no PROLIFIC_TOKEN" in lab.run("prolific", "draft", fails=True)
 
 
 def test_drafting_again_updates_the_draft_even_after_a_lost_reply(lab, prolific):
     prolific.fail("POST", "studies/", done=True)
-    assert "safe to run the command again" in lab.run("prolific", "draft", fails=True)
+    assert "safe to try again" in lab.run("prolific", "draft", fails=True)
     lab.run("prolific", "draft")
     configure(lab.study, prolific={"reward": 2.3})
     assert "Draft it again" in lab.run("prolific", "publish", "--yes", fails=True)
@@ -96,7 +104,7 @@ def test_drafting_again_updates_the_draft_even_after_a_lost_reply(lab, prolific)
     prolific.studies.clear()  # deleted on Prolific's site
     lab.launch(4)
     assert the_study(prolific)["status"] == "ACTIVE"
-    assert "top-up" in lab.run("prolific", "draft", fails=True)
+    assert "Top it up" in lab.run("prolific", "draft", fails=True)
     assert "still recruiting" in lab.run("prolific", "draft", "--new-wave", fails=True)
 
 
@@ -127,15 +135,14 @@ def test_top_up_counts_each_kind_of_spent_place_once(lab, prolific):
     lab.recruit().complete(rt_ms=400)  # excluded: spent
     lab.recruit().submit("NOCODE")  # never came: spent
     lab.recruit().complete(rt_ms=400).end("RETURNED")  # given back
-    late = lab.recruit().end("TIMED-OUT")  # given back, and usable
-    late.take_part()
+    lab.recruit().arrive().end("TIMED-OUT").answer()  # given back, and usable
     working, reading = lab.recruit().arrive().answer(3), lab.recruit()
-    assert "6 places are enough" in lab.run("prolific", "top-up")
+    assert "the 6 places of wave 1 are enough" in lab.run("prolific", "top-up")
 
     working.submit(working.answer(rt_ms=400).finish())
     reading.complete(rt_ms=400)
     said = lab.run("prolific", "top-up", input="n\n", fails=True)
-    assert "raise places to 7. That costs $2.67 more" in said
+    assert "raise places to 7 in wave 1. That costs $2.67 more" in said
     assert the_study(prolific)["total_available_places"] == 6
     prolific.fail("PATCH", "/", done=True)
     lab.run("prolific", "top-up", "--yes", fails=True)
@@ -163,6 +170,96 @@ def test_approval_asks_first_and_pays_each_finisher_once(live, prolific):
     assert sorted(route for route, _ in live.debts().values()) == ["review", "wait"]
 
 
+def test_a_study_in_review_is_restarted_after_a_return(lab, prolific):
+    lab.launch(4)
+    first, *_ = [lab.recruit().complete() for _ in range(4)]
+    first.end("RETURNED")
+    assert (the_study(prolific)["status"], prolific.start()) == ("AWAITING REVIEW", None)
+    assert "restart wave 1" in lab.run("prolific", "sync")
+    assert "restart wave 1" in lab.run("status")
+    assert "costs up to $2.67 more" in lab.run("prolific", "top-up", "--yes")
+    lab.recruit().complete()
+    assert (lab.total("usable"), the_study(prolific)["total_available_places"]) == (4, 4)
+
+
+def test_a_completed_study_gets_the_further_place_that_starts_it(lab, prolific):
+    lab.launch(4)
+    first, *_ = [lab.recruit().complete() for _ in range(4)]
+    first.end("RETURNED")
+    lab.run("prolific", "approve", "--yes")
+    assert the_study(prolific)["status"] == "COMPLETED"
+    assert "has 5 places, and is recruiting" in lab.run("prolific", "top-up", "--yes")
+    assert lab.recruit().complete()
+    assert lab.total("usable") == 4
+
+
+def test_pausing_waits_until_prolific_has_published(lab, prolific):
+    prolific.publishing_reads = 6
+    lab.launch(4)
+    assert "NOT paused" in lab.run("prolific", "pause", fails=True)
+    assert the_study(prolific)["status"] == "PUBLISHING"
+    assert "Paused" in lab.run("prolific", "pause")
+    assert the_study(prolific)["status"] == "PAUSED"
+    the_study(prolific)["status"] = "SCHEDULED"
+    lab.run("prolific", "pause")
+    assert the_study(prolific)["status"] == "UNPUBLISHED"
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_every_workspace_and_project_is_seen(lab, prolific, links):
+    prolific.links, prolific.checked = links, False
+    projects = [f"{n:024x}" for n in range(41)]
+    prolific.workspaces = {f"{n:024}": [] for n in range(21)} | {"f" * 24: projects}
+    said = lab.run("prolific", "draft", fails=True)
+    assert all(project in said for project in projects)
+
+
+def test_a_quote_is_carried_out_once_however_many_hosts_try(make_lab, prolific, database_url):
+    lab = make_lab(database_url=database_url).launch(4)
+    quoted = [lab.recruit().complete() for _ in range(2)]
+    quote = actions.quote(lab.study, Spending.APPROVE)
+    assert actions.quote(lab.study, Spending.APPROVE).token == quote.token, "a double click"
+    assert quotes.find_quote(lab.study, quote.token).cents == 400
+    lab.recruit().complete()  # since the quote, so not in it
+
+    def host(_):
+        with Study.open(lab.study.folder) as study:
+            try:
+                return actions.carry_out(study, quote.token)
+            except StaleQuote:
+                return "stale"
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(host, range(4))) == ["Approved 2.", "stale", "stale", "stale"]
+    assert prolific.payments == [person.visit.submission for person in quoted]
+    assert prolific.requests.count(("POST", "submissions/bulk-approve/")) == 1
+
+
+def test_a_stale_quote_spends_nothing(lab, prolific, monkeypatch):
+    def is_stale(quote):
+        with pytest.raises(StaleQuote):
+            actions.carry_out(lab.study, quote.token)
+        return True
+
+    lab.run("prolific", "draft")
+    small = actions.quote(lab.study, Spending.PUBLISH)
+    lab.run("prolific", "draft", "--places", 3)
+    assert is_stale(small)
+    assert the_study(prolific)["status"] == "UNPUBLISHED"
+    publish = actions.quote(lab.study, Spending.PUBLISH)
+    actions.carry_out(lab.study, publish.token)
+    actions.pause(lab.study)
+    assert is_stale(publish)
+    assert the_study(prolific)["status"] == "PAUSED"
+
+    top_up = actions.quote(lab.study, Spending.TOP_UP)
+    lab.run("blocks", "close", 2)
+    assert is_stale(top_up)
+    assert the_study(prolific)["total_available_places"] == 3
+    monkeypatch.setattr(quotes, "GOOD_FOR", timedelta(0))
+    assert is_stale(actions.quote(lab.study, Spending.PUBLISH))
+
+
 @pytest.mark.parametrize("links", [True, False])
 def test_every_page_of_submissions_is_read(lab, prolific, links):
     lab.launch(50)
@@ -172,7 +269,7 @@ def test_every_page_of_submissions_is_read(lab, prolific, links):
             while len(prolific.submissions) < count:
                 prolific.start()
             found = client.submissions(the_study(prolific)["id"])
-            assert [submission.id for submission in found] == list(prolific.submissions)
+            assert [submission.submission_id for submission in found] == list(prolific.submissions)
 
 
 def test_reads_are_retried_and_a_failed_sync_changes_nothing(live, prolific):

@@ -1,0 +1,83 @@
+"""Where a study stands, and what to do next."""
+
+from dataclasses import asdict, dataclass
+
+from studydb.db import meta
+from studydb.design import blocks
+from studydb.models import samples
+from studydb.participants.places import Places, places
+from studydb.participants.submissions import unchecked_participants
+from studydb.payments import listings, pay
+from studydb.payments.recruiting import places_needed
+from studydb.phrases import counted
+from studydb.study import Study
+
+
+@dataclass(frozen=True)
+class StudyStatus:
+    name: str
+    simulated: bool
+    blocks: list[Places]
+    models: list[samples.Progress]
+    owed: int  # participants with saved work who are still to be paid
+    warnings: list[str]
+    next_steps: list[str]  # they name commands
+
+    def as_json(self) -> dict[str, object]:
+        return asdict(self) | {"models": [asdict(row) | {"done": row.done} for row in self.models]}
+
+
+def status(study: Study) -> StudyStatus:
+    """Count a study's participants, samples and debts. It asks nothing of Prolific.
+
+    Returns
+    -------
+    StudyStatus
+        Each block's places, each model's progress, what needs a look, and the next steps.
+    """
+    filled, progress, debts = places(study), samples.progress(study), pay.summary(study)
+    with study.read() as db:
+        simulated = meta.is_simulated(db)
+        obstacles = blocks.obstacles(db, study, [row.block for row in filled])
+    warnings = debts.warnings
+    steps = [] if simulated else _for_participants(study, filled, obstacles)
+    if unchecked := unchecked_participants(study):
+        when = "since the last sync" if listings.last_synced(study) else "with no sync so far"
+        warnings.append(
+            f"{counted(unchecked, 'participant')} came {when}, never checked against Prolific."
+        )
+        steps.append("Check who Prolific sent: `thinkcost prolific sync`.")
+    if debts.owed.people:
+        steps.append(f"{debts.owed.people} to pay: `thinkcost prolific owed`.")
+    if not progress:
+        steps.append("Switch a model on in study.toml, then `thinkcost run`.")
+    elif pending := sum(row.wanted - row.done for row in progress if row.source == "run"):
+        steps.append(f"{pending:,} samples are pending: `thinkcost run`.")
+    if any(row.usable for row in filled) and any(row.done for row in progress):
+        steps.append("Write the report: `thinkcost analyze`.")
+    return StudyStatus(
+        name=study.settings.name,
+        simulated=simulated,
+        blocks=filled,
+        models=progress,
+        owed=debts.owed.people,
+        warnings=warnings,
+        next_steps=steps,
+    )
+
+
+def _for_participants(study: Study, filled: list[Places], obstacles: list[str]) -> list[str]:
+    wanted = study.settings.design.people_per_block
+    short = [row for row in filled if row.usable < wanted]
+    running = [row for row in filled if row.state != "closed"]
+    if any(row.state == "pilot" for row in running):
+        return ["A pilot is on. `thinkcost blocks open --all` ends it and starts the study."]
+    if not short:
+        return ["Every block is full: `thinkcost blocks close --all`."] if running else []
+    if missing := sum(wanted - row.usable for row in short if row in running):
+        if (need := places_needed(study)) and need.top_up:
+            return [f"{need} `thinkcost prolific top-up` does that." if need.offered else str(need)]
+        lacking = counted(missing, "more usable participant")
+        return [f"Open blocks need {lacking}. Keep `thinkcost serve` running."]
+    which = "--all" if short == filled else " ".join(str(row.block) for row in short)
+    return obstacles or [f"Let people in: `thinkcost check`, then `thinkcost blocks open {which}`."]
