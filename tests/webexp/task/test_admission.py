@@ -169,7 +169,7 @@ def test_a_closed_simulated_study_gives_previews_and_takes_nobody(lab):
         meta.put(db, "simulated", True)
     assert "only a demonstration" in lab.newcomer().open().text
     close_blocks(lab.study, [1, 2])
-    assert preview_link(lab.study, block=2) == "http://127.0.0.1:8000/?preview=2"
+    assert preview_link(lab.study, block=2).startswith("http://127.0.0.1:8000/?preview=2&key=")
     lab.newcomer({"preview": "2"}).take_part()
     assert [(person.kind, person.block) for person in lab.people()] == [("preview", 2)]
 
