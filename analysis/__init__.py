@@ -1,21 +1,31 @@
 """From a study's rows to its report.
 
-`selection` reads a `Dataset`; `tables` applies the pure functions of `stats` to it; `figures` and
-`report` draw and word the result. `simulation` serves planning, and `live` the dashboard.
+`selection` and `plain` make a `Dataset`; `tables` applies the pure functions of `stats` to it;
+`figures` and `report` draw and word the result. `simulation` serves planning, and `live` the
+dashboard.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
+import pandas as pd
+
+from studydb import frames
 from studydb.design.looks import note_look
+from studydb.errors import StudyError
+from studydb.settings.analysis import Analysis
 from studydb.study import Study
 from thinkcost.analysis import tables
 from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.provenance import read_provenance
+from thinkcost.analysis.plain import from_frames
+from thinkcost.analysis.provenance import Provenance, read_provenance, read_several
 from thinkcost.analysis.results import Results
-from thinkcost.analysis.selection import Selection, find_variant, load
+from thinkcost.analysis.selection import Selection, combine, find_variant, load
 
-__all__ = ["Results", "analyze"]
+__all__ = ["Results", "align", "analyze", "compare"]
+
+OldTrials = Literal["pool", "drop"]
 
 
 def analyze(
@@ -26,14 +36,118 @@ def analyze(
     by: str | None = None,
     versions: Sequence[str] = (),
     pool_versions: bool = False,
-    old_trials: Literal["pool", "drop"] | None = None,
+    old_trials: OldTrials | None = None,
 ) -> Results:
-    selection = Selection(tuple(versions), pool_versions, old_trials)
+    """Analyse a study. `thinkcost.Study.analyze` describes the parameters."""
+    selection = Selection(tuple(versions), pool_versions, _checked(old_trials))
     changed = find_variant(study, variant) if variant else None
-    data = load(study, selection, changed)
-    data.rules = changed.rules(study.settings.exclusions) if changed else study.settings.exclusions
+    data = main = load(study, selection, changed, covariates=covariates, by=by)
     computed = tables.compute(data)
     if changed:
-        computed["changes"] = tables.changes(load(study, selection), data)
-    note_look(study, len(data.people))
-    return Results(Evidence(data, computed, read_provenance(study, data, selection, variant)))
+        main = load(study, selection, covariates=covariates)
+        computed["changes"] = tables.changes(main, data)
+    note_look(study, main.n_people)
+    provenance = read_provenance(study, data, selection, variant, len(main.items))
+    return Results(Evidence(data, computed, provenance))
+
+
+def align(
+    trials: pd.DataFrame,
+    samples: pd.DataFrame,
+    items: pd.DataFrame | None = None,
+    *,
+    covariates: str | Sequence[str] = (),
+    by: str | None = None,
+    exclusions: Mapping[str, float] | None = None,
+    max_excluded_share: float = Analysis().max_excluded_share,
+    seed: int = 1,
+) -> Results:
+    """Compare models' thinking tokens with response times, from plain data frames.
+
+    The frames have the columns of a study's own, and a row means what it would in an import.
+    Whatever they can't give is left out, with the reason in `tables["omitted"]`.
+
+    Parameters
+    ----------
+    trials : pandas.DataFrame
+        A row for each response, with `item_id` and `rt_ms` (or `rt_s`). Give `participant_id` and
+        `correct` (or `choice`) if you have them.
+    samples : pandas.DataFrame
+        A row for each reply, with `item_id` and `thinking_tokens`. Give `model`, `prompt_tokens`,
+        `correct` (or `choice`), `condition` and `run` if you have them.
+    items : pandas.DataFrame, optional
+        A row for each item, with `item_id`, its text or `word_count`, `block` and any attributes.
+    covariates : str or sequence of str, optional
+        Item attributes to hold constant, beside length.
+    by : str, optional
+        An item attribute that forms groups, to align within and across.
+    exclusions : mapping, optional
+        Thresholds to change, as `[exclusions]` in study.toml names them.
+    max_excluded_share : float, default 0.25
+        No verdict is given where the rules remove a larger share of the trials or items.
+    seed : int, default 1
+        Seeds the resampling.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import pandas as pd, thinkcost
+    >>> ids = list("abcdef")
+    >>> trials = pd.DataFrame({"item_id": ids, "rt_ms": [900, 1400, 2100, 2600, 4000, 5200]})
+    >>> samples = pd.DataFrame({"item_id": ids, "thinking_tokens": [80, 150, 140, 300, 420, 390]})
+    >>> results = thinkcost.align(trials, samples)
+    >>> results.tables["alignment"].query("method == 'robust'")["r"].round(2).tolist()
+    [0.95]
+    """
+    data = from_frames(
+        trials,
+        samples,
+        items,
+        covariates=covariates,
+        by=by,
+        exclusions=exclusions,
+        max_excluded_share=max_excluded_share,
+        seed=seed,
+    )
+    return Results(Evidence(data, tables.compute(data), Provenance()))
+
+
+def compare(
+    studies: Iterable[Study],
+    *,
+    versions: Sequence[str] = (),
+    pool_versions: bool = False,
+    old_trials: OldTrials | None = None,
+) -> Results:
+    """Analyse several studies, each as a group that is named after its folder."""
+    named, datasets = _by_name(list(studies)), {}
+    for name, study in named.items():
+        hashes = set(frames.load(study).samples["version"]) if versions else ()
+        own = tuple(start for start in versions if any(h.startswith(start) for h in hashes))
+        try:
+            datasets[name] = load(study, Selection(own, pool_versions, _checked(old_trials)))
+        except StudyError as error:
+            raise StudyError(f"In {name}: {error}") from error
+    data = combine(datasets)
+    computed = tables.compute(data)
+    for name, study in named.items():
+        note_look(study, datasets[name].n_people)
+    return Results(Evidence(data, computed, read_several(named)))
+
+
+def _by_name(studies: list[Study]) -> dict[str, Study]:
+    """Where two folders have one name, by as much of their paths as differs."""
+    named = {study.folder.name: study for study in studies}
+    if len(named) == len({study.folder for study in studies}):
+        return named
+    shared = os.path.commonpath([study.folder.parent for study in studies])
+    return {study.folder.relative_to(shared).as_posix(): study for study in studies}
+
+
+def _checked(old_trials: OldTrials | None) -> OldTrials | None:
+    if old_trials not in (None, "pool", "drop"):
+        raise StudyError(f'`old_trials` is "pool" or "drop", not {old_trials!r}.')
+    return old_trials

@@ -1,62 +1,105 @@
-"""A dataset with its tables: what figures and the report are made from."""
+"""A dataset with its tables: what figures, sentences and the report are made from."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from types import SimpleNamespace
 
 import pandas as pd
 
 from studydb.settings.models import GREEDY
-from thinkcost.analysis.dataset import ENSEMBLE, Dataset
+from thinkcost.analysis.arms import ENSEMBLE
+from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.tables import Tables
-from thinkcost.analysis.tables.table import label
 
-Row = dict[str, Any]
+Key = tuple[str, str]  # a model and a condition
+REWORDED = "†"
+REWORDED_NOTE = f"{REWORDED} Not the wording that participants read."
+
+
+class Row(SimpleNamespace):
+    """A row of a result table, with its columns as attributes."""
+
+    @property
+    def key(self) -> Key:
+        return self.model, self.condition
 
 
 class Evidence:
     def __init__(self, data: Dataset, tables: Tables, provenance: Provenance) -> None:
-        self.data, self.tables, self.provenance = data, tables, provenance
+        self.data, self.provenance = data, provenance
         self.simulated = data.frames.simulated
+        self.reworded = {arm.key for arm in data.arms if arm.instructions}
+        self.tables = {name: self._marked(table) for name, table in tables.items()}
         self._rows: dict[str, list[Row]] = {}
 
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Where a study has other wordings, each row says whether it rests on one."""
+        sides = [
+            side for side in ("", "_a", "_b") if {f"model{side}", f"condition{side}"} <= {*table}
+        ]
+        if not (self.reworded and sides):
+            return table
+        keys = (
+            zip(table[f"model{side}"], table[f"condition{side}"], strict=True) for side in sides
+        )
+        same = [self.reworded.isdisjoint(row) for row in zip(*keys, strict=True)]
+        return table.assign(participants_wording=pd.Series(same, table.index, dtype=bool))
+
     def rows(self, table: str, /, **where: object) -> list[Row]:
+        """Empty for a table that this analysis doesn't have."""
         if table not in self._rows:
-            self._rows[table] = self.tables[table].to_dict("records")
-        return [row for row in self._rows[table] if where.items() <= row.items()]
+            records = self.tables[table].to_dict("records") if table in self.tables else []
+            self._rows[table] = [Row(**record) for record in records]
+        return [row for row in self._rows[table] if where.items() <= vars(row).items()]
 
     def row(self, table: str, /, **where: object) -> Row | None:
         return next(iter(self.rows(table, **where)), None)
 
+    def by_arm(self, table: str, /, **where: object) -> dict[Key, Row]:
+        return {row.key: row for row in self.rows(table, **where)}
+
+    def ranked(self, table: str, /, **where: object) -> list[Row]:
+        """Rows by their model: the best aligned first, and the ensemble last."""
+        return sorted(self.rows(table, **where), key=lambda row: self._places.get(row.model, -1))
+
+    def arms_in(self, table: str) -> list[Key]:
+        """The headline conditions that a table covers."""
+        shown = {arm.key for arm in self.data.headline}
+        rows = (row for row in self.ranked(table) if getattr(row, "method", "robust") == "robust")
+        return list(dict.fromkeys(row.key for row in rows if row.key in shown))
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        best = {arm.model: -2.0 for arm in self.data.arms}
+        for row in self.rows("alignment", method="robust", headline=True):
+            best[row.model] = max(row.r, best.get(row.model, -2))
+        best[ENSEMBLE] = -3
+        return {model: n for n, model in enumerate(sorted(best, key=lambda model: -best[model]))}
+
+    @cached_property
+    def headline(self) -> list[Row]:
+        """The alignments that the opening and its figure both show, best first."""
+        rows = self.rows("alignment", method="robust", headline=True)
+        return sorted((row for row in rows if row.model != ENSEMBLE), key=lambda row: -row.r)
+
     @cached_property
     def real_models(self) -> list[str]:
+        """Of a simulated study."""
         versions = self.data.frames.versions
-        return sorted(set(versions["model"][versions["source"] != "simulated"]))
+        real = versions["model"][versions["source"] != "simulated"]
+        return sorted(set(real)) if self.simulated else []
 
-    def label(self, model: str, condition: str = GREEDY) -> str:
-        real = self.simulated and model in self.real_models
-        return label(model, condition or GREEDY) + (" [real model]" if real else "")
+    def label(self, model: str, condition: str = GREEDY, short: Callable[[str], str] = str) -> str:
+        return (
+            short(model)
+            + ("" if condition in (GREEDY, "") else f" ({short(condition)})")
+            + REWORDED * ((model, condition) in self.reworded)
+            + " [real model]" * (model in self.real_models)
+        )
 
-    @cached_property
-    def ranked(self) -> list[tuple[str, str]]:
-        """Every arm, the best aligned model's first."""
-        best: dict[str, float] = {}
-        for row in self.rows("alignment", method="robust"):
-            best.setdefault(row["model"], row["r"])
-        keys = [arm.key for arm in self.data.arms]
-        return sorted(keys, key=lambda key: -best.get(key[0], -2))
-
-    @cached_property
-    def headline(self) -> list[tuple[str, str]]:
-        """Greedy arms, every arm of a model that has none, and the ensemble: those with an r."""
-        greedy = {arm.model for arm in self.data.greedy}
-        keys = [key for key in self.ranked if key[1] == GREEDY or key[0] not in greedy]
-        found = {(row["model"], row["condition"]) for row in self.rows("alignment")}
-        return [key for key in [*keys, (ENSEMBLE, GREEDY)] if key in found]
-
-    def by_arm(self, table: str, /, **where: object) -> dict[tuple[str, str], Row]:
-        return {(row["model"], row["condition"]): row for row in self.rows(table, **where)}
-
-
-def known(value: object) -> bool:
-    return not pd.isna(value)
+    @property
+    def stamps(self) -> list[str]:
+        """What every figure and table must say of itself."""
+        variant = self.provenance.variant_name
+        return ["SIMULATED DATA"] * self.simulated + [f"Variant “{variant}”"] * bool(variant)

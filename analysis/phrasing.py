@@ -1,29 +1,45 @@
 """How numbers are written for readers. What is unknown is a dash, never NaN."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from thinkcost.analysis.evidence import known
+import pandas as pd
 
 DASH = "–"
+VERDICTS = {
+    "positive": "significant",
+    "negative": "significantly negative",
+    "unclear": "not significant",
+    "withheld": "no verdict",
+}
+SIGNIFICANT = ("positive", "negative")
+
+Number = float | None
 
 
-def decimal(value: Any, digits: int = 2) -> str:
+def known(value: object) -> bool:
+    return not pd.isna(value)
+
+
+def decimal(value: Number, digits: int = 2) -> str:
     return f"{value:z,.{digits}f}".replace("-", "−") if known(value) else DASH
 
 
-def whole(value: Any) -> str:
+def whole(value: Number) -> str:
     return decimal(value, 0)
 
 
-def percent(value: Any, digits: int = 1) -> str:
-    return f"{decimal(100 * value, digits)}%" if known(value) else DASH
+def percent(value: Number, digits: int = 1) -> str:
+    return f"{decimal(100 * value, digits)}%" if value is not None and known(value) else DASH
 
 
-def p_value(value: Any) -> str:
-    return "<0.001" if known(value) and value < 0.001 else decimal(value, 3)
+def p_value(value: float) -> str:
+    """Never rounded up to 0.050, which would read as not significant."""
+    if not known(value):
+        return DASH
+    return "<0.001" if value < 0.001 else decimal(min(value, 0.049) if value < 0.05 else value, 3)
 
 
-def interval(value: Any, low: Any, high: Any, digits: int = 2, *, share: bool = False) -> str:
+def interval(value: float, low: float, high: float, digits: int = 2, *, share: bool = False) -> str:
     """`0.41 [0.27, 0.53]`, or for a share `41% [27, 53]`."""
     point = percent(value, digits) if share else decimal(value, digits)
     if not (known(value) and known(low)):
@@ -32,13 +48,14 @@ def interval(value: Any, low: Any, high: Any, digits: int = 2, *, share: bool = 
     return f"{point} [{decimal(scale * low, digits)}, {decimal(scale * high, digits)}]"
 
 
-def span(values: list[Any]) -> str:
+def span(values: Iterable[float], digits: int = 0) -> str:
     """`3 to 7`, or `3` where all are 3."""
-    return " to ".join(dict.fromkeys(map(whole, (min(values), max(values)))))
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(decimal(end, digits) for end in (ordered[0], ordered[-1])))
 
 
-def listed(words: list[str], most: int = 6) -> str:
+def listed(words: Sequence[str], most: int = 30, last: str = "and") -> str:
     """`a, b and c`."""
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -17,7 +17,7 @@ from thinkcost.analysis.selection import Selection
 
 # Whole traces would make a page of hundreds of megabytes, so it keeps the two ends of each.
 LONGEST_TRACE = 2000
-ALL_TRACES = 3_000_000  # characters
+ALL_TRACES = 4_000_000  # characters
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,13 @@ class Provenance:
     deviations: Sequence[str] = ()
     erased: int = 0
     looks: int = 0
+    unchecked: int = 0  # participants whom Prolific has never confirmed
+    items_in_study: int = 0  # of which a variant may keep fewer
     traces: Mapping[int, str] = field(default_factory=dict)  # of `shown_samples`, by their id
 
 
 def read_provenance(
-    study: Study, data: Dataset, selection: Selection, variant_name: str | None = None
+    study: Study, data: Dataset, selection: Selection, variant_name: str | None, items_in_study: int
 ) -> Provenance:
     frozen = freeze.frozen_design(study)
     deviations = freeze.deviations(study)
@@ -58,10 +60,25 @@ def read_provenance(
             deviations=deviations,
             erased=erasures.erased_count(db),
             looks=looks.count_looks(db),
+            items_in_study=items_in_study,
             traces={
                 t.sample_id: t.trace or t.answer_text for t in read_traces(db, shown, most=most)
             },
         )
+
+
+def read_several(studies: Mapping[str, Study]) -> Provenance:
+    """What qualifies any of these studies qualifies their comparison."""
+    count = 0
+    for study in studies.values():
+        with study.read() as db:
+            count += looks.count_looks(db)
+    return Provenance(
+        deviations=[
+            f"{n}: {one}" for n, study in studies.items() for one in freeze.deviations(study)
+        ],
+        looks=count,
+    )
 
 
 def shown_samples(data: Dataset) -> pd.DataFrame:

@@ -1,42 +1,75 @@
-"""The report's figures. A figure whose table is empty is left out, with that table's reason."""
+"""The figures, each at the width of a paper's text or of one of its two columns.
 
-import re
-from pathlib import Path
+A figure has subjects, such as models, and a function that draws some of them on a `Sheet`. So one
+that is too tall for a page can be cut into parts, and one with no subject is left out.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import ceil
+from typing import Any, NamedTuple
 
 from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.figures import curves, intervals, scatters, style
+from thinkcost.analysis.figures import curves, intervals, scatters
+from thinkcost.analysis.figures.sheet import Sheet
+from thinkcost.analysis.figures.style import TALLEST, Width, styled
+
+
+class Plot(NamedTuple):
+    subjects: Callable[[Evidence], Sequence[Any]]
+    draw: Callable[[Sheet, Evidence, Sequence[Any]], None]
+
+
+def _models(table: str, **where: object) -> Callable[[Evidence], list[str]]:
+    return lambda evidence: list(dict.fromkeys(r.model for r in evidence.ranked(table, **where)))
+
+
+def _conditions(*kinds: str) -> Plot:
+    return Plot(partial(intervals.beside_control, kinds=kinds), intervals.conditions)
+
 
 FIGURES = {
-    "alignment": intervals.forest,
-    "residuals": scatters.residual_scatters,
-    "model_size": scatters.model_size,
-    "errors": intervals.errors,
-    "consensus": scatters.consensus,
-    "within_items": intervals.within_items,
-    "conditions": intervals.conditions,
-    "convergence": curves.convergence,
-    "effort": curves.effort,
-    "sensitivity": intervals.sensitivity,
+    "alignment": Plot(intervals.with_ensemble, intervals.alignment),
+    "groups": Plot(partial(Evidence.arms_in, table="groups"), intervals.groups),
+    "across_groups": Plot(partial(Evidence.arms_in, table="across_groups"), scatters.across_groups),
+    "wordings": _conditions("wording"),
+    "thinking_off": _conditions("thinking_off"),
+    "budgets": Plot(curves.budget_series, curves.budgets),
+    "residuals": Plot(lambda evidence: evidence.headline, scatters.residual_scatters),
+    "model_size": Plot(intervals.by_size, intervals.model_size),
+    "sensitivity": Plot(intervals.checked, intervals.sensitivity),
+    "errors": Plot(partial(Evidence.arms_in, table="errors"), intervals.errors),
+    "consensus": Plot(lambda evidence: evidence.rows("consensus"), scatters.consensus),
+    "within_items": Plot(lambda evidence: evidence.ranked("within_items"), intervals.within_items),
+    "conditions": _conditions("sampled", "effort", "other"),
+    "convergence": Plot(curves.sampled_arms, curves.convergence),
+    "effort": Plot(_models("effort"), curves.effort),
 }
 
 
-def write(results: Evidence, folder: Path) -> dict[str, str]:
-    """Save each figure as SVG and PDF, and return its markup for the page."""
-    folder.mkdir()
-    drawn = {}
-    with style.styled():
-        for name, draw in FIGURES.items():
-            if figure := draw(results):
-                drawn[name] = _inline(
-                    style.save(figure, folder / name, simulated=results.simulated)
-                )
-    return drawn
+def available(evidence: Evidence) -> list[str]:
+    return [name for name, plot in FIGURES.items() if plot.subjects(evidence)]
 
 
-def _inline(svg: str) -> str:
-    """Drop the file's header and its group ids, which repeat from figure to figure."""
-    svg = re.sub(r"<metadata>.*?</metadata>", "", svg[svg.index("<svg") :], count=1, flags=re.S)
-    link = rf'<a xlink:href="{re.escape(scatters.ITEM_LINK)}(\d+)"[^>]*>'
-    # Points are for the mouse; the item table serves the keyboard.
-    svg = re.sub(link, r'<g data-item="\1">', svg).replace("</a>", "</g>")
-    return re.sub(r"\n\s*", "\n", re.sub(r'<g id="[^"]*"', "<g", svg))
+def whole(evidence: Evidence, name: str, width: Width) -> Sheet:
+    return _sheet(evidence, name, width, FIGURES[name].subjects(evidence))
+
+
+def in_parts(evidence: Evidence, name: str, width: Width) -> list[Sheet]:
+    """As few sheets as fit a page each."""
+    subjects, count = FIGURES[name].subjects(evidence), 1
+    while True:
+        size = ceil(len(subjects) / count)
+        parts = [subjects[at : at + size] for at in range(0, len(subjects), size)]
+        sheets = [_sheet(evidence, name, width, part) for part in parts]
+        tallest = max(sheet.height for sheet in sheets)
+        if tallest <= TALLEST or size == 1:
+            return sheets
+        count = max(count + 1, ceil(count * tallest / TALLEST))
+
+
+def _sheet(evidence: Evidence, name: str, width: Width, subjects: Sequence[Any]) -> Sheet:
+    with styled():
+        sheet = Sheet(width, evidence.stamps)
+        FIGURES[name].draw(sheet, evidence, subjects)
+        return sheet.finish()

@@ -1,107 +1,154 @@
-"""Figures that follow an estimate along a scale: runs, difficulty, or the size of a study."""
+"""Figures that follow an estimate along a scale: budget, runs, difficulty, or a study's size."""
 
+from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.figures import style
-from thinkcost.analysis.figures.style import FILLED, HOLLOW, METHOD_MARKS, MUTED, THIRD
-from thinkcost.analysis.methods import METHOD_NAMES
+from thinkcost.analysis.evidence import Evidence, Key, Row
+from thinkcost.analysis.figures.intervals import R, values
+from thinkcost.analysis.figures.names import Names
+from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
+from thinkcost.analysis.figures.style import BLUE, FILLED, HOLLOW, MUTED, ORANGE, SERIES, Mark
+from thinkcost.analysis.phrasing import known, whole
+from thinkcost.analysis.stats import Floats
 from thinkcost.analysis.stats.resampling import STABLE_WIDTH
-from thinkcost.analysis.tables.errors import THIRDS
+from thinkcost.analysis.tables.effort import THIRDS
 
-LINES = ("--", "-", ":")
+ACCURACY = ("accuracy", "accuracy_low", "accuracy_high")
+TOKENS = ("mean_tokens", "mean_tokens_low", "mean_tokens_high")
+CURVES = [mark._replace(line=line) for mark, line in zip(SERIES, cycle(("-", "--", ":")))]
 
 
-def convergence(results: Evidence) -> Figure | None:
-    curves = dict(iter(results.tables["convergence"].groupby(["model", "condition"])))
-    keys = [key for key in results.ranked if key in curves]
-    if not keys:
-        return None
-    columns = 2 if len(keys) == 4 else min(len(keys), 3)
-    figure, axes = style.panels(len(keys), columns, 2.1, 0.7)
+def _curve(ax: Axes, x: Floats, ends: Floats, mark: Mark) -> None:
+    segments(ax, x, ends[1], x, ends[2], mark.color, 0.7)
+    draw(ax, mark, x, ends[0])
+
+
+def _steps(label: str, names: Sequence[str]) -> Scale:
+    return Scale(label, (-0.4, len(names) - 0.6), dict(enumerate(names)))
+
+
+def _pairs(sheet: Sheet, panels: Sequence[Panel]) -> list[tuple[Axes, Axes]]:
+    """Two measures for each model: side by side, or in a column one above the other."""
+    axes = sheet.panels(panels, *((1, 62) if sheet.narrow else (2, 85)))
+    return list(zip(axes[::2], axes[1::2], strict=True))
+
+
+def budget_series(evidence: Evidence) -> list[list[Row]]:
+    series: dict[Key, list[Row]] = {}
+    for row in evidence.ranked("budgets", method="robust"):
+        series.setdefault((row.model, row.control), []).append(row)
+    return list(series.values())
+
+
+def budgets(sheet: Sheet, evidence: Evidence, series: Sequence[list[Row]]) -> None:
+    names, every = Names(evidence), evidence.rows("budgets", method="robust")
+    accuracy = Scale.over("Accuracy", values(every, *ACCURACY), 1, most=4, share=True)
+    alignment = Scale.over("Alignment (r)", values(every, *R), 0, most=4)
+    panels = []
+    for rows in series:
+        steps = [whole(row.budget) if known(row.budget) else "none" for row in rows]
+        x, name = _steps("Thinking budget (tokens)", steps), names(rows[0].model, rows[0].control)
+        panels += [Panel(name, x, accuracy), Panel("", x, alignment)]
+    for (left, right), rows in zip(_pairs(sheet, panels), series, strict=True):
+        places = np.arange(len(rows), dtype=float)
+        _curve(left, places, values(rows, *ACCURACY), CURVES[0])
+        _curve(right, places, values(rows, *R), CURVES[0])
+        segments(right, -1, 0, len(rows), 0, MUTED, 0.5)
+
+
+def sampled_arms(evidence: Evidence) -> list[Key]:
+    return list(dict.fromkeys(row.key for row in evidence.ranked("convergence")))
+
+
+def convergence(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
+    names, table = Names(evidence), evidence.tables["convergence"]
+    lines = {"robust": Mark(BLUE, line="-"), "paper": Mark(ORANGE, line="--")}
+    points = {"robust": FILLED, "paper": HOLLOW}
+    legend = [(lines["robust"], "robust method"), (lines["paper"], "paper's method")]
+    stable = {
+        (row.key, row.method): row.converged_at
+        for row in evidence.rows("converged")
+        if known(row.converged_at)
+    }
+    legend += [
+        (mark, f"stable ({name})")
+        for name, mark in points.items()
+        if any(name in k for k in stable)
+    ]
+    sheet.legend(legend)
+    most = table["k"].max()
+    x = Scale.over("Runs averaged", [1, most], most=5, integer=True)
+    y = Scale.over("Alignment (r)", table[["low", "high"]], most=4)
+    columns = 2 if sheet.narrow or len(keys) == 4 else 3
+    axes = sheet.panels([Panel(names(*key), x, y) for key in keys], columns, 70)
     for ax, key in zip(axes, keys, strict=True):
-        for (method, mark), line in zip(METHOD_MARKS.items(), ("-", "--"), strict=True):
-            curve, colour = curves[key][curves[key]["method"] == method], mark["color"]
-            k, low, high = curve["k"], curve["low"], curve["high"]
+        for method, line in lines.items():
+            rows = evidence.rows("convergence", model=key[0], condition=key[1], method=method)
+            k, r, low, high = values(rows, "k", "mean_r", "low", "high")
             if method == "robust":
-                ax.fill_between(k, low, high, color=colour, alpha=0.16, linewidth=0)
+                ax.fill([*k, *k[::-1]], [*low, *high[::-1]], color=BLUE, alpha=0.16, linewidth=0)
             else:
-                ax.plot(k, low, k, high, color=colour, linestyle=":", linewidth=0.9)
-            ax.plot(k, curve["mean_r"], color=colour, linestyle=line, label=METHOD_NAMES[method])
-            verdict = results.by_arm("converged", method=method).get(key, {})
-            stable = curve[k == verdict.get("converged_at")]
-            name = f"stable by the {METHOD_NAMES[method]}"
-            ax.plot(stable["k"], stable["mean_r"], linestyle="", label=name, **mark)
-        ax.set_title(style.short(results.label(*key)), weight="bold")
-        style.few_ticks(ax.xaxis, 5, integer=True)
-        style.few_ticks(ax.yaxis)
-        ax.grid(axis="y")
-    figure.supxlabel("Runs averaged (K)", size=9.5, color=MUTED)
-    figure.supylabel("Alignment (r)", size=9.5, color=MUTED)
-    style.legend_above(figure, axes[0])
-    return figure
+                ends = [*k, np.nan, *k], [*low, np.nan, *high]
+                draw(ax, line._replace(line=":"), *ends, linewidth=0.6)
+            draw(ax, line, k, r)
+            if at := stable.get((key, method)):
+                draw(ax, points[method], k[k == at], r[k == at])
 
 
-def effort(results: Evidence) -> Figure | None:
-    models = list(results.tables["effort"].groupby("model"))
-    if not models:
-        return None
-    figure, axes = style.panels(2 * len(models), 2, 2.7, 0.5)
-    measures = (("accuracy", "Accuracy"), ("mean_tokens", "Mean thinking tokens"))
-    for number, (model, table) in enumerate(models):
-        levels = list(table.groupby("condition", sort=False))
-        for ax, (name, title) in zip(axes[2 * number :], measures, strict=False):
-            marks = cycle(zip((HOLLOW, FILLED, THIRD), LINES, strict=True))
-            for place, ((_, rows), (mark, line)) in enumerate(zip(levels, marks, strict=False)):
-                x = rows["third"].map(THIRDS.index) + 0.07 * (place - (len(levels) - 1) / 2)
-                ax.vlines(x, rows[f"{name}_low"], rows[f"{name}_high"], color=mark["color"])
-                label = f"{rows['effort'].iloc[0]} effort"
-                ax.plot(x, rows[name], linestyle=line, linewidth=1.1, label=label, **mark)
-            ax.set_title(f"{style.short(results.label(str(model)))}: {title.lower()}")
-            ax.set_xticks(range(3), [f"{third} third" for third in THIRDS])
-            ax.set_xlim(-0.35, 2.35)
-            style.few_ticks(ax.yaxis, 5, share=name == "accuracy")
-            ax.grid(axis="y")
-        axes[2 * number + 1].set_ylim(bottom=0)
-        axes[2 * number].legend(loc="lower right")
-    figure.supxlabel("Items, by people's accuracy", size=9.5, color=MUTED)
-    return figure
+def effort(sheet: Sheet, evidence: Evidence, models: Sequence[str]) -> None:
+    names, every = Names(evidence), evidence.rows("effort")
+    marks = dict(zip(dict.fromkeys(row.effort for row in every), cycle(CURVES)))
+    sheet.legend((mark, f"{level} effort") for level, mark in marks.items())
+    x = _steps("Third of the items, by participants' accuracy", THIRDS)
+    accuracy = Scale.over("Accuracy", values(every, *ACCURACY), 1, most=4, share=True)
+    panels = []
+    for model in models:
+        tokens = values(evidence.rows("effort", model=model), *TOKENS)
+        y = Scale.over("Thinking tokens", tokens, 0, most=4)
+        panels += [Panel(names(model), x, accuracy), Panel("", x, y)]
+    for pair, model in zip(_pairs(sheet, panels), models, strict=True):
+        for number, (level, mark) in enumerate(marks.items()):
+            rows = evidence.rows("effort", model=model, effort=level)
+            shift = 0.09 * (number - (len(marks) - 1) / 2)
+            places = np.array([THIRDS.index(row.third) + shift for row in rows])
+            for ax, measure in zip(pair, (ACCURACY, TOKENS), strict=True):
+                _curve(ax, places, values(rows, *measure), mark)
 
 
-def power(table: pd.DataFrame) -> Figure:
-    measures = (
-        ("ceiling", "people", "Noise ceiling"),
-        ("ci_width", "people", "Width of the 95% interval of r"),
-        ("power_r", "people", "Power: r against 0"),
-        ("power_difference", "people", "Power: one model against the other"),
-        ("power_sampled", "runs", "Power: sampled against greedy"),
-        ("run_width", "runs", "Width over runs (stable below the line)"),
-    )
-    figure, axes = style.panels(len(measures), 3, 2.7, 0.6)
-    for ax, (name, series, title) in zip(axes, measures, strict=True):
-        other = "runs" if series == "people" else "people"
+def power(sheet: Sheet, table: pd.DataFrame) -> None:
+    """What participants buy, and then what runs buy with the middle number of participants."""
+    measures = {
+        "people": {
+            "ceiling": "Noise ceiling",
+            "ci_width": "Width of r's 95% interval",
+            "power_r": "Power: r against 0",
+            "power_difference": "Power: two models differ",
+        },
+        "runs": {
+            "power_sampled": "Power: sampled against greedy",
+            "run_width": "Width over runs",
+        },
+    }
+    sizes = sorted(set(table["items"]))
+    x = Scale("Items", Scale.over("", sizes).limits, {size: whole(size) for size in sizes})
+    for series, other in (("people", "runs"), ("runs", "people")):
         middle = sorted(set(table[other]))[table[other].nunique() // 2]
-        marks = cycle(zip((HOLLOW, FILLED, THIRD), LINES, strict=True))
-        for value, rows in table[table[other] == middle].groupby(series):
-            mark, line = next(marks)
-            label = (
-                f"{value} people a block"
-                if series == "people"
-                else f"{value} runs, {middle} people a block"
-            )
-            ax.plot(rows["items"], rows[name], linestyle=line, linewidth=1.2, label=label, **mark)
-        is_power = name.startswith("power")
-        if is_power or name == "run_width":
-            ax.axhline(0.8 if is_power else STABLE_WIDTH, color=MUTED, linewidth=0.8)
-        ax.set_ylim(0, 1.03 if is_power or name == "ceiling" else 1.1 * np.nanmax(table[name]))
-        ax.set_xticks(sorted(set(table["items"])))
-        ax.set_title(title, size=9)
-        style.few_ticks(ax.yaxis, 5, share=is_power)
-        ax.grid(axis="y")
-        ax.legend(fontsize=8)
-    figure.supxlabel("Items", size=9.5, color=MUTED)
-    return figure
+        lines = list(zip(table[table[other] == middle].groupby(series), cycle(CURVES)))
+        unit = "participants a block" if series == "people" else f"runs, {middle} a block"
+        sheet.legend((mark, f"{value} {unit}") for (value, _), mark in lines)
+        panels, goals = [], []
+        for name, title in measures[series].items():
+            is_power = name.startswith("power")
+            goals.append(0.8 if is_power else STABLE_WIDTH if name == "run_width" else np.nan)
+            y = Scale.over("", table[name], [0, goals[-1]], most=4, share=is_power)
+            panels.append(Panel(title, x, y))
+        for ax, name, goal in zip(
+            sheet.panels(panels, 2, 70), measures[series], goals, strict=True
+        ):
+            segments(ax, x.limits[0], goal, x.limits[1], goal, MUTED, 0.5)
+            for (_, rows), mark in lines:
+                draw(ax, mark, rows["items"], rows[name])

@@ -1,156 +1,210 @@
 """Figures that give each model a row, with an estimate and its interval."""
 
-from collections import Counter
-from itertools import pairwise
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from thinkcost.analysis.dataset import ENSEMBLE
-from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.figures import style
-from thinkcost.analysis.figures.style import FILLED, HOLLOW, METHOD_MARKS, MUTED, THIRD
-from thinkcost.analysis.methods import METHOD_NAMES
-from thinkcost.analysis.phrasing import interval, percent, whole
+from studydb.settings.models import GREEDY
+from thinkcost.analysis.arms import ENSEMBLE
+from thinkcost.analysis.evidence import REWORDED, Evidence, Key, Row
+from thinkcost.analysis.figures.names import ALIGNMENT, Names
+from thinkcost.analysis.figures.sheet import Line, Scale, Sheet, draw, segments
+from thinkcost.analysis.figures.style import (
+    BLUE,
+    FILLED,
+    HOLLOW,
+    MUTED,
+    SERIES,
+    THIRD,
+    UNCLEAR,
+    Mark,
+    measure,
+)
+from thinkcost.analysis.phrasing import DASH, SIGNIFICANT, decimal, interval, p_value, whole
+from thinkcost.analysis.stats import ALPHA, Floats
 from thinkcost.analysis.tables.sensitivity import CHECKS
 
 R = ("r", "ci_low", "ci_high")
-ALIGNMENT = "Alignment: partial r of thinking tokens with response time"
-Keys = list[tuple[str, str]]
+CEILING = Mark(BLUE, line="--")
 
 
-def _ends(name: str) -> tuple[str, str, str]:
-    return name, f"{name}_low", f"{name}_high"
+class Family(NamedTuple):
+    """A model's conditions, each after the one that it is compared with."""
+
+    model: str
+    rows: list[Row]
 
 
-def _both_methods(ax: Axes, results: Evidence, keys: Keys) -> None:
-    style.name_rows(ax, [results.label(*key) for key in keys])
-    style.zero_line(ax)
-    for (method, mark), shift in zip(METHOD_MARKS.items(), (-0.16, 0.2), strict=True):
-        rows = results.by_arm("alignment", method=method)
-        style.dots(ax, [rows.get(key) for key in keys], R, mark, METHOD_NAMES[method], shift)
-    ax.set_xlabel(ALIGNMENT)
+def values(rows: Sequence[Row | None], *columns: str) -> Floats:
+    """An array for each column, with NaN for a row that is missing."""
+    cells = [[getattr(row, name) if row else np.nan for row in rows] for name in columns]
+    return np.array(cells, dtype=float)
 
 
-def forest(results: Evidence) -> Figure | None:
-    keys = results.headline
-    if not keys:
-        return None
-    figure, (ax, side) = style.panels(2, 2, 0.33 * len(keys), 1.2, width_ratios=(2.05, 1))
-    _both_methods(ax, results, keys)
-    for ceiling in reversed(results.rows("ceiling")):
-        method = ceiling["method"]
-        r, low, high = np.sqrt([ceiling[name] for name in ("reliability", "ci_low", "ci_high")])
-        colour, line = METHOD_MARKS[method]["color"], "--" if method == "robust" else ":"
-        ax.axvline(
-            r,
-            color=colour,
-            linestyle=line,
-            linewidth=1.2,
-            label=f"ceiling, {METHOD_NAMES[method]}",
-        )
-        if method == "robust":
-            ax.axvspan(low, high, color=colour, alpha=0.09, linewidth=0)
-    ax.set_xlim(min(ax.dataLim.xmin, 0) - 0.04, 1)
-    if keys[-1][0] == ENSEMBLE:
-        ax.axhline(len(keys) - 1.5, color=MUTED, linewidth=0.6)
-
-    side.set(ylim=ax.get_ylim(), xlim=(0, 1))
-    side.set_axis_off()
-    rows = results.by_arm("alignment", method="robust")
-    places = (0.52, 0.7, 1)
-    for x, text in zip(places, ("robust r [95% CI]", "items", "truncated"), strict=True):
-        side.text(x, -0.6, text, ha="right", va="bottom", size=8.5, color=MUTED)
-    for y, key in enumerate(keys):
-        if row := rows.get(key):
-            estimate = interval(*(row[name] for name in R))
-            cells = (estimate, whole(row["n_items"]), percent(row["truncated_share"]))
-            for x, text in zip(places, cells, strict=True):
-                side.text(x, y, text, ha="right", va="center")
-    style.legend_above(figure, ax)
-    return figure
+def _dots(
+    ax: Axes, y: Sequence[float] | Floats, ends: Floats, mark: Mark, weight: float = 1
+) -> None:
+    segments(ax, ends[1], y, ends[2], y, mark.color, weight)
+    draw(ax, mark, ends[0], y)
 
 
-def conditions(results: Evidence) -> Figure | None:
-    found = results.by_arm("alignment")
-    arms = Counter(model for model, _ in found)
-    heat = {arm.key: arm.temperature or 0 for arm in results.data.arms}
-    models = [model for model, _ in results.ranked]
-    keys = [key for key in results.ranked if key in found and arms[key[0]] > 1]
-    keys.sort(key=lambda key: (models.index(key[0]), heat[key]))
-    if not keys:
-        return None
-    figure, (ax,) = style.panels(1, 1, 0.33 * len(keys), 1.1)
-    _both_methods(ax, results, keys)
-    names = [style.short(f"{results.label(model)}, {condition}") for model, condition in keys]
-    heats = [f" (T={heat[key]:g})" if heat[key] else "" for key in keys]
-    ax.set_yticks(range(len(keys)), [a + b for a, b in zip(names, heats, strict=True)])
-    if single := results.by_arm("single_runs", method="robust"):
-        r = [single[key]["single_run_r"] if key in single else np.nan for key in keys]
-        y = np.arange(len(keys)) - 0.16
-        ax.plot(r, y, linestyle="", label="one run alone, on average (robust)", **THIRD)
-    for row, (above, below) in enumerate(pairwise(keys)):
-        if above[0] != below[0]:
-            ax.axhline(row + 0.5, color=MUTED, linewidth=0.6)
-    style.legend_above(figure, ax)
-    return figure
+def _judged(
+    sheet: Sheet,
+    lines: Sequence[Line],
+    rows: Sequence[Row],
+    x: Scale,
+    keys: Sequence[tuple[Mark, str]] = (),
+    lift: float = 0,
+) -> tuple[Axes, Floats]:
+    """Alignments, marked by their verdict, with their figures beside them where there is room."""
+    verdicts = {row.verdict for row in rows}
+    kinds = [
+        (FILLED, f"significant (Holm p < {ALPHA})", SIGNIFICANT),
+        (UNCLEAR, "not significant", ("unclear",)),
+        (Mark(MUTED, "x", 3.6), "no verdict", ("withheld",)),
+    ]
+    kinds = [kind for kind in kinds if verdicts.intersection(kind[2])]
+    sheet.legend([*((mark, name) for mark, name, _ in kinds), *keys])
+
+    short = max(measure(line.label) for line in lines if not line.heading) < 70
+    columns = {"r": [decimal(row.r) for row in rows]}
+    if not sheet.narrow and short:
+        columns = {"r [95% CI]": [interval(row.r, row.ci_low, row.ci_high) for row in rows]}
+    if not sheet.narrow:
+        columns["Holm p"] = [DASH if r.verdict == "withheld" else p_value(r.p_holm) for r in rows]
+    cells = zip(*columns.values(), strict=True)
+    filled = [line if line.heading else line._replace(cells=next(cells)) for line in lines]
+    ax, places = sheet.rows(filled, x, list(columns), least=11.5 + 1.5 * lift)
+    y = np.array(places)
+    for mark, _, meant in kinds:
+        marked = [row if row.verdict in meant else None for row in rows]
+        _dots(ax, y - lift, values(marked, *R), mark)
+    return ax, y
 
 
-def errors(results: Evidence) -> Figure | None:
-    found = results.by_arm("errors")
-    keys = [key for key in results.ranked if key in found]
-    if not keys:
-        return None
-    figure, (ax,) = style.panels(1, 1, 0.27 * len(keys), 1.1)
-    style.name_rows(ax, [results.label(*key) for key in keys])
+def with_ensemble(evidence: Evidence) -> list[Row]:
+    ensemble = evidence.rows("alignment", model=ENSEMBLE, method="robust")
+    return evidence.headline and [*evidence.headline, *ensemble]
+
+
+def alignment(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
+    names, paper = Names(evidence), evidence.by_arm("alignment", method="paper")
+    every = with_ensemble(evidence)
+    ceiling = np.sqrt(
+        values(evidence.rows("ceiling", method="robust"), "reliability", *R[1:]).clip(0)
+    )
+    x = Scale.over(ALIGNMENT, 0, values([*every, *(paper.get(r.key) for r in every)], *R), ceiling)
+    keys = [(HOLLOW, "paper's method"), *[(CEILING, "noise ceiling")] * ceiling.shape[1]]
+    ax, y = _judged(sheet, [Line(names(*row.key)) for row in rows], rows, x, keys, lift=2.2)
+    _dots(ax, y + 3.2, values([paper.get(row.key) for row in rows], *R), HOLLOW, 0.5)
+    bottom = ax.get_ylim()[0]
+    for r, low, high in ceiling.T:
+        draw(ax, CEILING, [r, r], [0, bottom], linewidth=0.7)
+        ax.axvspan(low, high, color=BLUE, alpha=0.1, linewidth=0)
+    if rows[-1].model == ENSEMBLE:
+        above = 2 * y[-1] - bottom
+        segments(ax, x.limits[0], above, x.limits[1], above, MUTED, 0.4)
+
+
+def groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
+    names, every = Names(evidence), evidence.rows("groups", method="robust")
+    lines, rows = [], []
+    for key in keys:
+        own = [row for row in every if row.key == key]
+        lines += [Line(names(*key), heading=True), *(Line(names.short(r.group)) for r in own)]
+        rows += own
+    _judged(sheet, lines, rows, Scale.over(ALIGNMENT, 0, values(every, *R)))
+
+
+def beside_control(evidence: Evidence, kinds: Sequence[str]) -> list[Family]:
+    found = evidence.by_arm("alignment", method="robust")
+    families: dict[str, dict[str, Row]] = {}
+    for arm in evidence.ranked("models"):
+        if arm.kind in kinds and arm.key in found and (arm.model, arm.control) in found:
+            family = families.setdefault(arm.model, {})
+            family |= {name: found[arm.model, name] for name in (arm.control, arm.condition)}
+    return [Family(model, list(rows.values())) for model, rows in families.items()]
+
+
+def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> None:
+    names, arms = Names(evidence), evidence.by_arm("models")
+
+    def name(row: Row) -> str:
+        heat = arms[row.key].temperature
+        mark = REWORDED * (row.key in evidence.reworded)
+        return names.short(row.condition) + mark + (f" (T={heat:g})" if heat and heat > 0 else "")
+
+    lines = []
+    for model, own in families:
+        lines += [Line(names(model), heading=True), *(Line(name(row)) for row in own)]
+    rows = [row for family in families for row in family.rows]
+    single = evidence.by_arm("single_runs", method="robust")
+    alone = values([single.get(row.key) for row in rows], "single_run_r")[0]
+    keys = [(THIRD, "one run alone, on average")] * bool(np.isfinite(alone).any())
+    ax, y = _judged(sheet, lines, rows, Scale.over(ALIGNMENT, 0, values(rows, *R), alone), keys)
+    draw(ax, THIRD, alone, y)
+
+
+def by_size(evidence: Evidence) -> list[Row]:
+    sizes = evidence.data.parameters if evidence.rows("model_size", method="robust") else {}
+    rows = [row for row in evidence.headline if row.condition == GREEDY and row.model in sizes]
+    return sorted(rows, key=lambda row: -sizes[row.model])
+
+
+def model_size(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
+    names, sizes = Names(evidence), evidence.data.parameters
+    lines = [Line(names(row.model), [f"{sizes[row.model]:,g}B"]) for row in rows]
+    x = Scale.over(ALIGNMENT, 0, values(by_size(evidence), *R))
+    ax, y = sheet.rows(lines, x, ["Size"])
+    _dots(ax, y, values(rows, *R), Mark(BLUE, "|", 6))
+
+
+def checked(evidence: Evidence) -> list[Row]:
+    found = evidence.by_arm("sensitivity", method="robust")
+    return [row for row in evidence.headline if row.key in found]
+
+
+def sensitivity(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
+    names = Names(evidence)
+    found = {name: evidence.by_arm("sensitivity", method="robust", check=name) for name in CHECKS}
+    marks = {
+        name: mark._replace(size=0.8 * mark.size)
+        for name, mark in zip(CHECKS, SERIES, strict=True)
+        if found[name]
+    }
+    main = Mark("#c3ccd5", "|", 9, line="-")
+    sheet.legend([(main, "main analysis, 95% CI"), *((m, CHECKS[n]) for n, m in marks.items())])
+    every = checked(evidence)
+    moved = [found[name].get(row.key) for name in marks for row in every]
+    x = Scale.over(ALIGNMENT, 0, values(every, *R), values(moved, "r"))
+    ax, places = sheet.rows([Line(names(*row.key)) for row in rows], x, least=18)
+    y, (r, low, high) = np.array(places), values(rows, *R)
+    segments(ax, low, y, high, y, main.color, 1.6)
+    segments(ax, r, y - 8, r, y + 8, MUTED, 0.6)
+    for shift, (name, mark) in zip(np.linspace(-6, 6, len(marks)), marks.items(), strict=True):
+        draw(ax, mark, values([found[name].get(row.key) for row in rows], "r")[0], y + shift)
+
+
+def errors(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
+    names, found = Names(evidence), evidence.by_arm("errors")
+    right, wrong = (
+        [f"human_when_{word}{end}" for end in ("", "_low", "_high")] for word in ("right", "wrong")
+    )
+    sheet.legend([(FILLED, "items that the model got right"), (HOLLOW, "items that it got wrong")])
+    every = values([found[key] for key in evidence.arms_in("errors")], *right, *wrong)
+    x = Scale.over("Participants' accuracy on those items", every, 1, share=True)
+    lines = [Line(names(*key), [whole(found[key].n_wrong)]) for key in keys]
+    ax, y = sheet.rows(lines, x, ["Wrong"], least=13)
     rows = [found[key] for key in keys]
-    style.dots(ax, rows, _ends("human_when_right"), FILLED, "items that the model got right", -0.1)
-    style.dots(ax, rows, _ends("human_when_wrong"), HOLLOW, "items that it got wrong", 0.1)
-    ax.set(xlim=(min(ax.get_xlim()[0], 0.5), 1.01), xlabel="People's accuracy on those items")
-    style.few_ticks(ax.xaxis, 5, share=True)
-    style.legend_above(figure, ax)
-    return figure
+    _dots(ax, np.array(y) - 2, values(rows, *right), FILLED)
+    _dots(ax, np.array(y) + 2, values(rows, *wrong), HOLLOW)
 
 
-def sensitivity(results: Evidence) -> Figure | None:
-    main = results.by_arm("alignment", method="robust")
-    keys = [key for key in results.headline if key in main and key[0] != ENSEMBLE]
-    found = {name: results.by_arm("sensitivity", method="robust", check=name) for name in CHECKS}
-    checks = [name for name in CHECKS if found[name]]
-    if not keys or not checks:
-        return None
-    columns = 3 if len(checks) <= 6 else 4
-    figure, axes = style.panels(len(checks), columns, 0.21 * len(keys) + 0.55, 0.7)
-    for number, (ax, check) in enumerate(zip(axes, checks, strict=True)):
-        style.name_rows(ax, [results.label(*key) for key in keys], shown=number % columns == 0)
-        style.zero_line(ax)
-        style.dots(ax, [found[check].get(key) for key in keys], R, FILLED, "with the change")
-        tick: style.Mark = {
-            "marker": "|",
-            "markersize": 11,
-            "markeredgewidth": 1.6,
-            "color": style.ORANGE,
-        }
-        usual = [main[key]["r"] for key in keys]
-        ax.plot(usual, range(len(keys)), linestyle="", label="main analysis", **tick)
-        ax.set_title(CHECKS[check])
-        style.few_ticks(ax.xaxis)
-    limits = [ax.get_xlim() for ax in axes]
-    for ax in axes:
-        ax.set_xlim(np.min(limits), np.max(limits))
-    figure.supxlabel(f"{ALIGNMENT} (robust)", size=9.5, color=MUTED)
-    style.legend_above(figure, axes[0])
-    return figure
-
-
-def within_items(results: Evidence) -> Figure | None:
-    rows = [row for row in results.rows("within_items") if row["method"] != "paper"]
-    if not rows:
-        return None
-    figure, (ax,) = style.panels(1, 1, 0.28 * len(rows), 0.85)
-    style.name_rows(ax, [results.label(row["model"], row["condition"]) for row in rows])
-    style.zero_line(ax)
-    style.dots(ax, rows, ("slope", "ci_low", "ci_high"), FILLED, "")
-    ax.set_xlabel("Change in ln cost when the answer is wrong, on the same item")
-    return figure
+def within_items(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
+    names, slope = Names(evidence), ("slope", *R[1:])
+    label = "Change in ln response time or ln thinking tokens when wrong"
+    x = Scale.over(label, 0, values(evidence.rows("within_items"), *slope))
+    ax, y = sheet.rows([Line(names(*r.key) if r.condition else "participants") for r in rows], x)
+    _dots(ax, y, values(rows, *slope), Mark(BLUE, "|", 6))

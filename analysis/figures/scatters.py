@@ -1,110 +1,111 @@
-"""Figures with a point for each item or model. An item's point links to it in the report."""
+"""Figures with a point for each item."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from studydb.settings.models import GREEDY
-from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.figures import style
-from thinkcost.analysis.figures.style import BLUE, FILLED, HOLLOW, INK, MUTED
+from thinkcost.analysis.evidence import Evidence, Key, Row
+from thinkcost.analysis.figures.names import Names
+from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
+from thinkcost.analysis.figures.style import BLUE, HOLLOW, INK, SERIES, Mark
 from thinkcost.analysis.methods import ROBUST
-from thinkcost.analysis.phrasing import interval
-from thinkcost.analysis.stats import ROUNDING, Floats
-from thinkcost.analysis.stats.correlation import residuals
+from thinkcost.analysis.phrasing import decimal, listed
+from thinkcost.analysis.stats import ROUNDING, Floats, Ints
+from thinkcost.analysis.stats.covariates import residuals
 from thinkcost.analysis.stats.estimates import mean
 from thinkcost.analysis.tables.errors import MOST
 
-ITEM_LINK = "../index.html#item-"
+ITEM = Mark(BLUE, "o", 2.6)
+MOST_POINTS = 16_000  # in one figure; beyond that they only hide each other
 
 
-def _items(ax: Axes, x: Floats, y: Floats, positions: Iterable[int], label: str = "") -> None:
-    size, alpha = (15, 0.5) if len(x) < 500 else (6, 0.3)
-    points = ax.scatter(x, y, s=size, color=BLUE, alpha=alpha, linewidths=0, label=label)
-    points.set_urls([f"{ITEM_LINK}{position}" for position in positions])
+def _items(ax: Axes, x: Floats, y: Floats, positions: Ints, room: int = MOST_POINTS) -> None:
+    """The points' id lists their items, by which the page opens the one that is clicked."""
+    shown = _thinned(len(x), room)
+    mark, alpha = (ITEM, 0.5) if len(x) < 500 else (ITEM._replace(size=1.6), 0.35)
+    listing = "items_" + "_".join(map(str, positions[shown]))
+    draw(ax, mark, x[shown], y[shown], alpha=alpha, markeredgewidth=0, gid=listing)
 
 
-def residual_scatters(results: Evidence) -> Figure | None:
-    data, found = results.data, results.by_arm("alignment", method="robust")
-    arms = {arm.key: arm for arm in data.arms}
-    keys = [key for key in results.headline if key in arms and key in found]
-    if not keys:
-        return None
-    columns = 2 if len(keys) <= 2 else 3 if len(keys) in (3, 5, 6, 9) else 4
-    figure, axes = style.panels(len(keys), columns, 3.2 if columns == 2 else 2.45, 0.5)
-    for number, (ax, key) in enumerate(zip(axes, keys, strict=True)):
-        arm, row = arms[key], found[key]
-        covariates = ROBUST.covariates(data.blocks, arm.length)
-        (x, y), rows, _ = residuals([arm.cost, data.human_cost(ROBUST)], covariates)
-        _items(ax, x, y, rows)
-        ends = np.array([x.min(), x.max()])
-        ax.plot(ends, ends * (x @ y) / (x @ x), color=INK, linewidth=1.2)
-        estimate = interval(row["r"], row["ci_low"], row["ci_high"])
-        ax.set_title(style.short(results.label(*key), 88 // columns), weight="bold", pad=17)
-        note = f"r = {estimate}, n = {row['n_items']}"
-        ax.annotate(note, (0, 1), (0, 5), "axes fraction", "offset points", size=8, color=MUTED)
-        style.few_ticks(ax.xaxis)
-        style.few_ticks(ax.yaxis)
-        ax.tick_params(labelleft=number % columns == 0)
-    limits = [ax.get_ylim() for ax in axes]
-    for ax in axes:
-        ax.set_ylim(np.min(limits), np.max(limits))
-    figure.supxlabel("Model's ln thinking tokens, given length and block", size=9.5, color=MUTED)
-    figure.supylabel("People's ln RT, given length and block", size=9.5, color=MUTED)
-    return figure
+def _thinned(count: int, room: int) -> Ints:
+    return np.linspace(0, count - 1, min(count, room)).round().astype(np.intp)
 
 
-def consensus(results: Evidence) -> Figure | None:
-    if not results.rows("consensus"):
-        return None
-    data = results.data
+def _grid(sheet: Sheet, count: int) -> tuple[int, float]:
+    """Columns, and the height of a panel."""
+    if count == 1:
+        return 1, 130 if sheet.narrow else 170
+    if sheet.narrow:
+        return 2, 66
+    return (2, 110) if count in (2, 4) else (4, 66) if count in (7, 8) else (3, 76)
+
+
+def residual_scatters(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
+    data, names = evidence.data, Names(evidence)
+    arms, human = {arm.key: arm for arm in data.arms}, data.human_cost(ROBUST)
+    left = {
+        row.key: residuals([arms[row.key].cost, human], data.controls(ROBUST, arms[row.key].length))
+        for row in evidence.headline
+    }
+    held = listed(data.held_constant(ROBUST))
+    xs, ys = zip(*(found.values for found in left.values()), strict=True)
+    x = Scale.over("Residual ln thinking tokens" + f", given {held}" * bool(held), *xs, most=4)
+    y = Scale.over("Residual ln response time", *ys, most=4)
+    panels = [Panel(names(*row.key), x, y, f"r = {decimal(row.r)}") for row in rows]
+    for ax, row in zip(sheet.panels(panels, *_grid(sheet, len(rows))), rows, strict=True):
+        (tokens, seconds), positions, _ = left[row.key]
+        _items(ax, tokens, seconds, positions, MOST_POINTS // len(left))
+        ends = np.array([tokens.min(), tokens.max()])
+        draw(ax, Mark(INK, line="-"), ends, ends * (tokens @ seconds) / (tokens @ tokens))
+
+
+def consensus(sheet: Sheet, evidence: Evidence, _: Sequence[Row]) -> None:
+    data, means = evidence.data, HOLLOW._replace(line="-")
     rows = np.flatnonzero(np.isfinite(data.consensus + data.accuracy))
     share, accuracy = data.consensus[rows], data.accuracy[rows]
-    figure, (ax,) = style.panels(1, 1, 3.5)
-    spread = data.rng("jitter").uniform(-0.022, 0.022, len(rows))
-    _items(ax, share + spread, accuracy, rows, "an item (moved sideways a little)")
+    sheet.legend([(ITEM, "an item, jittered"), (means, "mean where most are wrong, split, right")])
+    x = Scale.over("Share of greedy models that are right", [0, 1], share=True)
+    y = Scale.over("Participants' accuracy", [0, 1], share=True)
+    (ax,) = sheet.panels([Panel("", x, y)], 1, 115 if sheet.narrow else 140)
+    _items(ax, share + data.rng("jitter").uniform(-0.022, 0.022, len(rows)), accuracy, rows)
     band = np.digitize(share, [1 - MOST + ROUNDING, MOST])
-    groups = [band == number for number in np.unique(band)]
-    x = [share[group].mean() for group in groups]
-    value, low, high = np.array([mean(accuracy[group], (0, 1))[1:] for group in groups]).T
-    ax.vlines(x, low, high, color=style.ORANGE, linewidth=1.6)
-    ax.plot(x, value, linewidth=1, label="mean where most are wrong, split, or right", **HOLLOW)
-    ax.set(xlim=(-0.05, 1.05), xlabel="Share of greedy models that are right")
-    ax.set(ylim=(-0.04, 1.04), ylabel="People's accuracy")
-    for axis in (ax.xaxis, ax.yaxis):
-        style.few_ticks(axis, 5, share=True)
-    ax.grid(axis="y")
-    style.legend_above(figure, ax)
-    return figure
+    bands = [band == number for number in np.unique(band)]
+    middles = [share[inside].mean() for inside in bands]
+    value, low, high = np.array([mean(accuracy[inside], (0, 1))[1:] for inside in bands], float).T
+    segments(ax, middles, low, middles, high, means.color, 1.2, zorder=2)
+    draw(ax, means, middles, value)
 
 
-def model_size(results: Evidence) -> Figure | None:
-    if not results.rows("model_size", method="robust"):
-        return None
-    sizes = results.data.parameters
-    rows = results.rows("alignment", method="robust", condition=GREEDY)
-    rows = sorted(
-        (row for row in rows if row["model"] in sizes), key=lambda row: sizes[row["model"]]
-    )
-    figure, (ax,) = style.panels(1, 1, 3.1)
-    x = [sizes[row["model"]] for row in rows]
-    r, low, high = ([row[name] for row in rows] for name in ("r", "ci_low", "ci_high"))
-    ax.vlines(x, low, high, color=BLUE, linewidth=1.2, alpha=0.45)
-    ax.plot(x, r, linestyle="", **FILLED)
-    for number, (row, size) in enumerate(zip(rows, x, strict=True)):
-        # A model with a near neighbour on its right is named on its left.
-        left = number + 1 < len(x) and x[number + 1] < 1.3 * size
-        name, side = style.short(results.label(row["model"])), "right" if left else "left"
-        offset = (-6 if left else 6, 0)
-        ax.annotate(name, (size, row["r"]), offset, "data", "offset points", ha=side, va="center")
-    ax.set(xscale="log", xlim=(x[0] / 1.8, x[-1] * 2.2))
-    ax.set(xlabel="Parameters, in billions", ylabel="Alignment (robust r)")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-    ax.xaxis.set_minor_locator(NullLocator())
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-    style.few_ticks(ax.yaxis, 5)
-    ax.grid(axis="y")
-    return figure
+def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
+    names, found = Names(evidence), evidence.by_arm("across_groups", method="robust")
+    costs = evidence.tables["group_costs"].dropna(subset=["model_cost", "human_cost_robust"])
+    marks = dict(zip(evidence.data.groups, cycle(SERIES)))
+    if len(marks) > len(SERIES):  # too many to tell apart
+        marks = dict.fromkeys(marks, SERIES[0])
+        sheet.legend([(SERIES[0], f"the mean of one {evidence.data.by}, over its items")])
+    else:
+        sheet.legend((mark, names.short(group)) for group, mark in marks.items())
+    x = _logarithmic("Thinking tokens", costs["model_cost"].to_numpy())
+    y = _logarithmic("Response time (s)", costs["human_cost_robust"].to_numpy())
+    panels = [Panel(names(*key), x, y, f"r = {decimal(found[key].r_weighted)}") for key in keys]
+    by_arm = dict(iter(costs.groupby(["model", "condition"])))
+    room = max(MOST_POINTS // (len(found) * len(marks)), 1)
+    for ax, key in zip(sheet.panels(panels, *_grid(sheet, len(keys))), keys, strict=True):
+        for group, rows in by_arm[key].groupby("group"):
+            points, mark = rows[["model_cost", "human_cost_robust"]].to_numpy(), marks[group]
+            small = mark._replace(size=0.5 * mark.size)
+            draw(ax, small, *points[_thinned(len(points), room)].T, alpha=0.4, markeredgewidth=0.4)
+            large = mark._replace(size=1.4 * mark.size)
+            draw(ax, large, *points.mean(axis=0)[:, None], markeredgecolor=INK, zorder=3)
+
+
+def _logarithmic(label: str, logs: Floats) -> Scale:
+    low, high = Scale.over(label, logs).limits
+    powers = 10.0 ** np.arange(np.floor(low / np.log(10)), np.ceil(high / np.log(10)) + 1)
+    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 4, 5, 6, 8)):
+        ticks = [t for t in np.outer(powers, steps).ravel() if low <= np.log(t) <= high]
+        if len(ticks) >= 3:
+            break
+    return Scale(label, (low, high), {np.log(tick): f"{tick:,g}" for tick in ticks})

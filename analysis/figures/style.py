@@ -1,142 +1,140 @@
 """One look for all figures. Series differ in shape as well as colour, so grey print reads too."""
 
 import io
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ft2font import FT2Font
+from matplotlib.lines import Line2D
 
-from thinkcost.analysis.evidence import Row
+from thinkcost.analysis import labels
+
+Width = Literal["full", "column"]
+# In points: the line of a default LaTeX article, and the narrowest usual column of two. A paper
+# only ever enlarges these, so that text stays over 7 points.
+WIDTHS: dict[Width, float] = {"full": 342, "column": 216}
+TALLEST = 490
+SIZE, LINE = 7.2, 8.8
+FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 
 # Okabe and Ito's colours, which people with any common colour blindness tell apart.
-BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
-INK, MUTED, FAINT = "#1c2530", "#5b6672", "#e4e8ec"
-WIDTH = 9.6
+BLUE, ORANGE, GREEN, PINK, GOLD, SKY = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+)
+INK, MUTED, RULE, FAINT, WASH = "#1c2530", "#56616d", "#aab3bc", "#e1e6ea", "#f4f6f8"
 
-Mark = dict[str, Any]
-FILLED: Mark = {"color": BLUE, "marker": "o", "markersize": 6}
-HOLLOW: Mark = {"color": ORANGE, "marker": "s", "markersize": 5, "markerfacecolor": "white"}
-THIRD: Mark = {"color": GREEN, "marker": "D", "markersize": 4.5}
-METHOD_MARKS = {"robust": FILLED, "paper": HOLLOW}
 
-_SETTINGS: dict[Any, Any] = {
-    "font.size": 9.5,
-    "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans"],
-    "text.color": INK,
-    "text.parse_math": False,  # a $ in a model's name is a $
-    "axes.titlesize": 9.5,
-    "axes.titlelocation": "left",
-    "axes.titley": 1.0,
-    "axes.labelcolor": MUTED,
-    "axes.edgecolor": "#aab3bc",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "figure.constrained_layout.hspace": 0.09,
-    "figure.constrained_layout.wspace": 0.04,
-    "grid.color": FAINT,
-    "xtick.color": "#aab3bc",
-    "ytick.color": "#aab3bc",
-    "xtick.labelcolor": MUTED,
-    "ytick.labelcolor": MUTED,
-    "xtick.labelsize": 8.5,
-    "ytick.labelsize": 8.5,
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-    "legend.handletextpad": 0.5,
+class Mark(NamedTuple):
+    color: str
+    marker: str = ""
+    size: float = 4.4
+    hollow: bool = False
+    line: str = ""  # the style of a line through its points
+
+    def artist(self, x: Any, y: Any, **more: Any) -> Line2D:
+        look = {
+            "color": self.color,
+            "marker": self.marker,
+            "markersize": self.size,
+            "markerfacecolor": "white" if self.hollow else self.color,
+            "linestyle": self.line,
+        }
+        return Line2D(x, y, **look | more)
+
+
+FILLED = Mark(BLUE, "o")
+HOLLOW = Mark(ORANGE, "s", 3.4, hollow=True)
+THIRD = Mark(GREEN, "D", 3.2)
+UNCLEAR = Mark(MUTED, "o", hollow=True)
+SERIES = (
+    FILLED,
+    HOLLOW,
+    THIRD,
+    Mark(PINK, "^"),
+    Mark(INK, "x", 3.6),
+    Mark(GOLD, "v"),
+    Mark(SKY, "P"),
+    Mark(MUTED, "o", hollow=True),
+)
+
+_FILES: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "thinkcost",
     "pdf.fonttype": 42,  # journals refuse Type 3
+}
+_DRAWING: dict[Any, Any] = {
+    "font.size": SIZE,
+    "text.color": INK,
+    "text.parse_math": False,  # a $ in a model's name is a $
+    "axes.edgecolor": RULE,
+    "axes.linewidth": 0.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titley": 1.0,
+    "axes.axisbelow": True,
+    "lines.linewidth": 0.9,
+    "lines.markeredgewidth": 0.8,
+    **{
+        f"{axis}tick.{name}": value
+        for axis in "xy"
+        for name, value in {
+            "color": RULE,
+            "labelcolor": MUTED,
+            "major.size": 2,
+            "major.width": 0.5,
+            "major.pad": 2,
+        }.items()
+    },
 }
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Draw and save inside this. A user's own matplotlibrc changes nothing."""
-    with (
-        matplotlib.rc_context({**matplotlib.rcParamsDefault, **_SETTINGS}),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    """Draw inside this. A user's own matplotlibrc changes nothing."""
+    with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_DRAWING, **_FILES}):
         yield
 
 
-def panels(
-    count: int, columns: int, height: float, extra: float = 0.0, **options: Any
-) -> tuple[Figure, list[Axes]]:
-    """`count` panels, each row `height` inches high, with `extra` inches for labels."""
-    rows = -(-count // columns)
-    figure = Figure((WIDTH, rows * height + extra), layout="constrained")
-    grid = figure.add_gridspec(rows, columns, **options)
-    return figure, [figure.add_subplot(grid[divmod(n, columns)]) for n in range(count)]
+class PaperFigure(Figure):
+    """Saves with fonts that journals take, and shows itself in a notebook without pyplot."""
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with matplotlib.rc_context(_FILES):
+            super().savefig(*args, **options)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=260)
+        return image.getvalue(), {"width": round(130 * self.get_figwidth())}
 
 
-def short(text: str, most: int = 36) -> str:
-    text = "".join(filter(str.isprintable, text))
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+@cache
+def _font() -> FT2Font:
+    font = FT2Font(str(FONT))
+    font.set_size(SIZE, 72)
+    return font
 
 
-def name_rows(ax: Axes, labels: Sequence[str], *, shown: bool = True) -> None:
-    """Make a dot plot's frame: a row for each label, the first on top."""
-    if shown:
-        ax.set_yticks(range(len(labels)), [short(text) for text in labels], size=9.5, color=INK)
-    else:
-        ax.set_yticks([])
-    ax.set_ylim(len(labels) - 0.45, -0.55)
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
-    ax.grid(axis="x")
-    for row in range(0, len(labels), 2):
-        ax.axhspan(row - 0.5, row + 0.5, color="#f5f7f9", linewidth=0, zorder=0)
+@cache
+def _advance(character: str) -> float:
+    return _font().load_char(ord(character)).linearHoriAdvance / 65536
 
 
-def dots(
-    ax: Axes,
-    rows: Sequence[Row | None],
-    columns: Sequence[str],
-    mark: Mark,
-    label: str,
-    shift: float = 0.0,
-) -> None:
-    """Estimates and their intervals, a row each. `columns` names the value, low and high."""
-    values = [[row[name] if row else np.nan for name in columns] for row in rows]
-    value, low, high = np.array(values, dtype=float).T
-    y = np.arange(len(rows)) + shift
-    ax.hlines(y, low, high, color=mark["color"], linewidth=1.4)
-    ax.plot(value, y, linestyle="", label=label, **mark)
+def measure(text: str) -> float:
+    """Its width in points."""
+    return sum(map(_advance, text))
 
 
-def zero_line(ax: Axes) -> None:
-    ax.axvline(0, color=MUTED, linewidth=0.9)
-
-
-def few_ticks(axis: Any, most: int = 4, *, share: bool = False, integer: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], integer=integer))
-    if share:
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.0%}"))
-
-
-def legend_above(figure: Figure, ax: Axes) -> None:
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper left", ncols=4)
-
-
-def save(figure: Figure, stem: Path, *, simulated: bool) -> str:
-    """Write the SVG and the PDF, and return the SVG's text."""
-    if simulated:
-        figure.suptitle(
-            "SIMULATED DATA", x=0.995, ha="right", size=8, weight="bold", color="#8a4b00"
-        )
-    svg = io.StringIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    figure.set_layout_engine(None)  # laying out is the slow part, and once is enough
-    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
-    stem.with_suffix(".svg").write_text(svg.getvalue(), encoding="utf-8")
-    return svg.getvalue()
+def spell(text: str) -> str:
+    """`text` in the characters that the font has."""
+    return labels.spelled(text, lambda character: bool(_font().get_char_index(ord(character))))

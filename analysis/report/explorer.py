@@ -1,47 +1,111 @@
-"""What the page shows when an item is opened: its text, people's times, and a trace per model."""
+"""What the page shows when an item is opened: its text, participants' times, and traces."""
 
-from typing import Any
+import json
+from itertools import chain, repeat
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from thinkcost.analysis.dataset import Arm
-from thinkcost.analysis.evidence import Evidence, known
+from studydb.design.formats import LETTERS
+from thinkcost.analysis.evidence import Evidence
+from thinkcost.analysis.phrasing import known
+from thinkcost.analysis.provenance import shown_samples
 
-# Whole traces would make the page hundreds of megabytes, so it keeps each one's two ends.
-TRACE_START, TRACE_END = 1500, 500
-IDS_A_QUERY = 5000
+MOST_TIMES = 200_000  # in the page; beyond that each item shows evenly spaced ones
 
 
-def details(results: Evidence) -> list[dict[str, Any]]:
-    data = results.data
-    items: list[dict[str, Any]] = [
-        {
-            "id": item.item_id,
-            "context": [line for line in item.context.split("\n") if line],
-            "options": [item.option_a, item.option_b],
-            "answer": item.answer,
-            "seconds": [[], []],  # of wrong answers, and of right ones
-            "samples": [],
-        }
-        for item in data.items.itertuples()
+class Times(NamedTuple):
+    outcome: str
+    trials: int
+    seconds: list[float]
+
+
+class Sample(NamedTuple):
+    model: str
+    tokens: int | None
+    outcome: str
+    trace: str
+
+
+class Detail(NamedTuple):
+    """report.js reads these fields by their order."""
+
+    item_id: str
+    lines: list[tuple[str, str]]  # each with its label
+    options: list[str]
+    answer: str
+    attributes: list[tuple[str, str]]
+    times: list[Times]
+    samples: list[Sample]
+    tokens: list[int | None]  # of each headline condition, as the mean of its runs
+
+
+def details(evidence: Evidence) -> list[Detail]:
+    data, wording = evidence.data, evidence.provenance.wording
+    labels = wording.context_labels if wording else ()
+    columns = [name for letter in LETTERS.lower() if (name := f"option_{letter}") in data.items]
+    tokens = np.exp([arm.cost for arm in data.headline]).reshape(-1, len(data.items)).T
+    items = [
+        Detail(
+            item_id=row["item_id"],
+            lines=list(
+                zip(
+                    chain(labels, repeat("")),
+                    filter(None, row["context"].split("\n")),
+                    strict=False,
+                )
+            ),
+            options=[row[name] for name in columns if row[name]],
+            answer=row["answer"],
+            attributes=[(n, _text(row[n])) for n in data.frames.attributes if known(row[n])],
+            times=[],
+            samples=[],
+            tokens=[round(count) if count > 0 else None for count in counts.tolist()],
+        )
+        for row, counts in zip(data.items.to_dict("records"), tokens, strict=True)
     ]
-    # Sorted, so that nobody's answers can be followed from item to item.
-    for n in np.argsort(data.rts.value):
-        seconds = round(float(data.rts.value[n]), 2)
-        items[data.rts.item[n]]["seconds"][int(data.correct[n])].append(seconds)
-
-    arms = {arm.key: arm for arm in data.arms}
-    shown: dict[str, Arm] = {}
-    for key in results.ranked:
-        shown.setdefault(key[0], arms[key])
-    for arm in shown.values():
-        # In the item's own order where possible, so that the trace's A is the page's A.
-        order = ["swapped", "excluded", "run"]
-        first = arm.samples.sort_values(order, kind="stable").drop_duplicates("item")
-        traces = results.provenance.traces
-        for sample in first.itertuples():
-            tokens = int(sample.thinking_tokens) if known(sample.thinking_tokens) else None
-            name = results.label(*arm.key) + (", shown B as A" if sample.swapped else "")
-            about = (name, tokens, sample.choice, sample.status)
-            items[sample.item]["samples"].append([*about, traces.get(sample.sample_id, "")])
+    _add_times(evidence, items)
+    _add_samples(evidence, items)
     return items
+
+
+def as_json(items: list[Detail]) -> str:
+    """With no `<`, so that nothing in it can end its script element."""
+    return json.dumps(items, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _text(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _add_times(evidence: Evidence, items: list[Detail]) -> None:
+    data = evidence.data
+    outcomes = ("Mean",) * 3 if data.means_only else ("Right", "Wrong", "Not scored")
+    kind = np.select([data.correct == 1, data.correct == 0], [0, 1], 2)
+    # Sorted, so that nobody's answers can be followed from item to item.
+    order = np.lexsort((data.rts.value, kind, data.rts.item))
+    cells, starts = np.unique((3 * data.rts.item + kind)[order], return_index=True)
+    step = -(-len(order) // MOST_TIMES)
+    for cell, seconds in zip(
+        cells, np.split(data.rts.value[order].round(2), starts)[1:], strict=True
+    ):
+        items[cell // 3].times.append(
+            Times(outcomes[cell % 3], len(seconds), seconds[::step].tolist())
+        )
+
+
+def _add_samples(evidence: Evidence, items: list[Detail]) -> None:
+    places = {row.model: n for n, row in enumerate(evidence.ranked("models"))}
+    samples = shown_samples(evidence.data).sort_values("model", key=lambda m: m.map(places))
+    for s in samples.itertuples():
+        score = "" if pd.isna(s.correct) else " (right)" if s.correct else " (wrong)"
+        outcome = f"answered {s.choice}{score}" if s.choice else s.status
+        name = evidence.label(s.model, s.condition)
+        if (s.model, s.condition) in evidence.reworded:
+            name += ", not asked in the participants' words"
+        if s.rotation:
+            name += f", shown {LETTERS[s.rotation]} as A"
+        count = int(s.thinking_tokens) if s.thinking_tokens >= 0 else None
+        trace = evidence.provenance.traces.get(s.sample_id, "")
+        items[s.item].samples.append(Sample(name, count, outcome, trace))

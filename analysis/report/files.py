@@ -2,69 +2,49 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from studydb.errors import StudyError
 from studydb.io import writer
-from studydb.resources import resource
-from thinkcost.analysis.report.view import View
-from thinkcost.analysis.tables import Tables
+from thinkcost.analysis.evidence import Evidence
+from thinkcost.analysis.figures.style import WIDTHS
+from thinkcost.analysis.report import latex
+from thinkcost.analysis.report.views.view import View
 
 MARK = "tables/omitted.csv"  # every report has one
-# Plain pdfLaTeX knows none of these signs, and a row that began with [ or * would extend a \\.
-_LATEX = str.maketrans(
-    {
-        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-        **{sign: f"{{{sign}}}" for sign in "[]*"},
-        **{sign: f"${sign}$" for sign in "<>|"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "−": "$-$",
-        "–": "--",
-        "→": r"$\to$",
-        "ρ": r"$\rho$",
-        "\n": " ",
-        "\r": " ",
-    }
-)
 
 
-def templates(*, autoescape: bool) -> Environment:
-    return Environment(
-        loader=FileSystemLoader(resource("templates/report")),
-        autoescape=autoescape,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-
-
-def write_csv(table: pd.DataFrame, path: Path, *, simulated: bool) -> None:
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Numbers get ten digits: the rest is rounding, which differs between processors."""
-    table = table.assign(simulated=True) if simulated else table.copy()
+    table = table.copy()
     for name, column in table.select_dtypes(float).items():
         table[name] = column.map(lambda value: float(f"{value:.10g}")).convert_dtypes()
     writer.write_csv(table, path)
 
 
-def write_tables(tables: Tables, views: dict[str, View], folder: Path, *, simulated: bool) -> None:
+def write_tables(evidence: Evidence, views: Mapping[str, View], folder: Path) -> None:
     """Each table as CSV, and each view as LaTeX. A view that has no table is its own CSV."""
     folder.mkdir()
-    cells = {name: pd.DataFrame(view.rows, columns=view.headers) for name, view in views.items()}
-    for name, table in (cells | tables).items():
-        write_csv(table, folder / f"{name}.csv", simulated=simulated)
-    environment = templates(autoescape=False)
-    environment.filters["tex"] = lambda text: text.translate(_LATEX)
-    template = environment.get_template("table.tex")
+    variant = evidence.provenance.variant_name
+    marks = {
+        name: v for name, v in {"simulated": evidence.simulated, "variant": variant}.items() if v
+    }
+    own = {
+        name: pd.DataFrame(v.rows, columns=v.headers)
+        for name, v in views.items()
+        if name not in evidence.tables
+    }
+    for name, table in (own | evidence.tables).items():
+        write_csv(table.assign(**marks), folder / f"{name}.csv")
     for name, view in views.items():
-        text = template.render(name=name, view=view, simulated=simulated)
-        (folder / f"{name}.tex").write_text(text, encoding="utf-8")
+        for stem, width in ((name, WIDTHS["full"]), (f"{name}-column", WIDTHS["column"])):
+            label = f"{variant}-{stem}" if variant else stem
+            text = latex.table(view, width, label, evidence.stamps, spans=stem == name)
+            (folder / f"{stem}.tex").write_text(text, encoding="utf-8")
 
 
 @contextmanager
@@ -73,6 +53,7 @@ def replacing(folder: Path) -> Iterator[Path]:
 
     Whatever else the user keeps in `folder` stays.
     """
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
         draft, old = Path(scratch, "new"), Path(scratch, "old")
         draft.mkdir()

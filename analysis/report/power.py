@@ -5,25 +5,32 @@ from pathlib import Path
 
 import pandas as pd
 
-from thinkcost.analysis.figures import curves, style
+from thinkcost.analysis.evidence import Row
+from thinkcost.analysis.figures import curves, files
+from thinkcost.analysis.figures.sheet import Sheet
+from thinkcost.analysis.figures.style import styled
 from thinkcost.analysis.phrasing import decimal, percent
 from thinkcost.analysis.report.files import write_csv
-from thinkcost.analysis.report.view import View, column, simple
+from thinkcost.analysis.report.views.view import View, column, simple
 
 
 def write(table: pd.DataFrame, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    write_csv(table, folder / "power.csv", simulated=True)
-    with style.styled():
-        style.save(curves.power(table), folder / "power", simulated=True)
+    write_csv(table.assign(simulated=True), folder / "power.csv")
+    with styled():
+        sheet = Sheet("full", ["SIMULATED DATA"])
+        curves.power(sheet, table)
+        sheet.finish()
+    files.write_svg(sheet, folder / "power")
+    files.write_pdfs({folder / "power": sheet})
 
 
 def views(table: pd.DataFrame) -> list[View]:
-    rows = table.to_dict("records")
-    design = {"Items": column("items"), "People\na block": column("people")}
+    rows = [Row(**record) for record in table.to_dict("records")]
+    design = {"Items": column("items"), "Participants\na block": column("people")}
     chance = partial(percent, digits=0)
     greedy = {
-        "People\nin all": column("total_people"),
+        "Participants\nin all": column("total_people"),
         "Ceiling": column("ceiling", decimal),
         "Mean r": column("r", decimal),
         "Width of\n95% CI": column("ci_width", decimal),
@@ -36,8 +43,8 @@ def views(table: pd.DataFrame) -> list[View]:
         "Width over runs": column("run_width", partial(decimal, digits=3)),
         "Power: sampled\nagainst greedy": column("power_sampled", chance),
     }
-    designs = [row for row in rows if row["runs"] == rows[0]["runs"]]
+    designs = [row for row in rows if row.runs == rows[0].runs]
     return [
-        simple("What items and people buy", designs, design | greedy, 0),
+        simple("What items and participants buy", designs, design | greedy, 0),
         simple("What runs buy", rows, design | sampled, 0),
     ]

@@ -1,16 +1,21 @@
 /**
- * Sorts and filters the item table, and opens an item from a row, a point or a link.
- * @typedef {[model: string, tokens: ?number, choice: string, status: string, trace: string]} Sample
- * @typedef {{id: string, context: string[], options: string[], answer: string,
- *   seconds: [wrong: number[], right: number[]], samples: Sample[]}} Item
+ * Sorts and filters the item table, and opens an item from a row or a point.
+ * @typedef {[outcome: string, trials: number, seconds: number[]]} Times
+ * @typedef {[model: string, tokens: ?number, outcome: string, trace: string]} Sample
+ * @typedef {{id: string, lines: [string, string][], options: string[], answer: string,
+ *   attributes: [string, string][], times: Times[], samples: Sample[], tokens: ?number[]}} Item
  */
 
+const $ = (/** @type {string} */ selector) => document.querySelector(selector);
+
 /** @type {Item[]} */
-const items = JSON.parse(document.querySelector("#details").textContent);
-const table = document.querySelector("#item-table");
-const rows = [...table.tBodies[0].rows];
-const find = document.querySelector("#find");
-const onlyDisputed = document.querySelector("#only-disputed");
+const items = JSON.parse($("#details").textContent).map(
+  ([id, lines, options, answer, attributes, times, samples, tokens]) => (
+    { id, lines, options, answer, attributes, times, samples, tokens }
+  ),
+);
+const rows = [...document.querySelectorAll("#item-table tbody tr")];
+const UNKNOWN = "–";
 
 /**
  * Strings become text nodes, so nothing from an item or a trace is ever read as markup.
@@ -24,20 +29,37 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-/** @param {Item} item */
-function wording({ context, options, answer }) {
-  if (!options[0]) return [element("p", {}, `Only its length is known. The key is ${answer}.`)];
-  const option = (text, n) => {
-    const isKey = "AB"[n] === answer;
-    const letter = element("b", {}, `${"AB"[n]}${isKey ? " (key)" : ""}: `);
-    return element("p", { className: isKey ? "option key" : "option" }, letter, text);
-  };
-  return [...context.map((line) => element("p", {}, line)), ...options.map(option)];
+/**
+ * @param {string} label may be empty
+ * @param {string} text
+ */
+function labelled(label, text, className = "") {
+  const start = label && element("b", {}, `${label}: `);
+  return element("p", { className, dir: "auto" }, start, element("bdi", {}, text));
 }
 
-/** People's times on a log scale. @param {Item} item */
-function times({ seconds: [wrong, right] }) {
-  const all = [...wrong, ...right];
+/** The item as participants read it, with its correct answer. @param {Item} item */
+function wording({ lines, options, answer, attributes }) {
+  const { question, option } = $("#item").dataset;
+  const shown = lines.map(([label, text]) => labelled(label, text));
+  if (!lines.length && !options.length) shown.push(labelled("", "This item has no text here."));
+  else if (question) shown.push(labelled("", question));
+  for (const [n, text] of options.entries()) {
+    const letter = "ABCDEF"[n];
+    const correct = letter === answer;
+    const label = `${option} ${letter}${correct ? " (correct)" : ""}`;
+    shown.push(labelled(label, text, correct ? "option correct" : "option"));
+  }
+  if (answer && !options.length) {
+    shown.push(labelled("Correct answer", answer.split("|").join(" or "), "option correct"));
+  }
+  const about = attributes.map(([name, value]) => `${name}: ${value}`).join(" · ");
+  return about ? [...shown, labelled("", about, "note")] : shown;
+}
+
+/** Participants' times on a log scale. @param {Item} item */
+function strips({ times }) {
+  const all = times.flatMap(([, , seconds]) => seconds);
   if (!all.length) return [element("p", {}, "No trial is kept.")];
   const low = Math.log(Math.max(all.reduce((a, b) => Math.min(a, b)), 0.01) / 1.5);
   const high = Math.log(Math.max(all.reduce((a, b) => Math.max(a, b)), 0.01) * 1.5);
@@ -45,77 +67,107 @@ function times({ seconds: [wrong, right] }) {
   const strip = (kind, name, marks) =>
     element("div", { className: `strip ${kind}` }, name, element("div", {}, ...marks));
   const dots = (values) => values.map((s) => element("i", { style: place(s), title: `${s} s` }));
-  const ticks = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500]
+  const ticks = [0.1, 1, 10, 100, 1000]
+    .flatMap((power) => [power, 2 * power, 5 * power])
     .filter((s) => Math.log(s) >= low && Math.log(s) <= high)
     .map((s) => element("small", { style: place(s) }, `${s} s`));
   return [
-    strip("right", `Right (${right.length})`, dots(right)),
-    strip("wrong", `Wrong (${wrong.length})`, dots(wrong)),
+    ...times.map(([outcome, trials, seconds]) => {
+      const name = `${outcome} (${outcome === "Mean" ? `${seconds[0]} s` : trials})`;
+      return strip(outcome === "Wrong" ? "wrong" : "", name, dots(seconds));
+    }),
     strip("axis", element("span", {}), ticks),
   ];
 }
 
 /** @param {Item} item */
-function traces({ samples, answer }) {
+function traces({ samples }) {
   if (!samples.length) return [element("p", {}, "No model has answered it.")];
-  return samples.map(([model, tokens, choice, status, trace]) => {
-    const cost = tokens === null ? "length unknown" : `${tokens.toLocaleString("en")} tokens`;
-    const outcome = choice ? `chose ${choice} (${choice === answer ? "right" : "wrong"})` : status;
-    const line = [element("b", {}, model), ` · ${cost} · ${outcome}`];
+  return samples.map(([model, tokens, outcome, trace]) => {
+    const length = tokens === null ? "length unknown" : `${tokens.toLocaleString("en")} tokens`;
+    const line = [element("b", {}, model), ` · ${length} · ${outcome}`];
     if (!trace) return element("p", { className: "sample" }, ...line, " · no trace is stored");
     return element("details", {}, element("summary", {}, ...line), element("pre", {}, trace));
   });
 }
 
-/** @param {Item|undefined} item */
+/** @param {Item} item */
 function open(item) {
-  if (!item) return;
-  document.querySelector("#item-title").textContent = `Item ${item.id}`;
-  document.querySelector("#item-body").replaceChildren(
+  $("#item-title").textContent = `Item ${item.id}`;
+  $("#item-body").replaceChildren(
     ...wording(item),
-    element("h4", {}, "People's response times"),
-    ...times(item),
+    element("h4", {}, "Participants' response times"),
+    ...strips(item),
     element("h4", {}, "A sample from each model"),
     ...traces(item),
   );
-  document.querySelector("#item").showModal();
+  $("#item").showModal();
+}
+
+/** The item of a table's row or a figure's point. @param {Element} target */
+function itemAt(target) {
+  const points = target.closest("[data-items]");
+  if (!points) return items[target.closest("[data-item]")?.dataset.item];
+  return items[points.dataset.items.split("_")[[...points.querySelectorAll("use")].indexOf(target)]];
 }
 
 function filter() {
-  const wanted = find.value.trim().toLowerCase();
+  const wanted = $("#find").value.trim().toLowerCase();
   for (const row of rows) {
-    const { id, context, options } = items[row.dataset.item];
-    const matches = [id, ...context, ...options].join(" ").toLowerCase().includes(wanted);
-    row.hidden = !matches || (onlyDisputed.checked && !row.classList.contains("disputed"));
+    const { id, lines, options, attributes } = items[row.dataset.item];
+    const words = [id, ...[...lines, ...attributes].map(([, text]) => text), ...options];
+    const matches = words.join(" ").toLowerCase().includes(wanted);
+    row.hidden = !matches || ($("#only-disputed").checked && !row.classList.contains("disputed"));
   }
-  const shown = rows.filter((row) => !row.hidden).length;
-  document.querySelector("#shown").textContent = `${shown} of ${rows.length} items`;
+  $("#shown").textContent = `${rows.filter((row) => !row.hidden).length} of ${rows.length} items`;
 }
 
-/** Unknown values go last, whichever the direction. @param {HTMLTableCellElement} heading */
-function sort(heading) {
-  const sign = heading.ariaSort === "ascending" ? -1 : 1;
-  for (const other of heading.parentElement.cells) other.ariaSort = null;
-  heading.ariaSort = sign > 0 ? "ascending" : "descending";
+/** By the heading that is marked. Unknown values go last, whichever the direction. */
+function sort() {
+  const heading = $("#item-table th[aria-sort]");
+  if (!heading) return;
+  const sign = heading.ariaSort === "ascending" ? 1 : -1;
+  const text = (row) => row.cells[heading.cellIndex].textContent;
+  const number = (row) => parseFloat(text(row).replaceAll(",", "")) || 0;
   const { compare } = new Intl.Collator("en", { numeric: true });
-  const text = (row) => row.cells[heading.cellIndex].textContent.replaceAll(",", "");
-  const unknown = (row) => Number(text(row) === "–");
-  rows.sort((a, b) => unknown(a) - unknown(b) || sign * compare(text(a), text(b)));
-  table.tBodies[0].append(...rows);
+  const order = heading.classList.contains("text")
+    ? (a, b) => compare(text(a), text(b))
+    : (a, b) => number(a) - number(b);
+  rows.sort((a, b) => (text(a) === UNKNOWN) - (text(b) === UNKNOWN) || sign * order(a, b));
+  $("#item-table tbody").append(...rows);
 }
 
-const openLinked = () => open(items[location.hash.match(/^#item-(\d+)$/)?.[1]]);
+function showTokens() {
+  const { selectedIndex, value } = $("#tokens-of");
+  for (const row of rows) {
+    const tokens = items[row.dataset.item].tokens[selectedIndex];
+    row.lastElementChild.textContent = tokens?.toLocaleString("en") ?? UNKNOWN;
+  }
+  $("#whose-tokens").textContent = ` of ${value}`;
+  sort();
+}
 
-document.addEventListener("click", ({ target }) => {
-  const heading = target.closest("#item-table th");
-  if (heading) sort(heading);
-  open(items[target.closest("[data-item]")?.dataset.item]);
-});
-find.addEventListener("input", filter);
-onlyDisputed.addEventListener("change", filter);
-addEventListener("hashchange", openLinked);
+if (rows.length) {
+  document.addEventListener("click", ({ target }) => {
+    const heading = target.closest("#item-table th");
+    if (heading) {
+      const next = heading.ariaSort === "ascending" ? "descending" : "ascending";
+      for (const cell of heading.parentElement.cells) cell.ariaSort = cell === heading ? next : null;
+      sort();
+    }
+    const item = itemAt(target);
+    if (item) open(item);
+  });
+  $("#find").addEventListener("input", filter);
+  $("#only-disputed").addEventListener("change", filter);
+  $("#tokens-of").addEventListener("change", showTokens);
+  filter();
+}
+
+// Paper has no folds.
 addEventListener("beforeprint", () => {
-  for (const folded of document.querySelectorAll("details.table")) folded.open = true;
+  const folded = document.querySelectorAll("details.table:not([open])");
+  const setOpen = (state) => folded.forEach((table) => { table.open = state; });
+  setOpen(true);
+  addEventListener("afterprint", () => setOpen(false), { once: true });
 });
-filter();
-openLinked();

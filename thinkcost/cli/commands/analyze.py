@@ -1,59 +1,83 @@
-"""`thinkcost analyze`."""
+"""`thinkcost analyze` and `thinkcost compare`."""
 
-from typing import Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import click
 
-from thinkcost.cli import main, open_study
+from thinkcost.cli import main, open_study, study_folder
+
+
+def _selection_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The answers to what the data may leave open."""
+    options = (
+        click.option(
+            "--use-version",
+            "versions",
+            metavar="HASH",
+            multiple=True,
+            help="Where a condition has samples of several versions, the one to use. Repeat as "
+            "needed.",
+        ),
+        click.option("--pool-versions", is_flag=True, help="Pool samples of different versions."),
+        click.option(
+            "--old-trials",
+            type=click.Choice(["pool", "drop"]),
+            help="What to do with trials that saw an item before it was mended.",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 @main.command()
 @click.option("--variant", metavar="NAME", help="A variant of study.toml, written to report-NAME/.")
 @click.option(
-    "--use-version",
-    "versions",
-    metavar="HASH",
-    multiple=True,
-    help="Where a condition has samples of several versions, the one to use. Repeat as needed.",
+    "--by", metavar="COLUMN", help="An item attribute: align within and across its groups."
 )
-@click.option("--pool-versions", is_flag=True, help="Pool samples of different versions.")
 @click.option(
-    "--old-trials",
-    type=click.Choice(["pool", "drop"]),
-    help="What to do with trials that saw an item before it was mended.",
+    "--covariate",
+    "covariates",
+    metavar="COLUMN",
+    multiple=True,
+    help="An item attribute to hold constant, in place of those in study.toml. Repeat as needed.",
 )
+@_selection_options
 def analyze(
-    variant: str | None = None,
-    versions: tuple[str, ...] = (),
-    pool_versions: bool = False,
-    old_trials: Literal["pool", "drop"] | None = None,
+    variant: str | None, by: str | None, covariates: tuple[str, ...], **selection: Any
 ) -> None:
     """Write report/: one self-contained page, with its tables and figures as files."""
-    from rich.console import Console
-
     from thinkcost import analysis
-    from thinkcost.analysis.report import findings, views
-    from thinkcost.analysis.report.view import plain
 
     study = open_study()
-    found = analysis.analyze(
-        study,
-        variant=variant,
-        versions=versions,
-        pool_versions=pool_versions,
-        old_trials=old_trials,
+    results = analysis.analyze(
+        study, variant=variant, covariates=covariates or None, by=by, **selection
     )
-    page = found.write(study.folder / (f"report-{variant}" if variant else "report"))
-    results = found.evidence
-    console = Console()
-    for view in (
-        views.summary(results),
-        *([views.changes(results, narrow=True)] if variant else []),
-    ):
-        if view.rows:
-            console.print(view.for_terminal(simulated=results.simulated))
-            console.print()
-    mark = "SIMULATED: " if results.simulated else ""
-    for line in (mark + findings.headline(results), *findings.omissions(results, "alignment")):
-        console.print(plain(line), soft_wrap=True)
-    click.echo(f"Report: {page}")
+    page = results.write(study.folder / (f"report-{variant}" if variant else "report"))
+    click.echo(f"{results}\nReport: {page}")
+
+
+@main.command()
+@click.argument(
+    "folders", metavar="STUDY...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="comparison",
+    show_default=True,
+    help="Where the report goes.",
+)
+@_selection_options
+def compare(folders: tuple[Path, ...], out: Path, **selection: Any) -> None:
+    """Write one report on several studies: alignment within each, and across them."""
+    from studydb.study import Study
+    from thinkcost import analysis
+
+    here, keep = study_folder(), click.get_current_context().with_resource
+    results = analysis.compare([keep(Study.open(here / name)) for name in folders], **selection)
+    page = results.write(here / out)
+    click.echo(f"{results}\nReport: {page}")

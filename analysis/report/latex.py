@@ -1,0 +1,226 @@
+"""A view as LaTeX that fits its width unshrunk, and that plain pdfLaTeX compiles with booktabs.
+
+Headings and names wrap. Columns that still don't fit go on in a further tabular below, under the
+same names, and rows that don't fit a page go on in a further float.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import groupby
+
+from anyascii import anyascii
+
+from thinkcost.analysis.labels import spelled, wrapped
+from thinkcost.analysis.report.views.view import View
+
+EM = 8.5  # points, in Computer Modern at \footnotesize; other usual fonts are narrower
+COLUMN_GAP = 7
+LINES_A_FLOAT = 44
+FLOATS_AT_ONCE = 8  # LaTeX stops when too many wait for a page
+
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma"
+)
+_GREEK += " sigma tau upsilon phi chi psi omega"
+_SIGNS = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    # A row that began with [ or * would extend the \\ before it.
+    **{sign: f"{{{sign}}}" for sign in "[]*`"},
+    **{sign: f"${sign}$" for sign in "<>|"},
+    **{chr(0x3B1 + n): f"$\\{name}$" for n, name in enumerate(_GREEK.split()) if name != "o"},
+    **{"\\": r"$\backslash$", "~": r"$\sim$", "^": r"\^{}", '"': "''", "“": "``", "”": "''"},
+    **{"−": "$-$", "–": r"\textendash{}", "→": r"$\to$", "†": r"$\dagger$"},
+}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
+_WIDTHS = {
+    sign: width
+    for signs, width in {
+        "iljI.,:;!'`[]|": 0.3, " -frt()": 0.4, "m%W@M→~<>=+−#&": 0.9, "w": 0.73, "W": 1.04,
+    }.items()
+    for sign in signs
+}  # fmt: skip
+
+
+@cache
+def _typeset(character: str) -> str | None:
+    if character in _SIGNS or character.isascii():
+        return _SIGNS.get(character, character)
+    letter, *marks = unicodedata.normalize("NFD", character)
+    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        base = f"\\{letter}" if letter in "ij" else letter
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    return None
+
+
+def _spell(text: str) -> str:
+    return (
+        text
+        if text.isascii() and text.isprintable()
+        else spelled(text, lambda c: bool(_typeset(c)))
+    )
+
+
+@lru_cache(4096)
+def escape(text: str) -> str:
+    signs = "".join(_typeset(character) or "" for character in _spell(text))
+    return re.sub("-(?=-)", "-{}", signs)  # two hyphens would become a dash
+
+
+@lru_cache(4096)
+def measure(text: str) -> float:
+    """At least its width in points."""
+    return EM * sum(
+        _WIDTHS.get(c) or (0.5 if c.isdigit() else 0.8 if c.isupper() else 0.56) for c in text
+    )
+
+
+@dataclass(frozen=True)
+class Column:
+    group: str
+    header: str
+    cells: list[str]
+    is_text: bool
+
+    @property
+    def least(self) -> float:
+        """Its header may wrap, but no number does."""
+        return max(map(measure, [*self.header.split(" "), *self.cells]))
+
+
+def table(view: View, width: float, label: str, stamps: Sequence[str], *, spans: bool) -> str:
+    """With `spans`, a float for the whole width of a page of two columns."""
+    groups = [name for name, size in view.groups for _ in range(size)] or [""] * len(view.headers)
+    columns = [
+        Column(
+            group,
+            _spell(header).replace("% CI", "%\N{NO-BREAK SPACE}CI"),
+            [_spell(row[n]) for row in view.rows],
+            n < view.text_columns,
+        )
+        for n, (group, header) in enumerate(zip(groups, view.headers, strict=True))
+    ]
+    names, numbers = columns[: view.text_columns], columns[view.text_columns :]
+    tabulars = [_Tabular([*names, *part], width) for part in _parts(names, numbers, width) or [[]]]
+    caption = escape(". ".join([*stamps, view.caption]))
+    environment = "table*" if spans else "table"
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for number, blocks in enumerate(_floats(tabulars, len(view.rows))):
+        ending = " (continued)." if number else "" if caption.endswith("?") else "."
+        lines += [
+            *[r"\clearpage"] * (number > 0 and number % FLOATS_AT_ONCE == 0),
+            rf"\begin{{{environment}}}[!htbp]",
+            *[r"\addtocounter{table}{-1}"] * (number > 0),
+            rf"\caption{{{caption}{ending}}}",
+            *[rf"\label{{tab:{re.sub('[^A-Za-z0-9_-]', '', anyascii(label))}}}"] * (number == 0),
+            rf"\smallskip\centering\footnotesize\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2}pt}}",
+            "\n\\par\\medskip\n".join(blocks),
+            *[rf"\par\smallskip {escape(view.note)}"] * bool(view.note),
+            rf"\end{{{environment}}}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _parts(names: list[Column], numbers: list[Column], width: float) -> list[list[Column]]:
+    """The number columns of each tabular. One method's columns stay together where they can."""
+    wanted = sum(min(column.least, width / 3.4) + COLUMN_GAP for column in names)
+    room = width - min(wanted, 0.55 * width) + COLUMN_GAP
+
+    def fits(part: list[Column]) -> bool:
+        return sum(column.least + COLUMN_GAP for column in part) <= room
+
+    parts: list[list[Column]] = []
+    for group, members in groupby(numbers, lambda column: column.group):
+        together = list(members)
+        for run in [together] if group and fits(together) else [[one] for one in together]:
+            if parts and fits(parts[-1] + run):
+                parts[-1] += run
+            else:
+                parts.append(run)
+    return parts
+
+
+class _Tabular:
+    def __init__(self, columns: list[Column], width: float) -> None:
+        self.columns = columns
+        widths = _widths(columns, width)
+        self.headers = [wrapped(c.header, w, measure) for c, w in zip(columns, widths, strict=True)]
+        cells = (
+            [wrapped(cell, w, measure) for cell in c.cells]
+            for c, w in zip(columns, widths, strict=True)
+        )
+        self.rows = list(zip(*cells, strict=True))
+        self.groups = []
+        for group, members in groupby(
+            zip(columns, widths, strict=True), lambda pair: pair[0].group
+        ):
+            spanned = [w for _, w in members]
+            room = sum(spanned) + COLUMN_GAP * (len(spanned) - 1)
+            self.groups.append((wrapped(group, room, measure), len(spanned)))
+        self.head_lines = max(map(len, self.headers)) + max(len(g) for g, _ in self.groups) + 2
+
+    def text(self, rows: range) -> str:
+        sides = ["l" if column.is_text else "r" for column in self.columns]
+
+        def line(cells: Sequence[list[str]], anchor: str) -> str:
+            stacks = (_stack(cell, side, anchor) for cell, side in zip(cells, sides, strict=True))
+            return " & ".join(stacks) + r" \\"
+
+        lines = [rf"\begin{{tabular}}{{@{{}}{''.join(sides)}@{{}}}}", r"\toprule"]
+        if any(column.group for column in self.columns):
+            spans, rules, first = [], [], 1
+            for heading, size in self.groups:
+                side = "c@{}" if first + size > len(sides) else "@{}c" if first == 1 else "c"
+                spans.append(rf"\multicolumn{{{size}}}{{{side}}}{{{_stack(heading, 'c', 'b')}}}")
+                rules += [rf"\cmidrule(l){{{first}-{first + size - 1}}}"] * any(heading)
+                first += size
+            lines += [" & ".join(spans) + r" \\", " ".join(rules)]
+        lines += [line(self.headers, "b"), r"\midrule", *(line(self.rows[n], "t") for n in rows)]
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+
+
+def _widths(columns: list[Column], width: float) -> list[float]:
+    """Names share what the numbers leave, the widest giving way first. Headers get the rest."""
+    widths = [max(c.least, measure("method") * bool(c.group)) for c in columns]
+    room = width - COLUMN_GAP * (len(columns) - 1)
+    spare = room - sum(w for w, column in zip(widths, columns, strict=True) if not column.is_text)
+    names = sorted(
+        (n for n, column in enumerate(columns) if column.is_text), key=widths.__getitem__
+    )
+    for done, n in enumerate(names):
+        widths[n] = min(widths[n], spare / (len(names) - done))
+        spare -= widths[n]
+    for n in sorted(range(len(columns)), key=lambda n: measure(columns[n].header) - widths[n]):
+        if 0 < (more := measure(columns[n].header) - widths[n]) <= spare:
+            widths[n], spare = measure(columns[n].header), spare - more
+    return widths
+
+
+def _floats(tabulars: list[_Tabular], count: int) -> Iterator[list[str]]:
+    """The tabulars of each float, in order, cut wherever a page is full."""
+    blocks: list[str] = []
+    used = 0
+    for tabular in tabulars:
+        heights = [max(map(len, row)) for row in tabular.rows]
+        if blocks and used + tabular.head_lines + sum(heights) > LINES_A_FLOAT:
+            yield blocks
+            blocks, used = [], 0
+        start, used = 0, used + tabular.head_lines
+        for n, height in enumerate(heights):
+            if used + height > LINES_A_FLOAT and n > start:
+                yield [*blocks, tabular.text(range(start, n))]
+                blocks, start, used = [], n, tabular.head_lines
+            used += height
+        blocks.append(tabular.text(range(start, count)))
+    yield blocks
+
+
+def _stack(lines: list[str], side: str, anchor: str) -> str:
+    cells = [escape(line) for line in lines]
+    if len(cells) == 1:
+        return cells[0]
+    return (
+        rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}" + r"\\".join(cells) + r"\end{tabular}"
+    )

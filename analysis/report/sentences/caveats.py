@@ -1,0 +1,97 @@
+"""What was lost or left out, and what else a reader must know before trusting a result."""
+
+from collections import defaultdict
+
+from studydb.phrases import counted
+from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.methods import METHOD_NAMES
+from thinkcost.analysis.phrasing import known, listed, whole
+from thinkcost.analysis.tables.table import label
+
+MOST_NAMES = 6
+
+
+def losses(evidence: Evidence) -> list[str]:
+    """Losses of so much data that what is left may not stand for the whole."""
+    shown = {("", ""), *(arm.key for arm in evidence.data.headline)}
+    rows = [row for row in evidence.rows("losses") if row.key in shown]
+    # A loss of the whole study needn't be told again for each group.
+    told = {row.key for row in rows if not row.group}
+    rows = [row for row in rows if not row.group or row.key not in told]
+    sentences = [_loss(evidence, row) for row in rows]
+    if withheld := [row for row in rows if row.withheld]:
+        settings = [
+            f"`{row.setting}`" + (f" (now {row.value:,g})" if known(row.value) else "")
+            for row in withheld
+            if row.setting
+        ]
+        change = f"change {listed(list(dict.fromkeys(settings)))}, or " if settings else ""
+        sentences.append(
+            f"What is left may differ from what was lost, so it gets no verdict. For one, {change}"
+            "accept the loss by raising `analysis.max_excluded_share`."
+        )
+    return sentences
+
+
+def _loss(evidence: Evidence, row: Row) -> str:
+    where = f"In {row.group}, " if row.group else ""
+    lost = f"{whole(row.n_lost)} of {whole(row.n_all)} {row.unit}"
+    if row.model:
+        name = evidence.label(*row.key)
+        return f"{where}{name} has no token count for {lost}, mostly as `{row.rule}`."
+    return f"{where}{lost} were lost to exclusions, mostly under the rule `{row.rule}`."
+
+
+def omissions(evidence: Evidence, *tables: str) -> list[str]:
+    """What these tables leave out. What `unaligned` tells is not told again."""
+    told = {(row.subject, row.reason) for row in evidence.rows("omitted", table="alignment")}
+    rows = [row for table in tables for row in evidence.rows("omitted", table=table)]
+    return _reasons([r for r in rows if (r.subject.partition(" in ")[0], r.reason) not in told])
+
+
+def unaligned(evidence: Evidence, *, headline: bool) -> list[str]:
+    """Why there is no alignment, for what the first screen would show or for the rest."""
+    others = {label(*arm.key) for arm in evidence.data.arms if arm not in evidence.data.headline}
+    rows = evidence.rows("omitted", table="alignment")
+    return _reasons([row for row in rows if (row.subject not in others) == headline])
+
+
+def _reasons(rows: list[Row]) -> list[str]:
+    methods: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for row in rows:
+        methods[row.reason, row.subject].add(row.method)
+    subjects: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for (reason, subject), under in methods.items():
+        only = f" under the {METHOD_NAMES[min(under)]}" if len(under) == 1 and min(under) else ""
+        subjects[reason, only] += [subject] if subject else []
+    return [
+        f"Left out{f' for {listed(names, MOST_NAMES)}' if names else ''}{only}: {reason}."
+        for (reason, only), names in subjects.items()
+    ]
+
+
+def warnings(evidence: Evidence) -> list[str]:
+    about, samples, sentences = evidence.provenance, evidence.data.frames.samples, []
+    if about.unchecked:
+        have = "has" if about.unchecked == 1 else "have"
+        sentences.append(
+            f"{counted(about.unchecked, 'participant')} {have} never been checked against "
+            "Prolific, so their ids may be made up. `thinkcost prolific sync` checks them."
+        )
+    if about.looks:
+        sentences.append(
+            f"The study was analysed {counted(about.looks, 'time')} while a block was open. If "
+            "what was seen decided when recruiting stopped, the p-values are too small."
+        )
+    if about.deviations:
+        sentences.append(
+            f"The study departs from its frozen design in {counted(len(about.deviations), 'way')}, "
+            "listed under Provenance."
+        )
+    counts = samples["model"][samples["count_source"] == "provider"].value_counts().sort_index()
+    if theirs := [f"{counted(n, 'sample')} of {evidence.label(m)}" for m, n in counts.items()]:
+        sentences.append(
+            "Some token counts are the provider's own, which could not be checked: "
+            f"{listed(theirs)}."
+        )
+    return sentences

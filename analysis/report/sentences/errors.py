@@ -1,0 +1,66 @@
+"""Do models go wrong where participants do?"""
+
+import numpy as np
+
+from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.phrasing import known, percent, whole
+from thinkcost.analysis.report.sentences import words
+from thinkcost.analysis.stats import ALPHA
+from thinkcost.analysis.stats.correlation import holm
+
+
+def errors(evidence: Evidence) -> list[str]:
+    found = evidence.by_arm("errors")
+    tested = [found[key] for key in evidence.arms_in("errors") if known(found[key].p)]
+    rows = [
+        Row(
+            **vars(row),
+            r=row.point_biserial,
+            ci_low=row.point_biserial_low,
+            ci_high=row.point_biserial_high,
+            verdict="unclear" if p >= ALPHA else ("negative", "positive")[row.point_biserial > 0],
+        )
+        for row, p in zip(tested, holm([row.p for row in tested]), strict=True)
+    ]
+    says = (
+        "Participants were less accurate on the items that were missed by {}",
+        "Participants were more accurate on the items that were missed by {}",
+        "There is no significant link for {}",
+    )
+    return words.verdicts(rows, words.arm_name(evidence), says)
+
+
+def consensus(evidence: Evidence) -> list[str]:
+    if not (row := evidence.row("consensus")):
+        return []
+    if row.p >= ALPHA:
+        return [
+            "The data do not show that models and participants fail on the same items "
+            f"({words.r(row)}); {words.ruled_out([row])}."
+        ]
+    which = "the same" if row.r > 0 else "different"
+    sentences = [f"Models and participants tend to fail on {which} items ({words.r(row)})."]
+    if row.n_most_wrong and row.n_most_right:
+        sentences.append(
+            f"Participants scored {percent(row.human_when_most_wrong, 0)} on the "
+            f"{whole(row.n_most_wrong)} that most models got wrong, and "
+            f"{percent(row.human_when_most_right, 0)} on the {whole(row.n_most_right)} that most "
+            "got right."
+        )
+    return sentences
+
+
+def within_items(evidence: Evidence) -> list[str]:
+    if not (row := evidence.row("within_items", condition="")):
+        return []
+    change, low, high = np.expm1([row.slope, row.ci_low, row.ci_high])
+    if row.p < ALPHA:
+        way = "longer" if change > 0 else "less time"
+        return [
+            f"On the same item, participants' wrong answers took {percent(abs(change), 0)} {way} "
+            f"than their right ones ({words.p(row.p)})."
+        ]
+    return [
+        "On the same item, participants' wrong and right answers do not differ significantly in "
+        f"time; the data rule out a difference of more than {percent(max(-low, high), 0)}."
+    ]

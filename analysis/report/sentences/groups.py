@@ -1,0 +1,94 @@
+"""Alignment within groups of items or within studies, and across them."""
+
+from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.phrasing import decimal, known, listed
+from thinkcost.analysis.report.sentences import words
+
+MOST_LINES = 12
+
+
+def rows_within(evidence: Evidence) -> list[Row]:
+    """The rows of the figure."""
+    shown = set(evidence.arms_in("groups"))
+    return [row for row in evidence.ranked("groups", method="robust") if row.key in shown]
+
+
+def within(evidence: Evidence) -> list[str]:
+    """A line for each model or for each group, whichever are fewer."""
+    rows, model = rows_within(evidence), words.arm_name(evidence)
+
+    def group(row: Row) -> str:
+        return str(row.group)
+
+    by_model = len({*map(model, rows)}) <= len({*map(group, rows)})
+    subject, other, link = (model, group, "in") if by_model else (group, model, "for")
+    lines = []
+    for name in dict.fromkeys(map(subject, rows)):
+        start = f"{'For' if by_model else 'In'} {name}, alignment".replace("{", "{{").replace(
+            "}", "}}"
+        )
+        own = [row for row in rows if subject(row) == name]
+        positive, negative, _ = words.by_verdict(own)
+        says = (
+            f"{start} is significant {link} {{}}",
+            f"{'It' if positive else start} is significantly negative {link} {{}}",
+            f"{'It' if positive or negative else start} is not significant {link} {{}}",
+        )
+        lines.append(" ".join(words.verdicts(own, other, says)))
+    lines = list(filter(None, lines))
+    more = len(lines) - MOST_LINES
+    return lines[:MOST_LINES] + [f"The table has {more} more."] * (more > 0)
+
+
+def in_brief(evidence: Evidence) -> list[str]:
+    """For the first screen, whose r may come from differences between the groups alone."""
+    rows, total = rows_within(evidence), len(evidence.data.groups)
+    if not any(words.by_verdict(rows)):
+        return []
+    found = len({row.group for row in rows if row.verdict == "positive"})
+    whose = "alignment is" if len({row.key for row in rows}) == 1 else "some model's alignment is"
+    return [
+        f"Those figures pool all items. Taken by {evidence.data.by}, {whose} significant within "
+        f"{found or 'none'} of the {total} groups."
+    ]
+
+
+def _judged(evidence: Evidence, table: str) -> list[Row]:
+    """Rows that rest on no remnant."""
+    remnants = {row.key for row in rows_within(evidence) if row.verdict == "withheld"}
+    if evidence.rows("losses", model="", withheld=True):
+        return []
+    found = evidence.by_arm(table, method="robust")
+    return [found[key] for key in evidence.arms_in(table) if key not in remnants]
+
+
+def differences(evidence: Evidence) -> list[str]:
+    rows, name = _judged(evidence, "group_differences"), words.arm_name(evidence)
+    noun = "studies" if evidence.data.combined else "groups"
+    sentences = [
+        f"For {name(row)} the {noun} differ significantly: r is highest in {row.highest} "
+        f"({decimal(row.r_highest)}) and lowest in {row.lowest} ({decimal(row.r_lowest)})."
+        for row in rows
+        if row.differs
+    ]
+    if alike := [row for row in rows if not row.differs]:
+        sentences.append(
+            f"The {noun} do not differ significantly for {listed([*map(name, alike)])}; "
+            f"{words.no_gap_over(alike)}."
+        )
+    return sentences
+
+
+def across(evidence: Evidence) -> list[str]:
+    rows, name = _judged(evidence, "across_groups"), words.arm_name(evidence)
+    if not rows:
+        return []
+    one, many = ("study", "studies") if evidence.data.combined else ("group", "groups")
+    weighted = listed([f"{decimal(row.r_weighted)} for {name(row)}" for row in rows])
+    sentences = [f"Over all items, with each {one} weighted equally, r is {weighted}."]
+    if means := [f"{decimal(r.r_means)} for {name(r)}" for r in rows if known(r.r_means)]:
+        sentences.append(f"Between the means of the {many} alone it is {listed(means)}.")
+    return [
+        *sentences,
+        f"No covariate enters here, so {many} that differ in length or format can make r high.",
+    ]

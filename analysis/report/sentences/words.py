@@ -1,0 +1,72 @@
+"""Phrases that many sentences share."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.phrasing import decimal, interval, listed, p_value
+
+Name = Callable[[Row], str]
+
+
+def unbroken(text: str) -> str:
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def p(value: float) -> str:
+    return unbroken(f"p = {p_value(value)}".replace("= <", "< "))
+
+
+def r(row: Row) -> str:
+    return unbroken(f"r = {interval(row.r, row.ci_low, row.ci_high)}")
+
+
+def arm_name(evidence: Evidence) -> Name:
+    return lambda row: evidence.label(*row.key)
+
+
+def by_verdict(rows: Sequence[Row]) -> tuple[list[Row], list[Row], list[Row]]:
+    """The positive, the negative and the unclear. A withheld verdict is in none."""
+    positive, negative, unclear = (
+        [row for row in rows if row.verdict == verdict]
+        for verdict in ("positive", "negative", "unclear")
+    )
+    return positive, negative, unclear
+
+
+def with_values(rows: Iterable[Row], name: Name, column: str = "r") -> str:
+    """`a (r = 0.54) and b (0.33)`."""
+    return listed(
+        [
+            name(row) + unbroken(f" ({f'{column} = ' * (n == 0)}{decimal(getattr(row, column))})")
+            for n, row in enumerate(rows)
+        ]
+    )
+
+
+def ruled_out(rows: Sequence[Row], what: str = "an r") -> str:
+    """What the intervals of results that are not significant exclude, for all of them."""
+    low, high = min(row.ci_low for row in rows), max(row.ci_high for row in rows)
+    ends = [f"above {decimal(high)}"] * (high > 0) + [f"below {decimal(low)}"] * (low < 0)
+    return f"the data rule out {what} {' or '.join(ends)}"
+
+
+def no_gap_over(rows: Sequence[Row]) -> str:
+    """The same for differences."""
+    most = max(abs(end) for row in rows for end in (row.ci_low, row.ci_high))
+    return f"the data rule out a difference in r of more than {decimal(most)}"
+
+
+def verdicts(
+    rows: Sequence[Row], name: Name, says: tuple[str, str, str], column: str = "r"
+) -> list[str]:
+    """A sentence for each verdict that occurs. `says` has a `{}` for the names in each."""
+    sentences = []
+    for some, template in zip(by_verdict(rows), says, strict=True):
+        if some:
+            sentence = template.format(with_values(some, name, column))
+            if some[0].verdict == "unclear":
+                if any(row.ci_low > 0 or row.ci_high < 0 for row in some):
+                    sentence += " once the number of tests is allowed for"
+                sentence += f"; {ruled_out(some, 'an r' if column == 'r' else f'a {column}')}"
+            sentences.append(sentence + ".")
+    return sentences

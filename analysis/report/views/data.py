@@ -1,0 +1,139 @@
+"""Who and what the study holds, and what was excluded."""
+
+from studydb.settings.design import Rules
+from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.phrasing import DASH, listed, percent, whole
+from thinkcost.analysis.report.views.view import (
+    ITEMS,
+    View,
+    arm,
+    column,
+    estimate,
+    number,
+    share,
+    simple,
+)
+from thinkcost.analysis.selection import SHORT_HASH
+
+LEVELS = {"people": "Participants", "trials": "Trials", "items": "Items", "samples": "Samples"}
+MEASURES = {
+    "words_per_item": ("Words per item", "items", estimate("value", "ci", 1)),
+    "accuracy": ("Participants' accuracy", "trials", estimate("value", "ci", 1, share=True)),
+    "minutes_on_items": ("Minutes spent on the items", "participants", estimate("value", "ci", 1)),
+    "length_rt_r": ("r of ln words with ln RT ({})", "items", estimate("value", "ci")),
+}
+LONGEST_SETTING = 80
+
+
+def views(evidence: Evidence) -> dict[str, View]:
+    meaning = _meanings(evidence.data.rules)
+    totals = {row.level: row.n for row in evidence.rows("counts", outcome="all")}
+    return {
+        "counts": simple(
+            "What was excluded, under the first rule that applies. Trials are those of kept "
+            "participants",
+            (row for row in evidence.rows("counts") if row.outcome != "all" and row.n),
+            {
+                "Of": lambda row: f"{LEVELS[row.level]} ({whole(totals[row.level])})",
+                "Outcome": column("outcome", str),
+                "Meaning": lambda row: meaning.get(row.outcome, "Marked so in the imported file"),
+                "n": column("n"),
+                "Share": lambda row: percent(row.n / totals[row.level]),
+            },
+            text_columns=3,
+        ),
+        "exclusions": simple(
+            "Excluded participants",
+            evidence.rows("exclusions"),
+            {"Participant": column("participant_id", str), "Rule": column("rule", str)},
+            text_columns=2,
+        ),
+        "blocks": simple(
+            "Blocks",
+            evidence.rows("blocks"),
+            {
+                "Block": column("block"),
+                "Items": ITEMS,
+                "Participants": lambda row: whole(row.n_people or None),
+                "Kept": lambda row: whole(row.n_kept if row.n_people else None),
+                "Kept trials": column("n_trials"),
+                "Accuracy": column("accuracy", percent),
+                "Median RT (s)": number("median_rt_s", 1),
+            },
+        ),
+        "descriptives": simple(
+            "Participants and items",
+            evidence.rows("descriptives"),
+            {
+                "Measure": lambda row: MEASURES[row.measure][0].format(row.method),
+                "n": lambda row: f"{whole(row.n)} {MEASURES[row.measure][1]}",
+                "Value [95% CI]": lambda row: MEASURES[row.measure][2](row),
+            },
+        ),
+        "models": simple(
+            "Models' samples",
+            evidence.ranked("models"),
+            {
+                "Model": arm(evidence),
+                "Without a count or a choice": _faults,
+                "Runs": column("runs"),
+                "Samples": column("n_samples"),
+                "Median tokens": column("median_tokens"),
+                "Accuracy": share("accuracy"),
+                "Chose the first option": share("share_first"),
+            },
+            text_columns=2,
+        ),
+    }
+
+
+def versions(evidence: Evidence) -> View:
+    """For the page alone: it tells of the study, and is no result."""
+    frames = evidence.data.frames
+    served = frames.samples.dropna(subset="provider").groupby(["model", "condition", "version"])
+    providers = served["provider"].unique().to_dict()
+    rows = []
+    for v in frames.versions.itertuples():
+        by = listed(sorted(providers.get((v.model, v.condition, v.version), ())))
+        # An engine's own options stay out: they may hold a token.
+        brief = [
+            f"{key} {value}"
+            for key, value in (v.spec | {"served by": by}).items()
+            if isinstance(value, str | int | float) and 0 < len(str(value)) <= LONGEST_SETTING
+        ]
+        name = v.version[:SHORT_HASH] if v.version != v.source else ""
+        label = evidence.label(v.model, v.condition)
+        rows.append([label, v.source, name, ", ".join(brief), whole(v.samples)])
+    headers = ["Model", "Source", "Version", "Settings", "Samples"]
+    return View("The versions of the samples that were used", headers, rows, text_columns=4)
+
+
+def _faults(row: Row) -> str:
+    names = ("unparsed", "truncated", "looped", "unfinished", "error", "no_length")
+    counts = {name: getattr(row, name) for name in names}
+    return ", ".join(f"{whole(n)} {name}" for name, n in counts.items() if n) or DASH
+
+
+def _meanings(rules: Rules) -> dict[str, str]:
+    slow = f"{rules.max_rt_ms / 1000:g} s"
+    return {
+        "too_fast": f"Median RT under {rules.min_ms_per_word:g} ms a word",
+        "away": f"More than {100 * rules.max_lapse_share:g}% of their trials took over {slow}",
+        "incomplete": f"Answered under {100 * rules.min_answered_share:g}% of their block: "
+        "they left, or are still under way",
+        "attention": f"Failed more than {rules.max_failed_checks} of the attention trials",
+        "returned": "Returned the study, or withdrew",
+        "manual": "Excluded by the experimenter",
+        "anticipation": f"Faster than {rules.min_rt_ms:g} ms",
+        "lapse": f"Slower than {slow}",
+        "interrupted": "The page was hidden or left, or the item may have been seen before",
+        "old_version": "The item was mended afterwards",
+        "truncated": "Cut off at the token cap",
+        "looped": "Repeated itself up to the cap",
+        "unfinished": "Stopped inside the trace",
+        "error": "The engine gave no reply",
+        "no_length": "The trace is empty, or its length unknown",
+        "no_trials": "No kept trial",
+        "no_covariate": "It lacks a covariate",
+        "kept": "",
+    }

@@ -1,0 +1,107 @@
+"""A table as readers see it. The page, LaTeX and the terminal all show the same cells."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from studydb.phrases import harmless
+from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence, Row
+from thinkcost.analysis.phrasing import DASH, decimal, interval, p_value, whole
+
+Cell = Callable[[Row], str]
+Columns = Mapping[str, Cell]
+
+
+@dataclass(frozen=True)
+class View:
+    caption: str
+    headers: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1  # the first ones, which say what a row is about
+    groups: Sequence[tuple[str, int]] = ()  # headings over several columns, with their spans
+
+    @property
+    def note(self) -> str:
+        names = chain.from_iterable(row[: self.text_columns] for row in self.rows)
+        return REWORDED_NOTE if any(REWORDED in name for name in names) else ""
+
+    def for_terminal(self, *, simulated: bool) -> Table:
+        table = Table(
+            title=plain(self.caption + (" (SIMULATED)" if simulated else "")), title_justify="left",
+            caption=self.note or None, caption_justify="left",
+            box=box.SIMPLE_HEAD, collapse_padding=True, show_edge=False, pad_edge=False,
+        )  # fmt: skip
+        for number, header in enumerate(self.headers):
+            is_text = number < self.text_columns
+            table.add_column(plain(header), justify="left" if is_text else "right", overflow="fold")
+        for row in self.rows:
+            table.add_row(*map(plain, row))
+        return table
+
+
+def plain(text: str) -> Text:
+    return Text(harmless(text.replace("\N{NO-BREAK SPACE}", " "), keep="\n"))
+
+
+def simple(caption: str, rows: Iterable[Row], columns: Columns, text_columns: int = 1) -> View:
+    """A column that the data leave empty is dropped."""
+    cells = [[cell(row) for cell in columns.values()] for row in rows]
+    kept = [n for n in range(len(columns)) if n < text_columns or any(r[n] != DASH for r in cells)]
+    headers = list(columns)
+    return View(
+        caption, [headers[n] for n in kept], [[r[n] for n in kept] for r in cells], text_columns
+    )
+
+
+def side_by_side(
+    caption: str, rows: Iterable[Row], leading: Columns, each: Columns, text_columns: int = 1
+) -> View:
+    """One line for the rows that share their names, with `each` under both methods."""
+    names = list(leading.values())[:text_columns]
+    lines: dict[tuple[str, ...], dict[str, Row]] = {}
+    for row in rows:
+        lines.setdefault(tuple(cell(row) for cell in names), {})[row.method] = row
+    cells = []
+    for found in lines.values():
+        pair = [found.get("robust"), found.get("paper")]
+        start = [cell(pair[0] or found["paper"]) for cell in leading.values()]
+        cells.append(start + [cell(row) if row else DASH for row in pair for cell in each.values()])
+    groups = [("", len(leading)), ("Robust method", len(each)), ("Paper's method", len(each))]
+    return View(caption, [*leading, *each, *each], cells, text_columns, groups)
+
+
+def column(name: str, write: Callable[[Any], str] = whole) -> Cell:
+    return lambda row: write(getattr(row, name))
+
+
+def number(name: str, digits: int = 2) -> Cell:
+    return column(name, partial(decimal, digits=digits))
+
+
+def p(name: str = "p") -> Cell:
+    """A withheld verdict has no p to be read off either."""
+    return lambda row: (
+        DASH if vars(row).get("verdict") == "withheld" else p_value(getattr(row, name))
+    )
+
+
+def estimate(name: str, ends: str = "", digits: int = 2, *, share: bool = False) -> Cell:
+    """A value with its interval, which is in `ends`_low and `ends`_high (by default, its own)."""
+    names = (name, f"{ends or name}_low", f"{ends or name}_high")
+    return lambda row: interval(*(getattr(row, n) for n in names), digits=digits, share=share)
+
+
+def arm(evidence: Evidence, model: str = "model", condition: str = "condition") -> Cell:
+    return lambda row: evidence.label(getattr(row, model), getattr(row, condition))
+
+
+share = partial(estimate, digits=0, share=True)
+R = estimate("r", "ci")
+ITEMS = column("n_items")
+HOLM = p("p_holm")
