@@ -25,7 +25,7 @@ export async function read(stimulus, onset) {
     else if (writes(event)) starts.push(event.timeStamp);
   });
   input.addEventListener("input", (event) => {
-    starts.push(event.timeStamp); // pasting and dictation have no key
+    if (input.value.trim()) starts.push(event.timeStamp); // pasting and dictation have no key
     pasted ||= /^insertFrom(Paste|Drop)/.test(event.inputType);
   });
 

@@ -8,13 +8,18 @@ from tests.support.participant import Player
 from tests.webexp.task.lab import Lab
 
 
+def sections_and_draw(options):
+    """Dict arguments are sections of study.toml, and the rest is the draw."""
+    sections = {name: value for name, value in options.items() if isinstance(value, dict)}
+    return sections, {name: options[name] for name in options.keys() - sections}
+
+
 @pytest.fixture
 def make_lab(make_study, database_url):
-    """On both databases. Dict arguments are sections of study.toml, and the rest is the draw."""
+    """On both databases."""
 
     def make(**options):
-        sections = {name: value for name, value in options.items() if isinstance(value, dict)}
-        draw = {"blocks": 2, "block_size": 4} | {k: options[k] for k in options.keys() - sections}
+        sections, draw = sections_and_draw({"blocks": 2, "block_size": 4} | options)
         return Lab(make_study(database_url=database_url, **draw), **sections)
 
     return make
@@ -31,8 +36,10 @@ def make_site(make_study):
     """A lab with a `url`, served from a thread, which starts faster than gunicorn."""
     with ExitStack() as stack:
 
-        def make(*items, **draw):
-            lab = Lab(make_study(*items, **{"blocks": 1, "block_size": 2, "practice": 0} | draw))
+        def make(*items, **options):
+            small = {"blocks": 1, "block_size": 2, "practice": 0}
+            sections, draw = sections_and_draw(small | options)
+            lab = Lab(make_study(*items, **draw), **sections)
             server = make_server("127.0.0.1", 0, lab.app, threaded=True)
             threading.Thread(target=server.serve_forever, args=(0.01,)).start()
             stack.callback(server.shutdown)
@@ -56,6 +63,13 @@ def player(page, site):
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     yield Player(page, site.url)
     assert faults == []
+
+
+@pytest.fixture
+def elsewhere(browser):
+    """Call it for a page in another browser. It takes Playwright's options for a context."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(browser.new_context(**options)).new_page()
 
 
 @pytest.fixture

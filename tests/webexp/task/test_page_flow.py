@@ -147,6 +147,7 @@ def test_refusing_consent_has_its_own_code_and_leaves_nothing(site, page, player
     player.open()
     page.get_by_role("button", name="I do not agree").click()
     assert player.code() == completion_code(site.study, "no_consent")
+    assert "We have kept nothing about you" in page.inner_text("#ending")
     assert (site.people(), site.rows(t.submissions)) == ([], [])
 
 
