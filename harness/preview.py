@@ -1,73 +1,122 @@
-"""What a run would ask and cost, without calling a model."""
+"""What a run would ask and cost, and whether it could, without spending anything."""
 
 import json
-from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
-from sqlalchemy import func, select
-
-from studydb.db.tables import sample_versions, samples
 from studydb.errors import StudyError
+from studydb.models import stored
+from studydb.models.conditions import describe_condition
+from studydb.models.panel import samplings_of
 from studydb.models.samples import Work
+from studydb.phrases import counted
+from studydb.settings.models import ServerModel
 from studydb.study import Study
-from thinkcost.harness.terminal import dollars, say
+from thinkcost.harness.backends import engines
+from thinkcost.harness.backends.server.billing import price
+from thinkcost.harness.backends.server.connection import Address, Unreachable
+from thinkcost.harness.backends.server.dialect import Dialect, check_conditions, request_body
+from thinkcost.harness.backends.server.probe import caveats, probe
+from thinkcost.harness.budget import CHARACTERS_A_TOKEN, GUESSED_REPLY_TOKENS
+from thinkcost.harness.summary import format_dollars
 from thinkcost.harness.tokenizer import Tokenizer
 
-GUESSED_REPLY_TOKENS = 1000  # until the condition has replies of its own
-CHARACTERS_A_TOKEN = 4
+UNCHECKED = Dialect("this server", no_thinking_off=None, no_budget=None)
 
 
-def preview(study: Study, works: list[Work]) -> None:
-    likely = most = 0.0
-    for work in works:
-        say(f"{work.name}: {work.model.hub_id} through {work.model.backend}")
-        counts = Counter(request.condition for request in work.requests)
-        for condition, version in work.versions.items():
-            sampling = work.model.sampling(condition).model_dump(exclude_none=True)
-            say(f"  {condition} (version {version.hash}): {counts[condition]} requests")
-            say("    " + ", ".join(f"{name} {value}" for name, value in sampling.items()))
-            if condition in work.redone:
-                say(f"    starts again, with another {', '.join(work.redone[condition])}")
-            if counts[condition] and (costs := _costs(study, work, condition)):
-                likely, most = likely + costs[0], most + costs[1]
-        if work.requests:
-            _show_prompt(study, work)
-    total = f"In all: {sum(len(work.requests) for work in works)} requests"
-    say(f"{total}, about {dollars(likely)} and at most {dollars(most)}" if most else total)
+@dataclass(frozen=True)
+class Estimate:
+    """Dollars for a condition's pending requests."""
+
+    likely: float
+    most: float  # with every reply at the cap
+    reply_tokens: float
+    is_guess: bool
 
 
-def _costs(study: Study, work: Work, condition: str) -> tuple[float, float] | None:
-    """The likely cost, and that with every reply at the cap."""
-    c, cap = sample_versions.c, work.model.max_tokens
-    query = select(func.avg(samples.c.generated_tokens)).join(sample_versions)
-    with study.read() as db:
-        seen = db.scalar(query.where(c.model == work.name, c.condition == condition))
-    length = min(float(seen or GUESSED_REPLY_TOKENS), cap)
+def estimate(
+    study: Study, work: Work, condition: str, dialect: Dialect = UNCHECKED
+) -> Estimate | None:
+    """None where no price is known."""
+    seen, cap = stored.mean_reply_tokens(study, work.name, condition), work.model.max_tokens
+    length = min(seen or GUESSED_REPLY_TOKENS, cap)
     prompts = [len(request.prompt) for request in work.requests if request.condition == condition]
     likely, most = (
-        work.model.price(sum(prompts) / CHARACTERS_A_TOKEN, len(prompts) * tokens)
+        price(work.model, dialect, sum(prompts) / CHARACTERS_A_TOKEN, len(prompts) * tokens)
         for tokens in (length, cap)
     )
-    if likely is None or most is None:
-        if getattr(work.model, "provider", None):
-            say("    cost unknown and left out: set `input_price` and `output_price`")
-        return None
-    basis = "as so far" if seen else "a guess"
-    say(f"    about {dollars(likely)} at {length:,.0f} tokens a reply ({basis})")
-    say(f"    at most {dollars(most)}, with every reply at the cap")
-    return likely, most
+    return None if likely is None or most is None else Estimate(likely, most, length, not seen)
 
 
-def _show_prompt(study: Study, work: Work) -> None:
-    first = work.requests[0]
+def describe_total(requests: int, estimates: Sequence[Estimate]) -> str:
+    likely, most = sum(e.likely for e in estimates), sum(e.most for e in estimates)
+    dollars = f", about {format_dollars(likely)} and at most {format_dollars(most)}"
+    return f"In all: {counted(requests, 'request')}{dollars if most else ''}"
+
+
+def preview(study: Study, works: Sequence[Work]) -> Iterator[str]:
+    """Lines to show. After the last, it raises if a run would refuse some model."""
+    estimates, refusals = [], []
+    for work in works:
+        yield f"{work.name}: {work.model.hub_id} through {work.model.backend}"
+        dialect = UNCHECKED
+        try:
+            dialect, remarks = _check(study, work)
+            yield from (f"  {remark}" for remark in remarks)
+        except StudyError as error:
+            refusals.append(f"{work.name}: {error}")
+        for condition, version in work.versions.items():
+            count = sum(request.condition == condition for request in work.requests)
+            sampling = work.model.sampling(condition).model_dump(exclude_none=True)
+            yield f"  {condition} (version {version.hash}): {counted(count, 'request')}"
+            yield "    " + ", ".join(f"{name} {value}" for name, value in sampling.items())
+            if file := version.spec.get("instructions"):
+                yield f"    {describe_condition({'instructions': file})}"
+            if condition in work.redone:
+                yield f"    starts again, with another {', '.join(work.redone[condition])}"
+            if count and (cost := estimate(study, work, condition, dialect)):
+                estimates.append(cost)
+                basis = "a guess" if cost.is_guess else "as so far"
+                length = f"{cost.reply_tokens:,.0f} tokens a reply ({basis})"
+                yield f"    about {format_dollars(cost.likely)} at {length}"
+                yield f"    at most {format_dollars(cost.most)}, with every reply at the cap"
+            elif count and isinstance(work.model, ServerModel) and work.model.key_name:
+                yield "    price unknown and left out: set `input_price` and `output_price`"
+        if work.requests:
+            yield from _first_request(study, work, dialect)
+    yield describe_total(sum(len(work.requests) for work in works), estimates)
+    if refusals:
+        raise StudyError("\n".join(refusals))
+
+
+def _check(study: Study, work: Work) -> tuple[Dialect, list[str]]:
+    """What is out of reach from here is no refusal: a job may run it elsewhere."""
+    model = work.model
+    if not work.requests:
+        return UNCHECKED, []
+    try:
+        if not isinstance(model, ServerModel):
+            engines.check_conditions(model, study.folder, work.requests)
+            return UNCHECKED, []
+        check_conditions(model, UNCHECKED, samplings_of(work.requests))
+        address = Address.of(model, study.env)
+        dialect = probe(model, address, work.requests)
+    except (engines.NoTokenizer, Unreachable) as error:
+        return UNCHECKED, [f"its conditions were not checked. {error}"]
+    no_key = [f".env has no {model.key_name} yet."] if model.key_name and not address.key else []
+    return dialect, [*no_key, *caveats(model, dialect, work.requests)]
+
+
+def _first_request(study: Study, work: Work, dialect: Dialect) -> Iterator[str]:
+    model, first = work.model, work.requests[0]
     text, form = first.prompt, "the message, which the chat template then frames"
-    if work.model.backend != "openai":
+    if not isinstance(model, ServerModel):
         with suppress(StudyError):  # the model's files may be on a cluster only
-            text = Tokenizer(work.model, study.folder).render(text, first.sampling.effort)
+            thinking = first.sampling.thinking is not False
+            text = Tokenizer(model, study.folder).render(text, first.sampling.effort, thinking)
             form = "as the model reads it"
-    say(f"--- item {first.item_id}: {form} ---\n{text}\n---")
-    if work.model.backend == "openai":
-        from thinkcost.harness.backends.openai import request_body
-
-        fields = {k: v for k, v in request_body(work.model, first).items() if k != "messages"}
-        say(f"  sent to {work.model.url} with {json.dumps(fields)}")
+    yield f"--- item {first.item_id}: {form} ---\n{text}\n---"
+    if isinstance(model, ServerModel):
+        fields = {k: v for k, v in request_body(model, dialect, first).items() if k != "messages"}
+        yield f"  sent to {Address.of(model, study.env).url} with {json.dumps(fields)}"

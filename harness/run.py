@@ -1,34 +1,24 @@
-"""Runs whatever is missing of a study's panel."""
+"""Runs whatever is pending of a study's panel."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from studydb.errors import StudyError
-from studydb.models import panel, samples
-from studydb.models.samples import Sample, Work
+from studydb.models import panel, samples, saving
+from studydb.models.samples import Work
+from studydb.phrases import counted
 from studydb.study import Study
 from thinkcost.harness import stored
-from thinkcost.harness.backends import check_installed, open_backend
+from thinkcost.harness.budget import Budget
+from thinkcost.harness.parallel import Progress, run_together
 from thinkcost.harness.parsing.reader import load_reader
-from thinkcost.harness.runner import Budget, drive
-from thinkcost.harness.summary import ModelSummary, RunSummary
-from thinkcost.harness.terminal import dollars, say
+from thinkcost.harness.runner import Runner, Shared
+from thinkcost.harness.saver import Saver, Spool, recover
+from thinkcost.harness.summary import RunSummary
 
-
-def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()) -> list[Work]:
-    """The work of the named models and conditions, or of all."""
-    if not study.settings.models:
-        raise StudyError("No model is switched on. The end of study.toml lists the paper's panel.")
-    chosen = dict.fromkeys(names or study.settings.models)
-    works = [samples.missing(study, name, conditions) for name in chosen]
-    for condition in conditions:
-        if not any(condition in work.versions for work in works):
-            raise StudyError(f"No condition of {', '.join(chosen)} is called `{condition}`.")
-    return [work for work in works if work.versions]
+_SPOOL_ROOM = 256  # replies; an engine in this process may hold thousands, but they cost nothing
 
 
 def run_models(
@@ -38,65 +28,97 @@ def run_models(
     conditions: Sequence[str] = (),
     max_cost: float | None = None,
     new_versions: bool = False,
-    progress: Callable[[RunSummary], object] | None = None,
+    progress: Progress | None = None,
 ) -> RunSummary:
+    """Ask the models whatever is pending, and store each reply.
+
+    Parameters
+    ----------
+    study : Study
+    models, conditions : sequence of str
+        By their names in study.toml. Left out, all.
+    max_cost : float, optional
+        Dollars for all models together. Every attempt that may be billed counts.
+    new_versions : bool
+        Whether a condition whose settings have changed since its samples may start again.
+    progress : callable, optional
+        Given the run so far a few times a second, from another thread, and once at the end.
+
+    Returns
+    -------
+    RunSummary
+
+    Raises
+    ------
+    RunError
+        If a model stopped short, once the others have finished.
+    """
     works = plan(study, models, conditions)
-    budget = Budget() if max_cost is None else Budget(max_cost)
-    run_panel(study, works, budget)
-    return RunSummary(tuple(ModelSummary(w.name, len(w.requests)) for w in works))
+    if not new_versions and (changes := changed_conditions(works)):
+        raise StudyError(" ".join(changes) + " Pass `new_versions=True` to start again.")
+    return run_plan(study, works, max_cost, progress)
 
 
-def run_panel(study: Study, works: Sequence[Work], budget: Budget) -> None:
-    """One model's failure doesn't cost the others their night."""
-    failures = []
-    for work in works:
-        try:
-            run_model(study, work.name, list(work.versions), budget)
-        except StudyError as error:
-            failures.append(f"{work.name}: {error}")
-    if budget.reached:
-        say(
-            f"Stopped at --max-cost, with {dollars(budget.spent)} spent. A rerun goes on from here."
-        )
-    if failures:
-        raise StudyError("\n".join(failures))
+def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()) -> list[Work]:
+    """The work of the named models and conditions, or of all."""
+    if not study.settings.models:
+        raise StudyError("study.toml has no model. Add some with `thinkcost models add`.")
+    chosen = dict.fromkeys(names or study.settings.models)
+    works = [samples.missing(study, name, conditions) for name in chosen]
+    for condition in conditions:
+        if not any(condition in work.versions for work in works):
+            raise StudyError(f"No condition of {', '.join(chosen)} is called `{condition}`.")
+    return [work for work in works if work.versions]
 
 
-def run_model(study: Study, name: str, conditions: Sequence[str], budget: Budget) -> None:
-    with alone(study.folder / f".{panel.digest(name)[:12]}.lock", name):
-        work = samples.missing(study, name, conditions)  # another runner may have done some
-        if not work.requests:
-            stored.update_readings(study, work)
-            say(f"{name}: nothing is missing")
-            return
-        model = work.model
-        check_installed(model)
-        say(f"{name}: {len(work.requests)} requests to {model.hub_id}, through {model.backend}")
-        reader = load_reader(model, study.folder, say)
-        stored.update_readings(study, work, reader)
-        key = study.env(getattr(model, "key_name", None) or "")
-        try:
-            with closing(open_backend(model, study.folder, reader.tokenizer, key)) as backend:
-                drive(name, backend, reader, work.requests, partial(save, study, work), budget)
-        finally:
-            stored.warn(study, work)
+def changed_conditions(works: Sequence[Work]) -> list[str]:
+    """A sentence on each condition that would start again as a new version."""
+    return [
+        f"{work.name}, {condition} has samples, but with another {', '.join(changes)}."
+        for work in works
+        for condition, changes in work.redone.items()
+    ]
 
 
-def save(study: Study, work: Work, finished: list[Sample]) -> None:
-    with study.write() as db:
-        samples.store(db, work.versions, finished)
+def run_plan(
+    study: Study, works: Sequence[Work], max_cost: float | None, progress: Progress | None
+) -> RunSummary:
+    if max_cost is not None and not max_cost >= 0:
+        raise StudyError(f"The limit in dollars must be 0 or more, not {max_cost}.")
+    shared = Shared(study.folder, study.env, Budget(max_cost))
+    runners = [(Runner(work.name, work.model, work.requests, shared), work) for work in works]
+    tasks = {runner: partial(_run_model, study, work, runner) for runner, work in runners}
+    return run_together(tasks, shared, progress)
 
 
-@contextmanager
-def alone(path: Path, name: str) -> Iterator[None]:
-    """Two runners would pay for the same requests. The lock ends with its process."""
-    lock = FileLock(path)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        say(f"{name}: waiting for another runner to finish")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+def _run_model(study: Study, work: Work, runner: Runner) -> None:
+    stem = study.folder / f".{panel.digest(work.name)[:12]}"
+    spool = stem.with_suffix(".unsaved")
+    with runner.locked(stem.with_suffix(".lock")):
+        if kept := recover(study, spool):
+            runner.note(f"stored {counted(kept, 'reply', 'replies')} that the last run had kept")
+        work = samples.still_pending(study, work)  # another runner may have done some
+        reader = load_reader(work.model, study.folder, runner.note) if work.requests else None
+        runner.shared.notes.extend(stored.update_readings(study, work.name, reader))
+        work = samples.still_pending(study, work)  # what was an error may now be read
+        runner.requests = work.requests
+        if reader and work.requests:
+            try:
+                runner.drive(reader, partial(_new_saver, study, work, spool))
+            finally:
+                _wrap_up(study, work, runner, spool)
+
+
+def _new_saver(study: Study, work: Work, spool: Path, in_flight: int) -> Saver:
+    store = partial(saving.save, study, work.versions)
+    return Saver(store, Spool(spool, work.versions, min(in_flight, _SPOOL_ROOM)))
+
+
+def _wrap_up(study: Study, work: Work, runner: Runner, spool: Path) -> None:
+    """A sample has its own reply's price, so failed attempts are on record only in the log."""
+    if spool.exists():  # the database is in trouble
+        return
+    with suppress(saving.CannotSaveYet):
+        if dollars := (summary := runner.summary()).dollars:
+            saving.record(study, "run", work.name, samples=summary.done, dollars=round(dollars, 6))
+        runner.shared.notes.extend(stored.warnings(study, work))

@@ -1,115 +1,195 @@
-"""Feeds requests to a back end, and saves each reply as it finishes."""
+"""One model's part of a run: feeds its requests to a back end, and hands on each reply."""
 
 import math
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from studydb.errors import StudyError
 from studydb.models.panel import Key, Request
-from studydb.models.samples import Reading, Sample
+from studydb.models.samples import Reply, Sample
+from studydb.models.status import Status
 from studydb.phrases import counted
+from studydb.settings.models import Model, ServerModel
 from thinkcost.harness.backends import Backend
+from thinkcost.harness.backends.engines import open_engine
+from thinkcost.harness.backends.server.backend import Server
+from thinkcost.harness.backends.server.connection import Address, Env, Unavailable
+from thinkcost.harness.backends.server.pacing import Pacer
+from thinkcost.harness.backends.server.probe import caveats, probe
+from thinkcost.harness.budget import Budget
 from thinkcost.harness.parsing.reader import Asked, Reader
-from thinkcost.harness.parsing.replies import Reply
-from thinkcost.harness.terminal import Bar
+from thinkcost.harness.saver import Saver
+from thinkcost.harness.summary import ModelSummary
 
 ERRORS_IN_A_ROW = 20  # then the fault is not in any one request
 
 
-@dataclass
-class Budget:
-    """Dollars for one command, over all its models."""
+@dataclass(frozen=True)
+class Shared:
+    """What the models of one run have in common."""
 
-    limit: float = math.inf
-    spent: float = 0.0
-    reached: bool = False
-
-
-class _Meter:
-    """Keeps back, for each request in flight, the most that one of this model's has cost."""
-
-    def __init__(self, budget: Budget, is_paid: bool) -> None:
-        self.budget, self.is_limited = budget, is_paid and budget.limit < math.inf
-        self.dearest: float | None = None
-
-    def allows(self, in_flight: int) -> bool:
-        if not self.is_limited:
-            return True
-        if self.dearest is None:  # one request finds out the price
-            return not (in_flight or self.budget.reached) and self.budget.spent < self.budget.limit
-        return self.budget.spent + (in_flight + 1) * self.dearest <= self.budget.limit
-
-    def add(self, reading: Reading) -> StudyError | None:
-        self.budget.spent += reading.cost or 0
-        if reading.status == "error" or not self.is_limited:
-            return None
-        if reading.cost is None:
-            return StudyError(
-                "--max-cost can't be kept, as replies don't say what they cost. Set `input_price` "
-                "and `output_price` in study.toml (0 for your own server)."
-            )
-        self.dearest = max(self.dearest or 0, reading.cost)
-        return None
+    folder: Path  # from which folders in the settings are named
+    env: Env
+    budget: Budget = field(default_factory=Budget)
+    notes: list[str] = field(default_factory=list)
+    interrupted: threading.Event = field(default_factory=threading.Event)
 
 
-def drive(
-    name: str,
-    backend: Backend,
-    reader: Reader,
-    requests: Sequence[Request],
-    save: Callable[[list[Sample]], object],
-    budget: Budget,
-) -> None:
-    """Run `requests` under a progress bar. Raises if any of them is left as an error."""
-    with Bar(name, len(requests)) as bar:
-        for finished in _samples(backend, reader, requests, budget):
-            if finished:
-                save(finished)
-            bar.add(finished)
-    if errors := bar.statuses["error"]:
-        raise StudyError(
-            f"{counted(errors, 'request')} failed, and a rerun asks again. {bar.last_error}"
+class Runner:
+    def __init__(
+        self, name: str, model: Model, requests: Sequence[Request], shared: Shared
+    ) -> None:
+        self.name, self.model, self.requests, self.shared = name, model, requests, shared
+        self.activity = "waiting its turn"
+        self.error: str | None = None
+        self.is_over = False
+        self._bill = shared.budget.new_bill()
+        self._backend: Backend | None = None
+        self._saver: Saver | None = None
+        self._began = self._ended = math.inf
+
+    def summary(self) -> ModelSummary:
+        """Any thread may ask."""
+        backend, saver = self._backend, self._saver
+        trouble = saver and saver.trouble and f"waiting to save ({saver.trouble})"
+        trouble = trouble or (backend.trouble if isinstance(backend, Server) else "")
+        return ModelSummary(
+            name=self.name,
+            requests=len(self.requests),
+            statuses=dict(saver.statuses) if saver else {},
+            tokens=backend.tokens if backend else 0,
+            dollars=self._bill.dollars,
+            assumed_dollars=self._bill.assumed,
+            seconds=max(0, min(time.monotonic(), self._ended) - self._began),
+            activity="" if self.is_over else self.activity or trouble,
+            is_over=self.is_over,
+            error=self.error,
         )
 
+    def note(self, text: str) -> None:
+        self.shared.notes.append(f"{self.name}: {text}")
 
-def _samples(
-    backend: Backend, reader: Reader, requests: Sequence[Request], budget: Budget
-) -> Iterator[list[Sample]]:
-    """Whatever stops the run, replies in flight are paid for, so they are awaited."""
-    waiting, in_flight, errors = deque(requests), 0, 0
-    meter = _Meter(budget, is_paid=reader.model.backend == "openai")
-    stop: StudyError | None = None
-    while True:
-        while waiting and not stop and in_flight < backend.capacity and meter.allows(in_flight):
-            backend.submit(waiting.popleft())
-            in_flight += 1
-        if not in_flight:
-            break
-        finished = []
-        for request, reply in backend.collect():
-            in_flight -= 1
-            if isinstance(reply, StudyError):
-                stop = stop or reply
-                continue
-            finished.append(_sample(request, reply, reader))
-            reading = finished[-1].reading
-            unpriced = meter.add(reading)
-            stop = stop or unpriced
-            errors = errors + 1 if reading.status == "error" else 0
-            if errors == ERRORS_IN_A_ROW:
-                stop = stop or StudyError(
-                    f"{errors} requests failed in a row. {reading.answer_text}"
-                )
-        yield finished
-    if stop:
-        raise stop
-    budget.reached |= bool(waiting)
+    @contextmanager
+    def locked(self, path: Path) -> Iterator[None]:
+        """Two runners would pay for the same requests. The lock ends with its process."""
+        lock, has_said = FileLock(path), False
+        while not lock.is_locked:
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                if not has_said:
+                    self.note("waiting for another runner to finish")
+                self.activity, has_said = "waiting for another runner", True
+                self._sleep(0.2)
+        try:
+            self.activity = "loading"
+            yield
+        finally:
+            lock.release()
 
+    def drive(self, reader: Reader, new_saver: Callable[[int], Saver]) -> None:
+        """Run `requests`. `new_saver` is told how many may be in flight.
 
-def _sample(request: Request, reply: Reply, reader: Reader) -> Sample:
-    return Sample(
-        **request.model_dump(include=set(Key.model_fields)),
-        reply=reply.model_dump(exclude_none=True),
-        reading=reader.read(reply, Asked.of(request)),
-    )
+        Raises if any of them is left as an error.
+        """
+        with closing(self._open(reader)) as backend:
+            saver = self._saver = new_saver(min(backend.capacity, len(self.requests)))
+            self._backend, self._began, self.activity = backend, time.monotonic(), ""
+            try:
+                last_error = self._feed(backend, reader, saver)
+            except KeyboardInterrupt:
+                self.shared.interrupted.set()
+                raise
+            finally:
+                self._bill.in_flight = 0
+                saver.close(self.shared.interrupted)
+                self._ended = time.monotonic()
+        if errors := saver.statuses[Status.ERROR]:
+            failed = counted(errors, "request")
+            raise StudyError(f"{failed} failed, and a rerun asks again. {last_error}")
+
+    def _open(self, reader: Reader) -> Backend:
+        model = self.model
+        if not isinstance(model, ServerModel):
+            assert reader.tokenizer
+            self._bill.ceiling = self._bill.guess = 0  # no provider bills it, so no limit applies
+            return open_engine(model, self.shared.folder, reader.tokenizer)
+        address, pacer = Address.of(model, self.shared.env), Pacer(1)
+        if model.key_name and not address.key:
+            raise StudyError(f"Put the key for {address.url} in .env, as {model.key_name}=...")
+        while True:
+            try:
+                dialect = probe(model, address, self.requests)
+                break
+            except Unavailable:
+                if not model.retries or pacer.down_for_s >= model.outage_s:
+                    raise
+                self.activity = "waiting for the server"
+                pacer.note_failure(time.monotonic())
+                self._sleep(pacer.pause_left_s)
+        for caveat in caveats(model, dialect, self.requests):
+            self.note(caveat)
+        return Server(model, address, dialect, self.requests, self._bill)
+
+    def _feed(self, backend: Backend, reader: Reader, saver: Saver) -> str | None:
+        """Gives the last error. Whatever stops it, replies in flight are paid for, so it waits."""
+        budget, bill, waiting = self.shared.budget, self._bill, deque(self.requests)
+        errors, last_error = 0, None
+        stop: StudyError | None = None
+        while bill.in_flight or (waiting and not stop and not saver.has_failed):
+            self._sleep(0)
+            is_going = not (stop or saver.trouble or saver.has_failed)
+            while is_going and waiting and bill.in_flight < backend.capacity:
+                if budget.reserve(bill):
+                    backend.submit(waiting.popleft())
+                elif bill.in_flight or budget.may_free_room(bill):
+                    break
+                else:
+                    budget.is_reached = True
+                    return last_error
+            if not bill.in_flight and saver.trouble:
+                self._sleep(0.1)
+            for request, reply in backend.collect():
+                bill.in_flight -= 1
+                if reply is None:
+                    waiting.append(request)  # last, so that what keeps failing blocks nothing
+                elif isinstance(reply, StudyError):
+                    stop = stop or reply
+                else:
+                    sample = self._read(request, reply, reader)
+                    saver.add([sample])
+                    is_error = sample.reading.status == Status.ERROR
+                    errors = errors + 1 if is_error else 0
+                    last_error = sample.reading.answer_text if is_error else last_error
+                    stop = stop or self._reason_to_stop(errors, last_error)
+        if stop:
+            raise stop
+        return last_error
+
+    def _read(self, request: Request, reply: Reply, reader: Reader) -> Sample:
+        reading = reader.read(reply, Asked.of(request))
+        if not isinstance(self.model, ServerModel):
+            self._bill.add(reading.cost or 0)
+        key = {name: getattr(request, name) for name in Key.model_fields}
+        return Sample(**key, reply=reply, reading=reading)
+
+    def _reason_to_stop(self, errors: int, last_error: str | None) -> StudyError | None:
+        if errors >= ERRORS_IN_A_ROW:
+            return StudyError(f"{errors} requests failed in a row. {last_error}")
+        if not errors and self.shared.budget.limit < math.inf and not self._bill.is_priced:
+            return StudyError(
+                "A limit in dollars can't be kept, as replies don't say what they cost. Set "
+                "`input_price` and `output_price` in study.toml (0 for your own server)."
+            )
+        return None
+
+    def _sleep(self, seconds: float) -> None:
+        if self.shared.interrupted.wait(seconds):
+            raise KeyboardInterrupt

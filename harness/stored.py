@@ -1,163 +1,184 @@
 """Stored replies: reading them again, checking them and showing them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
-from sqlalchemy import ColumnElement, Row, bindparam, func, or_, select, true, update
-
-from studydb.db import log
-from studydb.db.tables import item_versions, sample_versions, samples
-from studydb.design.items import find_item
 from studydb.errors import StudyError
-from studydb.models import panel
-from studydb.models.samples import IS_LIVE, JOINED, Reading, Work, is_version
+from studydb.models import panel, saving, stored
+from studydb.models.conditions import describe_condition
+from studydb.models.panel import Version
+from studydb.models.samples import Reading, Work
+from studydb.models.status import Status
+from studydb.models.stored import StoredSample
+from studydb.phrases import counted
 from studydb.settings.models import Model
 from studydb.study import Study
-from thinkcost.harness.parsing.reader import Asked, Reader, has_tokenizer, load_reader, reader_name
-from thinkcost.harness.parsing.replies import Reply
-from thinkcost.harness.terminal import dollars, say
+from thinkcost.harness.parsing.reader import (
+    Asked,
+    Reader,
+    has_tokenizer,
+    load_reader,
+    reader_name,
+)
+from thinkcost.harness.summary import format_dollars
 
-_PAGE = 200  # replies in memory at once
-_DERIVED = [name for name in Reading.model_fields if name != "cost"]  # what was paid stays
 _MEASURED = ("status", "choice", "thinking_tokens")
 
 
-def reread(study: Study, names: tuple[str, ...]) -> Iterator[tuple[str, int, int]]:
-    """Read every version of the named models, or of all. Yields name, replies read and changed."""
-    query = select(sample_versions).where(sample_versions.c.source == "run")
-    with study.read() as db:
-        versions = sorted(db.execute(query), key=lambda version: (version.model, version.id))
-    if unknown := set(names) - {version.model for version in versions}:
+@dataclass(frozen=True)
+class Reread:
+    name: str
+    read: int
+    changed: int
+
+    def __str__(self) -> str:
+        return f"{self.name}: read {counted(self.read, 'reply', 'replies')}; {self.changed} changed"
+
+
+def reread(study: Study, names: Sequence[str] = ()) -> Iterator[Reread]:
+    """Read every stored reply of the named models, or of all, again."""
+    groups = _versions_by_model(study)
+    if unknown := set(names) - {name for name, _, _ in groups}:
         raise StudyError(f"`{min(unknown)}` has no stored replies.")
-    chosen = [version for version in versions if not names or version.model in names]
-    for (name, model), group in groupby(chosen, lambda v: (v.model, _model_of(study, v))):
-        which = samples.c.version.in_([version.id for version in group])
-        yield name, *_read_again(study, name, load_reader(model, study.folder, say), which)
+    for name, model, version_ids in groups:
+        if not names or name in names:
+            reader = load_reader(model, study.folder, lambda _: None)
+            yield _read_again(study, name, reader, stored.by_reader(study, version_ids))
 
 
-def _model_of(study: Study, version: Row[Any]) -> Model:
+def update_readings(study: Study, name: str | None = None, own: Reader | None = None) -> list[str]:
+    """Read again what another parser, `trace` or `tokenizer` read last, and say what came of it.
+
+    Of one model, or of all. No model is loaded, and one whose tokenizer is out of reach is left
+    alone. `own` is the reader that the model's new replies will get, which old ones must match.
+    """
+    notes = []
+    for other, model, version_ids in _versions_by_model(study):
+        if name not in (None, other):
+            continue
+        reader = own if own and own.model.hub_id == model.hub_id else None
+        stale = stored.by_reader(study, version_ids)
+        stale.pop(reader.name if reader else reader_name(model), None)
+        if not stale:
+            continue
+        try:
+            reader = reader or load_reader(model, study.folder, lambda _: None)
+            if stale.pop(reader.name, None) is None or stale:
+                notes.append(str(_read_again(study, other, reader, stale)))
+        except StudyError as error:
+            if own and reader is own:
+                raise
+            notes.append(f"{other}: stored replies were not read again. {error}")
+    return notes
+
+
+def _versions_by_model(study: Study) -> list[tuple[str, Model, list[int]]]:
+    versions = sorted(stored.run_versions(study).items(), key=lambda entry: entry[1].model)
+    groups = groupby(versions, lambda entry: (entry[1].model, _model_of(study, entry[1])))
+    return [(name, model, [row for row, _ in group]) for (name, model), group in groups]
+
+
+def _model_of(study: Study, version: Version) -> Model:
     """study.toml's entry while it names the same model, as its `tokenizer` may have been mended."""
     current = study.settings.models.get(version.model)
     if current and current.hub_id == version.spec["model"]:
         return current
     known = {key: version.spec.get(key) for key in ("model", "trace", "tokenizer", "revision")}
-    return Model.model_construct(backend=version.spec["engine"], **known)
+    return Model.model_construct(backend=version.spec["engine"], **known)  # type: ignore[arg-type]
 
 
-def update_readings(study: Study, work: Work, reader: Reader | None = None) -> None:
-    """After a change of `trace` or `tokenizer`, old samples must be counted as new ones will be."""
-    versions = select(sample_versions.c.id).where(or_(*map(is_version, work.versions.values())))
-    name = reader.name if reader else reader_name(work.model)
-    stale = samples.c.version.in_(versions) & (samples.c.reader != name)
-    with study.read() as db:
-        if db.scalar(select(samples.c.id).where(stale).limit(1)) is None:
-            return
-    reader = reader or load_reader(work.model, study.folder, say)
-    read, changed = _read_again(study, work.name, reader, stale & (samples.c.reader != reader.name))
-    if read:
-        say(f"{work.name}: read {read} stored replies with the new settings; {changed} changed")
-
-
-def _read_again(
-    study: Study, name: str, reader: Reader, which: ColumnElement[bool]
-) -> tuple[int, int]:
-    with study.read() as db:
-        ids = db.scalars(select(samples.c.id).where(which)).all()
-        readers = set(db.scalars(select(samples.c.reader).where(which).distinct()))
-    if reader.tokenizer is None and any(map(has_tokenizer, readers)):
+def _read_again(study: Study, name: str, reader: Reader, ids: dict[str, list[int]]) -> Reread:
+    """`ids` are under the name of the reader that read them last."""
+    if reader.tokenizer is None and any(map(has_tokenizer, ids)):
         raise StudyError("Its stored replies were counted with a tokenizer, so it needs one.")
-    changed = 0
-    query = select(samples, item_versions.c.options, sample_versions.c.spec).select_from(JOINED)
-    for start in range(0, len(ids), _PAGE):
-        with study.read() as db:
-            rows = db.execute(query.where(samples.c.id.in_(ids[start : start + _PAGE])))
-            rows_and_readings = [
-                (row, reader.read(Reply.model_validate(row.reply), _asked(row))) for row in rows
-            ]
-        fresh = []
-        for row, reading in rows_and_readings:
-            changed += any(getattr(row, key) != getattr(reading, key) for key in _MEASURED)
-            values = reading.model_dump(include=set(_DERIVED))
-            fresh.append(values | {"sample": row.id, "was": row.status})
-        # A runner may have replaced an error meanwhile.
-        same = (samples.c.id == bindparam("sample")) & (samples.c.status == bindparam("was"))
-        with study.write() as db:
-            db.execute(update(samples).where(same), fresh)
+    read = changed = 0
+    for page in stored.pages(study, sorted(row for rows in ids.values() for row in rows)):
+        fresh = [(old, _new_reading(reader, old)) for old in page]
+        stored.replace_readings(study, fresh)
+        read += len(fresh)
+        changed += sum(
+            any(getattr(old.reading, key) != getattr(new, key) for key in _MEASURED)
+            for old, new in fresh
+        )
     if changed:
-        with study.write() as db:
-            log.record(db, "reread", model=name, changed=changed)
-    return len(ids), changed
+        saving.record(study, "reread", name, changed=changed)
+    return Reread(name, read, changed)
 
 
-def _asked(row: Row[Any]) -> Asked:
-    thinking, budget = row.spec.get("thinking", True), row.spec.get("thinking_budget")
-    return Asked(tuple(row.options), row.rotation, thinking, budget)
+def _new_reading(reader: Reader, old: StoredSample) -> Reading:
+    if old.reply is None:
+        return old.reading
+    spec = old.version.spec
+    budget = spec.get("thinking_budget")
+    thinking = spec.get("thinking") is not False
+    asked = Asked(old.options, old.rotation, thinking, budget if isinstance(budget, int) else None)
+    reading = reader.read(old.reply, asked)
+    if reading.status == Status.ERROR and old.reading.status != Status.ERROR:
+        reading.status = Status.UNFINISHED  # left out as an error is, but not bought again
+    return reading
 
 
-def warn(study: Study, work: Work) -> None:
-    """Say what the counts by status don't show."""
-    with study.read() as db:
-        for condition, version in work.versions.items():
-            where = f"{work.name}, {condition}:"
-            own = select(func.count()).select_from(JOINED).where(IS_LIVE, is_version(version))
-            if guessed := db.scalar(own.where(samples.c.count_source == "provider")):
-                say(f"{where} {guessed} counts are the provider's own, and may be wrong.")
-            has_cost = own.where(samples.c.status.in_(("answered", "unparsed")))
-            if none := db.scalar(has_cost.where(func.coalesce(samples.c.thinking_tokens, 0) == 0)):
-                say(f"{where} {none} replies have no trace to count, and so no cost.")
-            alike = has_cost.group_by(
-                samples.c.item_version, samples.c.rotation, samples.c.trace, samples.c.answer_text
+def warnings(study: Study, work: Work) -> Iterator[str]:
+    """What the counts by status don't show."""
+    for condition, version in work.versions.items():
+        where, doubts = f"{work.name}, {condition}:", stored.doubts(study, version)
+        if count := doubts.counted_by_provider:
+            yield f"{where} {count} counts are the provider's own, and may be wrong."
+        if count := doubts.without_trace:
+            yield f"{where} {count} replies have no trace to count, and so no thinking tokens."
+        if count := doubts.identical_to_another:
+            yield (
+                f"{where} {count} traces are identical to another run's on the same item. "
+                "Unless they are short, the engine may be ignoring the seed or the temperature."
             )
-            repeats = sum(n - 1 for n in db.scalars(alike.having(func.count() > 1)))
-            if repeats:
-                say(
-                    f"{where} {repeats} traces are identical to another run's on the same item. "
-                    "Unless they are short, the engine may be ignoring the seed or the temperature."
-                )
 
 
 def show(
     study: Study, name: str, item_id: str, condition: str, run: int, version: str | None, raw: bool
 ) -> str:
     """One run of an item, in each order asked. Of the current version, or else the latest."""
-    c = sample_versions.c
-    query = select(samples, c.hash, item_versions.c.answer).select_from(JOINED)
-    query = query.where(c.model == name, c.condition == condition, samples.c.run == run)
-    query = query.where(c.hash.startswith(version, autoescape=True) if version else true())
-    with study.read() as db:
-        rows = db.execute(
-            query.where(item_versions.c.item_id == find_item(db, item_id).item_id)
-        ).all()
-    if not rows:
+    found = stored.find_samples(study, name, item_id, condition, run, version)
+    if not found:
         raise StudyError(f"`{name}` has no sample of `{item_id}` under {condition}, run {run}.")
     model = study.settings.models.get(name)
     is_current = model and condition in model.all_conditions
     current = panel.version(study, name, condition).hash if is_current else None
-    best = max(rows, key=lambda row: (row.hash == current, row.version, row.item_version))
-    rows = [r for r in rows if (r.version, r.item_version) == (best.version, best.item_version)]
-    title = f"{name}, {condition}, item {item_id}, run {run}, version {best.hash}"
+
+    def recency(sample: StoredSample) -> tuple[bool, int, int]:
+        return sample.version_hash == current, sample.version_id, sample.item_version
+
+    best = max(found, key=recency)
+    title = f"{name}, {condition}, item {item_id}, run {run}, version {best.version_hash}"
     return "\n\n".join(
-        json.dumps(row.reply) if raw else _describe(title, row)
-        for row in sorted(rows, key=lambda row: row.rotation)
+        _raw(sample) if raw else _describe(title, sample)
+        for sample in sorted(found, key=lambda sample: sample.rotation)
+        if recency(sample) == recency(best)
     )
 
 
-def _describe(title: str, row: Row[Any]) -> str:
+def _raw(sample: StoredSample) -> str:
+    return json.dumps(sample.reply and sample.reply.model_dump(exclude_none=True))
+
+
+def _describe(title: str, sample: StoredSample) -> str:
+    reading = sample.reading
     facts = {
-        "status": row.status,
-        "choice": row.choice and f"{row.choice} (the key is {row.answer})",
-        "thinking tokens": row.thinking_tokens,
-        "counted from": row.count_source,
-        "provider's count": row.provider_tokens,
-        "prompt tokens": row.prompt_tokens,
-        "served by": row.provider,
-        "cost": row.cost and dollars(row.cost),
+        "condition": describe_condition(sample.version.spec) or None,
+        "status": reading.status,
+        "choice": reading.choice and f"{reading.choice} (correct: {sample.correct_answer or '?'})",
+        "thinking tokens": reading.thinking_tokens,
+        "counted from": reading.count_source,
+        "provider's count": reading.provider_tokens,
+        "prompt tokens": reading.prompt_tokens,
+        "served by": reading.provider,
+        "price": reading.cost and format_dollars(reading.cost),
     }
-    lines = [title + (f", rotation {row.rotation}" if row.rotation else "")]
+    lines = [title + (f", rotation {sample.rotation}" if sample.rotation else "")]
     lines += [f"  {label}: {value}" for label, value in facts.items() if value is not None]
-    for heading, text in (("trace", row.trace), ("answer", row.answer_text)):
+    ending = "error" if reading.status == Status.ERROR else "answer"
+    for heading, text in (("trace", reading.trace), (ending, reading.answer_text)):
         if text:
-            lines += [f"--- {'error' if row.status == 'error' else heading} ---", text.strip()]
+            lines += [f"--- {heading} ---", text.strip()]
     return "\n".join(lines)

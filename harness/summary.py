@@ -24,6 +24,8 @@ class ModelSummary:
         Generated so far, in unfinished replies too.
     dollars : float
         For every attempt that may have been billed, failed ones too.
+    assumed_dollars : float
+        The part of that which is the worst case of attempts whose price never came.
     seconds : float
         Since its first request.
     activity : str
@@ -39,6 +41,7 @@ class ModelSummary:
     statuses: Mapping[Status, int] = field(default_factory=dict)
     tokens: int = 0
     dollars: float = 0.0
+    assumed_dollars: float = 0.0
     seconds: float = 0.0
     activity: str = ""
     is_over: bool = False
@@ -53,12 +56,16 @@ class ModelSummary:
     def pending(self) -> int:
         return self.requests - self.done
 
-    def __str__(self) -> str:
+    def parts(self) -> list[str]:
+        """The counts in words, with the total first."""
         parts = [f"{sum(self.statuses.values())}/{self.requests}"]
         parts += [f"{self.statuses[s]} {s}" for s in Status if self.statuses.get(s)]
         if self.dollars:
             parts.append(format_dollars(self.dollars))
-        return f"{self.name}: {', '.join(parts)}"
+        return parts
+
+    def __str__(self) -> str:
+        return f"{self.name}: {', '.join(self.parts())}"
 
 
 @dataclass(frozen=True)

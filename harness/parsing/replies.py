@@ -1,4 +1,4 @@
-"""A raw reply as it is stored, and the parts of a server's reply that are read."""
+"""The parts of a server's reply that are read."""
 
 import json
 import re
@@ -6,24 +6,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-Count = Annotated[int, Field(ge=0, lt=2**31)]
+from studydb.models.samples import Count
+from studydb.models.samples import Reply as Reply
+
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 # Finish reasons by which a server says that it gave up, whatever the model had written by then.
 _BROKEN_OFF = re.compile("abort|cancel|error|fail|insufficient|interrupt|overload|time_?out", re.I)
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class Reply(BaseModel):
-    """An engine in this process gives ids, and a server a body. What doesn't apply is none."""
-
-    prompt_ids: list[Count] | None = None
-    ids: list[Count] | None = None  # with the end token, where the model wrote one
-    finish: str | None = None
-    template: str | None = None  # a digest of the chat template that framed the prompt
-    precision: str | None = None  # of the weights, where the engine chose it
-    body: str | None = None  # as it came; a stream's pieces are joined into one completion
-    error: str | None = None
 
 
 class _Message(BaseModel):
@@ -97,6 +87,7 @@ class Usage(BaseModel):
 class Completion(BaseModel):
     """A chat completion from any of the servers. Fields that aren't read are ignored."""
 
+    id: str | int | None = None
     choices: list[_Choice] | None = None
     prompt_token_ids: list[Count] | None = None
     usage: Usage | None = None

@@ -11,13 +11,13 @@ from pydantic import BaseModel, Field, JsonValue
 
 from studydb.design import wording
 from studydb.design.formats import LETTERS
-from studydb.design.items import Item
+from studydb.design.items import Item, main_items
 from studydb.errors import StudyError
 from studydb.settings.models import GREEDY, Model, Sampling, ServerModel
 from studydb.study import Study
 
 # Recorded with a version, but no part of it: they change how a reply is read, not the reply.
-NOTES = ("parameters", "trace", "tokenizer", "instructions")
+NOTES = ("parameters", "trace", "tokenizer", "instructions", "precision")
 # Of an engine's options, those that change what it writes rather than how fast.
 _OPTIONS_THAT_MATTER = {
     "dtype",
@@ -63,13 +63,18 @@ class Request(Key):
     sampling: Sampling
 
 
+def samplings_of(requests: Sequence[Request]) -> dict[str, Sampling]:
+    """By condition."""
+    return {request.condition: request.sampling for request in requests}
+
+
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def find_model(study: Study, name: str) -> Model:
     if name not in study.settings.models:
-        known = ", ".join(study.settings.models) or "none; switch one on there"
+        known = ", ".join(study.settings.models) or "none; add one with `thinkcost models add`"
         raise StudyError(f"study.toml has no model `{name}`. It has {known}.")
     return study.settings.models[name]
 
@@ -82,6 +87,13 @@ def prompt(
     if file := model.all_conditions[condition].instructions:
         words = words.model_copy(update={"instructions": study.other_instructions[file]})
     return wording.prompt(words, item, rotation=rotation, step_by_step=model.thinks_aloud)
+
+
+def longest_prompt(study: Study) -> int:
+    """In characters, of the study's own wording."""
+    with study.read() as db:
+        shown = [item for item in main_items(db) if item.has_text]
+    return max((len(wording.prompt(study.wording, item)) for item in shown), default=0)
 
 
 def version(study: Study, name: str, condition: str) -> Version:

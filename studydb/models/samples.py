@@ -1,18 +1,16 @@
-"""Samples: which are missing, how far each condition has come, and storing new ones."""
+"""Samples: what they hold, which are pending, and how far each condition has come."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
-from studydb.db.database import upsert
 from studydb.db.tables import item_versions, items, sample_versions, samples
 from studydb.design.formats import MAX_TYPED
 from studydb.design.items import IS_CURRENT, PRACTICE, main_items
-from studydb.errors import StudyError
 from studydb.models import panel
 from studydb.models.conditions import describe_condition
 from studydb.models.panel import Key, Request, Version
@@ -21,11 +19,24 @@ from studydb.settings.models import Model
 from studydb.study import Study
 
 CountSource = Literal["ids", "tokenizer", "provider"]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
 _Count = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
 # Samples with their versions and items. Add IS_LIVE to leave out those of mended items.
 JOINED = samples.join(sample_versions).join(item_versions).join(items)
 IS_LIVE = IS_CURRENT & (items.c.block > PRACTICE)
+
+
+class Reply(BaseModel):
+    """An engine in this process gives ids, and a server a body. What doesn't apply is none."""
+
+    prompt_ids: list[Count] | None = None
+    ids: list[Count] | None = None  # with the end token, where the model wrote one
+    finish: str | None = None
+    template: str | None = None  # a digest of the chat template that framed the prompt
+    precision: str | None = None  # of the weights, in an engine in this process
+    body: str | None = None  # as it came; a stream's pieces are joined into one completion
+    error: str | None = None
 
 
 class Reading(BaseModel):
@@ -48,7 +59,7 @@ class Reading(BaseModel):
 
 
 class Sample(Key):
-    reply: dict[str, Any]
+    reply: Reply
     reading: Reading
 
 
@@ -68,13 +79,13 @@ class Progress:
     model: str
     condition: str
     wanted: int
-    statuses: dict[str, int]
+    statuses: dict[str, int]  # by `Status`
     source: str  # run, imported or simulated
     description: str = ""  # the condition in a few words
 
     @property
     def done(self) -> int:
-        return sum(self.statuses.values()) - self.statuses.get("error", 0)
+        return sum(self.statuses.values()) - self.statuses.get(Status.ERROR, 0)
 
 
 def is_version(version: Version) -> ColumnElement[bool]:
@@ -85,33 +96,50 @@ def is_version(version: Version) -> ColumnElement[bool]:
 
 
 def missing(study: Study, name: str, conditions: Sequence[str] = ()) -> Work:
-    """Of those `conditions` that the model has, or of all. Only `error` is asked again."""
+    """Of those `conditions` that the model has, or of all."""
     model = panel.find_model(study, name)
-    versions = {
-        condition: panel.version(study, name, condition)
-        for condition in model.all_conditions
-        if not conditions or condition in conditions
-    }
-    stored: dict[tuple[Any, ...], str] = {}
-    wanted, redone = [], {}
+    every = {condition: panel.version(study, name, condition) for condition in model.all_conditions}
+    versions = {c: version for c, version in every.items() if not conditions or c in conditions}
     with study.read() as db:
         shown = main_items(db)
-        for condition, version in versions.items():
-            query = select(*samples.c["item_version", "run", "rotation", "status"])
-            rows = db.execute(query.join(sample_versions).where(is_version(version))).all()
-            stored |= {(condition, *row[:3]): row.status for row in rows}
-            wanted += panel.requests(study, name, condition, shown)
-            if not rows and (changes := _changes(db, version)):
-                redone[condition] = changes
-    due = [request for request in wanted if stored.get(request.key, "error") == "error"]
-    due.sort(key=lambda request: request.key in stored)  # what failed before can't block the rest
-    return Work(name, model, versions, due, redone)
+        redone = {c: changes for c in versions if (changes := _changes(db, versions[c]))}
+        model = _in_stored_precision(db, model, list(every.values()))
+    wanted = [request for c in versions for request in panel.requests(study, name, c, shown)]
+    return still_pending(study, Work(name, model, versions, wanted, redone))
+
+
+def still_pending(study: Study, work: Work) -> Work:
+    """Without the requests that have samples by now. Only an error is asked again."""
+    query = select(*samples.c["item_version", "run", "rotation", "status"]).join(sample_versions)
+    with study.read() as db:
+        stored = {
+            (condition, row.item_version, row.run, row.rotation): row.status
+            for condition, version in work.versions.items()
+            for row in db.execute(query.where(is_version(version)))
+        }
+    pending = [r for r in work.requests if stored.get(r.key, Status.ERROR) == Status.ERROR]
+    pending.sort(key=lambda request: request.key in stored)  # what failed can't block the rest
+    return replace(work, requests=pending)
+
+
+def _in_stored_precision(db: Connection, model: Model, versions: Sequence[Version]) -> Model:
+    """transformers picks a precision that fits the machine, but a model keeps its first one."""
+    if model.backend == "transformers" and "dtype" not in model.options:
+        query = select(sample_versions.c.spec).where(or_(*map(is_version, versions)))
+        for spec in db.scalars(query.order_by(sample_versions.c.id)):
+            if precision := spec.get("precision"):
+                return model.model_copy(update={"options": model.options | {"dtype": precision}})
+    return model
 
 
 def _changes(db: Connection, version: Version) -> list[str]:
-    """How a version differs from the latest that holds finished samples, if there is one."""
+    """How a new version differs from the latest that holds finished samples, if there is one."""
     c = sample_versions.c
-    finished = select(samples.c.id).where(samples.c.version == c.id, samples.c.status != "error")
+    if db.scalar(select(c.id).where(is_version(version))):
+        return []
+    finished = select(samples.c.id).where(
+        samples.c.version == c.id, samples.c.status != Status.ERROR
+    )
     query = select(c.spec, c.source).where(c.model == version.model, finished.exists())
     old = db.execute(query.where(c.condition == version.condition).order_by(c.id.desc())).first()
     if old is None:
@@ -147,50 +175,6 @@ def progress(study: Study) -> list[Progress]:
         for name, condition, source, status, n in db.execute(tally.group_by(*groups)):
             others[name, condition, source][status] = n
     return found + [
-        Progress(name, condition, counts.total() - counts["error"], dict(counts), source)
+        Progress(name, condition, counts.total() - counts[Status.ERROR], dict(counts), source)
         for (name, condition, source), counts in sorted(others.items())
     ]
-
-
-def store(db: Connection, versions: dict[str, Version], new: Sequence[Sample]) -> int:
-    """Gives how many were stored. A sample that is there already stays, unless it is an error."""
-    ids = {
-        condition: _version_id(db, versions[condition], template)
-        for condition, template in {(s.condition, s.reply.get("template")) for s in new}
-    }
-    # One statement can't touch a row twice, so of two for one place the better is kept.
-    best = {s.key: s for s in sorted(new, key=lambda s: s.reading.status != "error")}
-    rows = [
-        {
-            "version": ids[sample.condition],
-            **sample.model_dump(include={"item_version", "run", "rotation"}),
-            "reply": sample.reply,
-            **sample.reading.model_dump(),
-        }
-        for sample in best.values()
-    ]
-    insert = upsert(db, samples)
-    replacing = insert.on_conflict_do_update(
-        index_elements=["version", "item_version", "run", "rotation"],
-        set_={name: insert.excluded[name] for name in ("reply", *Reading.model_fields)},
-        where=(samples.c.status == "error") & (insert.excluded.status != "error"),
-    )
-    return len(db.execute(replacing.returning(samples.c.id), rows).all()) if rows else 0
-
-
-def _version_id(db: Connection, version: Version, template: str | None) -> int:
-    """A version is stored with its first sample, so that no empty one misleads an analysis."""
-    query = select(sample_versions).where(is_version(version))
-    if (row := db.execute(query).first()) is None:
-        fresh = version.model_dump() | {"hash": version.hash, "source": "run"}
-        db.execute(upsert(db, sample_versions).values(fresh).on_conflict_do_nothing())
-        row = db.execute(query).one()
-    if template and row.template and template != row.template:
-        raise StudyError(
-            f"The chat template of `{version.model}` is not the one that its samples were made "
-            "with. Restore it, or set `revision` in study.toml to start a new version."
-        )
-    if (template and not row.template) or row.spec != version.spec:
-        noted = {"template": template or row.template, "spec": version.spec}
-        db.execute(update(sample_versions).where(sample_versions.c.id == row.id).values(noted))
-    return int(row.id)

@@ -52,7 +52,10 @@ class Sampling(Section):
 
 class Condition(Section):
     temperature: float | None = Field(
-        None, ge=0, le=2, description="Left out, the preset's recommended sampling is used."
+        None,
+        ge=0,
+        le=2,
+        description="Left out: the preset's sampling, or 0 where wording or thinking is changed.",
     )
     top_p: float | None = Field(None, gt=0, le=1, description="1 is off.")
     top_k: int | None = Field(None, ge=0, le=10**6, description="0 is off.")
@@ -69,6 +72,11 @@ class Condition(Section):
     thinking_budget: int | None = Field(
         None, ge=1, lt=2**31, description="Close the trace after at most this many tokens."
     )
+
+    @property
+    def changes_thinking(self) -> bool:
+        """Or the wording. Such a condition is compared with `greedy`, so it is greedy too."""
+        return bool(self.instructions or not self.thinking or self.thinking_budget)
 
 
 class Model(Section):
@@ -120,7 +128,11 @@ class Model(Section):
     @model_validator(mode="after")
     def _check_conditions(self) -> Self:
         for name, condition in self.all_conditions.items():
-            if condition.temperature is None and name != GREEDY and not self._recommended:
+            if name == GREEDY and condition.changes_thinking:
+                raise ValueError("`greedy` keeps the wording and the thinking. Use another name")
+            if condition.thinking_budget and not condition.thinking:
+                raise ValueError(f"`{name}` has a thinking budget, but its thinking is off")
+            if self._takes_recommended(name) and not self._recommended:
                 raise ValueError(f"`{name}` needs a temperature: no preset recommends one")
             temperature = self.sampling(name).temperature
             if name == GREEDY and temperature > 0:
@@ -158,10 +170,14 @@ class Model(Section):
     def _recommended(self) -> dict[str, float]:
         return self.preset.recommended if self.preset else {}
 
+    def _takes_recommended(self, name: str) -> bool:
+        condition = self.all_conditions[name]
+        return condition.temperature is None and name != GREEDY and not condition.changes_thinking
+
     def sampling(self, name: str) -> Sampling:
         """A condition that names a temperature gets no filter that it doesn't name too."""
         condition = self.all_conditions[name]
-        base = self._recommended if condition.temperature is None and name != GREEDY else {}
+        base = self._recommended if self._takes_recommended(name) else {}
         own = condition.model_dump(
             exclude={"runs", "both_orders", "instructions"}, exclude_defaults=True
         )
@@ -194,16 +210,23 @@ class ServerModel(Model):
     api_key_env: str | None = Field(
         None, description="The key's name in .env. With a provider, OPENROUTER_API_KEY."
     )
-    omit: tuple[str, ...] = Field((), description="Fields that the server refuses.")
-    concurrency: int = Field(32, ge=1, le=1000, description="Requests in flight.")
-    retries: int = Field(8, ge=0, description="Further tries when the server is busy.")
-    timeout_s: float = Field(7200, gt=0, le=10**6, description="The wait for one reply.")
+    omit: tuple[str, ...] = Field((), description="Fields to leave out of each request.")
+    concurrency: int = Field(32, ge=1, le=1000, description="Requests in flight, at most.")
+    retries: int = Field(
+        8, ge=0, description="Further tries of a request that fails. A busy server's don't count."
+    )
+    timeout_s: float = Field(
+        1800, gt=0, le=10**6, description="The longest wait for a reply's next token."
+    )
+    outage_s: float = Field(
+        3600, gt=0, le=10**6, description="How long to go on trying while nothing gets through."
+    )
 
     @model_validator(mode="after")
     def _check_address(self) -> Self:
         if not self.base_url and not self.provider:
             raise ValueError("give `base_url` for a server, or `provider` for OpenRouter")
-        address = urlsplit(self.url)
+        address = urlsplit(self.base_url or OPENROUTER)
         if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
             raise ValueError("`base_url` must look like http://127.0.0.1:8000/v1")
         if address.username:
@@ -219,8 +242,9 @@ class ServerModel(Model):
         return (self.provider and self.preset and self.preset.openrouter_id) or self.model
 
     @property
-    def url(self) -> str:
-        return self.base_url or OPENROUTER
+    def request_options(self) -> dict[str, Any]:
+        """Without how vLLM splits a model over GPUs, which an entry may have kept from there."""
+        return {k: v for k, v in self.options.items() if not k.endswith("_parallel_size")}
 
     @property
     def key_name(self) -> str | None:

@@ -1,9 +1,12 @@
+import time
+
 import pytest
 from sqlalchemy import select
 
 from studydb.db import tables
 from studydb.settings.models import Model
 from tests.harness import tiny
+from tests.harness.openrouter import openrouter
 from tests.harness.server import stand_in
 from tests.support.needs import missing
 from tests.support.studies import configure
@@ -52,10 +55,36 @@ def tiny_model(tmp_path_factory, one_thread):
     return folder / "model"
 
 
+@pytest.fixture(autouse=True)
+def _hurry(monkeypatch):
+    """Pauses are a fiftieth of their length, and the real OpenRouter is out of reach."""
+    monkeypatch.setattr("thinkcost.harness.backends.server.pacing.FIRST_PAUSE_S", 0.01)
+    monkeypatch.setattr("thinkcost.harness.backends.server.pacing.LONGEST_PAUSE_S", 0.4)
+    monkeypatch.setattr("thinkcost.harness.saver.RETRY_S", 0.04)
+    monkeypatch.setenv("OPENROUTER_API_URL", "http://127.0.0.1:9/")
+
+
+@pytest.fixture
+def router(monkeypatch, tokenizers):
+    """The stand-in for OpenRouter, with a small tokenizer in place of each model's own."""
+    monkeypatch.setattr("thinkcost.harness.tokenizer.locate", lambda *_: str(tokenizers / "plain"))
+    with openrouter() as running:
+        for name, value in running.env.items():
+            monkeypatch.setenv(name, value)
+        yield running
+
+
 @pytest.fixture
 def server():
     with stand_in() as running:
         yield running
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 class Lab:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from studydb.errors import StudyError
 from studydb.models import samples
 from tests.harness.server import by_seed
-from thinkcost.harness import jobs
+from thinkcost.harness import jobfiles, jobs
 
 WARM = {"warm": {"temperature": 1, "runs": 2}}
 
@@ -40,7 +40,7 @@ def test_two_shards_with_local_weights_give_what_a_direct_run_gives(
     assert lab("jobs", "import", tmp_path / "results").count("9 results, 9 new") == 2
     assert lab("jobs", "import", tmp_path / "results").count("9 results, 0 new") == 2
     assert [row[2:] for row in lab.rows()] == [row[2:] for row in direct.rows()]
-    assert "nothing is missing" in lab("run")
+    assert "nothing is pending" in lab("run")
 
 
 def test_a_job_holds_requests_and_no_secret(lab, job):
@@ -108,8 +108,8 @@ def test_the_wrong_file_is_refused_whole(lab, make_lab, served, job, results, cl
     for faulty, said in [
         (good + "oops\n", "line 20"),
         (good.replace('"top_k":0', '"top_k":5'), "has been edited"),
-        (good.replace('"format":1', '"format":2'), "`format`"),
-        (good + " " * jobs.MAX_LINE_BYTES, "over 32 MiB"),
+        (good.replace('"format":2', '"format":3'), "`format`"),
+        (good + " " * jobfiles.MAX_LINE_BYTES, "over 32 MiB"),
     ]:
         results.write_text(faulty)
         assert said in lab("jobs", "import", results, fails=True)
@@ -123,7 +123,7 @@ def test_a_damaged_job_is_refused_or_read(job):
     def check(at, cut, put):
         job.write_bytes(good[:at] + put + good[at + cut :])
         try:
-            _, requests = jobs._read_job(job)
+            _, requests = jobfiles.read_job(job)
         except StudyError:
             return
         assert len(requests) == 18
@@ -139,9 +139,37 @@ def test_damaged_results_are_refused_or_read(lab, results, tmp_path):
     def check(at, cut, put):
         damaged.write_bytes(good[:at] + put + good[at + cut :])
         try:
-            total, _ = jobs.import_results(lab.study, damaged)
+            total = jobs.import_results(lab.study, damaged).results
         except StudyError:
             return
         assert total <= 18
 
     check()
+
+
+def test_a_job_of_format_1_gets_its_options_and_its_precision_back(make_lab, tmp_path):
+    both = {"greedy": {"both_orders": True}}
+    lab = make_lab(backend="transformers", model="tiny:1m", trace="think", conditions=both)
+    path = tmp_path / "m.jsonl"
+    lab("jobs", "write", "m", path)
+    _, wanted = jobfiles.read_job(path)
+    header, *lines = map(json.loads, path.read_text().splitlines())
+    header |= {"format": 1, "model": header["model"] | {"base_url": None, "concurrency": 32}}
+    for line in lines:
+        line["swapped"] = bool(line.pop("rotation"))
+        del line["options"]
+    path.write_text("\n".join(map(json.dumps, [header, *lines])))
+    job, requests = jobfiles.read_job(path)
+    assert (requests, job.model.options) == (wanted, {"dtype": "float32"})
+
+
+def test_a_job_carries_thinking_conditions_or_is_refused(make_lab, tiny_model, tmp_path, cli):
+    short = {"short": {"temperature": 0, "thinking_budget": 2}}
+    lab = make_lab(backend="transformers", model=str(tiny_model), trace="none", conditions=short)
+    assert "thinking budget" in lab("jobs", "write", "m", tmp_path / "m.jsonl", fails=True)
+    assert "thinking budget" in lab("run", "--dry-run", fails=True)
+    lab.set(trace="think", max_tokens=12)
+    lab("jobs", "write", "m", tmp_path / "m.jsonl", "--condition", "short")
+    cli("jobs", "run", tmp_path / "m.jsonl")
+    lab("jobs", "import", tmp_path / "results")
+    assert [row.thinking_tokens for row in lab.rows()] == [2] * 6

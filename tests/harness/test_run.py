@@ -1,29 +1,29 @@
 """`thinkcost run` and `thinkcost traces`, against a stand-in server."""
 
+import asyncio
 import json
+import re
 import signal
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import replace
 
 import pytest
 
 from studydb import frames
+from studydb.db import log
 from studydb.design import items
-from studydb.models import panel, samples
+from studydb.errors import StudyError
+from studydb.models import panel, samples, saving
+from tests.harness.conftest import wait_until
 from tests.harness.server import by_seed, completion, stand_in
 from tests.support.studies import configure
+from thinkcost.harness.run import run_models
+from thinkcost.harness.stored import update_readings
+from thinkcost.harness.summary import RunError
 
 WARM = {"warm": {"temperature": 0.6, "runs": 5}}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def start(lab):
@@ -35,7 +35,9 @@ def test_a_second_run_does_only_what_is_missing(make_lab, served, server, databa
     lab = make_lab(database_url, **served)
     server.answer = lambda body: completion(reasoning="a\0b", usage={"cost": 0.5})
     assert "6 answered, $3.00" in lab("run")
-    assert "nothing is missing" in lab("run")
+    with lab.study.read() as db:
+        assert log.entries(db, "run")[0].detail == {"model": "m", "samples": 6, "dollars": 3}
+    assert "nothing is pending" in lab("run")
     assert len(server.requests) == len(frames.load(lab.study).samples) == 6
     [progress] = samples.progress(lab.study)
     assert (progress.wanted, progress.done, progress.statuses) == (6, 6, {"answered": 6})
@@ -96,7 +98,7 @@ def test_only_words_that_the_model_reads_make_a_new_version(lab):
     with stand_in() as other:
         lab.set(base_url=other.url, concurrency=2, batch_size=3, parameters=1)
         configure(lab.study, task={"keys": ["f", "j"]})
-        assert "nothing is missing" in lab("run")
+        assert "nothing is pending" in lab("run")
     configure(lab.study, task={"question": "Which is it?"})
     assert "with another prompt" in lab("run", fails=True)
 
@@ -141,42 +143,12 @@ def test_a_bad_key_or_no_credit_stops_cleanly(lab, server, monkeypatch, status, 
     assert (len(server.requests), [row.status for row in lab.rows()]) == (3, ["answered"] * 2)
 
 
-def test_retry_after_is_honoured(lab, server):
-    lab.set(concurrency=1, retries=1)
-    times = []
-
-    def busy_once(body):
-        times.append(time.monotonic())
-        return by_seed(body) if times[1:] else (429, {}, {"Retry-After": "1"})
-
-    server.answer = busy_once
-    assert "6 answered" in lab("run")
-    assert times[1] - times[0] >= 1
-
-
 def test_a_server_that_is_not_there_is_named_and_other_models_still_run(lab, served):
     with stand_in() as gone:
         lab.set(base_url=gone.url, retries=8)
     configure(lab.study, models={"other": served})
     assert f"m: {gone.url} can't be reached" in lab("run", fails=True)
     assert [p.done for p in samples.progress(lab.study)] == [0, 6]
-
-
-def test_openrouter_gets_its_own_id_a_pinned_provider_and_its_key(lab, server, monkeypatch):
-    monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
-    lab.set(model="Qwen/Qwen3-32B", provider="groq", omit=["min_p"])
-    lab.set(conditions={"low": {"effort": "low"}})
-    assert "OPENROUTER_API_KEY" in lab("run", fails=True)
-    with (lab.study.folder / ".env").open("a") as env:
-        env.write("OPENROUTER_API_KEY=sk-or\n")
-    server.answer = lambda body: by_seed(body) | {"provider": "Groq"}
-    lab("run", "m", "--condition", "low")
-    sent = server.requests[0]
-    assert (sent["model"], sent["reasoning"]) == ("qwen/qwen3-32b", {"effort": "low"})
-    assert (sent["temperature"], sent["top_k"], "min_p" in sent) == (0.6, 20, False)
-    pin = {"order": ["groq"], "allow_fallbacks": False, "require_parameters": True}
-    assert (sent["provider"], server.keys) == (pin, {"Bearer sk-or"})
-    assert [row.provider for row in lab.rows()] == ["Groq"] * 6
 
 
 def test_a_key_meant_for_openai_goes_to_no_other_server(lab, server, monkeypatch):
@@ -211,7 +183,10 @@ def test_max_cost_stops_where_the_price_is_unknown(lab, server):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_loses_only_what_was_in_flight(lab, server, ending):
-    lab.set(conditions=WARM, concurrency=4, tokenizer=None)
+    lab.set(
+        conditions=WARM,
+        concurrency=4,
+    )
     released, answered = threading.Event(), threading.Semaphore(10)
     server.answer = lambda body: (answered.acquire(False) or released.wait()) and by_seed(body)
     with start(lab) as runner:
@@ -238,7 +213,7 @@ def test_a_second_runner_waits_and_pays_for_nothing(lab, server):
     finally:
         released.set()
         first.join()
-    assert "nothing is missing" in second.communicate(timeout=120)[0]
+    assert "nothing is pending" in second.communicate(timeout=120)[0]
     assert len(server.requests) == len(lab.rows()) == 6
 
 
@@ -250,8 +225,8 @@ def test_runners_on_two_machines_never_store_a_sample_twice(make_lab, served, da
         reading = samples.Reading(reader="think", status="answered", choice=choice)
         for request in work.requests:
             sample = samples.Sample(**request.model_dump(), reply={}, reading=reading)
-            with lab.study.write() as db:
-                stored.append(samples.store(db, work.versions, [sample]))
+            with lab.study.write() as db:  # `save` would line the threads up
+                stored.append(saving._store(db, work.versions, [sample]))
 
     runners = [threading.Thread(target=runner, args=(choice,)) for choice in "AB"]
     for action in ("start", "join"):
@@ -307,4 +282,89 @@ def test_a_trace_is_shown_as_text(lab, server):
 def test_unknown_names_are_named(lab, study, cli):
     assert "no model `n`. It has m." in lab("run", "n", fails=True)
     assert "is called `hot`" in lab("run", "--condition", "hot", fails=True)
-    assert "No model is switched on" in cli("-C", study.folder, "run", fails=True).output
+    assert "has no model" in cli("-C", study.folder, "run", fails=True).output
+
+
+def test_all_servers_run_at_once_beside_a_local_model(lab, served, server, tiny_model):
+    local = {"backend": "transformers", "model": str(tiny_model), "trace": "think", "max_tokens": 4}
+    configure(lab.study, models={"local": local, "other": served | {"model": "stand-in:2b"}})
+    local_is_done = threading.Event()
+
+    def once_all_are_under_way(body):
+        wait_until(lambda: len(server.requests) == 12 and local_is_done.is_set())
+        return by_seed(body)
+
+    server.answer = once_all_are_under_way
+    summary = run_models(lab.study, progress=lambda s: s.models[1].is_over and local_is_done.set())
+    assert [(m.name, m.done) for m in summary.models] == [("m", 6), ("local", 6), ("other", 6)]
+    assert summary.models[1].tokens == 6 * 4
+
+
+def test_the_library_is_silent_and_works_in_an_event_loop(lab, served, capfd):
+    async def cell():
+        return run_models(lab.study, ["m"], max_cost=1, progress=seen.append)
+
+    lab.set(input_price=1, output_price=2)
+    seen = []
+    summary = asyncio.run(cell())
+    assert (summary.pending, summary.dollars, seen[-1]) == (0, pytest.approx(0.0012), summary)
+    lab.set(max_tokens=9)
+    with pytest.raises(StudyError, match="new_versions"):
+        run_models(lab.study)
+    configure(lab.study, models={"keyless": served | {"api_key_env": "NO_SUCH_KEY"}})
+    with pytest.raises(RunError, match="keyless: Put the key") as failure:
+        run_models(lab.study, new_versions=True)
+    assert [model.pending for model in failure.value.summary.models] == [0, 6]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_one_limit_covers_all_models(lab, served, server):
+    configure(lab.study, models=dict.fromkeys("xyz", served))
+    server.answer = lambda _: completion(reasoning="hmm", usage={"cost": 0.25})
+    assert "with $2.50 spent" in lab("run", "--max-cost", "2.6")
+    assert len(server.requests) == 10
+    assert "must be 0 or more" in lab("run", "--max-cost", "nan", fails=True)
+
+
+def test_a_better_parser_makes_nothing_pending_and_needs_no_server(lab, server, monkeypatch):
+    with monkeypatch.context() as old:
+        old.setattr("thinkcost.harness.parsing.reader.PARSER", 1)
+        old.setattr("thinkcost.harness.parsing.replies._BROKEN_OFF", re.compile("no such"))
+        server.answer = lambda _: completion(finish="aborted", reasoning="hmm")
+        assert "6 answered" in lab("run")
+    tokenizer = lab.study.settings.models["m"].tokenizer
+    lab.set(tokenizer="./gone")
+    assert "were not read again" in update_readings(lab.study)[0]
+    assert {row.status for row in lab.rows()} == {"answered"}
+    lab.set(tokenizer=tokenizer)
+    assert update_readings(lab.study) == ["m: read 6 replies; 6 changed"]
+    assert update_readings(lab.study) == []
+    assert {(row.status, row.choice) for row in lab.rows()} == {("unfinished", None)}
+    assert (run_models(lab.study).pending, len(server.requests)) == (0, 6)
+
+
+def test_a_model_keeps_the_precision_of_its_first_samples(make_lab, tiny_model, monkeypatch):
+    lab = make_lab(backend="transformers", model=str(tiny_model), trace="think", max_tokens=2)
+    lab("run")
+    assert frames.load(lab.study).versions["spec"].iloc[0]["precision"] == "float32"
+    lab.set(conditions=WARM)
+    work = samples.missing(lab.study, "m")
+    assert (work.model.options, len(work.requests)) == ({"dtype": "float32"}, 30)
+    reading = samples.Reading(reader="think", status="answered")
+    key = work.requests[0].model_dump() | {"condition": "greedy", "run": 2}
+    other = samples.Sample(**key, reply={"precision": "bfloat16"}, reading=reading)
+    with pytest.raises(StudyError, match="made in float32, and these in bfloat16"):
+        saving.save(lab.study, work.versions, [other])
+
+
+def test_another_wording_is_sent_and_marked_and_changes_no_other_condition(lab, server):
+    lab("run")
+    (lab.study.folder / "plain.md").write_text("Pick one.")
+    lab.set(conditions={"plain": {"temperature": 0, "instructions": "plain.md"}})
+    assert "not what participants read" in lab("run", "--dry-run")
+    lab("run")
+    assert [r["messages"][0]["content"][:9] for r in server.requests[6:]] == ["Pick one."] * 6
+    assert [p.description for p in samples.progress(lab.study)] == [
+        "temperature 0",
+        "temperature 0, wording of plain.md, not what participants read",
+    ]

@@ -20,7 +20,7 @@ def jobs() -> None:
 @condition_option
 @yes_option
 def write(model: str, file: Path, conditions: tuple[str, ...], yes: bool) -> None:
-    """Write MODEL's missing requests to FILE.
+    """Write MODEL's pending requests to FILE.
 
     The file holds prompts and the model's settings, and no participant data.
     """
@@ -30,7 +30,7 @@ def write(model: str, file: Path, conditions: tuple[str, ...], yes: bool) -> Non
     study = open_study()
     [work] = plan(study, [model], conditions)
     if not work.requests:
-        click.echo(f"{model}: nothing is missing, so no job was written.")
+        click.echo(f"{model}: nothing is pending, so no job was written.")
         return
     if not yes:
         confirm_new_versions([work])
@@ -55,6 +55,7 @@ def write(model: str, file: Path, conditions: tuple[str, ...], yes: bool) -> Non
 )
 def run_job(file: Path, shard: str, out: Path | None, **places: str | None) -> None:
     """Run a job file, or one shard of it. It needs no study, and resumes."""
+    from thinkcost.cli.progress import Display
     from thinkcost.harness.jobs import run_shard
 
     numbers = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", shard)
@@ -62,7 +63,8 @@ def run_job(file: Path, shard: str, out: Path | None, **places: str | None) -> N
         raise click.BadParameter("must be I/N, with I from 1 to N.", param_hint="--shard")
     changes = {name: place for name, place in places.items() if place}
     folder = out or file.parent / "results"
-    run_shard(file, int(numbers[1]), int(numbers[2]), folder, changes)
+    with Display() as display:
+        run_shard(file, int(numbers[1]), int(numbers[2]), folder, changes, display)
     click.echo(f"Results are in {folder}. Take them in with `thinkcost jobs import`.")
 
 
@@ -70,6 +72,7 @@ def run_job(file: Path, shard: str, out: Path | None, **places: str | None) -> N
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 def import_(paths: tuple[Path, ...]) -> None:
     """Take in result files, or folders of them. Doing so twice adds nothing."""
+    from thinkcost.cli.progress import say
     from thinkcost.harness.jobs import import_results
 
     study = open_study()
@@ -78,5 +81,9 @@ def import_(paths: tuple[Path, ...]) -> None:
         if not files:
             raise click.ClickException(f"{path} holds no result files.")
         for file in files:
-            total, new = import_results(study, file)
-            click.echo(f"{file}: {total} results, {new} new")
+            imported = import_results(study, file)
+            say(
+                "\n".join(
+                    [f"{file}: {imported.results} results, {imported.new} new", *imported.notes]
+                )
+            )

@@ -18,19 +18,24 @@ yes_option = click.option("--yes", is_flag=True, help="Start new versions withou
 
 
 def confirm_new_versions(works: list[Work]) -> None:
-    redone = [(work.name, *entry) for work in works for entry in work.redone.items()]
-    for name, condition, changes in redone:
-        click.echo(f"{name}, {condition} has samples, but with another {', '.join(changes)}.")
-    if redone:
+    from thinkcost.harness.run import changed_conditions
+
+    if changes := changed_conditions(works):
+        click.echo("\n".join(changes))
         click.confirm("Keep those, and start again as a new version?", abort=True)
 
 
 @main.command()
 @click.argument("models", metavar="[MODEL]...", nargs=-1)
 @condition_option
-@click.option("--dry-run", is_flag=True, help="Show the prompt, the requests and their cost.")
 @click.option(
-    "--max-cost", type=click.FloatRange(0), metavar="DOLLARS", help="Stop a paid run at this sum."
+    "--dry-run", is_flag=True, help="Check the conditions, and show prompt, requests and price."
+)
+@click.option(
+    "--max-cost",
+    type=click.FloatRange(0),
+    metavar="DOLLARS",
+    help="Stop at this sum, over all models and attempts.",
 )
 @yes_option
 def run(
@@ -40,23 +45,22 @@ def run(
     max_cost: float | None,
     yes: bool,
 ) -> None:
-    """Run whatever is missing of the panel.
+    """Run whatever is pending of the panel.
 
-    Each sample is saved as it finishes. Stop at any time: a rerun does only the rest.
+    Models behind servers all run at once. Each sample is saved as it finishes. Stop at any time:
+    a rerun does only the rest.
     """
-    import math
-
+    from thinkcost.cli.progress import Display, say
     from thinkcost.harness.preview import preview
-    from thinkcost.harness.run import plan, run_panel
-    from thinkcost.harness.runner import Budget
+    from thinkcost.harness.run import plan, run_plan
 
-    if max_cost is not None and math.isnan(max_cost):
-        raise click.BadParameter("is not a number.", param_hint="--max-cost")
     study = open_study()
     works = plan(study, models, conditions)
     if dry_run:
-        preview(study, works)
+        for line in preview(study, works):
+            say(line)
         return
     if not yes:
         confirm_new_versions(works)
-    run_panel(study, works, Budget() if max_cost is None else Budget(max_cost))
+    with Display() as display:
+        run_plan(study, works, max_cost, display)

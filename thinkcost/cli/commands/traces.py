@@ -19,8 +19,8 @@ def traces() -> None:
 @click.option("--raw", is_flag=True, help="Print the reply as it is stored, in JSON.")
 def show(model: str, item: str, condition: str, run: int, version: str | None, raw: bool) -> None:
     """Show MODEL's trace and answer for ITEM."""
+    from thinkcost.cli.progress import say
     from thinkcost.harness import stored
-    from thinkcost.harness.terminal import say
 
     say(stored.show(open_study(), model, item, condition, run, version, raw))
 
@@ -31,8 +31,8 @@ def reread(models: tuple[str, ...]) -> None:
     """Work out choices and counts again from the stored replies. No model is called."""
     from thinkcost.harness import stored
 
-    counts = list(stored.reread(open_study(), models))
-    for name, read, changed in counts:
-        click.echo(f"{name}: read {read} replies; {changed} changed")
-    if not counts:
+    done = None
+    for done in stored.reread(open_study(), models):
+        click.echo(str(done))
+    if done is None:
         click.echo("No model has run yet.")

@@ -1,0 +1,1 @@
+"""Any server with OpenAI's chat completions: OpenRouter, vLLM's, llama.cpp's, Ollama."""

@@ -1,0 +1,131 @@
+"""OpenRouter's list of a model's endpoints: choosing one, and finding what one can do."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field, ValidationError
+
+from studydb.errors import StudyError
+from studydb.settings.models import Sampling, ServerModel
+from thinkcost.harness.backends.server.connection import Address, Unreachable, json_object
+from thinkcost.harness.backends.server.dialect import OFF, Dialect, why_not
+
+ROOM_FOR_LONG_TRACES = 16_000  # tokens; the paper's longest traces are well under it
+_Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class _Pricing(BaseModel):
+    prompt: _Price
+    completion: _Price
+
+
+class Endpoint(BaseModel):
+    tag: str
+    provider_name: str
+    quantization: str | None = None
+    context_length: int
+    max_completion_tokens: int | None = None
+    pricing: _Pricing  # dollars a token
+    supported_parameters: frozenset[str]
+
+    @property
+    def bits(self) -> int:
+        """Of precision. An endpoint that doesn't say has none."""
+        return int("".join(filter(str.isdecimal, self.quantization or "")) or 0)
+
+    def room(self, prompt_tokens: int) -> int:
+        """The highest cap that it takes."""
+        left = self.context_length - prompt_tokens
+        return min(self.max_completion_tokens or left, left)
+
+    def is_called(self, provider: str) -> bool:
+        """A provider's own name stands for all of its endpoints."""
+        names = self.tag, self.tag.partition("/")[0], self.provider_name
+        return provider.lower() in map(str.lower, names)
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect(
+            self.tag,
+            lacks=frozenset({*OFF, "seed", "reasoning"}) - self.supported_parameters,
+            remedy="",
+            no_thinking_off=None,
+            no_budget="OpenRouter has no field for one",
+            prices=(self.pricing.prompt, self.pricing.completion),
+        )
+
+
+class _Reasoning(BaseModel):
+    mandatory: bool
+
+
+class About(BaseModel):
+    hugging_face_id: str | None = None
+    reasoning: _Reasoning | None = None
+
+
+def endpoints(address: Address, model_id: str) -> list[Endpoint]:
+    response = address.ask(f"{address.url}/models/{quote(model_id)}/endpoints")
+    if response.status_code == 404:
+        raise StudyError(f"OpenRouter has no model `{model_id}`. See https://openrouter.ai/models.")
+    try:
+        return [Endpoint.model_validate(e) for e in json_object(response)["data"]["endpoints"]]
+    except (LookupError, TypeError, ValidationError) as error:
+        said = f"HTTP {response.status_code}"
+        raise Unreachable(f"{address.url} gave no list of endpoints ({said}).") from error
+
+
+def about(address: Address, model_id: str) -> About:
+    response = address.ask(f"{address.url}/model/{quote(model_id)}")
+    try:
+        return About.model_validate(json_object(response).get("data"))
+    except ValidationError:
+        return About()
+
+
+def choose(
+    model: ServerModel, listed: list[Endpoint], samplings: Mapping[str, Sampling], prompt: int
+) -> Endpoint | None:
+    """Of those that honour every condition: room for long traces, and then precision, first."""
+
+    def merit(endpoint: Endpoint) -> tuple[float, ...]:
+        room = min(endpoint.room(prompt), model.max_tokens)
+        has_seed = "seed" in endpoint.supported_parameters
+        price = endpoint.pricing.completion
+        return min(room, ROOM_FOR_LONG_TRACES), endpoint.bits, has_seed, room, -price
+
+    able = (e for e in listed if not any(why_not(model, e.dialect, s) for s in samplings.values()))
+    return max((e for e in able if e.room(prompt) > 0), key=merit, default=None)
+
+
+def find_dialect(
+    model: ServerModel, address: Address, samplings: Mapping[str, Sampling], prompt: int
+) -> Dialect:
+    """That of the endpoint which `provider` names. `prompt` is the longest one's tokens."""
+    assert model.provider
+    listed = endpoints(address, model.served_id)
+    best = choose(model, listed, samplings, prompt)
+    remedy = ""
+    if best:
+        cap = min(best.room(prompt), model.max_tokens)
+        remedy = f'provider = "{best.tag}" with max_tokens = {cap} would do.'
+    named = [endpoint for endpoint in listed if endpoint.is_called(model.provider)]
+    if not named:
+        raise StudyError(f"`{model.provider}` doesn't serve {model.served_id} today. {remedy}")
+    roomy = [e for e in named if "max_tokens" in model.omit or e.room(prompt) >= model.max_tokens]
+    if not roomy:
+        most = max(endpoint.room(prompt) for endpoint in named)
+        raise StudyError(
+            f"{model.provider} writes at most {most} tokens a reply, and `max_tokens` is "
+            f"{model.max_tokens}. {remedy}"
+        )
+    dialect = replace((choose(model, roomy, samplings, prompt) or roomy[0]).dialect, remedy=remedy)
+    if "max_tokens" in dialect.lacks and "max_tokens" not in model.omit:
+        raise StudyError(f"{dialect.name} takes no `max_tokens`. {remedy}")
+    if any(sampling.thinking is False for sampling in samplings.values()):
+        reasoning = about(address, model.served_id).reasoning
+        if reasoning is None or reasoning.mandatory:
+            return replace(dialect, no_thinking_off="OpenRouter doesn't list that for this model")
+    return dialect

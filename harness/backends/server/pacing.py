@@ -1,0 +1,51 @@
+"""How hard a server may be asked: less while it is in trouble, and more again after."""
+
+import random
+import time
+
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 20.0
+
+
+class Pacer:
+    """Each failure takes one request off those in flight, and each reply gives back half a one.
+
+    So the number settles at what a busy server accepts, and stray failures cost little. When
+    nothing gets through it falls to one, tried after ever longer pauses.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._window = float(most)
+        self._pause_s = 0.0
+        self._paused_at = self._resume_at = 0.0
+        self._down_since: float | None = None
+
+    @property
+    def window(self) -> int:
+        return int(self._window)
+
+    @property
+    def pause_left_s(self) -> float:
+        return max(0.0, self._resume_at - time.monotonic())
+
+    @property
+    def down_for_s(self) -> float:
+        """Since the first failure after the last sign of life."""
+        return 0.0 if self._down_since is None else time.monotonic() - self._down_since
+
+    def note_token(self) -> None:
+        self._down_since = None
+
+    def note_reply(self) -> None:
+        self._window = min(self._most, self._window + 0.5)
+        self._pause_s, self._down_since = 0.0, None
+
+    def note_failure(self, sent_at: float, retry_after_s: float = 0) -> None:
+        now = time.monotonic()
+        self._window = max(1, self._window - 1)
+        self._down_since = self._down_since or now
+        self._resume_at = max(self._resume_at, now + retry_after_s)
+        if sent_at >= self._paused_at:  # requests that were out together count as one sign
+            self._paused_at = now
+            self._resume_at = max(self._resume_at, now + self._pause_s * random.uniform(0.7, 1))
+            self._pause_s = min(max(FIRST_PAUSE_S, 2 * self._pause_s), LONGEST_PAUSE_S)

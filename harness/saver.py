@@ -1,0 +1,152 @@
+"""Keeps every reply that arrived until it is stored, whatever the disk or the database does."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from studydb.errors import StudyError
+from studydb.models.panel import Version
+from studydb.models.samples import Sample
+from studydb.models.saving import PAGE, CannotSaveYet, MixedVersion, save
+from studydb.models.status import Status
+from studydb.phrases import counted
+from studydb.study import Study
+
+RETRY_S = 2.0
+PATIENCE_S = 3600.0  # with a database that takes nothing, once the replies are safe in the spool
+ROOM_A_REPLY = 64 * 2**10
+_VERSIONS = TypeAdapter(dict[str, Version])
+
+
+class Spool:
+    """Replies on their way to the database, as JSON Lines after a line of their versions.
+
+    Room for the replies in flight is taken beforehand and written over, so a full disk holds them.
+    """
+
+    def __init__(self, path: Path, versions: Mapping[str, Version], replies: int) -> None:
+        self.path = path
+        header = _VERSIONS.dump_json(dict(versions)) + b"\n"
+        self._start = self._end = len(header)
+        self._unwritten = bytearray()
+        try:
+            path.write_bytes(header + bytes(replies * ROOM_A_REPLY))
+        except OSError as error:
+            path.unlink(missing_ok=True)
+            raise StudyError(f"There is no room on the disk for replies: {error}") from error
+
+    def add(self, samples: Sequence[Sample]) -> bool:
+        """Gives whether the file has every reply. What it can't take is tried again next time."""
+        self._unwritten += b"".join(s.model_dump_json().encode() + b"\n" for s in samples)
+        if self._unwritten and self._write(self._end, self._unwritten):
+            self._end += len(self._unwritten)
+            self._unwritten.clear()
+        return not self._unwritten
+
+    def clear(self) -> None:
+        self._write(self._start, bytes(self._end - self._start))
+        self._end = self._start
+        self._unwritten.clear()
+
+    def _write(self, at: int, data: bytes | bytearray) -> bool:
+        with suppress(OSError):
+            with self.path.open("r+b") as file:
+                file.seek(at)
+                file.write(data)
+            return True
+        return False
+
+
+def recover(study: Study, path: Path) -> int:
+    """Store what an earlier run left in its spool. Gives how many samples were new."""
+    if not path.exists():
+        return 0
+    new, found = 0, []
+    with path.open("rb") as file, suppress(ValidationError, MixedVersion):
+        versions = _VERSIONS.validate_json(file.readline())
+        for line in file:
+            with suppress(ValidationError):  # unused room, or a line that a kill cut short
+                found.append(Sample.model_validate_json(line))
+        new = save(study, versions, found)
+    path.unlink()
+    return new
+
+
+class Saver:
+    """Stores samples in a thread of its own, so that a slow database holds up no reply."""
+
+    def __init__(self, store: Callable[[list[Sample]], object], spool: Spool | None = None) -> None:
+        self.statuses: Counter[Status] = Counter()  # of those stored
+        self.trouble = ""  # why none can be, for now
+        self._store, self._spool = store, spool
+        self._queue: deque[Sample] = deque()
+        self._changed = threading.Condition()
+        self._is_closed = False
+        self._error: Exception | None = None
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def add(self, samples: Sequence[Sample]) -> None:
+        with self._changed:
+            self._queue += samples
+            if self._spool:
+                self._spool.add(samples)
+            self._changed.notify_all()
+
+    @property
+    def has_failed(self) -> bool:
+        return self._error is not None
+
+    def close(self, interrupted: threading.Event) -> None:
+        """Waits until all are stored: without limit, while some are only in memory."""
+        began = time.monotonic()
+        with self._changed:
+            try:
+                while not self._changed.wait_for(lambda: self._error or not self._queue, 0.1):
+                    is_safe = self._spool and self._spool.add([])
+                    patience_s = 1 if interrupted.is_set() else PATIENCE_S
+                    if (is_safe or interrupted.is_set()) and time.monotonic() > began + patience_s:
+                        break
+            finally:
+                self._is_closed = True
+                self._changed.notify_all()
+            if self._spool and (not self._queue or isinstance(self._error, MixedVersion)):
+                self._spool.path.unlink(missing_ok=True)
+            if self._error:
+                raise self._error
+            if self._queue:
+                is_safe = self._spool and self._spool.add([])
+                fate = "The next run stores them." if is_safe else "Not all could be kept."
+                replies = counted(len(self._queue), "reply", "replies")
+                raise StudyError(f"{replies} could not be saved. {fate} {self.trouble}".strip())
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._queue or self._is_closed)
+                if self._is_closed:
+                    return
+                page = list(islice(self._queue, PAGE))
+            try:
+                self._store(page)
+            except (CannotSaveYet, OSError) as error:
+                self.trouble = str(error)
+                time.sleep(RETRY_S)
+            except Exception as error:
+                self._error = error
+                return
+            else:
+                self._note_stored(page)
+
+    def _note_stored(self, page: list[Sample]) -> None:
+        with self._changed:
+            self.trouble = ""
+            self.statuses += Counter(self._queue.popleft().reading.status for _ in page)
+            if self._spool and not self._queue and not self._is_closed:
+                self._spool.clear()
+            self._changed.notify_all()

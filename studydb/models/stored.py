@@ -1,0 +1,150 @@
+"""Stored replies: finding them, tallying them, and keeping what is read from them anew."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, true, update
+
+from studydb.db import meta
+from studydb.db.tables import item_versions, sample_versions, samples
+from studydb.design.items import find_item
+from studydb.models import panel
+from studydb.models.panel import Version
+from studydb.models.samples import IS_LIVE, JOINED, Reading, Reply, is_version
+from studydb.models.saving import PAGE, brief_write
+from studydb.models.status import FINISHED
+from studydb.study import Study
+
+_DERIVED = set(Reading.model_fields) - {"cost"}  # what was paid stays
+
+
+@dataclass(frozen=True)
+class StoredSample:
+    id: int
+    version_id: int
+    version_hash: str
+    version: Version
+    item_version: int
+    options: tuple[str, ...]
+    correct_answer: str
+    rotation: int
+    reply: Reply | None  # an imported or simulated sample has none
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Samples of one condition that the counts by status don't single out."""
+
+    counted_by_provider: int
+    without_trace: int
+    identical_to_another: int
+
+
+def run_versions(study: Study) -> dict[int, Version]:
+    """Those that a model has really run under, by their row."""
+    query = select(sample_versions).where(sample_versions.c.source == "run")
+    with study.read() as db:
+        rows = db.execute(query.order_by(sample_versions.c.id))
+        return {r.id: Version(model=r.model, condition=r.condition, spec=r.spec) for r in rows}
+
+
+def by_reader(study: Study, version_ids: Sequence[int]) -> dict[str, list[int]]:
+    """The ids of these versions' samples, under the name of the reader that last read them."""
+    query = select(samples.c.id, samples.c.reader).where(samples.c.version.in_(version_ids))
+    found: dict[str, list[int]] = {}
+    with study.read() as db:
+        for row in db.execute(query):
+            found.setdefault(row.reader or "", []).append(row.id)
+    return found
+
+
+def pages(study: Study, ids: Sequence[int]) -> Iterator[list[StoredSample]]:
+    for start in range(0, len(ids), PAGE):
+        with study.read() as db:
+            page = _select(db, samples.c.id.in_(ids[start : start + PAGE]))
+        yield page
+
+
+def replace_readings(study: Study, fresh: Sequence[tuple[StoredSample, Reading]]) -> None:
+    rows = [
+        reading.model_dump(mode="json", include=_DERIVED)
+        | {"sample": old.id, "was": old.reading.status.value}
+        for old, reading in fresh
+    ]
+    # A runner may have replaced an error meanwhile.
+    same = (samples.c.id == bindparam("sample")) & (samples.c.status == bindparam("was"))
+    with brief_write(study) as db:
+        db.execute(update(samples).where(same), rows)
+
+
+def find_samples(
+    study: Study, name: str, item_id: str, condition: str, run: int, hash_start: str | None
+) -> list[StoredSample]:
+    """One run of an item, in every version and order."""
+    c = sample_versions.c
+    with study.read() as db:
+        return _select(
+            db,
+            (c.model == name) & (c.condition == condition) & (samples.c.run == run),
+            c.hash.startswith(hash_start, autoescape=True) if hash_start else true(),
+            item_versions.c.item_id == find_item(db, item_id).item_id,
+        )
+
+
+def doubts(study: Study, version: Version) -> Doubts:
+    own = select(func.count()).select_from(JOINED).where(IS_LIVE, is_version(version))
+    finished = own.where(samples.c.status.in_(FINISHED))
+    no_trace = finished.where(func.coalesce(samples.c.thinking_tokens, 0) == 0)
+    alike = finished.group_by(*samples.c["item_version", "rotation", "trace", "answer_text"])
+    with study.read() as db:
+        return Doubts(
+            counted_by_provider=db.scalar(own.where(samples.c.count_source == "provider")) or 0,
+            without_trace=db.scalar(no_trace) or 0,
+            identical_to_another=sum(n - 1 for n in db.scalars(alike.having(func.count() > 1))),
+        )
+
+
+def mean_reply_tokens(study: Study, name: str, condition: str) -> float | None:
+    c = sample_versions.c
+    query = select(func.avg(samples.c.generated_tokens)).join(sample_versions)
+    with study.read() as db:
+        mean = db.scalar(query.where(c.model == name, c.condition == condition, c.source == "run"))
+    return float(mean) if mean else None
+
+
+def item_version_ids(study: Study) -> dict[int, str]:
+    """The item that each version is of."""
+    with study.read() as db:
+        return {
+            row.id: row.item_id for row in db.execute(select(*item_versions.c["id", "item_id"]))
+        }
+
+
+def study_mark(study: Study) -> str:
+    """Tells studies apart, and says nothing else."""
+    with study.read() as db:
+        return panel.digest(meta.get(db, "fingerprint"))[:16]
+
+
+def _select(db: Connection, *where: ColumnElement[bool]) -> list[StoredSample]:
+    query = select(
+        samples,
+        *sample_versions.c["model", "condition", "hash", "spec"],
+        *item_versions.c["options", "answer"],
+    )
+    return [
+        StoredSample(
+            id=row.id,
+            version_id=row.version,
+            version_hash=row.hash,
+            version=Version(model=row.model, condition=row.condition, spec=row.spec),
+            item_version=row.item_version,
+            options=tuple(row.options),
+            correct_answer=row.answer,
+            rotation=row.rotation,
+            reply=None if row.reply is None else Reply.model_validate(row.reply),
+            reading=Reading.model_validate({**row._mapping, "reader": row.reader or ""}),
+        )
+        for row in db.execute(query.select_from(JOINED).where(*where))
+    ]

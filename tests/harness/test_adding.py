@@ -1,0 +1,125 @@
+"""`thinkcost models add`, and the paper's panel on the stand-in for OpenRouter."""
+
+import time
+
+import pytest
+
+from studydb.models import samples, saving
+from tests.harness.conftest import Lab
+from tests.harness.openrouter import TROUBLES, read_endpoints, schema
+from tests.harness.server import chunks
+from tests.support.needs import shared_data
+from tests.support.studies import configure
+from thinkcost.harness.run import run_models
+
+
+class Panel(Lab):
+    def __init__(self, study, cli):
+        self.study, self._cli = study, cli
+
+    @property
+    def models(self):
+        self.study.refresh()
+        return self.study.settings.models
+
+
+@pytest.fixture
+def panel(make_study, cli):
+    return Panel(make_study(blocks=1, block_size=2), cli)
+
+
+def test_the_papers_plan_is_added_beside_what_the_file_had(panel):
+    path = panel.study.folder / "study.toml"
+    before = path.read_text()
+    assert "In all: 260 requests\n" in panel("models", "add", "--paper", "--via", "vllm")
+    assert path.read_text().startswith(before)
+    models = panel.models
+    runs = {(p.model, p.condition): p.wanted // 2 for p in samples.progress(panel.study)}
+    sampled = {"gpt-oss-20b": 25, "qwen3-32b": 25, "deepseek-r1": 10}
+    assert runs == (
+        {(name, "greedy"): 1 for name in models}
+        | {(name, c): n for name, n in sampled.items() for c in ("recommended", "hot")}
+        | {("gpt-oss-20b", "low"): 1, ("gpt-oss-20b", "high"): 1}
+    )
+    assert [name for name, model in models.items() if model.thinks_aloud] == ["deepseek-v3"]
+    assert (len(models), models["kimi-k2"].trust_remote_code) == (8, False)
+    after = path.read_text()
+    assert panel("models", "add", "--paper", "--via", "transformers").count("there already") == 8
+    assert path.read_text() == after
+
+
+def test_single_models_are_added_all_or_none(panel, router):
+    add = "models", "add"
+    assert "no preset" in panel(*add, "qwen3-32b", "my/Own.1", "--via", "vllm", fails=True)
+    assert "is not openrouter" in panel(*add, "qwen3-32b", "--via", "cloud", fails=True)
+    unknown = "my/own", "--trace", "none", "--via", "openrouter"
+    assert "has no model `my/own`" in panel(*add, "qwen3-32b", *unknown, fails=True)
+    assert panel.models == {}
+    panel(*add, 'my/"Own".1', "--trace", "harmony", "--via", "http://127.0.0.1:9/v1")
+    panel(*add, "Qwen/Qwen3-0.6B", "--via", "transformers")
+    panel(*add, "qwen/qwen3-32b", "--via", "openrouter")
+    assert {name: (m.backend, m.trace, m.conditions) for name, m in panel.models.items()} == {
+        "own-1": ("openai", "harmony", {}),
+        "qwen3-0-6b": ("transformers", "think", {}),
+        "qwen3-32b": ("openai", "think", {}),
+    }
+    assert "another model" in panel(*add, "x/own-1", "--via", "vllm", fails=True)
+
+
+def test_the_endpoint_is_the_most_precise_that_has_room_and_every_field_needed(panel, router):
+    said = panel("models", "add", "--paper", "--via", "openrouter")
+    assert "qwen3-32b: sound/fp8 (fp8), up to 16,384 tokens a reply, $0.2 in and $0.8 out" in said
+    assert "In all: 260 requests, about $0.1" in said
+    chosen = {name: (m.provider, m.max_tokens, m.output_price) for name, m in panel.models.items()}
+    assert chosen.pop("qwen3-32b") == ("sound/fp8", 16_384, 0.8)  # only it needs top_k
+    assert set(chosen.values()) == {("plain/bf16", 32_768, 0.4)}
+    assert "at most" in panel("run", "--dry-run")
+    assert router.server.requests == []
+
+
+def test_two_commands_run_the_panel_on_openrouters_own_list(panel, router):
+    router.endpoints = read_endpoints(shared_data("openrouter/endpoints.jsonl"))
+    router.validator = schema("ChatRequest")
+    assert router.validator
+    panel("models", "add", "--paper", "--via", "openrouter")
+    assert {name: (m.provider, m.max_tokens) for name, m in panel.models.items()} == {
+        "gpt-oss-20b": ("deepinfra/bf16", 32_768),
+        "gpt-oss-120b": ("deepinfra/bf16", 32_768),
+        "qwen3-32b": ("nebius/base", 32_768),
+        "qwen3-235b": ("deepinfra/fp8", 32_768),
+        "deepseek-r1": ("novita/fp8", 16_000),
+        "glm-4-5-air": ("novita/bf16", 32_768),
+        "kimi-k2": ("novita/bf16", 32_768),
+        "deepseek-v3": ("novita/fp8", 16_000),
+    }
+    panel("run")
+    assert [row.status for row in panel.rows()] == ["answered"] * 260
+    assert len(router.server.requests) == 260
+    served = router.endpoints["qwen/qwen3-32b"][0]
+    for chunk in chunks(router._complete(router.server.requests[0], served, "stop")):
+        schema("ChatStreamChunk").validate(chunk)
+
+
+def test_through_every_trouble_nothing_is_missing_and_no_dollar_uncounted(
+    panel, router, monkeypatch
+):
+    panel("models", "add", "--paper", "--via", "openrouter")
+    models = {n: m.model_dump(exclude_none=True) for n, m in panel.models.items()}
+    configure(panel.study, models={n: m | {"timeout_s": 2} for n, m in models.items()})
+    router.troubles = dict.fromkeys(TROUBLES, 0.04) | {"stall": 0.015}
+    save, stored, full_until = saving.save, [], []
+
+    def fill_the_disk_and_then_go_down(*args):
+        if sum(stored) > 20 and not full_until:
+            full_until.append(time.monotonic() + 0.3)
+            router.down_until = time.monotonic() + 1.2  # 60 s, at the scale of the pauses
+        if full_until and time.monotonic() < full_until[0]:
+            raise saving.CannotSaveYet("database or disk is full")
+        stored.append(save(*args))
+
+    monkeypatch.setattr(saving, "save", fill_the_disk_and_then_go_down)
+    summary = run_models(panel.study, max_cost=5)
+    assert set(router.met) == {None, "outage", *TROUBLES}
+    assert [row.status for row in panel.rows()] == ["answered"] * 260
+    assert summary.dollars >= router.billed * (1 - 1e-9) > sum(row.cost for row in panel.rows())
+    assert summary.dollars - sum(m.assumed_dollars for m in summary.models) <= router.billed + 1e-9
