@@ -51,7 +51,7 @@ class _Cache:
         return self.layers[layer]
 
     def stretches(self) -> Iterator[tuple[int, int]]:
-        """This step's positions, a stretch for each call: by blocks, and after the prompt singly."""
+        """This step's positions, a stretch a call: by blocks, and after the prompt singly."""
         prompt_end = min(self.end, self.prompt_length)
         later = range(max(self.start, prompt_end), self.end + 1)
         return pairwise([*range(self.start, prompt_end, BLOCK), *later])

@@ -22,10 +22,17 @@ from thinkcost.harness.parsing.answers.statements import (
 
 _WINNER = re.compile(rf"\b(?P<label>\w+ )?(?P<option>\(?\b[A-F]\b\)?) {WINS}")
 _PICKED = re.compile(rf"\b(?:{BETTER}(?: \w{{1,20}})? is:?|I (?:choose|pick|select))\s")
+_CONCLUDED = re.compile(
+    r"(?i:\b(?:it is|it's|so|thus|therefore|hence|no|go with)\b,?|[-=]>|→) "
+    r"(?:[A-Za-z]{3,20} )??\(?(?P<letter>[A-F])\)?(?:[.!](?!\w)|$)",
+    re.MULTILINE,
+)
 _CONCEDED = re.compile(
     r"(?i)\b(?:at first|initially|on the surface|if|unless|until|but|yet|although|though|while)\b"
 )
-_AGAINST = re.compile(r"(?i)\b(?:not|wrong|incorrect|other|less|least|out|eliminat\w+)\b|n't")
+_AGAINST = re.compile(
+    r"(?i)\b(?:not|wrong|incorrect|other|less|least|out|eliminated?|rejected)\b|n't"
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class _Claim:
 
 def read_choice(text: str, shown: Sequence[str]) -> str | None:
     options = Options(shown)
-    kinds = _stated, _verdicts, _headings, _retractions
+    kinds = _stated, _verdicts, _conclusions, _headings, _retractions
     claims = chain.from_iterable(kind(text, options) for kind in kinds)
     standing: set[str | None] = set()
     for claim in sorted(claims, key=lambda claim: claim.at):
@@ -66,11 +73,13 @@ def _stated(text: str, options: Options) -> Iterator[_Claim]:
 
 def _heads_a_list(text: str, at: int, options: Options) -> bool:
     """As in "Answer:" above a line on each option."""
-    lines = text[at : at + 2 * LONGEST_PHRASE].split("\n")
-    if text[at - 1] != "\n" or len(lines) < 2:
+    if text[at - 1] != "\n":
         return False
-    first, second = (_heading(line, options) for line in lines[:2])
-    return None not in (first, second) and first != second
+    first, *later = text[at : at + 2 * LONGEST_PHRASE].split("\n")
+    named = options.named(first)
+    # An option that stands alone heads a list only if another comes straight after it.
+    later = later if named and named.rest.strip(".!") else later[:1]
+    return bool({_heading(line, options) for line in later} - {None, _heading(first, options)})
 
 
 def _verdicts(text: str, options: Options) -> Iterator[_Claim]:
@@ -87,21 +96,31 @@ def _verdicts(text: str, options: Options) -> Iterator[_Claim]:
             yield _Claim(at, {named.letter})
 
 
+def _conclusions(text: str, options: Options) -> Iterator[_Claim]:
+    """A sentence that ends in a letter, as in "so it is B."."""
+    for match in _CONCLUDED.finditer(text):
+        words = match[0].rstrip(".!")
+        is_sure = not is_supposed(lead_up_to(text, match.start()) + words)
+        is_a_name = options.is_in_an_option(" ".join(words.split()[-2:]) + " ")
+        if is_sure and not is_a_name and match["letter"] in options.words:
+            yield _Claim(match.end(), {match["letter"]})
+
+
 def _headings(text: str, options: Options) -> Iterator[_Claim]:
     """An option as the first or the last line, as in "B" and "B. She walked home"."""
     lines = text.split("\n")
     headed = Counter(_heading(line, options) for line in lines)
     del headed[None]
-    is_announced = len(lines) == 1 or (lines[-2].endswith(":") and not _AGAINST.search(lines[-2]))
-    for at, line, may_go_on in ((0, lines[0], False), (len(text), lines[-1], is_announced)):
+    lead = lines[-2] if len(lines) > 1 and lines[-2].endswith(":") else ""
+    for at, line, announcement in ((0, lines[0], ""), (len(text), lines[-1], lead)):
         letter, named = _heading(line, options), options.named(line[:LONGEST_PHRASE])
-        if not letter or not named:
+        if not letter or not named or _AGAINST.search(announcement):
             continue
         # In a list of the options, none heads more lines than the others do.
         is_listed = any(n >= headed[letter] for other, n in headed.items() if other != letter)
         is_alone = not named.rest.strip(".!")
-        goes_on = may_go_on and not _AGAINST.search(named.rest)
-        if not is_listed and (is_alone or (goes_on and options.mentioned(line) == {letter})):
+        may_go_on = announcement or (len(lines) == 1 and not _AGAINST.search(named.rest))
+        if not is_listed and (is_alone or (may_go_on and options.mentioned(line) == {letter})):
             yield _Claim(at, {letter})
 
 

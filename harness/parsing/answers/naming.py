@@ -15,7 +15,7 @@ _WORD_END = r"(?![\w+#%]|[-'.]\w|[,/:]\d)"
 # Studies choose their own word for an option, so any may stand before its letter but these.
 _NO_LABEL = (
     "no|not|never|neither|nor|than|and|or|but|except|unlikely|hardly|although|though|while|unless"
-    "|if|all|some|both|either|maybe|perhaps|possibly|reject|eliminate|exclude|because|since|as"
+    "|if|all|some|both|either|maybe|perhaps|possibly|reject|eliminate|exclude|against|because|since|as"
 )
 _LABEL = rf"(?:(?i:the )?(?!(?i:{_NO_LABEL})\b)[A-Za-z]{{2,20}} )?"
 _LETTER = re.compile(
@@ -25,23 +25,24 @@ _LETTER = re.compile(
 # What may follow an option that is named as the answer.
 BETTER = r"(?i:(?:more|most) (?:plausible|likely)|likelier|better|best|correct|right)"
 WINS = (
-    rf"(?:(?:is|seems) (?:the |much |far |clearly )?{BETTER}\b(?! to\b)"
+    rf"(?:(?:is|seems) (?:the |much |far |clearly )?{BETTER}\b(?! (?:to|about)\b)"
     r"|is the answer\b|(?:better|best) (?:explains|fits)\b)"
 )
-_REASON = r"\b(?i:because|since|as|but|not|for|which|here|due|given|based|rather|over|than)\b"
+_REASON = r"\b(?i:because|since|as|but|not|for|in|which|here|due|given|based|rather|over|than)\b"
 _GOES_ON = re.compile(rf"$| ?[^\w ]| (?:{_REASON}|{WINS})")
 # In "(A) is less likely" or "(A) ignores the rain", the option is only a remark's subject.
 _VERB = re.compile(
     r" (?:(?:is|was|does|has|would|could)(?:n't)?|can(?:not|'t)?|may|might|seems|fails"
     r"|[a-z]+[^su\W]s (?:the|an?|that|no))\b"
 )
-_SENTENCE_END = re.compile(rf"{_REASON}|[.!] ")
+_REJECTED = re.compile(r"(?i)\W*(?:incorrect|wrong|no|unlikely)(?:[.)]|$)")
+_CLAUSE_END = re.compile(rf"{_REASON}|[.!] ")
 _A_LETTER = r"(?:\b[B-F]\b|\bA\b(?! [a-z])|\b[a-f](?:\)|\.?$))"
 
 
 @dataclass(frozen=True)
 class Named:
-    letter: str | None  # none where the phrase hedges, or names two options
+    letter: str | None  # none where the phrase hedges, rejects the option or names two
     rest: str  # what follows the name
     by_words: bool = False
 
@@ -72,7 +73,7 @@ class Options:
         is_by_words = words and not (letter and len(words[1]) == 1)
         named = self._by_words(phrase) if is_by_words else None
         named = named or (self._by_letter(letter) if letter else None)
-        if named and self._hedge.match(_SENTENCE_END.split(named.rest, maxsplit=1)[0]):
+        if named and (_REJECTED.match(named.rest) or self._hedge.match(_first_clause(named.rest))):
             return Named(None, named.rest)
         return named
 
@@ -97,7 +98,7 @@ class Options:
         if not words or not _GOES_ON.match(rest := phrase[words.end() :]):
             return None
         letter = self._whose(words[1])
-        letters = re.findall(r"\b[A-F]\b(?! [a-z])", _SENTENCE_END.split(rest, maxsplit=1)[0])
+        letters = re.findall(r"\b[A-F]\b(?! [a-z])", _first_clause(rest))
         return Named(letter if set(letters) <= {letter} else None, rest, by_words=True)
 
     def _by_letter(self, match: re.Match[str]) -> Named | None:
@@ -120,6 +121,10 @@ class Options:
         """None where two options read alike."""
         letters = [letter for letter, own in self.words.items() if own.lower() == words.lower()]
         return letters[0] if len(letters) == 1 else None
+
+
+def _first_clause(text: str) -> str:
+    return _CLAUSE_END.split(text, maxsplit=1)[0]
 
 
 def _fold(text: str) -> str:

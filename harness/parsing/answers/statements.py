@@ -7,18 +7,24 @@ from dataclasses import dataclass
 LONGEST_PHRASE = 1000  # characters
 
 _CUE = re.compile(
-    r"""\b(?:answer|final\ choice)["']?
-        (?: \ (?P<verb>is|(?:would|should|must)\ be)\b (?:\ ?[:：])?
-          | \ ?[:：=–—] | \ -(?=\ ) | (?<=^final\ answer)$
+    r"""\b(?: answer(?:\ to\ th(?:e|is)\ question)? | (?:final|correct)\ (?:choice|option)
+          | ^choice
+        )["']?
+        (?: \ (?P<verb>is(?:\ most)?|(?:would|should|must)\ be)\b (?:\ ?[:：])?
+          | \ ?(?:=>|[:：=–—]) | \ -(?=\ ) | (?<=^answer)$ | (?<=^final\ answer)$
         )\s?""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 
 # These judge the lead: the words of a clause that come before its statement.
 _CLAUSE_START = re.compile(r"(?i)[.,:;!?\n]|\b(?:so|thus|therefore|hence)\b")
-_DISOWNED = re.compile(r"(?i)\b(?:wrong|incorrect|other|tempting|intuitive|why this) $")
+_DISOWNED = re.compile(
+    r"(?i)\b(?:wrong|incorrect|other|tempting|intuitive|initial|first|previous|example|why this"
+    r"|le(?:ss|ast) \w+) $"
+)
 _SUPPOSED = re.compile(
-    r"(?i)\b(?:if|whether|suppose|assuming|not|neither|nor|or|unlikely|might|may|could)\b|n't\b"
+    r"(?i)\b(?:if|whether|suppose|assuming|not|neither|nor|or|unlikely|false|might|may|could"
+    r"|thought|(?<!I )(?<!I would )(?<!I'd )(?:thinks?|says?))\b|n't\b"
 )
 _QUOTED_OR_SECOND = re.compile(r"""(?:["']|\b(?:or|and) )$""")
 _EMPTY = re.compile(
