@@ -35,6 +35,7 @@ def _no_real_settings(monkeypatch):
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PROLIFIC_API_URL", "http://127.0.0.1:9/")
+    monkeypatch.setenv("OPENROUTER_API_URL", "http://127.0.0.1:9/")
     monkeypatch.setenv("THINKCOST_ART_URL", "http://127.0.0.1:9/")
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from studydb.settings import Settings
+from studydb.settings.models import BACKENDS, Model
 from thinkcost.cli import main
 
 OPENING = """# Settings and commands
@@ -25,6 +26,7 @@ Each is read from the environment, or else from the study's `.env`.
 | `PROLIFIC_TOKEN` | For the [Prolific](prolific.md) commands |
 | `PROLIFIC_API_URL` | Another address for Prolific's API, to [rehearse](prolific.md#rehearsing) |
 | `OPENROUTER_API_KEY` | For [models](models.md#openai) on OpenRouter |
+| `OPENROUTER_API_URL` | Another address for OpenRouter, to rehearse against a stand-in |
 | `THINKCOST_ART_URL` | A mirror of ART's archive, for `init`. From the environment only |
 
 ## study.toml
@@ -37,9 +39,18 @@ def _sections(annotation):
     return [section for part in get_args(annotation) for section in _sections(part)]
 
 
+def _fields(section):
+    """A model's own, then those that each back end adds."""
+    yield from ((name, field, "") for name, field in section.model_fields.items())
+    for backend, own in BACKENDS.items() if section is Model else ():
+        for name, field in own.model_fields.items():
+            if name not in Model.model_fields:
+                yield name, field, f"`{backend}`: "
+
+
 def _settings(section, path=()):
     rows, below = [], []
-    for name, field in section.model_fields.items():
+    for name, field, only in _fields(section):
         if inner := _sections(field.annotation):
             named = ("NAME",) if get_origin(field.annotation) is dict else ()
             below += _settings(inner[0], (*path, name, *named))
@@ -49,7 +60,7 @@ def _settings(section, path=()):
         if not field.is_required():
             value = to_jsonable_python(field.get_default(call_default_factory=True))
             default = "" if value is None else f"`{json.dumps(value)}`"
-        rows.append(f"| `{name}` | {default} | {field.description} |")
+        rows.append(f"| `{name}` | {default} | {only}{field.description} |")
     heading = [f"### `[{'.'.join(path)}]`", ""] if path else []
     return [*heading, "| Key | Default | Meaning |", "|---|---|---|", *rows, "", *below]
 

@@ -10,9 +10,18 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.harness.server import stand_in
 from tests.support.needs import ROOT
 from tests.support.participant import Participant
 from tests.support.server import serving
+from tests.thinkcost.test_api import example_study
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _not_from_the_checkout():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
 
 
 def run(*command, cwd):
@@ -52,9 +61,24 @@ def test_a_study_runs_from_the_wheel_beside_the_user_s_own_scripts(installed, tm
         assert files
         assert all(web.get(file).is_success for file in files)
         person.take_part()
+    assert '"usable": 1' in run(installed, "status", "--json", cwd=tmp_path)
 
-    assert "Report:" in run(installed, "analyze", cwd=tmp_path)
-    assert "<html" in (tmp_path / "report/index.html").read_text()
+
+def test_the_wheel_installs_two_typed_packages(installed):
+    (packages,) = installed.parents[1].glob("lib/*/site-packages")
+    ours = {path.name for path in packages.iterdir() if path.suffix not in (".dist-info", ".pth")}
+    assert ours == {"studydb", "thinkcost"}
+    assert all((packages / name / "py.typed").is_file() for name in ours)
+
+
+def test_a_script_called_analysis_py_runs_the_api_example(installed, tmp_path):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "analysis.py").write_text(example)
+    (tmp_path / "harness.py").write_text("raise SystemExit('a script of the user ran')")
+    with stand_in() as server:
+        example_study(tmp_path, server)
+        assert run(installed.with_name("python"), "analysis.py", cwd=tmp_path) == ""
+    assert "qwen3-32b" in (tmp_path / "report/tables/alignment.csv").read_text()
 
 
 def test_help_loads_no_heavy_library():

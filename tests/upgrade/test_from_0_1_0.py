@@ -108,7 +108,7 @@ def test_participants_and_a_cluster_carry_on(old, monkeypatch):
     assert "complete" in old.run("recover", old.home / "answers.json")
 
     fresh = prolific_link()
-    published = halfway["link"] | {name: fresh[name] for name in ("PROLIFIC_PID", "SESSION_ID")}
+    published = fresh | {"STUDY_ID": halfway["link"]["STUDY_ID"], "key": ""}  # it had none
     assert Participant(client, published).take_part() == old.code
     assert old.study.participants["excluded"].eq("").sum() == 12 + 3
 

@@ -62,9 +62,7 @@ def test_a_tab_stops_once_they_have_withdrawn_elsewhere(site, player):
     ("answered", "status", "said"),
     [(1, "withdrawn", "You have withdrawn"), (4, "completed", "You have finished")],
 )
-def test_refusing_after_consenting_in_another_tab(
-    site, page, player, answered, status, said
-):
+def test_refusing_after_consenting_in_another_tab(site, page, player, answered, status, said):
     player.open().on("consent")
     site.newcomer(player.link).arrive().answer(answered)
     page.click("[value=decline]")

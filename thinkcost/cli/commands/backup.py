@@ -1,11 +1,13 @@
 """Backing a study up, and bringing it back."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from studydb.phrases import counted
-from thinkcost.cli import EXISTING_FILE, main, study_folder
+from studydb.errors import StudyError
+from studydb.phrases import counted, harmless
+from thinkcost.cli import EXISTING_FILE, main, open_study, study_folder
 
 
 @main.command()
@@ -20,7 +22,7 @@ from thinkcost.cli import EXISTING_FILE, main, study_folder
 def backup(to: Path | None, rotate: bool) -> None:
     """Copy the database, the study's files and its secrets into one zip file.
 
-    It goes into DIR, by default the study's backups/. People can go on answering meanwhile.
+    It goes into DIR, by default the study's backups/. Participants can go on answering meanwhile.
     """
     from studydb.operations import backup as backups
     from studydb.study import Study
@@ -44,9 +46,10 @@ def backup(to: Path | None, rotate: bool) -> None:
 def restore(archive: Path, discard_newer: bool) -> None:
     """Bring back a backup, into this study or into a new folder named by -C.
 
-    People who were erased after the backup was made are erased again.
+    Participants who were erased after the backup was made are erased again.
     """
     from studydb.operations import restore as restoring
+    from thinkcost.harness.stored import update_readings
 
     done = restoring.restore(archive, study_folder(), discard_newer=discard_newer)
     click.echo(f"Restored the backup of {done.manifest.made_at}, with {done.manifest}.")
@@ -55,3 +58,6 @@ def restore(archive: Path, discard_newer: bool) -> None:
         click.echo(f"Repeated {counted(done.erasures, 'later erasure')}.")
     if done.replaced:
         click.echo(f"What was here before is in {done.replaced}")
+    with suppress(StudyError):  # the restore stands, whatever typo the backup's settings have
+        for line in update_readings(open_study()):
+            click.echo(harmless(line))

@@ -2,7 +2,8 @@
 
 import click
 
-from thinkcost.cli import main, study_folder
+from studydb.phrases import harmless
+from thinkcost.cli import main, open_study, study_folder
 
 
 @main.command()
@@ -12,7 +13,10 @@ def migrate() -> None:
     Stored replies are read again by the current parser. No model is called.
     """
     from studydb.study import Study
+    from thinkcost.harness.stored import update_readings
 
     with Study(study_folder()) as study:
         study.migrate()
     click.echo("The database is up to date.")
+    for line in update_readings(open_study()):
+        click.echo(harmless(line))
