@@ -1,8 +1,6 @@
 """The Flask factory."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 from wsgiref.types import WSGIApplication
 
 from flask import Flask
@@ -32,8 +30,7 @@ HEADERS = {
 }
 
 
-def create_app(study: Study, reliability: Callable[[Any], float | None] | None = None) -> Flask:
-    """`reliability` takes the trials frame, and is shown on the dashboard."""
+def create_app(study: Study) -> Flask:
     study.keyed_hash("")  # a missing secret stops the server, and not its first participant
     app = Flask(__name__, static_folder=resource("static"), template_folder=resource("templates"))
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
@@ -54,7 +51,7 @@ def create_app(study: Study, reliability: Callable[[Any], float | None] | None =
 
     app.register_blueprint(page.blueprint)
     app.register_blueprint(api.blueprint)
-    admin.install(app, reliability)
+    admin.install(app)
     app.wsgi_app = _around(app.wsgi_app, study)  # type: ignore[method-assign, assignment]
     return app
 

@@ -3,6 +3,7 @@
 import logging
 import resource
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 from flask import Flask
@@ -27,7 +28,13 @@ def listen(port: int) -> socket.socket:
 class Server(BaseApplication):  # type: ignore[misc]
     """`run` forks the workers, so close any database connections first."""
 
-    def __init__(self, app: Flask, listener: socket.socket, workers: int) -> None:
+    def __init__(
+        self,
+        app: Flask,
+        listener: socket.socket,
+        workers: int,
+        after_fork: Callable[[], None] = lambda: None,
+    ) -> None:
         self._app = app
         self._options = {
             "bind": f"fd://{listener.detach()}",
@@ -38,6 +45,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "keepalive": 150,  # outlasts a proxy's idle connections, which saves it a failed try
             "graceful_timeout": 10,
             "control_socket_disable": True,
+            "post_worker_init": lambda _worker: after_fork(),
             "loglevel": "warning",
         }
         files, most = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -1,9 +1,9 @@
-"""Finding people, saying where they stand, and setting them aside."""
+"""Finding participants, saying what became of them, and setting them aside."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Connection, Row, Text, case, cast, func, select, true
+from sqlalchemy import ColumnElement, Connection, Text, case, cast, func, or_, select, true
 
 from studydb.db import log
 from studydb.db.tables import participants, submissions, trials
@@ -11,7 +11,14 @@ from studydb.errors import StudyError
 from studydb.participants import state
 from studydb.participants.places import under_way
 from studydb.participants.pseudonyms import label_of
-from studydb.participants.record import HAS_DATA
+from studydb.participants.record import (
+    HAS_DATA,
+    NOT_PEOPLE,
+    Kind,
+    Participant,
+    Progress,
+    find_participants,
+)
 from studydb.participants.submissions import person_hash
 from studydb.study import Study
 
@@ -22,72 +29,112 @@ ANSWERED = (
     .scalar_subquery()
     .label("answered")
 )
+_LISTED = HAS_DATA & participants.c.kind.not_in(NOT_PEOPLE)
 
 
-def groups(study: Study) -> dict[str, ColumnElement[bool]]:
-    """The lists of people that an experimenter asks for."""
-    further = select(submissions.c.person_hash).where(submissions.c.participant.is_(None))
-    repeaters = select(submissions.c.participant).where(submissions.c.person_hash.in_(further))
-    return {
-        "all": true(),
-        "under-way": _state(study) == "under way",
-        "stalled": _state(study) == "stalled",
-        "excluded": _state(study).in_(("excluded", "set aside")),
-        "flagged": cast(participants.c.flags, Text) != "[]",
-        "repeated": participants.c.id.in_(repeaters),
-        "commented": participants.c.comment != "",
-    }
+class Outcome(StrEnum):
+    USABLE = "usable"
+    PILOT = "pilot"
+    UNDER_WAY = "under way"
+    STALLED = "stalled"
+    EXCLUDED = "excluded"
+    SET_ASIDE = "set aside"
+    RETURNED = "returned"
+    WITHDREW = "withdrew"
+    FAILED_COMPREHENSION = "failed comprehension"
 
 
-def count(db: Connection, who: ColumnElement[bool]) -> int:
-    return db.execute(select(func.count()).where(who, HAS_DATA)).scalar_one()
+class Group(StrEnum):
+    """The lists that an experimenter asks for."""
+
+    ALL = "all"
+    UNDER_WAY = "under-way"
+    STALLED = "stalled"
+    EXCLUDED = "excluded"
+    PILOT = "pilot"
+    FLAGGED = "flagged"
+    REPEATED = "repeated"
+    COMMENTED = "commented"
 
 
-def roll(
-    db: Connection, study: Study, who: ColumnElement[bool], limit: int | None = None, skip: int = 0
-) -> Sequence[Row[Any]]:
-    """Newest first, each with their `state` and the main trials `answered`. Never previews."""
-    query = (
-        select(participants, _state(study).label("state"), ANSWERED)
-        .where(who, HAS_DATA)
-        .order_by(participants.c.id.desc())
-    )
-    return db.execute(query.limit(limit).offset(skip)).all()
+@dataclass(frozen=True)
+class Entry:
+    participant: Participant
+    outcome: Outcome
+    answered: int  # main trials
+
+    @property
+    def status(self) -> str:
+        """The outcome, with the rule that excludes them."""
+        is_excluded = self.outcome == Outcome.EXCLUDED
+        return f"excluded: {self.participant.verdict}" if is_excluded else self.outcome
+
+    @property
+    def progress(self) -> str:
+        planned = self.participant.planned
+        return f"{self.answered} of {planned}" if planned else str(self.answered)
 
 
-def _state(study: Study) -> ColumnElement[str]:
-    person = participants.c
-    return case(
-        (person.set_aside.is_not(None), "set aside"),
-        (person.status == "withdrawn", "withdrew"),
-        (person.status == "failed_comprehension", "failed comprehension"),
-        ((person.status == "started") & person.returned, "returned"),
-        (under_way(study), "under way"),
-        (person.status == "started", "stalled"),
-        (person.verdict.is_not(None), "excluded"),
-        (person.kind == "pilot", "pilot"),
-        else_="usable",
-    )
+@dataclass(frozen=True)
+class PilotCount:
+    finished: int
+    under_way: int
 
 
-def find(db: Connection, study: Study, text: str) -> Row[Any]:
+def count_groups(study: Study, *groups: Group) -> dict[Group, int]:
+    with state.reading(study) as db:
+        return {
+            group: db.execute(
+                select(func.count()).where(_member(study, group), _LISTED)
+            ).scalar_one()
+            for group in groups or Group
+        }
+
+
+def count_previews(db: Connection) -> int:
+    return db.execute(select(func.count()).where(participants.c.kind == Kind.PREVIEW)).scalar_one()
+
+
+def count_pilots(db: Connection, study: Study) -> dict[int, PilotCount]:
+    """By block. Pilots hold no place, so `places` leaves them out."""
+    finished = func.count().filter(participants.c.status == Progress.COMPLETED)
+    counts = select(participants.c.block, finished, func.count().filter(under_way(study)))
+    rows = db.execute(counts.where(participants.c.kind == Kind.PILOT).group_by("block"))
+    return {block: PilotCount(finished=done, under_way=busy) for block, done, busy in rows}
+
+
+def list_group(study: Study, group: Group, limit: int | None = None, skip: int = 0) -> list[Entry]:
+    """Newest first. Never previews."""
+    with state.reading(study) as db:
+        return _entries(db, study, _member(study, group), limit, skip)
+
+
+def look_up(study: Study, who: str) -> Entry:
+    """`who` is whatever `find` takes."""
+    with state.reading(study) as db:
+        for entry in _entries(db, study, participants.c.id == find(db, study, who).id):
+            return entry
+    raise StudyError("That is a preview, which is unpaid and which no analysis uses.")
+
+
+def find(db: Connection, study: Study, text: str) -> Participant:
     """By label, Prolific id or submission id. A Prolific id works after ids are dropped too."""
     text = text.strip()
     if text.isprintable():
-        labelled = participants.c.label.in_((text, label_of(study, text)))
-        if person := db.execute(select(participants).where(labelled)).first():
-            return person
+        for found in find_participants(db, participants.c.label.in_((text, label_of(study, text)))):
+            return found
         pasted = text.lower().removesuffix("@email.prolific.com")
         entered = func.lower(submissions.c.submission_id) == pasted
         known = db.scalar(select(submissions.c.person_hash).where(entered))
-        theirs = submissions.c.person_hash == (known or person_hash(study, pasted))
-        if person := db.execute(select(participants).join(submissions).where(theirs)).first():
-            return person
+        hashed = submissions.c.person_hash == (known or person_hash(study, pasted))
+        theirs = select(submissions.c.participant).where(hashed)
+        for found in find_participants(db, participants.c.id.in_(theirs)):
+            return found
     raise StudyError("Nobody here has that label, Prolific id or submission id.")
 
 
 def set_aside(study: Study, who: str, reason: str) -> str:
-    """Leave someone out of the analysis and reopen their place. They are paid all the same."""
+    """Exclude someone by hand and reopen their place. They are paid all the same."""
     reason = " ".join(reason.split())
     if not 0 < len(reason) <= MAX_REASON or not reason.isprintable():
         raise StudyError(f"Give a reason in plain text, of at most {MAX_REASON} characters.")
@@ -101,13 +148,61 @@ def reinstate(study: Study, who: str) -> str:
 
 def _mark(study: Study, who: str, reason: str | None, action: str) -> str:
     with state.writing(study) as writer:
-        db = writer.db
-        person = find(db, study, who)
-        if person.kind == "preview":
+        participant = find(writer.db, study, who)
+        if participant.kind == Kind.PREVIEW:
             raise StudyError("That is a preview, which no analysis uses.")
-        if reason is None and person.set_aside is None:
-            raise StudyError(f"{person.label} is not set aside.")
-        writer.change(person.id, set_aside=reason)
-        # The reason stays with the person, so that erasing them removes it.
-        log.record(db, action, participant=person.label)
-    return str(person.label)
+        if reason is None and participant.set_aside is None:
+            raise StudyError(f"{participant.label} is not set aside.")
+        writer.change(participant.id, set_aside=reason)
+        # The reason stays with the participant, so that erasing them removes it.
+        log.record(writer.db, action, participant=participant.label)
+    return participant.label
+
+
+def _entries(
+    db: Connection, study: Study, who: ColumnElement[bool], limit: int | None = None, skip: int = 0
+) -> list[Entry]:
+    query = select(participants.c.id, _outcome(study), ANSWERED).where(who, _LISTED)
+    query = query.order_by(participants.c.id.desc()).limit(limit).offset(skip)
+    listed = participants.c.id.in_(query.with_only_columns(participants.c.id))
+    found = {participant.id: participant for participant in find_participants(db, listed)}
+    return [Entry(found[n], Outcome(outcome), count) for n, outcome, count in db.execute(query)]
+
+
+def _outcome(study: Study) -> ColumnElement[str]:
+    one = participants.c
+    return case(
+        (one.set_aside.is_not(None), Outcome.SET_ASIDE.value),
+        (one.status == Progress.WITHDRAWN, Outcome.WITHDREW.value),
+        (one.status == Progress.FAILED_COMPREHENSION, Outcome.FAILED_COMPREHENSION.value),
+        ((one.status == Progress.STARTED) & one.returned, Outcome.RETURNED.value),
+        (under_way(study), Outcome.UNDER_WAY.value),
+        (one.status == Progress.STARTED, Outcome.STALLED.value),
+        (one.verdict.is_not(None), Outcome.EXCLUDED.value),
+        (one.kind == Kind.PILOT, Outcome.PILOT.value),
+        else_=Outcome.USABLE.value,
+    )
+
+
+def _member(study: Study, group: Group) -> ColumnElement[bool]:
+    one = participants.c
+    match group:
+        case Group.ALL:
+            return true()
+        case Group.UNDER_WAY:
+            return under_way(study)
+        case Group.STALLED:
+            return (one.status == Progress.STARTED) & (_outcome(study) == Outcome.STALLED)
+        case Group.EXCLUDED:
+            finished = (one.status == Progress.COMPLETED) & one.verdict.is_not(None)
+            return or_(finished, one.set_aside.is_not(None))
+        case Group.PILOT:
+            return one.kind == Kind.PILOT
+        case Group.FLAGGED:
+            return cast(one.flags, Text) != "[]"
+        case Group.REPEATED:
+            further = select(submissions.c.person_hash).where(submissions.c.participant.is_(None))
+            theirs = submissions.c.person_hash.in_(further)
+            return one.id.in_(select(submissions.c.participant).where(theirs))
+        case Group.COMMENTED:
+            return one.comment != ""

@@ -1,32 +1,53 @@
 """The experimenter's dashboard: a module per page, all behind the guard in `access`."""
 
-from collections.abc import Callable
-from typing import Any
-
-from flask import Blueprint, Flask, render_template
+from flask import Blueprint, Flask, render_template, request
+from flask_wtf.csrf import generate_csrf
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from studydb.errors import StudyError
-from thinkcost.webexp.admin import access, words
-from thinkcost.webexp.auth import signed_in
+from studydb.payments.rates import money
+from studydb.phrases import counted
+from thinkcost.webexp import auth
+from thinkcost.webexp.admin import (
+    access,
+    blocks,
+    editor,
+    history,
+    items,
+    launch,
+    overview,
+    payment,
+    people,
+    recruiting,
+    results,
+    words,
+)
+from thinkcost.webexp.admin.forms import MAX_UPLOAD_BYTES
 
-__all__ = ["install", "signed_in"]
+_PAGES = (launch, overview, blocks, items, editor, people, recruiting, payment, results, history)
 
 
-def install(app: Flask, reliability: Callable[[Any], float | None] | None) -> None:
-    """Add the dashboard to the app. `reliability` takes the trials frame."""
-    # Imported here because the task imports `signed_in`, and these pages import the task.
-    from thinkcost.webexp.admin import design, history, overview, payment, people
-
-    access.install(app)
-    app.extensions["responses"] = overview.cached_responses(app.extensions["study"], reliability)
+def install(app: Flask) -> None:
+    auth.install(app)
+    app.jinja_env.globals.update(
+        csrf_token=generate_csrf, words=words, counted=counted, max_upload=MAX_UPLOAD_BYTES
+    )
+    app.jinja_env.filters.update(money=money, ticks=words.with_code)
     admin = Blueprint("admin", __name__, url_prefix="/admin")
     admin.before_request(access.guard)
-    admin.context_processor(lambda: {"study": app.extensions["study"], "words": words})
-    admin.register_error_handler(StudyError, _problem)
-    for page in (access, overview, people, design, payment, history):
+    admin.context_processor(lambda: {"study": app.extensions["study"]})
+    for error in (StudyError, HTTPException):
+        admin.register_error_handler(error, _problem)
+    for page in (access, *_PAGES):
         admin.register_blueprint(page.blueprint)
     app.register_blueprint(admin)
 
 
-def _problem(error: StudyError) -> tuple[str, int]:
-    return render_template("admin/problem.html", message=error), 400
+def _problem(error: Exception) -> tuple[str, int]:
+    message, status = str(error), 400
+    if isinstance(error, HTTPException):
+        message, status = str(error.description), error.code or 400
+    if isinstance(error, RequestEntityTooLarge):
+        limit = (request.max_content_length or 0) / 2**20
+        message = f"Nothing was changed: that is over the limit of {limit:.2g} MB."
+    return render_template("admin/problem.html", message=message), status

@@ -13,6 +13,5 @@ blueprint = Blueprint("history", __name__)
 def page() -> str:
     skip = rows_skipped()
     with current_study().read() as db:
-        entries = log.entries(db)[::-1]
-    rows = entries[skip : skip + PAGE_ROWS]
-    return render_template("admin/log.html", rows=rows, skip=skip, total=len(entries))
+        rows, total = log.newest(db, limit=PAGE_ROWS, skip=skip), log.count(db)
+    return render_template("admin/log.html", rows=rows, skip=skip, total=total)

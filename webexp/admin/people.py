@@ -1,14 +1,24 @@
-"""Lists of people, one person's page, and what can be done to them."""
+"""Lists of participants, one participant's page, and what can be done to them."""
 
-from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from studydb.errors import StudyError
+from studydb.operations import background
+from studydb.operations.background import Work
 from studydb.operations.erase import erase_person
 from studydb.participants import roster
-from studydb.participants.places import places
 from studydb.participants.recovery import recover_answers
-from thinkcost.webexp.admin.forms import PAGE_ROWS, rows_skipped, uploaded
+from studydb.participants.roster import Group
+from studydb.phrases import counted
+from thinkcost.webexp.admin.forms import (
+    PAGE_ROWS,
+    is_confirmed,
+    rows_skipped,
+    start,
+    to_page,
+    uploaded,
+)
 from thinkcost.webexp.admin.profile import profile
 from thinkcost.webexp.current import current_study
 
@@ -17,23 +27,22 @@ blueprint = Blueprint("people", __name__)
 
 @blueprint.get("/people")
 def page() -> str:
-    study, skip, group = current_study(), rows_skipped(), request.args.get("group", "all")
-    groups = roster.groups(study)
-    if group not in groups:
+    study, skip, group = current_study(), rows_skipped(), request.args.get("group", Group.ALL)
+    if group not in list(Group):
         abort(404)
-    places(study)  # brings the verdicts up to the rules
-    with study.read() as db:
-        counts = {name: roster.count(db, who) for name, who in groups.items()}
-        rows = roster.roll(db, study, groups[group], PAGE_ROWS, skip)
-    return render_template("admin/people.html", group=group, counts=counts, rows=rows, skip=skip)
+    return render_template(
+        "admin/people.html",
+        group=group,
+        counts=roster.count_groups(study),
+        rows=roster.list_group(study, Group(group), PAGE_ROWS, skip),
+        skip=skip,
+    )
 
 
 @blueprint.post("/person/find")
 def find() -> ResponseReturnValue:
     """A form, so that no Prolific id gets into an address or the browser's history."""
-    study = current_study()
-    with study.read() as db:
-        return _to_page_of(roster.find(db, study, request.form["who"]).label)
+    return to_page("people.person", label=_label())
 
 
 @blueprint.get("/person")
@@ -46,31 +55,45 @@ def person() -> str:
 def set_aside() -> ResponseReturnValue:
     label = roster.set_aside(current_study(), request.form["who"], request.form["reason"])
     flash("Set aside. Their place is open again, and their pay is unchanged.")
-    return _to_page_of(label)
+    return to_page("people.person", label=label)
 
 
 @blueprint.post("/person/reinstate")
 def reinstate() -> ResponseReturnValue:
     label = roster.reinstate(current_study(), request.form["who"])
     flash("No longer set aside.")
-    return _to_page_of(label)
+    return to_page("people.person", label=label)
 
 
 @blueprint.post("/person/recover")
 def recover() -> ResponseReturnValue:
-    with uploaded() as path:
-        recovered = recover_answers(current_study(), path)
-    flash(str(recovered))
-    return _to_page_of(recovered.label)
+    with uploaded().saved() as path:
+        found = recover_answers(current_study(), path)
+    left = f"{counted(found.missing, 'is', 'are')} still missing." if found.missing else ""
+    withdrawn = "The file says that they withdrew." if found.withdrawn else ""
+    flash(f"Added {counted(found.added, 'trial')}. {withdrawn or left or 'That is all.'}")
+    return to_page("people.person", label=found.label)
 
 
 @blueprint.post("/person/erase")
-def erase() -> str:
-    if not request.form.get("sure"):
+def erase() -> ResponseReturnValue:
+    if not is_confirmed():
         raise StudyError("Nothing was erased. Tick the box to confirm.")
-    receipt = erase_person(current_study(), request.form["who"])
-    return render_template("admin/erased.html", receipt=receipt)
+    study, label = current_study(), _label()
+    if run := start(Work.ERASURE, lambda _: str(erase_person(study, label))):
+        return to_page("people.erased", run=run.run_id)
+    return to_page("people.page")
 
 
-def _to_page_of(label: str) -> ResponseReturnValue:
-    return redirect(url_for(".person", label=label), 303)
+@blueprint.get("/person/erased")
+def erased() -> str:
+    run = background.latest(current_study(), Work.ERASURE)
+    if run is None or run.run_id != request.args.get("run"):
+        raise StudyError("Someone else has been erased since. The log has every receipt.")
+    return render_template("admin/erased.html", run=run)
+
+
+def _label() -> str:
+    study = current_study()
+    with study.read() as db:
+        return roster.find(db, study, request.form["who"]).label

@@ -1,18 +1,16 @@
 """How the dashboard and its commands word things."""
 
-from collections.abc import Mapping
-from datetime import datetime
-from typing import Any
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
 
-from sqlalchemy import Row
-
-from studydb.db.tables import now
-from studydb.phrases import harmless
+from markupsafe import Markup, escape
 
 FLAGS = {
     "webdriver": "the browser said that it was automated",
     "scripted_keys": "key presses came from a script",
     "copied": "an item's text was copied",
+    "pasted": "text was pasted into a typed answer",
     "uniform_rts": "response times hardly vary",
 }
 
@@ -22,26 +20,17 @@ def moment(at: datetime) -> str:
 
 
 def ago(at: datetime) -> str:
-    minutes = max(0, int((now() - at).total_seconds() // 60))
+    minutes = max(0, int((datetime.now(UTC) - at).total_seconds() // 60))
     if minutes < 120:
         return f"{minutes} min ago" if minutes else "just now"
     return f"{minutes // 60} hours ago" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days ago"
 
 
-def progress(person: Row[Any]) -> str:
-    return f"{person.answered} of {person.planned}" if person.planned else str(person.answered)
+def blocks(numbers: Sequence[int]) -> str:
+    *most, last = map(str, numbers)
+    return f"blocks {', '.join(most)} and {last}" if most else f"block {last}"
 
 
-def standing(person: Row[Any]) -> str:
-    return f"excluded: {person.verdict}" if person.state == "excluded" else str(person.state)
-
-
-def particulars(detail: Mapping[str, object]) -> str:
-    """Of a log entry."""
-    parts = []
-    for name, value in detail.items():
-        if isinstance(value, list):
-            parts.append(f"{name} {' '.join(map(str, value))}")
-        elif value is not False:
-            parts.append(name if value is True else f"{name} {value}")
-    return harmless(", ".join(parts))
+def with_code(message: object) -> Markup:
+    """Escaped, with what stands between backticks set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(str(message)))))

@@ -1,5 +1,6 @@
 """Every table. A change here needs a migration."""
 
+from studydb.db.tables.background import background
 from studydb.db.tables.base import metadata, now
 from studydb.db.tables.design import actions, blocks, item_versions, items, meta, texts
 from studydb.db.tables.models import sample_versions, samples
@@ -8,6 +9,7 @@ from studydb.db.tables.prolific import bonuses, listings, submissions
 
 __all__ = [
     "actions",
+    "background",
     "blocks",
     "bonuses",
     "item_versions",

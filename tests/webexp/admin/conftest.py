@@ -1,56 +1,33 @@
-import pytest
+from functools import partial
 
-from studydb.design.blocks import open_blocks
-from studydb.operations import password
-from tests.support.prolific import StandIn
-from tests.support.studies import configure
-from tests.webexp.admin.lab import Dashboard, Lab
-from thinkcost.webexp.prolific import client
+import pytest
+from click import ClickException
+
+from studydb.errors import StudyError
+from studydb.operations import background, outputs, password
+from tests.webexp.admin.lab import Dashboard, settle
+from tests.webexp.prolific.conftest import _no_waiting, lab, live, make_lab, prolific  # noqa: F401
+from thinkcost.cli import main
 
 
 @pytest.fixture(autouse=True)
-def _no_backing_off(monkeypatch):
-    monkeypatch.setattr(client, "BACK_OFF_S", (0, 0))
+def _commands_in_this_process(monkeypatch):
+    """Which spares each a second of imports. The real server still starts its own."""
+    run = partial(main, standalone_mode=False)
+
+    def run_command(study, *arguments):
+        try:
+            return run(["-C", str(study.folder), *arguments]) or ""
+        except ClickException as error:
+            raise StudyError(error.message) from error
+
+    for module in (background, outputs):
+        monkeypatch.setattr(module, "run_command", run_command)
+    yield
+    settle()
 
 
 @pytest.fixture
-def prolific(monkeypatch):
-    """The stand-in, with the study's token. No test may break the OpenAPI file's rules."""
-    with StandIn() as stand_in:
-        for name, value in stand_in.env.items():
-            monkeypatch.setenv(name, value)
-        yield stand_in
-    assert stand_in.faults == []
-
-
-@pytest.fixture
-def make_lab(make_study, cli, prolific):
-    def make(*items, **options):
-        """Two open blocks of ten items, each wanting two people."""
-        study = make_study(*items, **{"blocks": 2, "block_size": 10} | options)
-        configure(
-            study,
-            design={"people_per_block": 2},
-            server={"public_url": "https://study.example.org"},
-        )
-        open_blocks(study, [1, 2])
-        return Lab(study, cli, prolific)
-
-    return make
-
-
-@pytest.fixture
-def lab(make_lab):
-    return make_lab()
-
-
-@pytest.fixture
-def live(lab):
-    """Published on the stand-in, with room for more people than the blocks need."""
-    return lab.launch(12)
-
-
-@pytest.fixture
-def admin(lab):
+def admin(lab):  # noqa: F811
     """The dashboard, signed in."""
     return Dashboard(lab.app).signed_in(password.renew(lab.study))

@@ -1,21 +1,14 @@
-"""An experimenter's study, its dashboard, and people who come to it from the stand-in."""
+"""The dashboard, as an experimenter without a browser uses it."""
 
+import csv
 import html
+import io
 import re
-from urllib.parse import parse_qsl, urlsplit
+import threading
+from html.parser import HTMLParser
 
-from sqlalchemy import select
-
-from studydb.db import log
-from studydb.db.tables import participants
-from studydb.participants.places import places
-from studydb.payments import pay
-from tests.support.participant import Participant
-from thinkcost.webexp.app import create_app
-
-
-def link_of(visit):
-    return dict(parse_qsl(urlsplit(visit.url).query))
+from studydb.design.items import main_items
+from studydb.operations.background import Work
 
 
 def words(response):
@@ -23,60 +16,63 @@ def words(response):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
 
 
-class Recruit(Participant):
-    """A participant who holds a submission on the stand-in."""
-
-    def __init__(self, client, prolific, participant=None, **device):
-        self.prolific, self.visit = prolific, prolific.start(participant)
-        assert self.visit, "Prolific offers no place"
-        super().__init__(client, link_of(self.visit), **device)
-        self.pid = self.visit.participant
-
-    def complete(self, **how):
-        return self.submit(self.take_part(**how))
-
-    def submit(self, code):
-        self.prolific.submit(self.visit.submission, code)
-        return self
-
-    def end(self, status):
-        self.prolific.end(self.visit.submission, status)
-        return self
+def settle():
+    """Wait for this process's background work."""
+    for thread in threading.enumerate():
+        if thread.name in list(Work):
+            thread.join()
 
 
-class Lab:
-    def __init__(self, study, cli, prolific):
-        self.study, self.cli, self.prolific = study, cli, prolific
-        self.app = create_app(study, reliability=lambda trials: len(trials) / 100)
+def upload(text, name):
+    return io.BytesIO(text.encode()), name
 
-    def run(self, *args, **options):
-        return self.cli("-C", self.study.folder, *args, **options).output
 
-    def launch(self, count):
-        self.run("prolific", "draft", "--places", count)
-        self.run("prolific", "publish", "--yes")
-        return self
+def import_samples(study, cli):
+    """A model's thinking tokens for the items in use."""
+    path = study.folder.with_name(f"{study.folder.name}-samples.csv")
+    with study.read() as db, path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["model", "item_id", "prompt_tokens", "thinking_tokens", "choice"])
+        for n, item in enumerate(main_items(db)):
+            table.writerow(["m", item.item_id, 50 + n % 5, 100 + n * 37 % 90, "AB"[n % 3 % 2]])
+    cli("-C", study.folder, "import", "models", path)
 
-    def recruit(self, participant=None, **device):
-        return Recruit(self.app.test_client(), self.prolific, participant, **device)
 
-    def stranger(self, link=None):
-        """Somebody whom Prolific didn't send."""
-        return Participant(self.app.test_client(), link)
+class _Forms(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.found, self._open = [], None
+        self.feed(text)
 
-    def row(self, person):
-        with self.study.read() as db:
-            return db.execute(select(participants).filter_by(label=person.label)).one()
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        name = attributes.get("name")
+        if tag == "form":
+            self.found.append((attributes["action"], {}))
+        elif tag == "input" and attributes.get("type") not in ("checkbox", "file"):
+            self.found[-1][1].setdefault(name, []).append(attributes.get("value") or "")
+        elif tag in ("textarea", "select"):
+            self._open = self.found[-1][1].setdefault(name, [])
+            self._open.append("")
+            self._reading = tag == "textarea"
+        elif tag == "option":
+            self._reading = "selected" in attributes
 
-    def total(self, count):
-        return sum(getattr(block, count) for block in places(self.study))
+    def handle_data(self, data):
+        if self._open and self._reading:
+            self._open[-1] = data.removeprefix("\n").replace("\n", "\r\n")
 
-    def debts(self):
-        return {debt.label: (debt.route, debt.cents) for debt in pay.owed(self.study)}
+    def handle_endtag(self, tag):
+        self._reading = False
+        if tag in ("textarea", "select"):
+            self._open = None
 
-    def logged(self, *actions):
-        with self.study.read() as db:
-            return [(entry.action, entry.detail) for entry in log.entries(db, *actions)]
+
+def form_of(response, path):
+    """What a browser would send for the page's first form that posts to `path`."""
+    return next(
+        fields for action, fields in _Forms(response.text).found if action == f"/admin{path}"
+    )
 
 
 class Dashboard:
@@ -85,12 +81,19 @@ class Dashboard:
         self.get = self.client.get
 
     def token(self):
-        return re.search(r'name="csrf_token" value="(.*?)"', self.get("/admin/sign-in").text)[1]
+        return form_of(self.get("/admin/sign-in"), "/sign-in")["csrf_token"]
 
     def post(self, path, **form):
-        form = {"csrf_token": self.token()} | form
-        return self.client.post(f"/admin{path}", data=form, follow_redirects=True)
+        """Gives the page that it leads to, once any background work is over."""
+        reply = self.client.post(f"/admin{path}", data={"csrf_token": self.token()} | form)
+        settle()
+        return self.get(reply.location) if reply.status_code == 303 else reply
+
+    def submit(self, page, path, **typed):
+        return self.post(path, **form_of(page, path) | typed)
 
     def signed_in(self, password):
-        assert self.post("/sign-in", password=password).request.path.rstrip("/") == "/admin"
+        self.password = password
+        assert "Sign out" in words(self.post("/sign-in", password=password))
+        settle()
         return self

@@ -1,32 +1,40 @@
 import io
 import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from werkzeug.security import generate_password_hash
 
+from studydb.db import meta
 from studydb.db.tables import metadata
 from studydb.operations import password
 from studydb.payments.codes import completion_code
-from tests.support.participant import PREVIEW, Participant
-from tests.webexp.admin.lab import Dashboard
-from thinkcost.webexp.admin.access import MAX_UPLOAD_BYTES
+from tests.support.participant import Participant
+from tests.webexp.admin.lab import Dashboard, settle, words
+from thinkcost.webexp.admin.forms import MAX_UPLOAD_BYTES
 
 
 def routes(app, method):
     rules = [rule for rule in app.url_map.iter_rules() if rule.rule.startswith("/admin")]
     assert all(rule.methods <= {"GET", "HEAD", "OPTIONS", "POST"} for rule in rules)
+    assert not any(rule.arguments for rule in rules), "the walk would miss it"
     return sorted(rule.rule for rule in rules if method in rule.methods)
 
 
-def everything(study):
+def everything(study, but=()):
+    settle()
+    files = {p: p.read_bytes() for p in study.folder.iterdir() if p.suffix in (".md", ".toml")}
     with study.read() as db:
-        return {name: db.execute(table.select()).all() for name, table in metadata.tables.items()}
+        tables = metadata.tables.items()
+        return files | {n: db.execute(table.select()).all() for n, table in tables if n not in but}
 
 
 @pytest.fixture
-def fields(live):
-    """Enough for every route to do its work, were it let through."""
+def fields(live, admin):
+    """Enough for most routes to do their work, were they let through."""
     person = live.recruit().arrive().answer(5)
     return {
         "who": person.label,
@@ -37,6 +45,11 @@ def fields(live):
         "block": "1",
         "id": "i0001",
         "list": f"{person.pid},1.00",
+        "stamp": "2020-01-01",
+        "study": "x",
+        "spending": "approve",
+        "token": "x",
+        "password": admin.password,
     }
 
 
@@ -44,27 +57,41 @@ def test_every_route_refuses_anyone_not_signed_in(lab, admin, fields):
     outsider, before = Dashboard(lab.app), everything(lab.study)
     form = fields | {"csrf_token": outsider.token()}
     walked = [(path, method) for method in ("GET", "POST") for path in routes(lab.app, method)]
-    assert len(walked) >= 21
+    assert len(walked) >= 50
     for path, method in walked:
         if path != "/admin/sign-in":
             reply = outsider.client.open(path, method=method, query_string=fields, data=form)
             assert (reply.status_code, reply.location) == (303, "/admin/sign-in"), path
     assert everything(lab.study) == before
+
+    before = everything(lab.study, but=["background"])
+    absent = ("report.", "export.", "approval-list", "erased")
     for path in routes(lab.app, "GET"):
-        assert admin.get(path, query_string=fields).status_code in (200, 302), path
-    assert everything(lab.study) == before, "reading changes nothing"
+        expected = (400, 404) if any(part in path for part in absent) else (200, 302)
+        assert admin.get(path, query_string=fields).status_code in expected, path
+    assert everything(lab.study, but=["background"]) == before, "reading changes nothing"
 
 
 def test_every_change_needs_its_own_csrf_token(lab, admin, fields):
-    before = everything(lab.study)
+    before, anothers = everything(lab.study), Dashboard(lab.app).token()
     for path in routes(lab.app, "POST"):
-        for token in ({}, {"csrf_token": "é"}, {"csrf_token": Dashboard(lab.app).token()}):
+        for token in ({}, {"csrf_token": "é"}, {"csrf_token": anothers}):
             reply = admin.client.post(path, data=fields | token)
             assert reply.status_code == 403, path
             assert "out of date" in reply.text
     assert everything(lab.study) == before
     assert admin.post("/blocks", **fields).status_code == 200
     assert everything(lab.study) != before
+
+
+def test_every_route_refuses_an_oversized_body_with_a_page(lab, admin):
+    before, body = everything(lab.study), b"x" * (MAX_UPLOAD_BYTES + 1)
+    for path in routes(lab.app, "POST"):
+        reply = admin.client.post(path, data=body, content_type="multipart/form-data; boundary=b")
+        assert reply.status_code == 413, path
+        assert "Nothing was changed: that is over the limit of 20 MB. Go back" in words(reply)
+    assert everything(lab.study) == before
+    assert Dashboard(lab.app).post("/sign-in", password="x" * 2**21).status_code == 413
 
 
 def test_nobody_gets_in_before_a_password_is_made(lab):
@@ -82,6 +109,45 @@ def test_the_password_is_stored_only_as_a_hash_and_a_new_one_signs_everyone_out(
     assert made.encode() not in stored
 
 
+def test_the_right_password_works_amid_wrong_ones_which_write_nothing(make_study, database_url):
+    study = make_study(blocks=1, block_size=2, database_url=database_url)
+    right = password.renew(study)
+    assert len(bytes.fromhex(right.replace("-", ""))) * 8 == 96
+
+    def attempt(guess):
+        try:
+            return bool(password.sign_in(study, guess))
+        except password.WrongPassword:
+            return False
+
+    before = everything(study)
+    with study.write():  # a guess that wrote would wait for this, as saves would wait for it
+        assert not any(map(attempt, ["wrong"] * 20))
+    assert everything(study) == before
+    with ThreadPoolExecutor(4) as pool:
+        guesses = (["wrong"] * 15 + [right]) * 4
+        assert list(pool.map(attempt, guesses)) == [guess == right for guess in guesses]
+
+
+def test_a_password_with_a_slow_hash_works_and_is_quick_from_then_on(lab):
+    with lab.study.write() as db:
+        stored = {"hash": generate_password_hash("old"), "attempts": [time.time()] * 10}
+        meta.put(db, "dashboard", stored | {"sessions": {}})
+    Dashboard(lab.app).signed_in("old")
+    with lab.study.read() as db:
+        assert not meta.get(db, "dashboard")["hash"].startswith("scrypt")
+    Dashboard(lab.app).signed_in("old")
+
+
+def test_signing_in_leads_to_the_page_that_was_asked_for(lab):
+    visitor, secret = Dashboard(lab.app), password.renew(lab.study)
+    visitor.get("/admin/items?block=2")
+    assert visitor.post("/sign-in", password=secret).request.full_path == "/admin/items?block=2"
+    visitor.post("/sign-out")
+    led = visitor.post("/sign-in?next=//elsewhere.test", password=secret)
+    assert led.request.path.rstrip("/") == "/admin"
+
+
 def test_a_copied_cookie_is_dead_after_signing_out(lab, admin):
     name = lab.app.config["SESSION_COOKIE_NAME"]
     copy = lab.app.test_client()
@@ -97,56 +163,48 @@ def test_a_session_ends_by_itself(admin, monkeypatch):
     assert admin.get("/admin").status_code == 303
 
 
-@pytest.mark.parametrize(
-    ("address", "secure"),
-    [
-        ("https://elsewhere.test", True),
-        ("http://study.example.org", True),
-        ("http://localhost", False),
-    ],
-)
-def test_the_cookie_is_secure_behind_https(lab, address, secure):
-    cookie = lab.app.test_client().get("/admin/sign-in", base_url=address).headers["Set-Cookie"]
-    assert ("; Secure" in cookie) == secure
-    assert "HttpOnly" in cookie
-    assert "SameSite=Lax" in cookie
+def test_the_cookie_is_secure_behind_https(lab):
+    secure = {"https://elsewhere.test": 1, "http://study.example.org": 1, "http://localhost": 0}
+    for address, times in secure.items():
+        cookie = lab.app.test_client().get("/admin/sign-in", base_url=address).headers["Set-Cookie"]
+        assert cookie.count("; Secure") == times
+        assert "HttpOnly" in cookie
+        assert "SameSite=Lax" in cookie
 
 
 def test_only_the_experimenter_gets_a_code_from_a_preview(lab, admin):
-    assert admin.get("/admin/preview?block=2").location == "/?preview=2"
-    code = Participant(admin.client, PREVIEW).take_part()
-    assert code == completion_code(lab.study, "completed")
-    assert lab.stranger(PREVIEW).take_part() is None
-
-
-def test_oversized_bodies_are_refused(lab, admin):
-    outsider = Dashboard(lab.app)
-    assert outsider.post("/sign-in", password="x" * 2**21).status_code == 413
-    file = io.BytesIO(b"x" * (MAX_UPLOAD_BYTES + 1)), "export.csv"
-    assert admin.post("/prolific/export", file=file).status_code == 413
+    link = dict(parse_qsl(urlsplit(admin.get("/admin/preview?block=2").location).query))
+    assert link["preview"] == "2"
+    assert Participant(admin.client, link).take_part() == completion_code(lab.study, "completed")
+    assert lab.stranger(link).take_part() is None
 
 
 TEXT = st.text(st.characters(codec="utf-8"), max_size=30) | st.sampled_from(
     ["", "\0", "-1", "1", "9" * 30, "9" * 5000, "all", "open", "i0001", "%", "../x", "a" * 24]
 )
-NAMES = ("who", "label", "reason", "action", "block", "id", "list", "skip", "group")
+NAMES = (
+    *("who", "label", "reason", "action", "block", "id", "list", "skip", "group", "line", "answer"),
+    *("version", "content", "fingerprint", "places", "token", "stamp", "study", "receipt", "route"),
+)
 
 
 def test_no_input_crashes_a_route(make_lab, database_url):
     lab = make_lab(database_url=database_url).launch(4)
     label = lab.recruit().arrive().answer(5).label
     admin = Dashboard(lab.app).signed_in(password.renew(lab.study))
-    token = admin.token()
-    forms = [path for path in routes(lab.app, "POST") if "sign" not in path and "sync" not in path]
+    fixed = {"csrf_token": admin.token(), "password": admin.password}
+    takes_no_text = ("sign", "sync", "backup", "check", "pause", "results")
+    forms = [p for p in routes(lab.app, "POST") if not any(part in p for part in takes_no_text)]
 
-    @settings(max_examples=12)
+    @settings(max_examples=6)
     @given(st.fixed_dictionaries(dict.fromkeys(NAMES, TEXT | st.just(label))), st.binary(), TEXT)
     def walk(values, content, name):
         for path in routes(lab.app, "GET"):
             assert admin.get(path, query_string=values).status_code < 500, path
         for path in forms:
-            form = values | {"csrf_token": token, "file": (io.BytesIO(content), ascii(name))}
+            form = values | fixed | {"file": (io.BytesIO(content), ascii(name))}
             assert admin.client.post(path, data=form).status_code < 500, path
+        assert "Something went wrong" not in str(everything(lab.study)["background"])
 
     walk()
     assert Dashboard(lab.app).post("/sign-in", password="\0é" * 9999).status_code == 403

@@ -9,12 +9,11 @@ from sqlalchemy import update
 from studydb.db.tables import now, participants
 from studydb.design.items import main_items
 from studydb.io import bulk
-from studydb.participants.places import places
-from studydb.participants.roster import groups
-from studydb.payments import pay
+from studydb.participants.roster import Group
+from studydb.payments import pay, rates
 from tests.support.participant import PREVIEW, answer
 from tests.support.studies import configure
-from tests.webexp.admin.lab import words
+from tests.webexp.admin.lab import settle, words
 from thinkcost.cli.commands.people import GROUPS
 
 
@@ -30,10 +29,14 @@ def backdate(study, person, *, began, seen):
 def test_the_overview_shows_where_the_study_stands(live, admin):
     assert "once somebody usable has finished" in words(admin.get("/admin"))
     kept = live.recruit().complete(rt_ms=lambda trial: 8000 + 2000 * (trial["position"] % 2))
-    rushed = live.recruit(webdriver=True).complete(rt_ms=400)
+    rushed = live.recruit()
+    rushed.device["webdriver"] = True
+    rushed.complete(rt_ms=400)
     live.recruit().arrive().answer(3)
     stalled = live.recruit().arrive().answer(2)
-    live.stranger(kept.link | {"SESSION_ID": "c" * 24}).open()
+    again = live.prolific.start()
+    live.prolific.submissions[again.submission]["participant_id"] = kept.pid
+    live.stranger(kept.link | {"SESSION_ID": again.submission}).open()
     for _ in range(3):
         live.stranger(PREVIEW).take_part()
     backdate(live.study, kept, began=20, seen=8)
@@ -42,20 +45,21 @@ def test_the_overview_shows_where_the_study_stands(live, admin):
     model = {"backend": "transformers", "model": "HuggingFaceTB/SmolLM2-135M-Instruct"}
     configure(live.study, models={"smol": model})
 
+    assert "being summarized" in words(admin.get("/admin"))
+    settle()
     page = words(admin.get("/admin"))
     for said in (
-        "Usable people 1 of 4 1 finishers excluded",
+        "Usable participants 1 of 4 1 finisher excluded",
         "Under way 1 ",
         "Median duration 10.0 min",
         "Hourly pay $12.00",
-        "Reliability of item means 0.",
         "Block 1 open 1 0 0 1",
         "Block 2 open 0 1 1 1",
         "10 kept trials",
         "1 stalled 1 flagged 1 with a second submission",
         f"{stalled.label} 2 0 of 10 45 min ago",
         "Previews so far: 3.",
-        "smol greedy 0 of 20",
+        "smol greedy temperature 0 0 of 20",
     ):
         assert said in page
     bars = re.findall(r"<title>(\d+) from", admin.get("/admin").text)
@@ -63,9 +67,9 @@ def test_the_overview_shows_where_the_study_stands(live, admin):
 
 
 def test_slow_finishers_show_that_pay_is_too_low(live, admin):
-    assert not pay.hourly(live.study).too_low
+    assert not rates.hourly(live.study).too_low
     backdate(live.study, live.recruit().complete(), began=21, seen=1)
-    assert pay.hourly(live.study).too_low
+    assert rates.hourly(live.study).too_low
     assert "Pay is $6.00 an hour at the median 20.0 minutes" in words(admin.get("/admin"))
 
 
@@ -82,10 +86,9 @@ def test_pasting_an_id_answers_it_crashed_pay_me(live, admin):
     token = re.search(r"https://study.example.org/\?resume=(\S+)", said)[1]
     assert live.stranger({"resume": token}).join().saved == person.saved
 
-    line = re.search('name="list" value="(.*?)"', admin.post("/person/find", who=who).text)[1]
-    assert "Noted 1 bonus" in words(admin.post("/prolific/paid", list=line))
-    assert "as a bonus" in live.run("people", "show", who)
-    assert live.debts() == {}
+    person.end("RETURNED")
+    admin.post("/prolific/sync")
+    assert f"{person.pid},{debt.cents / 100:.2f}" in words(admin.post("/person/find", who=who))
     assert "Nobody here" in words(admin.post("/person/find", who="f" * 24))
 
 
@@ -107,6 +110,8 @@ def test_an_answers_file_completes_a_person(live, admin):
 
 def test_setting_aside_reopens_the_place_keeps_the_pay_and_is_logged(live, admin):
     person = live.recruit().complete()
+    admin.get("/admin")
+    settle()
     assert "10 kept trials" in words(admin.get("/admin"))
     assert "Give a reason" in words(admin.post("/person/set-aside", who=person.label, reason=" "))
     admin.post("/person/set-aside", who=person.label, reason="used a translator")
@@ -128,24 +133,13 @@ def test_setting_aside_reopens_the_place_keeps_the_pay_and_is_logged(live, admin
     assert "is not set aside" in live.run("people", "reinstate", person.pid, fails=True)
 
 
-def test_blocks_are_closed_piloted_and_opened(lab, admin):
-    for action, numbers, states in (
-        ("close", [1, 2], ["closed", "closed"]),
-        ("pilot", [2], ["closed", "pilot"]),
-        ("open", [1], ["open", "closed"]),
-    ):
-        admin.post("/blocks", action=action, block=numbers)
-        assert [block.state for block in places(lab.study)] == states
-    (lab.study.folder / "consent.md").write_text("Contact [[YOUR NAME]].")
-    assert "placeholders" in words(admin.post("/blocks", action="open", block=2))
-    assert places(lab.study)[1].state == "closed"
-
-
 def test_the_erase_button_warns_of_pay_asks_and_leaves_a_receipt(live, admin):
     person = live.recruit().complete(comment="please forget me")
     assert "They are owed pay" in words(admin.post("/person/find", who=person.pid))
     assert "Nothing was erased" in words(admin.post("/person/erase", who=person.label))
-    assert "The receipt is" in words(admin.post("/person/erase", who=person.label, sure="on"))
+    receipt = admin.post("/person/erase", who=person.label, sure="on")
+    assert "The receipt is" in words(receipt)
+    assert words(admin.get(receipt.request.full_path)) == words(receipt)
     assert admin.post("/person/find", who=person.pid).status_code == 400
     assert f"{person.pid}, code" in live.run("prolific", "sync"), "Prolific can still pay them"
     stored = b"".join(path.read_bytes() for path in live.study.folder.glob("study.db*"))
@@ -173,5 +167,5 @@ def test_a_comment_cannot_steer_the_terminal(live):
     assert not re.search("[\x1b\x9b]|\nPay: \\$500", shown)
 
 
-def test_the_command_offers_the_dashboards_groups(lab):
-    assert tuple(groups(lab.study)) == GROUPS
+def test_the_command_offers_the_dashboards_groups():
+    assert tuple(Group) == GROUPS

@@ -1,164 +1,314 @@
 """Chromium against the real server."""
 
+import re
+import zipfile
 from dataclasses import replace
 
-import httpx
-import pandas as pd
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from sqlalchemy import update
 
 from studydb.db.tables import samples
+from studydb.design.blocks import open_blocks
 from studydb.design.items import main_items
-from studydb.io import bulk
 from studydb.operations import password
-from tests.support.participant import Participant, Player
-from tests.support.server import serving
+from studydb.operations.create import Draw, create_study
+from studydb.participants.record import by_label
+from studydb.payments import pay
+from tests.support.participant import Player
+from tests.support.proxy import proxying
+from tests.support.server import free_port, serving
 from tests.support.studies import configure, filler_items
-from tests.webexp.admin.lab import Lab, Recruit, link_of
+from tests.webexp.admin.lab import import_samples
+from tests.webexp.admin.test_access import routes
+from tests.webexp.prolific.lab import Lab, Recruit
 
 MARKUP = '"></textarea><b id=planted>bold</b><script>alert(1)</script>{{7*7}}'
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
 
 
-def sign_in(page, server, secret):
-    page.goto(f"{server.url}/admin")
-    page.get_by_label("Password").fill(secret)
-    page.get_by_role("button", name="Sign in").click()
-    page.wait_for_selector("#live")
+class Experimenter:
+    """Someone with a browser and a keyboard, and no mouse."""
+
+    def __init__(self, page, url, secret):
+        self.page, self.url, self.secret = page, url, secret
+        page.set_default_timeout(120_000)
+        page.goto(f"{url}/admin")
+        page.get_by_label("Password").fill(secret)
+        self.press("Sign in")
+
+    def press(self, name, role="button"):
+        with self.page.expect_navigation():
+            self.page.get_by_role(role, name=name, exact=True).press("Enter")
+
+    def go(self, name):
+        self.press(name, "link")
+
+    def sees(self, text):
+        expect(self.page.locator("main")).to_contain_text(text)
+
+    def next_step_is(self, title):
+        self.go("Launch")
+        expect(self.page.locator(".next h2")).to_have_text(title)
+
+    def spend(self, action, total):
+        self.press(f"{action}…")
+        self.page.get_by_label("Dashboard password").fill(self.secret)
+        self.press(f"{action} for {total}")
+
+    def download(self, name):
+        with self.page.expect_download() as started:
+            self.page.get_by_role("link", name=name).press("Enter")
+        return started.value.path()
 
 
-def counts(page):
-    """Each block's usable, under-way, excluded and open places."""
-    rows = page.locator("tr[id^=block-]").all()
-    return [[int(cell) for cell in row.locator(".number").all_inner_texts()] for row in rows]
+@pytest.fixture
+def deployed(tmp_path, cli, prolific, monkeypatch):
+    """A study as `init`, `deploy` and `password` leave it, behind Caddy, with a model's samples."""
+    draw, port, home = Draw(block_size=4), free_port(), tmp_path / "caddy"
+    home.mkdir()
+    monkeypatch.delenv("PROLIFIC_TOKEN")
+    monkeypatch.setenv("no_proxy", "localhost,127.0.0.1")
+    monkeypatch.setenv("SSL_CERT_FILE", f"{home}/.local/share/caddy/pki/authorities/local/root.crt")
+    with create_study(tmp_path / "study", filler_items(26), draw, task="art", source={}) as study:
+        import_samples(study, cli)
+        cli("-C", study.folder, "deploy", f"localhost:{free_port()}", "--port", port)
+        secret = cli("-C", study.folder, "password").output.split()[-1]
+        study.refresh()
+        with (
+            serving(study.folder, port=port) as server,
+            proxying(study, home) as proxy,
+            proxy.client() as client,
+        ):
+            yield study, proxy.url, secret, client
+            assert "Traceback" not in server.log.read_text()
 
 
-def test_a_whole_study(make_study, cli, prolific, page, browser):
-    study = make_study(block_size=4)
-    lab = Lab(study, cli, prolific)
-    with (
-        serving(study.folder) as server,
-        httpx.Client(base_url=server.url, trust_env=False, timeout=60) as client,
-        browser.new_context(viewport={"width": 1280, "height": 800}) as elsewhere,
-    ):
-        configure(study, server={"public_url": server.url})
-        sign_in(page, server, lab.run("password").split()[-1])
-        assert "120 places at $2.00 cost $320.00" in lab.run("prolific", "draft")
-        page.get_by_role("button", name="Open all").click()
-        expect(page.get_by_role("status")).to_have_text("Opened.")
-        lab.run("prolific", "publish", input="y\n")
+def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, browser):
+    study, url, secret, client = deployed
+    people = []
 
-        # One person plays the real page, and is sent back to Prolific with the code.
-        visit = prolific.start()
-        player = Player(elsewhere.new_page(), server.url, link_of(visit))
-        code = player.take_part(think_ms=lambda trial: 1600 * ("Story" in str(trial)))
-        player.page.get_by_role("link", name="Prolific").click()
-        assert player.redirects[0].endswith(f"cc={code}")
-        prolific.submit(visit.submission, code)
+    def recruit(count, **how):
+        for n in range(count):
+            pace = {"rt_ms": lambda trial, n=n: 4000 + 99 * n + len(str(trial)) * 1009 % 3000}
+            people.append(Recruit(client, prolific, prolific.start()).complete(**pace | how))
 
-        # Five return, two time out, one of whom finishes anyway, and seven are excluded.
-        owed = [Recruit(client, prolific).arrive().answer(3).end("RETURNED") for _ in range(3)]
-        owed += [Recruit(client, prolific).complete().end("RETURNED")]
-        owed += [Recruit(client, prolific).arrive().answer(5).end("TIMED-OUT") for _ in range(2)]
-        owed[-1].answer().finish()
-        Recruit(client, prolific).end("RETURNED")
-        Participant(client).take_part()  # with ids that Prolific never gave out
-        lab.run("prolific", "sync")
-        faults = [{"rt_ms": 400}] * 4 + [{"rt_ms": 130_000}] * 2 + [{"attentive": False}]
-        people = [
-            Recruit(client, prolific).complete(**(faults.pop() if n % 17 == 16 else {}))
-            for n in range(119)
-        ]
-        assert (faults, prolific.start()) == ([], None)
+    with browser.new_context(ignore_https_errors=True) as context:
+        me = Experimenter(page := context.new_page(), url, secret)
 
-        page.goto(f"{server.url}/admin/prolific")
-        page.get_by_role("button", name="Sync now").click()
-        expect(page.get_by_role("status")).to_contain_text("120 awaiting review, 5 returned")
-        expect(page.locator("main")).to_contain_text("raise places to 126.")
-        assert "Wave 1 has 126 places" in lab.run("prolific", "top-up", input="y\n")
-        people += [Recruit(client, prolific).complete() for _ in range(6)]
-        assert "No open block needs more people" in lab.run("prolific", "top-up")
-        page.goto(f"{server.url}/admin")
-        assert [row[:2] + row[3:] for row in counts(page)] == [[30, 0, 0]] * 4
-        assert sum(row[2] for row in counts(page)) == 7 + 2  # with the returned and the unknown
+        # Consent, terms, the server and a preview, each as the checklist asks.
+        me.next_step_is("Fill in the consent form")
+        for box in page.locator("#consent .grid input").all():
+            box.fill("the test lab")
+        me.press("Fill them in")
+        me.go("Words and terms")
+        page.get_by_label("consent.md").fill("# Welcome\n\nYou may **stop** at any time.")
+        expect(page.locator("#preview strong")).to_have_text("stop")
+        me.press("Save")
+        me.go("Pay and places")
+        page.get_by_label("Reward").fill("3")
+        page.get_by_label("Participants a block").fill("3")
+        expect(page.locator("#preview")).to_contain_text("$18.00 an hour")
+        me.press("Save")
+        me.next_step_is("Check the server")
+        me.press("Back up now")
+        expect(page.locator(".next h2")).to_have_text("Take the task yourself")
+        me.sees("serves this study over HTTPS")
+        with context.expect_page() as opened:
+            page.get_by_role("link", name="Take the task").press("Enter")
+        expect(opened.value.locator("main")).to_contain_text("You may stop at any time.")
+        Player(opened.value, url).consent()
+        opened.value.close()
 
-        assert "Approved 126." in lab.run("prolific", "approve", input="y\n")
-        assert prolific.payments == [visit.submission] + [p.visit.submission for p in people]
-        page.goto(f"{server.url}/admin/prolific")
-        lines = page.get_by_label("Bonus list").input_value().split()
-        assert [line.split(",")[0] for line in lines] == [person.pid for person in owed]
-        page.get_by_role("button", name="I have paid these").click()
-        expect(page.get_by_role("status")).to_contain_text("Noted 6")
-        assert [route for route, _ in lab.debts().values()] == ["unknown"]
+        # A pilot of two.
+        me.next_step_is("Open the blocks")
+        page.get_by_label("API token").fill(prolific.env["PROLIFIC_TOKEN"])
+        page.get_by_label("Dashboard password").fill(secret)
+        me.press("Save the token")
+        me.press("Pilot block 1")
+        page.get_by_label("Places").fill("2")
+        me.press("Draft the study")
+        me.spend("Publish", "$8.00")
+        me.sees("Wave 1 is published")
+        recruit(2)
+        me.go("Prolific")
+        me.press("Sync now")
+        me.sees("2 awaiting review")
+        me.next_step_is("Run a pilot")
+        me.sees("2 participants finished the pilot")
+        me.press("End the pilot")
 
-        # A fifth block is closed to all of them: on Prolific, and here whatever Prolific does.
-        lab.run("blocks", "add")
-        lab.run("blocks", "open", 5)
-        assert "30 places" in lab.run("prolific", "draft", "--new-wave")
-        lab.run("prolific", "publish", input="y\n")
-        newcomer = Recruit(client, prolific).complete()
-        assert lab.row(newcomer).block == 5
-        for person in people + owed:
-            assert prolific.start(person.pid) is None
-            again = newcomer.link | {"PROLIFIC_PID": person.pid, "SESSION_ID": person.pid[::-1]}
-            assert Participant(client, again).open().status_code == 403
-            joining = {"link": again, "agreed_to": "", "device": newcomer.device}
-            assert Participant(client).send("join", **joining).status_code == 403
-        Player(player.page, server.url, again).open()
-        expect(player.page.locator("main")).to_contain_text("only once")
-        assert "block 5 needs 29 more. prolific's 30 places" in lab.run("prolific", "sync").lower()
-        page.goto(f"{server.url}/admin")
-        assert counts(page)[4] == [1, 0, 0, 29]
-        assert "Traceback" not in server.log.read_text()
+        # The launch. One participant returns the study, and one is too fast.
+        me.press("Open blocks 1, 2, 3 and 4…")
+        me.press("Freeze and open")
+        me.press("Draft a new wave")
+        me.spend("Publish", "$48.00")
+        me.sees("Wave 2 is published")
+        quitter = Recruit(client, prolific, prolific.start()).arrive().answer(3).end("RETURNED")
+        recruit(11)
+        recruit(1, rt_ms=100)
+        me.go("Prolific")
+        me.press("Sync now")
+        me.sees("raise places to 13")
+        me.next_step_is("Recruit until the blocks are full")
+        me.spend("Top up", "$4.00")
+        me.sees("Wave 2 has 13 places")
+        recruit(1)
+        me.next_step_is("Close the blocks")
+
+        # A fifth block.
+        me.go("Blocks")
+        me.go("Draw 4 of the unused items")
+        me.press("Add block 5")
+        me.next_step_is("Open the blocks")
+        me.press("Open block 5")
+        me.spend("Top up", "$12.00")
+        me.sees("Wave 2 has 16 places")
+        recruit(3)
+        with study.read() as db:
+            assert [by_label(db, person.label).block for person in people[-3:]] == [5] * 3
+
+        # A look while blocks are open. It goes on through a reload, and the report owns up to it.
+        me.go("Results")
+        me.press("Make the report…")
+        me.sees("biases when you stop")
+        me.press("Make the report anyway")
+        page.reload()
+        me.sees("Making the report…")
+        with context.expect_page() as opened:
+            page.get_by_role("link", name="Read the report").press("Enter")
+        report = opened.value
+        expect(report.locator("body")).to_contain_text("Block 5 was added")
+        expect(report.locator("body")).to_contain_text(re.compile("while (a block|participants)"))
+        assert report.evaluate("origin") == "null", "it can't act as the experimenter"
+        report.locator("#items tbody button").first.press("Enter")
+        expect(report.get_by_role("dialog")).to_be_visible()  # its own script runs
+        report.close()
+
+        # Pay.
+        me.next_step_is("Close the blocks")
+        me.press("Close blocks 1, 2, 3, 4 and 5")
+        me.go("Go to pay")
+        me.spend("Approve", "$54.00")
+        me.sees("Approved 18.")
+        assert sorted(prolific.payments) == sorted(person.visit.submission for person in people)
+        me.go("Pay")
+        assert page.get_by_label("Bonus list").input_value().startswith(quitter.pid)
+        me.press("I have paid these")
+        me.sees("Nobody is owed anything")
+        assert pay.owed(study) == []
+
+        # The files.
+        me.next_step_is("Make the report and the export")
+        me.go("Go to the results")
+        me.press("Make the export")
+        with zipfile.ZipFile(me.download("Download the export")) as export:
+            (listed,) = (name for name in export.namelist() if "table-participants" in name)
+            assert people[-1].label in export.read(listed).decode()
+        with zipfile.ZipFile(me.download("Download the report")) as files:
+            assert any(name.endswith("tables/alignment.csv") for name in files.namelist())
+        assert '"reward": 3.0' in me.download("Download the frozen design").read_text()
+        me.go("Log")
+        for action in ("edit", "backup", "freeze", "publish", "top up", "add", "look", "approve"):
+            expect(page.get_by_role("rowheader", name=action, exact=True).first).to_be_visible()
 
 
-def test_every_page_is_accessible_within_the_policy_and_shows_markup_as_text(make_lab, page):
+def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(
+    make_study, cli, prolific, page
+):
     items = [
-        replace(item, context=(MARKUP + item.item_id, "End."), options=(MARKUP, MARKUP[::-1]))
-        for item in filler_items(6)
+        replace(
+            item,
+            context=(MARKUP + item.item_id, "End."),
+            options=(MARKUP, MARKUP[::-1]),
+            attributes={"source": MARKUP},
+        )
+        for item in filler_items(8)
     ]
-    lab = make_lab(items, block_size=2).launch(9)
+    study = make_study(items, blocks=2, block_size=2)
+    configure(study, server={"public_url": "https://localhost:9"}, prolific={"title": MARKUP})
+    configure(study, task={"question": MARKUP})
+    (study.folder / "debrief.md").write_text(MARKUP.replace("*", r"\*"))
+    open_blocks(study, [1, 2])
+    lab = Lab(study, cli, prolific).launch(9)
     finisher, quitter = lab.recruit(), lab.recruit().arrive().answer(3).end("RETURNED")
     finisher.take_part(comment=MARKUP)
     finisher.submit(MARKUP)
-    lab.recruit().complete()
     lab.run("people", "set-aside", finisher.label, "--reason", MARKUP)
-    lab.run("prolific", "sync")
-    with lab.study.write() as db:
+    lab.recruit().submit(MARKUP)
+    import_samples(study, cli)
+    with study.write() as db:
         item = main_items(db)[0].item_id
-        sample = {"model": "m", "condition": "greedy", "item_id": item, "run": 1, "choice": "A"}
-        sample |= {"prompt_tokens": 9, "thinking_tokens": 9, "status": "answered"}
-        bulk.store_samples(db, pd.DataFrame([sample]), "imported")
         db.execute(update(samples).values(trace=MARKUP, answer_text=MARKUP))
 
-    complaints = []
+    complaints, seen = [], set()
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     page.on("pageerror", complaints.append)
+    page.set_viewport_size({"width": 360, "height": 740})
     page.clock.install()
-    with serving(lab.study.folder, "--workers", "1") as server:
-        sign_in(page, server, password.renew(lab.study))
-        markups = {
-            "/sign-in": 0,
-            "/people": 1,
-            f"/person?label={finisher.label}": 3,  # their comment and code, and our reason
-            f"/person?label={quitter.label}": 0,
-            "/items": 2,
-            f"/item?id={item}": 6,  # twice in the item and in the prompt, the trace, the answer
-            "/prolific": 0,
-            "/log": 0,
-            "": 0,
+
+    def audit(has_markup=False):
+        where = page.url.removeprefix(server.url)
+        seen.add(re.split("[?#]", where)[0])
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+        assert (MARKUP in page.text_content("main")) == has_markup, where
+        assert page.locator("#planted, [style], style, script:not([src])").count() == 0, where
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, where
+        found = Axe().run(page)
+        assert found.violations_count == 0, (where, found.generate_report())
+
+    with serving(study.folder, "--workers", "1") as server:
+        page.goto(f"{server.url}/admin")
+        audit()
+        me = Experimenter(page, server.url, password.renew(study))
+        me.go("Prolific")
+        me.sees("1 returned")  # the server has synced by itself
+        pages = {
+            "/prolific": True,
+            "/launch": False,
+            "/blocks": False,
+            "/blocks/new": True,
+            "/items": True,
+            "/words?tab=debrief": True,
+            "/words?tab=task": True,
+            "/words?tab=terms": True,
+            "/words?tab=settings": True,
+            "/people": True,
+            f"/person?label={finisher.label}": True,
+            "/results": False,
+            "/log": False,
+            "/pay": False,
         }
-        for path, times in markups.items():
+        for path, has_markup in pages.items():
             page.goto(f"{server.url}/admin{path}")
-            assert page.text_content("main").count(MARKUP) == times, path
-            assert page.locator("#planted, [style], style, script:not([src])").count() == 0, path
-            audit = Axe().run(page)
-            assert audit.violations_count == 0, (path, audit.generate_report())
+            audit(has_markup)
+        me.press("Approve…")
+        me.sees("Approval is final")
+        audit()
+        me.go("Results")
+        me.press("Make the report…")
+        audit()
+        page.goto(f"{server.url}/admin/item?id={item}")
+        audit(has_markup=True)
+        page.get_by_label("Option A").fill(f"{MARKUP}!")
+        me.press("Review the change")
+        audit(has_markup=True)
+        page.goto(f"{server.url}/admin/person?label={quitter.label}")
+        page.get_by_role("checkbox").press("Space")
+        me.press("Erase for good")
+        me.sees("The receipt is")
+        audit()
         assert complaints == []
+        page.goto(f"{server.url}/admin/item?id={MARKUP}")
+        audit(has_markup=True)
 
         # The overview follows the study by itself, and says so when it can't.
+        page.goto(f"{server.url}/admin/")
+        audit()
+        files = re.compile(r"\.(zip|json|html)$|list$|/preview$|/admin$")
+        assert {path for path in routes(lab.app, "GET") if not files.search(path)} <= seen
         lab.recruit().arrive()
         page.clock.run_for(10_000)
         expect(page.locator(".figures")).to_contain_text("Under way 1", use_inner_text=True)

@@ -5,7 +5,7 @@ import click
 from studydb.phrases import harmless
 from thinkcost.cli import main, open_study
 
-GROUPS = ("all", "under-way", "stalled", "excluded", "flagged", "repeated", "commented")
+GROUPS = ("all", "under-way", "stalled", "excluded", "pilot", "flagged", "repeated", "commented")
 
 
 @main.command()
@@ -22,16 +22,16 @@ def password() -> None:
 def show_log() -> None:
     """Show what was done to the study, oldest first."""
     from studydb.db import log
-    from thinkcost.webexp.admin.words import moment, particulars
+    from thinkcost.webexp.admin.words import moment
 
     with open_study().read() as db:
         for entry in log.entries(db):
-            click.echo(f"{moment(entry.at)}  {entry.action}  {particulars(entry.detail)}".rstrip())
+            click.echo(f"{moment(entry.at)}  {entry.action}  {entry.particulars}".rstrip())
 
 
 @main.group()
 def people() -> None:
-    """Look people up, and set them aside.
+    """Look participants up, and set them aside.
 
     WHO is a Prolific id, a submission id or the label that the dashboard shows.
     """
@@ -40,21 +40,22 @@ def people() -> None:
 @people.command("list")
 @click.argument("group", type=click.Choice(GROUPS), default="all")
 def list_people(group: str) -> None:
-    """List people, newest first."""
-    from studydb.participants.places import places
-    from studydb.participants.roster import groups, roll
+    """List participants, newest first."""
+    from studydb.participants.roster import Group, list_group
     from thinkcost.cli.terminal import show_table
-    from thinkcost.webexp.admin.words import progress, standing
 
-    study = open_study()
-    places(study)  # brings the verdicts up to the rules
-    with study.read() as db:
-        found = roll(db, study, groups(study)[group])
+    found = [(entry, entry.participant) for entry in list_group(open_study(), Group(group))]
     show_table(
-        ["Label", "Standing", "Block", "Trials", "Flags"],
+        ["Label", "Status", "Block", "Trials", "Flags"],
         [
-            (harmless(p.label), standing(p), p.block or "", progress(p), " ".join(p.flags))
-            for p in found
+            (
+                harmless(one.label),
+                entry.status,
+                one.block or "",
+                entry.progress,
+                " ".join(one.flags),
+            )
+            for entry, one in found
         ],
     )
     if not found:
@@ -64,24 +65,25 @@ def list_people(group: str) -> None:
 @people.command()
 @click.argument("who")
 def show(who: str) -> None:
-    """Show what is saved of one person, their resume link and what they are owed."""
+    """Show what is saved of one participant, their resume link and what they are owed."""
     from thinkcost.webexp.admin.profile import profile
 
     found = profile(open_study(), who)
+    participant = found.entry.participant
     more = {
-        "Comment": found.person.comment,
+        "Comment": participant.comment,
         "Pay": found.pay,
-        "As a bonus": found.bonus_line,
+        "As a bonus": found.account and found.account.bonus_line,
         "Resume link": found.resume_link,
     }
-    for name, value in ({"Label": found.person.label} | found.facts | more).items():
+    for name, value in ({"Label": participant.label} | found.facts | more).items():
         if value:
             click.echo(harmless(f"{name + ':':<20}{value}"))
 
 
 @people.command("set-aside")
 @click.argument("who")
-@click.option("--reason", required=True, help="Why. It is kept with the person.")
+@click.option("--reason", required=True, help="Why. It is kept with the participant.")
 def set_aside(who: str, reason: str) -> None:
     """Leave someone out of the analysis and reopen their place. They are still paid."""
     from studydb.participants.roster import set_aside

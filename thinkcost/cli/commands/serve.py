@@ -1,5 +1,3 @@
-from typing import Any
-
 import click
 
 from thinkcost.cli import main, study_folder
@@ -23,12 +21,13 @@ from thinkcost.cli import main, study_folder
 def serve(port: int, workers: int) -> None:
     """Serve the task and the dashboard, until Ctrl+C."""
     from studydb.study import Study
+    from thinkcost.webexp import routine
     from thinkcost.webexp.app import create_app
     from thinkcost.webexp.server import Server, listen
     from thinkcost.webexp.task.links import preview_link
 
     study = Study.open_to_serve(study_folder())
-    app = create_app(study, _reliability)
+    app = create_app(study)
     listener = listen(port)
     study.close()
     here = f"http://127.0.0.1:{port}"
@@ -36,11 +35,4 @@ def serve(port: int, workers: int) -> None:
     click.echo(f"Dashboard:              {here}/admin")
     if study.settings_error:
         click.echo(f"Serving the last good settings. {study.settings_error}", err=True)
-    Server(app, listener, workers).run()
-
-
-def _reliability(trials: Any) -> float | None:
-    """A worker loads SciPy only once the dashboard asks for this."""
-    from thinkcost.analysis.live import reliability
-
-    return reliability(trials)
+    Server(app, listener, workers, after_fork=lambda: routine.start(study)).run()

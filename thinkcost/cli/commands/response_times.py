@@ -1,0 +1,26 @@
+"""What the dashboard runs in the background for its overview."""
+
+from thinkcost.cli import main, open_study
+
+BINS = 36
+
+
+@main.command(hidden=True)
+def summarize_response_times() -> None:
+    """Store the histogram of response times, and the reliability of item means."""
+    import numpy as np
+
+    from studydb.frames import load_trials
+    from studydb.operations import response_times
+    from thinkcost.analysis.live import reliability
+
+    study = open_study()
+    summary = response_times.Summary(stamp=response_times.stamp(study))
+    trials = load_trials(study)
+    seconds = trials.loc[(trials["excluded"] == "") & (trials["rt_ms"] > 0), "rt_ms"] / 1000
+    if not seconds.empty:
+        edges = np.geomspace(seconds.min() / 1.2, seconds.max() * 1.2, BINS + 1)
+        summary.median_s, summary.edges_s = float(seconds.median()), edges.tolist()
+        summary.counts = np.histogram(seconds, edges)[0].tolist()
+        summary.reliability = reliability(trials)
+    response_times.store(study, summary)

@@ -1,0 +1,110 @@
+"""The steps from a new study to its results, and how far this study has come."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from studydb.db import log
+from studydb.design.blocks import State
+from studydb.design.freeze import is_frozen
+from studydb.operations import background, outputs, preflight
+from studydb.operations.preflight import Finding, Level
+from studydb.participants import roster
+from studydb.participants.places import places
+from studydb.payments import pay, rates
+from studydb.study import Study
+from thinkcost.webexp.prolific.client import has_token
+
+
+class Mark(StrEnum):
+    DONE = "done"
+    TO_DO = "to do"
+    OPTIONAL = "optional"
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str  # its part of the launch page
+    title: str
+    mark: Mark
+
+
+class Checklist:
+    """The facts that the steps turn on. None of them takes the network."""
+
+    def __init__(self, study: Study) -> None:
+        self.blocks = places(study)
+        with study.read() as db:
+            self.frozen = is_frozen(db)
+            self.previews = roster.count_previews(db)
+            self.pilots = roster.count_pilots(db, study)
+            self._last_move = next(iter(log.newest(db, "add", "open", "close")), None)
+        self.content = preflight.run_check(preflight.content, study)
+        self.rate = rates.hourly(study)
+        self.fair_pay = preflight.run_check(preflight.fair_pay, study)
+        local = (preflight.secrets, preflight.disk, preflight.backups)
+        self.server = [preflight.run_check(check, study) for check in local]
+        self.address = background.latest(study, background.Work.ADDRESS)
+        self.has_token = has_token(study)
+        self.pay = pay.summary(study)
+        self.outputs = outputs.report(study), outputs.export(study)
+        self.target = study.settings.design.people_per_block
+
+    def numbers(self, state: State) -> list[int]:
+        return [block.block for block in self.blocks if block.state == state]
+
+    @property
+    def unopened(self) -> list[int]:
+        """Closed blocks that nobody has answered."""
+        closed = (block for block in self.blocks if block.state == State.CLOSED)
+        return [block.block for block in closed if not block.taken + block.excluded]
+
+    @property
+    def missing(self) -> int:
+        """Usable participants that the open blocks still need."""
+        return sum(max(0, self.target - b.usable) for b in self.blocks if b.state == State.OPEN)
+
+    @property
+    def piloted(self) -> int:
+        return sum(count.finished for count in self.pilots.values())
+
+    @property
+    def steps(self) -> list[Step]:
+        frozen, last = self.frozen, self._last_move
+        is_piloting = bool(self.numbers(State.PILOT))
+        is_over = frozen and not self.numbers(State.OPEN) and not is_piloting
+        is_reached = not self.address or self.address.state != background.State.FAILED
+        has_new_block = bool(last and last.action == "add")
+        is_written = all(
+            made and not made.holds_erased and last and made.made_at > last.at
+            for made in self.outputs
+        )
+        pilot = Mark.TO_DO if is_piloting else Mark.DONE if self.piloted else Mark.OPTIONAL
+        return [
+            Step("consent", "Fill in the consent form", _mark(_pass(self.content))),
+            Step("terms", "Set the pay and places", _mark(_pass(self.fair_pay))),
+            Step("server", "Check the server", _mark(_pass(*self.server) and is_reached)),
+            Step(
+                "preview", "Take the task yourself", _mark(self.previews or self.pilots or frozen)
+            ),
+            Step("token", "Connect Prolific", Mark.DONE if self.has_token else Mark.OPTIONAL),
+            Step("pilot", "Run a pilot", pilot),
+            Step("open", "Open the blocks", _mark(frozen and not has_new_block)),
+            Step(
+                "recruit", "Recruit until the blocks are full", _mark(frozen and not self.missing)
+            ),
+            Step("close", "Close the blocks", _mark(is_over)),
+            Step("pay", "Pay everyone", _mark(is_over and not self.pay.owed.people)),
+            Step("results", "Make the report and the export", _mark(is_over and is_written)),
+        ]
+
+    @property
+    def next_step(self) -> Step | None:
+        return next((step for step in self.steps if step.mark == Mark.TO_DO), None)
+
+
+def _pass(*findings: Finding) -> bool:
+    return all(finding.level != Level.FAIL for finding in findings)
+
+
+def _mark(is_done: object) -> Mark:
+    return Mark.DONE if is_done else Mark.TO_DO

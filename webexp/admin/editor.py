@@ -1,0 +1,176 @@
+"""Editing the study's words and terms, beside a preview."""
+
+from dataclasses import dataclass
+
+from flask import Blueprint, abort, flash, render_template, request
+from flask.typing import ResponseReturnValue
+
+from studydb.design import wording
+from studydb.design.blocks import shown_items
+from studydb.design.freeze import deviations, is_frozen
+from studydb.errors import StudyError
+from studydb.operations import edit, hosts
+from studydb.operations.edit import File, Text
+from studydb.payments import rates
+from studydb.settings import parse_settings
+from studydb.study import Study
+from thinkcost.webexp.admin.fields import Field
+from thinkcost.webexp.admin.forms import ask, is_confirmed, require_password, to_page
+from thinkcost.webexp.current import current_study
+from thinkcost.webexp.task.markup import render_markdown
+from thinkcost.webexp.task.page import render_text_preview
+
+blueprint = Blueprint("editor", __name__)
+
+
+@dataclass(frozen=True)
+class Tab:
+    title: str
+    file: File
+    fields: tuple[Field, ...] = ()  # with none, the whole file is edited
+
+
+TABS = {
+    "consent": Tab("Consent", File.CONSENT),
+    "instructions": Tab("Instructions", File.INSTRUCTIONS),
+    "debrief": Tab("Debrief", File.DEBRIEF),
+    "task": Tab(
+        "Question and keys",
+        File.SETTINGS,
+        (
+            Field("task.context_labels", "Labels of the context lines"),
+            Field("task.question", "Question"),
+            Field("task.option_label", "Name of an option"),
+            Field("task.keys", "Keys"),
+            Field("task.comprehension.question", "Comprehension question"),
+            Field("task.comprehension.options", "Its options"),
+            Field("task.comprehension.answer", "Its correct answer"),
+        ),
+    ),
+    "terms": Tab(
+        "Pay and places",
+        File.SETTINGS,
+        (
+            Field("prolific.reward", "Reward"),
+            Field("prolific.currency", "Currency"),
+            Field("prolific.minutes", "Minutes"),
+            Field("design.people_per_block", "Participants a block"),
+            Field("prolific.title", "Title"),
+            Field("prolific.description", "Description", is_long=True),
+            Field("prolific.countries", "Countries"),
+            Field("prolific.first_languages", "First languages"),
+            Field("prolific.project", "Prolific project"),
+        ),
+    ),
+    "settings": Tab("All settings", File.SETTINGS),
+}
+
+
+@blueprint.get("/words")
+def page() -> ResponseReturnValue:
+    study, name = current_study(), _tab_name()
+    tab = TABS[name]
+    stored = edit.read_file(study, tab.file)
+    typed = {"version": stored.version, "content": stored.content}
+    if tab.fields:
+        try:
+            settings = parse_settings(stored.content)
+        except StudyError:
+            return to_page("editor.page", tab="settings")
+        typed |= {field.key: field.shown(settings) for field in tab.fields}
+    return _editor(name, typed)
+
+
+@blueprint.post("/words")
+def save() -> ResponseReturnValue:
+    """A refusal shows the form again, so that nothing typed is lost."""
+    study, name = current_study(), _tab_name()
+    tab = TABS[name]
+    try:
+        edited, changed = _edited(tab)
+        # The settings name code to run and where keys are sent, so a stolen session is not enough.
+        if name == "settings":
+            require_password()
+        tried = edit.try_out(study, tab.file, edited)
+        new = _new_deviations(study, tried)
+        if new and name != "settings" and not is_confirmed():  # asking would echo its password
+            reason = "The design is frozen, so the report will list this as a deviation:"
+            return ask("Depart from the frozen design?", "Save as a deviation", reason, *new)
+        is_saved = edit.write_file(study, tab.file, edited, changed)
+    except StudyError as error:
+        return _editor(name, request.form.to_dict(), error), 400
+    flash(f"Saved in {tab.file}." if is_saved else "Nothing had changed.")
+    for deviation in new:
+        flash(f"Now a deviation from the frozen design: {deviation}", "warn")
+    return to_page("editor.page", tab=name)
+
+
+@blueprint.post("/words/preview")
+def preview() -> str:
+    """Of what is typed and not yet saved."""
+    study, name = current_study(), _tab_name()
+    tab = TABS[name]
+    try:
+        content = _edited(tab)[0].content
+        if request.form.get("whole_page") and tab.file != File.SETTINGS:
+            return render_text_preview(study, name, content)
+        return _preview(name, study.with_file(tab.file, content))
+    except StudyError as error:
+        return render_template("admin/preview.html", error=error)
+
+
+def _tab_name() -> str:
+    name = request.values.get("tab", "consent")
+    return name if name in TABS else abort(404)
+
+
+def _edited(tab: Tab) -> tuple[Text, list[str]]:
+    """The file as the form would leave it, and the settings that it changes."""
+    version = request.form["version"]
+    if not tab.fields:
+        return Text(request.form["content"], version), []
+    stored = edit.read_unchanged(current_study(), tab.file, version)
+    settings = parse_settings(stored.content)
+    typed = {field: field.read(request.form[field.key]) for field in tab.fields}
+    changes = {f.key: value for f, value in typed.items() if value != f.read(f.shown(settings))}
+    return edit.with_settings(stored, changes), list(changes)
+
+
+def _new_deviations(study: Study, edited: Study) -> list[str]:
+    known = deviations(study)
+    return [deviation for deviation in deviations(edited) if deviation not in known]
+
+
+def _editor(name: str, typed: dict[str, str], error: StudyError | None = None) -> str:
+    study = current_study()
+    with study.read() as db:
+        frozen = is_frozen(db)
+    return render_template(
+        "admin/editor.html",
+        tabs=TABS,
+        name=name,
+        typed=typed,
+        error=error,
+        is_conflict=isinstance(error, edit.Conflict),
+        frozen=frozen,
+        elsewhere=hosts.others(study),
+        preview=_preview(name, study),
+    )
+
+
+def _preview(name: str, study: Study) -> str:
+    texts = {
+        "consent": study.consent,
+        "instructions": study.wording.instructions,
+        "debrief": study.debrief,
+    }
+    with study.read() as db:
+        item = next((item for item in shown_items(db, [1]) if item.has_text), None)
+    return render_template(
+        "admin/preview.html",
+        name=name,
+        study=study,
+        text=name in texts and render_markdown(texts[name]),
+        stimulus=item and wording.stimulus(study.wording, item),
+        rate=rates.advertised(study),
+    )

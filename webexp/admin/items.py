@@ -1,0 +1,73 @@
+"""Reading items, and mending one."""
+
+from flask import Blueprint, abort, flash, render_template, request
+from flask.typing import ResponseReturnValue
+
+from studydb.design import blocks, mending, wording
+from studydb.design.freeze import is_frozen
+from studydb.design.items import PRACTICE, Item, block_items, find_item
+from studydb.errors import StudyError
+from studydb.models.item_replies import first_replies
+from thinkcost.webexp.admin.forms import PAGE_ROWS, is_confirmed, rows_skipped, to_page
+from thinkcost.webexp.current import current_study
+
+REPLIES_SHOWN = 20
+
+blueprint = Blueprint("items", __name__)
+
+
+@blueprint.get("/items")
+def page() -> str:
+    block, skip = request.args.get("block", 1, type=int), rows_skipped()
+    with current_study().read() as db:
+        numbers = [PRACTICE, *blocks.states(db)]
+        found = block_items(db, block) if block in numbers else []
+    return render_template(
+        "admin/items.html",
+        block=block,
+        numbers=numbers,
+        items=found[skip : skip + PAGE_ROWS],
+        skip=skip,
+        total=len(found),
+    )
+
+
+@blueprint.get("/item")
+def item() -> str:
+    study, found = current_study(), _find(request.args["id"])
+    with study.read() as db:
+        replies = first_replies(db, found, REPLIES_SHOWN)
+    return render_template(
+        "admin/item.html",
+        item=found,
+        stimulus=found.has_text and wording.stimulus(study.wording, found),
+        prompt=found.has_text and wording.prompt(study.wording, found),
+        replies=replies,
+        most=REPLIES_SHOWN,
+    )
+
+
+@blueprint.post("/item/mend")
+def mend() -> ResponseReturnValue:
+    study, found = current_study(), _find(request.form["id"])
+    mended = mending.with_lines(found, request.form.getlist("line"))
+    if (answer := request.form["answer"]) != found.answer:
+        mended = mending.with_answer(mended, answer)
+    if request.form["version"] != str(found.version):
+        raise StudyError(f"Item `{found.item_id}` was mended meanwhile. Look at it again.")
+    if mended == found:
+        raise StudyError("That changes nothing.")
+    if not is_confirmed():
+        with study.read() as db:
+            frozen = is_frozen(db)
+        return render_template("admin/mend.html", old=found, new=mended, frozen=frozen)
+    stored = mending.mend(study, mended)
+    flash(f"The item is now at version {stored.version}.")
+    return to_page("items.item", id=stored.item_id)
+
+
+def _find(item_id: str) -> Item:
+    if "\0" in item_id:  # which PostgreSQL can't compare
+        abort(404)
+    with current_study().read() as db:
+        return find_item(db, item_id)

@@ -1,0 +1,116 @@
+"""Making and handing out the report, the export and the frozen design. Never a backup."""
+
+from flask import Blueprint, Response, abort, render_template, request, send_file
+from flask.typing import ResponseReturnValue
+
+from studydb.db import log
+from studydb.design import blocks
+from studydb.design.freeze import FROZEN_FILE, frozen_design, frozen_text
+from studydb.design.items import main_items
+from studydb.operations import background, outputs
+from studydb.operations.background import Work
+from studydb.operations.outputs import Output
+from thinkcost.webexp.admin import words
+from thinkcost.webexp.admin.forms import ask, download, is_confirmed, start, to_page
+from thinkcost.webexp.current import current_study
+
+# The report needs its inline script. In a sandbox it has an origin of its own, so nothing in it
+# can act as the experimenter. Browsers refuse a sandboxed page that has an opener policy.
+REPORT_HEADERS = {
+    "Content-Security-Policy": (
+        "sandbox allow-scripts allow-modals; default-src 'none'; script-src 'unsafe-inline'; "
+        "style-src 'unsafe-inline'; img-src data:; font-src data:; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "unsafe-none",
+    "Cache-Control": "no-store",
+}
+
+blueprint = Blueprint("results", __name__)
+
+
+@blueprint.get("/results")
+def page() -> str:
+    study = current_study()
+    with study.read() as db:
+        looks = log.count(db, "look")
+        is_mended = any(item.version > 1 for item in main_items(db))
+    return render_template(
+        "admin/results.html",
+        report=outputs.report(study),
+        export=outputs.export(study),
+        reporting=background.latest(study, Work.REPORT),
+        exporting=background.latest(study, Work.EXPORT),
+        frozen=frozen_design(study),
+        open_blocks=_open_blocks(),
+        looks=looks,
+        is_mended=is_mended,
+    )
+
+
+@blueprint.post("/results/report")
+def make_report() -> ResponseReturnValue:
+    study = current_study()
+    if (numbers := _open_blocks()) and not is_confirmed():
+        return ask(
+            "Look at the results while participants can still join?",
+            "Make the report anyway",
+            f"The study is still open, in {words.blocks(numbers)}. Seeing the results biases when "
+            "you stop recruiting, and that makes false findings likelier.",
+            "The look will be noted in the log, and in this and every later report.",
+        )
+    options = ["--pool-versions"] if request.form.get("pool_versions") else []
+    if (old_trials := request.form.get("old_trials")) in ("pool", "drop"):
+        options += ["--old-trials", old_trials]
+    start(Work.REPORT, lambda _: outputs.make_report(study, options))
+    return to_page("results.page")
+
+
+@blueprint.post("/results/export")
+def make_export() -> ResponseReturnValue:
+    study, with_text = current_study(), bool(request.form.get("with_text"))
+    start(Work.EXPORT, lambda _: outputs.make_export(study, with_text=with_text))
+    return to_page("results.page")
+
+
+@blueprint.get("/results/report.html")
+def read_report() -> Response:
+    response = send_file(_ready(outputs.report(current_study())).folder / outputs.REPORT_PAGE)
+    response.headers.update(REPORT_HEADERS)
+    return response
+
+
+@blueprint.get("/results/report.zip")
+def report_zip() -> Response:
+    return _zip(_ready(outputs.report(current_study())), "report")
+
+
+@blueprint.get("/results/export.zip")
+def export_zip() -> Response:
+    return _zip(_ready(outputs.export(current_study())), "export")
+
+
+@blueprint.get(f"/results/{FROZEN_FILE}")
+def frozen() -> Response:
+    study = current_study()
+    if frozen_design(study) is None:
+        abort(404, "The design is frozen when the first block opens.")
+    return download(frozen_text(study), FROZEN_FILE, "application/json")
+
+
+def _open_blocks() -> list[int]:
+    with current_study().read() as db:
+        return [n for n, state in blocks.states(db).items() if state == blocks.State.OPEN]
+
+
+def _ready(output: Output | None) -> Output:
+    if output is None:
+        abort(404, "That has not been made yet.")
+    if output.holds_erased:
+        abort(410, "That was made before a participant was erased. Make it again.")
+    return output
+
+
+def _zip(output: Output, kind: str) -> Response:
+    name = f"{kind}-{output.made_at:%Y-%m-%d}"
+    return download(outputs.zipped(output.folder, name), f"{name}.zip", "application/zip")
