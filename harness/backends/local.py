@@ -7,15 +7,21 @@ from itertools import takewhile
 
 from studydb.errors import StudyError
 from studydb.models.panel import Request
+from studydb.models.samples import Reply
 from studydb.settings.models import Model, Sampling
 from thinkcost.harness.backends import Outcome
-from thinkcost.harness.parsing.replies import Reply, one_line
+from thinkcost.harness.parsing.replies import one_line
 from thinkcost.harness.tokenizer import Tokenizer
 
 
 def check_conditions(model: Model, tokenizer: Tokenizer, samplings: Mapping[str, Sampling]) -> None:
     """Refuse a condition that the model's template or markers can't bring about."""
     for name, sampling in samplings.items():
+        if sampling.effort and tokenizer.render("", "low") == tokenizer.render("", "high"):
+            raise StudyError(
+                f"`{name}` has {sampling.effort} effort, but the chat template of {model.hub_id} "
+                "has no levels of effort."
+            )
         if sampling.thinking is False and not tokenizer.can_switch_thinking_off:
             raise StudyError(
                 f"`{name}` switches thinking off, but the chat template of {model.hub_id} "
@@ -37,7 +43,7 @@ class Draft:
         self.request, self.prompt_ids = request, prompt_ids
         self.ids: list[int] = []
         self._end = min(len(prompt_ids) + request.sampling.max_tokens, context)
-        self._opener, self._closer = tokenizer.think_tags or (None, None)
+        self._tags = tokenizer.think_tags
         self._is_thinking = tokenizer.ends_with_opener(prompt_ids)
         # With thinking off, a trace that the model opens all the same is closed at once.
         self._budget = 0 if request.sampling.thinking is False else request.sampling.thinking_budget
@@ -52,11 +58,12 @@ class Draft:
 
     def add(self, token: int) -> int:
         """Give the token that was added: this one, or the closer once the budget is spent."""
-        if self._closer is not None and self._budget is not None:
+        if self._tags and self._budget is not None:
+            opener, closer = self._tags
             if self._is_thinking and self._budget == 0:
-                token = self._closer
-            if token in (self._opener, self._closer):
-                self._is_thinking = token == self._opener
+                token = closer
+            if token in self._tags:
+                self._is_thinking = token == opener
             elif self._is_thinking:
                 self._budget -= 1
         self.ids.append(token)

@@ -8,12 +8,12 @@ from typing import Self
 from studydb.design.formats import response_format
 from studydb.errors import StudyError
 from studydb.models.panel import Request
-from studydb.models.samples import Reading
+from studydb.models.samples import Reading, Reply
 from studydb.models.status import Status
 from studydb.settings.models import Model
 from thinkcost.harness.parsing import traces
 from thinkcost.harness.parsing.answers import read_answer
-from thinkcost.harness.parsing.replies import Completion, Reply, fault_message, one_line
+from thinkcost.harness.parsing.replies import Completion, fault_message, one_line
 from thinkcost.harness.parsing.thoughts import Output, Splitter, Thought
 from thinkcost.harness.tokenizer import Tokenizer
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from studydb.models.samples import CountSource
+from studydb.models.samples import CountSource, Reply
 from studydb.settings.models import Model
 from thinkcost.harness.parsing import traces
-from thinkcost.harness.parsing.replies import Completion, Reply, Usage
+from thinkcost.harness.parsing.replies import Completion, Usage
 from thinkcost.harness.parsing.traces import CLOSER, OPENER, Parts, Piece
 from thinkcost.harness.tokenizer import Tokenizer
 

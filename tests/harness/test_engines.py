@@ -122,6 +122,7 @@ def test_a_model_cannot_get_round_its_condition(make_reader, condition, written,
 @pytest.mark.parametrize(
     ("trace", "tokenizer", "condition", "complaint"),
     [
+        ("think", "plain", {"effort": "low"}, "no levels of effort"),
         ("think", "plain", {"thinking": False}, "no such switch"),
         ("think", "opened", {"thinking": False}, "no such switch"),
         ("think", "unmarked", {"thinking_budget": 5}, "each of them one token"),
@@ -179,7 +180,7 @@ def test_a_changed_chat_template_is_never_mixed_in(lab, tiny_model):
 def test_a_missing_extra_or_model_is_explained(lab, tokenizers, monkeypatch):
     lab.set(weights=str(tokenizers / "plain"))
     assert "transformers can't load" in lab("run", fails=True)
-    monkeypatch.setattr("thinkcost.harness.backends.find_spec", lambda _: None)
+    monkeypatch.setattr("thinkcost.harness.backends.engines.find_spec", lambda _: None)
     assert "pip install '.[local]'" in lab("run", fails=True)
 
 

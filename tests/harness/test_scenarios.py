@@ -5,9 +5,9 @@ from datetime import datetime
 
 import pytest
 
+from studydb.models.samples import Reply
 from tests.harness.conftest import TWO
 from tests.harness.server import by_seed, completion
-from thinkcost.harness.parsing.replies import Reply
 
 FORTY = " word" * 40
 

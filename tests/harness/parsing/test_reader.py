@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studydb.errors import StudyError
+from studydb.models.samples import Reply
 from studydb.participants.exclusions import STATUSES
 from studydb.settings.models import Model
 from tests.harness.conftest import TWO
@@ -15,7 +16,6 @@ from tests.harness.server import completion
 from tests.harness.test_scenarios import FORTY, generate, measured, reported, serve
 from tests.support.needs import missing, shared_data
 from thinkcost.harness.parsing.reader import Asked, Reader, has_tokenizer, load_reader
-from thinkcost.harness.parsing.replies import Reply
 from thinkcost.harness.parsing.traces import MARKERS, ends_in_loop
 from thinkcost.harness.tokenizer import Tokenizer
 
