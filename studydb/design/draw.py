@@ -1,4 +1,4 @@
-"""Draws blocks from a pool of items, balanced in answer key and length."""
+"""Draws blocks from a pool of items, balanced in their correct answers and in length."""
 
 import random
 from collections.abc import Sequence
@@ -23,7 +23,8 @@ def draw_blocks(
     if len(pool) < wanted + practice:
         raise StudyError(
             f"{counted(blocks, 'block')} of {design.block_size} and {practice} for practice need "
-            f"{wanted + practice} items, but only {len(pool)} unused ones fit the design."
+            f"{wanted + practice} items, but only {len(pool)} unused ones fit the design. "
+            "Ask for fewer, or name the blocks in the item file."
         )
     # Alternate the keys, so that any run from the front has as many of each as can be.
     by_key = ([item for item in pool if _key(item) == key] for key in ("", *LETTERS))

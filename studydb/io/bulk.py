@@ -1,19 +1,26 @@
 """Stores many trials or samples at once, for imports and simulations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import pandas as pd
-from sqlalchemy import Connection, Table, delete, func, insert, select
+from pydantic import JsonValue
+from sqlalchemy import Connection, delete, func, insert, select
 
 from studydb.db import meta
 from studydb.db import tables as t
 from studydb.design.items import all_items
 from studydb.errors import StudyError
+from studydb.frames import scores
 from studydb.participants import state
+from studydb.participants.record import HAS_DATA, NOT_PEOPLE, Kind, Progress
 from studydb.settings.design import Rules
 
 Source = Literal["imported", "simulated"]
+Spec = dict[str, JsonValue]
+
+# Columns of samples that hold for a whole version, and so are kept in its spec.
+FACTS = ("parameters", "effort", "temperature", "instructions", "thinking", "thinking_budget")
 
 _BATCH = 20_000
 
@@ -21,82 +28,131 @@ _BATCH = 20_000
 def store_trials(db: Connection, trials: pd.DataFrame, source: Source, rules: Rules) -> None:
     """`trials` has participant_id, item_id, choice and rt_ms, on items that are in a block.
 
-    It may have excluded, swapped and flags (a person's, joined by semicolons). Trials of a person
-    who is already stored are added to theirs.
+    It may have excluded, rotation, first_key_ms, flags (a participant's, joined by semicolons),
+    kind (where it is anonymous or means) and correct (for where the choice can't tell).
+    Trials of a participant who is already stored are added to theirs.
     """
-    _keep_simulated_apart(db, source)
-    items = pd.DataFrame(map(vars, all_items(db))).set_index("item_id")
-    shown = items[["version_id", "answer", "block"]]
-    trials = trials.reset_index(drop=True).join(shown, on="item_id")
+    keep_simulated_apart(db, source)
     with state.changing(db, rules) as writer:
-        _store_trials(writer, trials, source)
-
-
-def _store_trials(writer: state.Writer, trials: pd.DataFrame, source: Source) -> None:
-    db, labels = writer.db, trials["participant_id"]
-    new = _newcomers(trials[~labels.isin(_people(db))], source)
-    for batch in _batches(new):
-        writer.add_many([dict(zip(new.columns, row, strict=True)) for row in batch])
-    people = labels.map(_people(db))
-    last = select(t.trials.c.participant, func.max(t.trials.c.position)).group_by("participant")
-    taken = people.map({person: position + 1 for person, position in db.execute(last)})
-    rows = {
-        "participant": people,
-        "position": people.groupby(people).cumcount() + taken.fillna(0).astype("int64"),
-        "phase": "main",
-        "item_version": trials["version_id"],
-        "choice": trials["choice"],
-        "correct": trials["choice"] == trials["answer"],
-        "rt_ms": trials["rt_ms"],
-        "rotation": trials["swapped"].astype("Int64") if "swapped" in trials else None,
-        "marked": trials.get("excluded"),
-    }
-    for batch in _batches(pd.DataFrame(rows)):
-        writer.add_trials_in_bulk(list(rows), batch)
-
-
-def remove_simulated(db: Connection, rules: Rules) -> None:
-    """Real models' samples stay."""
-    with state.changing(db, rules) as writer:
-        writer.remove(t.participants.c.kind == "simulated")
-    simulated = t.sample_versions.c.source == "simulated"
-    versions = select(t.sample_versions.c.id).where(simulated)
-    db.execute(delete(t.samples).where(t.samples.c.version.in_(versions)))
-    db.execute(delete(t.sample_versions).where(simulated))
+        add_trials(writer, trials, item_facts(db), source, Progress.COMPLETED)
 
 
 def store_samples(
     db: Connection,
     samples: pd.DataFrame,
     source: Source,
-    specs: dict[str, dict[str, Any]] | None = None,
+    specs: Mapping[str, Spec] | None = None,
 ) -> None:
     """`samples` has model, condition, item_id, run, prompt_tokens, thinking_tokens, choice, status.
 
-    It may have version, swapped, count_source, provider, parameters and effort.
-    `specs` gives what is known of a model, such as {"parameters": 20}.
+    It may have version, rotation, count_source, provider, trace, answer_text and the `FACTS`.
+    `specs` gives more of what is known of a model, by its name.
     """
     if source == "simulated":
-        _keep_simulated_apart(db, source)
-    ids = {item.item_id: item.version_id for item in all_items(db)}
-    samples = samples.assign(
-        version=samples.get("version", source), rotation=samples.get("swapped", 0) * 1
-    )
+        keep_simulated_apart(db, source)
+    samples = samples.assign(version=samples.get("version", source))
+    add_samples(db, samples, item_facts(db), source, specs)
+
+
+def remove_simulated(db: Connection, rules: Rules) -> None:
+    """Real models' samples stay."""
+    with state.changing(db, rules) as writer:
+        writer.remove(t.participants.c.kind == Kind.SIMULATED)
+    simulated = t.sample_versions.c.source == "simulated"
+    versions = select(t.sample_versions.c.id).where(simulated)
+    db.execute(delete(t.samples).where(t.samples.c.version.in_(versions)))
+    db.execute(delete(t.sample_versions).where(simulated))
+
+
+def item_facts(db: Connection) -> pd.DataFrame:
+    rows = {item.item_id: (item.version_id, item.answer, item.block) for item in all_items(db)}
+    return pd.DataFrame(rows.values(), list(rows), ["version_id", "answer", "block"])
+
+
+def add_trials(
+    writer: state.Writer,
+    trials: pd.DataFrame,
+    items: pd.DataFrame,
+    source: Source,
+    status: Progress,
+) -> None:
+    """`status` is that of new participants. Staged ones are taken to be all new."""
+    trials = trials.drop(columns=list(items), errors="ignore").reset_index(drop=True)
+    trials = trials.join(items, on="item_id")
+    labels, ids, taken = trials["participant_id"], {}, {}
+    if status != Progress.STAGED:
+        last = select(*t.participants.c["label", "id"], func.max(t.trials.c.position))
+        for label, number, position in writer.db.execute(
+            last.outerjoin(t.trials).group_by(t.participants.c.id)
+        ):
+            ids[label], taken[label] = number, 0 if position is None else position + 1
+    new = _newcomers(trials[~labels.isin(ids)], source).assign(status=status.value)
+    for batch in _batches(new):
+        ids |= writer.add_many([dict(zip(new.columns, row, strict=True)) for row in batch])
+    correct = scores(trials["choice"], trials["answer"])
+    rows = {
+        "participant": labels.map(ids),
+        "position": labels.groupby(labels).cumcount() + labels.map(taken).fillna(0).astype("int64"),
+        "phase": "main",
+        "item_version": trials["version_id"],
+        "choice": trials["choice"],
+        "correct": correct.fillna(trials["correct"]) if "correct" in trials else correct,
+        "rt_ms": trials["rt_ms"],
+        "first_key_ms": trials.get("first_key_ms"),
+        "rotation": trials["rotation"].astype("Int64") if "rotation" in trials else None,
+        "marked": trials.get("excluded"),
+    }
+    for batch in _batches(pd.DataFrame(rows), may_be_empty="choice"):
+        writer.add_trials_in_bulk(list(rows), batch)
+
+
+def add_samples(
+    db: Connection,
+    samples: pd.DataFrame,
+    items: pd.DataFrame,
+    source: str,
+    specs: Mapping[str, Spec] | None = None,
+) -> None:
+    """`source` is that of new versions."""
     for (model, condition, digest), rows in samples.groupby(["model", "condition", "version"]):
         key = {"model": model, "condition": condition, "hash": digest}
         version = db.scalar(select(t.sample_versions.c.id).filter_by(**key))
         if version is None:
-            stated = rows.filter(["parameters", "effort"]).head(1).items()
-            facts = {name: fact for name, column in stated for fact in _plain(column) if fact}
-            spec = (specs or {}).get(str(model), {}) | facts
+            spec = (specs or {}).get(str(model), {}) | spec_of(rows.iloc[0])
             new = insert(t.sample_versions).values(**key, source=source, spec=spec)
             version = db.scalar(new.returning(t.sample_versions.c.id))
         kept = rows.filter(t.samples.c.keys())
-        _insert(db, t.samples, kept.assign(version=version, item_version=rows["item_id"].map(ids)))
+        kept = kept.assign(version=version, item_version=rows["item_id"].map(items["version_id"]))
+        for batch in _batches(kept):
+            db.execute(insert(t.samples), [dict(zip(kept, row, strict=True)) for row in batch])
 
 
-def _people(db: Connection) -> dict[str, int]:
-    return {row.label: row.id for row in db.execute(select(*t.participants.c["label", "id"]))}
+def spec_of(sample: pd.Series) -> Spec:
+    """The `FACTS` of its version, as a run would record them: only those that are set."""
+    known = {name: sample[name] for name in FACTS if name in sample and pd.notna(sample[name])}
+    spec: Spec = {name: str(known[name]) for name in ("effort", "instructions") if known.get(name)}
+    spec |= {name: float(known[name]) for name in ("parameters", "temperature") if name in known}
+    if not known.get("thinking", True):
+        spec["thinking"] = False
+    if "thinking_budget" in known:
+        spec["thinking_budget"] = int(known["thinking_budget"])
+    return spec
+
+
+def refuse_mixing(db: Connection, source: Source) -> None:
+    if source != "simulated":
+        if meta.is_simulated(db):
+            raise StudyError("This study is simulated, so it can't take real participants.")
+        return
+    real = HAS_DATA & (t.participants.c.kind != Kind.SIMULATED)
+    if db.scalar(select(t.participants.c.id).where(real).limit(1)):
+        raise StudyError("This study has real participants. Simulated data needs a new study.")
+
+
+def keep_simulated_apart(db: Connection, source: Source) -> None:
+    refuse_mixing(db, source)
+    if source == "simulated":
+        meta.put(db, "simulated", True)
 
 
 def _newcomers(trials: pd.DataFrame, source: Source) -> pd.DataFrame:
@@ -104,33 +160,18 @@ def _newcomers(trials: pd.DataFrame, source: Source) -> pd.DataFrame:
     first = trials.drop_duplicates("participant_id").sort_values("participant_id")
     marks = first.get("flags", [""] * len(first))
     flags = [[flag for flag in cell.split(";") if flag] for cell in marks]
+    stated = first.get("kind", [source] * len(first))
+    kinds = [str(kind) if kind in NOT_PEOPLE else source for kind in stated]
     people = {"label": first["participant_id"], "block": first["block"].astype("Int64")}
-    return pd.DataFrame(people).assign(flags=flags, kind=source, status="completed")
+    return pd.DataFrame(people).assign(flags=flags, kind=kinds)
 
 
-def _insert(db: Connection, table: Table, rows: pd.DataFrame) -> None:
-    for batch in _batches(rows):
-        db.execute(insert(table), [dict(zip(rows.columns, row, strict=True)) for row in batch])
-
-
-def _batches(rows: pd.DataFrame) -> Iterator[list[tuple[Any, ...]]]:
-    for start in range(0, len(rows), _BATCH):
-        columns = (_plain(column) for _, column in rows.iloc[start : start + _BATCH].items())
-        yield list(zip(*columns, strict=True))
-
-
-def _plain(column: pd.Series) -> list[Any]:
+def _batches(rows: pd.DataFrame, may_be_empty: str = "") -> Iterator[list[tuple[Any, ...]]]:
     """Python's own values, with None for whatever is missing or empty."""
-    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return [None if missing or value == "" else value for value, missing in cells]
-
-
-def _keep_simulated_apart(db: Connection, source: Source) -> None:
-    if source != "simulated":
-        if meta.is_simulated(db):
-            raise StudyError("This study is simulated, so it can't take real participants.")
-        return
-    real = t.participants.c.kind.not_in(("preview", "simulated"))
-    if db.scalar(select(t.participants.c.id).where(real).limit(1)):
-        raise StudyError("This study has real participants. Simulated data needs a new study.")
-    meta.put(db, "simulated", True)
+    for start in range(0, len(rows), _BATCH):
+        columns = []
+        for name, column in rows.iloc[start : start + _BATCH].items():
+            cells = column.to_numpy(object, na_value=None).tolist()
+            is_text = name != may_be_empty and not pd.api.types.is_numeric_dtype(column)
+            columns.append([None if cell == "" else cell for cell in cells] if is_text else cells)
+        yield list(zip(*columns, strict=True))

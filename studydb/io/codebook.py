@@ -1,28 +1,39 @@
-"""The columns of an export and their meaning. A column that is not listed here is not exported."""
+"""The columns of an export and their meaning. Only these and attributes are exported."""
+
+from studydb.design.formats import LETTERS
 
 MEANINGS = {
     "item_id": "The item's id.",
-    "block": "The block, from 1. 0 is practice, and the unused pool has none.",
+    "block": "The block, from 1. 0 is practice.",
     "item_version": "The version of the item's wording, from 1. Mending an item makes a new one.",
     "context": "The lines above the options, one a line.",
-    "option_a": "The words of option A.",
-    "option_b": "The words of option B.",
-    "answer": "The right option, A or B.",
-    "word_count": "Words in the context and both options, split on white space.",
-    "participant_id": "A person's label in this study. It is not their id on any platform.",
-    "kind": "How the person came: prolific, pilot, imported or simulated.",
-    "progress": "How far the person got, such as started or completed.",
-    "planned": "Main trials in the person's block. Unknown for imported people.",
-    "trials": "Main trials that the person answered.",
-    "duration_s": "Seconds from the person's start to their finish.",
-    "flags": "The person's signs of automation, joined by semicolons. They exclude nobody.",
-    "position": "The trial's place in the person's session, from 0.",
+    **{
+        f"option_{letter.lower()}": f"The words of option {letter}. Empty where there is none."
+        for letter in LETTERS
+    },
+    "answer": "The correct option's letter, or the accepted typed answers with | between them. "
+    "Empty where unknown.",
+    "word_count": "Words in the context and the options. Empty where unknown.",
+    "participant_id": "A participant's label in this study. It is not their id on any platform. "
+    "Empty where the kind is anonymous or means.",
+    "kind": "How the participant came: prolific, pilot, imported or simulated. Of trials also "
+    "anonymous (imported with no participant ids) and means (the row is an item's mean).",
+    "progress": "How far the participant got, such as started or completed.",
+    "planned": "Main trials in the participant's block. Unknown for imported participants.",
+    "trials": "Main trials that the participant answered.",
+    "duration_s": "Seconds from the participant's start to their finish.",
+    "flags": "The participant's signs of automation, joined by semicolons. They exclude nobody.",
+    "position": "The trial's place in the participant's session, from 0.",
     "phase": "practice, main or attention. Only main trials are analysed.",
     "old_version": "The item was mended after this trial.",
-    "swapped": "Option B came first: on the left for a person, listed first for a model.",
-    "choice": "The option chosen, as the item's own A or B. Empty where none could be read.",
-    "correct": "The choice is the right one.",
-    "rt_ms": "Milliseconds from the item's onset to the key press.",
+    "rotation": "The option that came first, counting A as 0. The others followed in a ring. First "
+    "is on the left or at the top for a participant, and listed first for a model.",
+    "swapped": "Option A did not come first. Of two options, B did.",
+    "choice": "The item's own letter for the option chosen, or the typed answer. Empty where "
+    "unknown, or where none could be read.",
+    "correct": "The choice is the correct one. Empty where unknown.",
+    "rt_ms": "Milliseconds from the item's onset to the key press, or to Enter after typing.",
+    "first_key_ms": "Milliseconds from the item's onset to the first key of a typed answer.",
     "onset_source": "The browser's clock that gave the onset.",
     "hidden_ms": "Milliseconds of the trial for which the tab was hidden.",
     "seen_before": "The item had been on screen before a reload.",
@@ -32,6 +43,11 @@ MEANINGS = {
     "source": "How the sample came: run, imported or simulated.",
     "parameters": "The model's size in billions of parameters, where known.",
     "effort": "The reasoning effort asked for, if any.",
+    "temperature": "The sampling temperature, where known.",
+    "instructions": "The file of instructions that the model read in place of the participants'. "
+    "Empty where it read theirs.",
+    "thinking": "False where the model's thinking was switched off.",
+    "thinking_budget": "The most tokens that the trace could take before it was closed, if any.",
     "run": "Which repeat this is, of one model, condition and item.",
     "prompt_tokens": "Tokens in the prompt. Empty where unknown.",
     "thinking_tokens": "Tokens in the thinking trace, or in the whole reply of a model without "
@@ -42,18 +58,23 @@ MEANINGS = {
     "unfinished (the trace never closed), looped or error.",
     "trace": "The model's thinking trace.",
     "answer_text": "What the model wrote after its trace.",
-    "excluded": "Empty where the row is kept, and otherwise the reason. People: too_fast, away, "
-    "incomplete, attention, manual or pilot. Trials: their person's reason, anticipation, lapse, "
-    "interrupted, practice, attention_trial, or an imported file's own reason. Samples: the "
-    "status, or no_length; such a sample has no cost, but its choice still votes.",
+    "excluded": "Empty where the row is kept, and otherwise the reason. Participants: too_fast, "
+    "away, incomplete, attention, manual or pilot. Trials: their participant's reason, "
+    "anticipation, lapse, interrupted, practice, attention_trial, or an imported file's own "
+    "reason. Samples: the status, or no_length; such a sample's tokens are not analysed, but its "
+    "choice still votes.",
     "simulated": "The study is simulated: no real person took part.",
 }
 
-ITEM_TEXT = ["context", "option_a", "option_b"]
+ATTRIBUTE = "An attribute of the item: a column of the study's own item file."
+
+OPTIONS = [f"option_{letter}" for letter in LETTERS.lower()]
+ITEM_TEXT = ["context", *OPTIONS]
+ITEM_COLUMNS = ["item_id", "block", "item_version", *ITEM_TEXT, "answer", "word_count", "simulated"]
 SAMPLE_KEY = ["model", "condition", "version", "item_id", "run", "swapped"]
 
 COLUMNS = {
-    "items": ["item_id", "block", "item_version", *ITEM_TEXT, "answer", "word_count", "simulated"],
+    "items": ITEM_COLUMNS,
     "participants": [
         *("participant_id", "kind", "progress", "block", "planned", "trials", "duration_s"),
         *("flags", "excluded", "simulated"),
@@ -61,12 +82,13 @@ COLUMNS = {
     "trials": [
         *("participant_id", "item_id", "block", "position", "phase", "choice", "correct", "rt_ms"),
         *("excluded", "swapped", "item_version", "old_version", "onset_source", "hidden_ms"),
-        *("seen_before", "flags", "simulated"),
+        *("seen_before", "flags", "simulated", "rotation", "first_key_ms", "kind"),
     ],
     "samples": [
         *SAMPLE_KEY,
         *("prompt_tokens", "thinking_tokens", "choice", "status", "excluded", "count_source"),
         *("provider", "parameters", "effort", "source", "simulated"),
+        *("rotation", "temperature", "instructions", "thinking", "thinking_budget"),
     ],
-    "traces": [*SAMPLE_KEY, "trace", "answer_text", "simulated"],
+    "traces": [*SAMPLE_KEY, "trace", "answer_text", "simulated", "rotation"],
 }

@@ -14,7 +14,7 @@ from jinja2 import StrictUndefined, Template
 
 from studydb.db import meta
 from studydb.design import freeze
-from studydb.io.codebook import MEANINGS
+from studydb.io.codebook import ATTRIBUTE, MEANINGS
 from studydb.io.writer import write_csv
 from studydb.resources import resource
 from studydb.study import Study
@@ -24,11 +24,14 @@ SETTINGS_FILE = "thinkcost-settings.json"
 
 @dataclass(frozen=True)
 class Contents:
+    """What an export holds."""
+
     columns: dict[str, list[str]]  # by table
     rows: dict[str, int]
     left_out: dict[str, int]  # people who appear only as a count
     simulated: bool
     with_text: bool
+    attributes: list[str]
 
 
 def data_path(study: Study, table: str) -> str:
@@ -40,14 +43,16 @@ def data_path(study: Study, table: str) -> str:
 def describe(study: Study, folder: Path, contents: Contents, versions: pd.DataFrame) -> None:
     used = [(table, name) for table, names in contents.columns.items() for name in names]
     codebook = pd.DataFrame(used, columns=["table", "column"])
-    write_csv(codebook.assign(meaning=codebook["column"].map(MEANINGS)), folder / "codebook.csv")
+    is_own = (codebook["table"] == "items") & codebook["column"].isin(contents.attributes)
+    meanings = codebook["column"].map(MEANINGS).astype(object).mask(is_own, ATTRIBUTE)
+    write_csv(codebook.assign(meaning=meanings), folder / "codebook.csv")
     description = {
         "@context": "https://schema.org/",
         "@type": "Dataset",
         "name": study.settings.name + (" (simulated)" if contents.simulated else ""),
         "description": ("SIMULATED: no real person took part. " if contents.simulated else "")
-        + "People's response times and choices, and language models' thinking tokens and choices, "
-        f"on the same two-choice items. Exported by thinkcost {version('thinkcost')}.",
+        + "Participants' response times and choices, and language models' thinking tokens and "
+        f"choices, on the same items. Exported by thinkcost {version('thinkcost')}.",
         "variableMeasured": codebook["column"].unique().tolist(),
     }
     _write_json(folder / "dataset_description.json", description)

@@ -14,10 +14,14 @@ from studydb.db import log
 from studydb.db import tables as t
 from studydb.decoding import read_text
 from studydb.errors import StudyError
+from studydb.io.bulk import FACTS
 from studydb.io.codebook import COLUMNS, ITEM_TEXT
 from studydb.io.description import SETTINGS_FILE, Contents, data_path, describe
 from studydb.io.writer import write_csv
+from studydb.models.status import Status
+from studydb.models.traces import Trace, read_traces
 from studydb.participants.erasures import erased_count
+from studydb.participants.record import NOT_PEOPLE, Kind
 from studydb.settings import explain
 from studydb.settings.design import Rules
 from studydb.study import Study
@@ -45,7 +49,20 @@ def settings_beside(items: Path) -> ExportedSettings | None:
 
 
 def export(study: Study, folder: Path, *, with_text: bool = False) -> Contents:
-    """`folder` appears whole or not at all."""
+    """Write the study's data as a Psych-DS folder, which appears whole or not at all.
+
+    Parameters
+    ----------
+    folder
+        New or empty.
+    with_text
+        Add the items' text and the models' traces.
+
+    Returns
+    -------
+    Contents
+        The columns and rows that were written, and who is only counted.
+    """
     folder = folder.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise StudyError(f"{folder} is not empty. Choose a new folder.")
@@ -65,14 +82,15 @@ def export(study: Study, folder: Path, *, with_text: bool = False) -> Contents:
 def _write(study: Study, folder: Path, with_text: bool) -> Contents:
     loaded = frames.load(study, everything=True)
     tables = _tables(study, loaded)
+    items = tables["items"]
+    attributes = [name for name in loaded.attributes if items[name].notna().any()]
+    shows_text = with_text and items["context"].ne("").any()
+    text = [name for name in ITEM_TEXT if shows_text and name in items]
     columns = {name: COLUMNS[name] for name in tables}
-    if not (with_text and tables["items"]["option_a"].ne("").any()):
-        columns["items"] = [name for name in COLUMNS["items"] if name not in ITEM_TEXT]
+    columns["items"] = [n for n in COLUMNS["items"] if n not in ITEM_TEXT or n in text] + attributes
     parts = {name: iter([table]) for name, table in tables.items()}
-    # An error's text is the server's, and may name an address or an account.
-    run = tables["samples"].query("source == 'run' and status != 'error'")
-    if with_text and len(run):
-        columns["traces"], parts["traces"] = COLUMNS["traces"], _traces(study, run)
+    if with_text and len(written := _with_text(study, tables["samples"])):
+        columns["traces"], parts["traces"] = COLUMNS["traces"], _traces(study, written)
 
     rows = dict.fromkeys(columns, 0)
     for name, names in columns.items():
@@ -81,53 +99,70 @@ def _write(study: Study, folder: Path, with_text: bool) -> Contents:
             for part in parts[name]:
                 write_csv(part.assign(simulated=loaded.simulated)[names], file, header=False)
                 rows[name] += len(part)
-    contents = Contents(columns, rows, _left_out(study, loaded), loaded.simulated, with_text)
+    left_out = _left_out(study, loaded)
+    contents = Contents(columns, rows, left_out, loaded.simulated, with_text, attributes)
     describe(study, folder, contents, loaded.versions)
     return contents
 
 
 def _tables(study: Study, loaded: frames.Frames) -> dict[str, pd.DataFrame]:
+    # The pool may be a benchmark's test set, whose answers are not ours to publish.
+    items = loaded.items[loaded.items["block"].notna()].astype({"word_count": "Int64"})
     # A returned submission may mean withdrawn consent.
     people = loaded.participants[~loaded.participants["returned"]]
     people = people.assign(progress=people["status"], flags=people["flags"].map(";".join))
-    trials = loaded.trials[loaded.trials["participant_id"].isin(people["participant_id"])]
-    flags = dict(zip(people["participant_id"], people["flags"], strict=True))
-    stated = {name: model.parameters for name, model in study.settings.models.items()}
-    sizes = {
-        name: size for name, size in stated.items() if size
-    } | study.settings.analysis.parameters
-    versions = loaded.versions.assign(
-        parameters=[
-            sizes.get(v.model, v.spec.get("parameters")) for v in loaded.versions.itertuples()
-        ],
-        effort=[spec.get("effort") for spec in loaded.versions["spec"]],
+    theirs = people.set_index("participant_id")
+    trials = loaded.trials[loaded.trials["participant_id"].isin(theirs.index)]
+    trials = trials.assign(
+        **{n: trials["participant_id"].map(theirs[n]) for n in ("flags", "kind")}
     )
-    samples = loaded.samples.merge(versions, on=["model", "condition", "version"])
+    trials = trials.sort_values(["participant_id", "position"])
+    # Rows that are nobody's get no participant and no place in a session.
+    nobody = trials["kind"].isin(NOT_PEOPLE)
+    trials["participant_id"] = trials["participant_id"].mask(nobody, "")
+    trials["position"] = trials["position"].astype("Int64").mask(nobody)
+    samples = loaded.samples.merge(_versions(study, loaded), on=["model", "condition", "version"])
+    counts = dict.fromkeys(("prompt_tokens", "thinking_tokens", "thinking_budget"), "Int64")
     return {
-        "items": loaded.items.rename(columns={"version": "item_version"}),
-        "participants": people,
-        "trials": trials.assign(flags=trials["participant_id"].map(flags)).sort_values(
-            ["participant_id", "position"]
-        ),
-        "samples": samples.astype({"prompt_tokens": "Int64", "thinking_tokens": "Int64"}),
+        "items": items.rename(columns={"version": "item_version"}),
+        "participants": people[~people["kind"].isin(NOT_PEOPLE)],
+        "trials": trials,
+        "samples": samples.astype(counts),
     }
+
+
+def _versions(study: Study, loaded: frames.Frames) -> pd.DataFrame:
+    versions, settings = loaded.versions, study.settings
+    stated = {name: model.parameters for name, model in settings.models.items() if model.parameters}
+    facts = pd.DataFrame(versions["spec"].tolist(), versions.index, columns=FACTS, dtype=object)
+    facts["thinking"] = facts["thinking"].ne(False)
+    sizes = versions["model"].map(stated | settings.analysis.parameters)
+    facts["parameters"] = sizes.astype(float).fillna(facts["parameters"].astype(float))
+    return versions[["model", "condition", "version", "source"]].join(facts)
+
+
+def _with_text(study: Study, samples: pd.DataFrame) -> pd.DataFrame:
+    """An error's text is the server's, and may name an address or an account."""
+    c = t.samples.c
+    query = select(c.id).where(c.status != Status.ERROR)
+    with study.read() as db:
+        ids = db.scalars(query.where(c.trace.is_not(None) | c.answer_text.is_not(None))).all()
+    return samples[samples["sample_id"].isin(ids)]
 
 
 def _traces(study: Study, samples: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """A few at a time, as together they may not fit in memory."""
-    query = select(*t.samples.c["id", "trace", "answer_text"])
     with study.read() as db:
         for start in range(0, len(samples), _TRACES_AT_ONCE):
             part = samples.iloc[start : start + _TRACES_AT_ONCE]
-            found = db.execute(query.where(t.samples.c.id.in_(part["sample_id"].tolist()))).all()
-            texts = pd.DataFrame(found, columns=["sample_id", "trace", "answer_text"])
+            texts = pd.DataFrame(read_traces(db, part["sample_id"].tolist()), columns=Trace._fields)
             yield part.merge(texts, on="sample_id")
 
 
 def _left_out(study: Study, loaded: frames.Frames) -> dict[str, int]:
     with study.read() as db:
         return {
-            "previews": db.scalar(select(func.count()).where(t.participants.c.kind == "preview"))
+            "previews": db.scalar(select(func.count()).where(t.participants.c.kind == Kind.PREVIEW))
             or 0,
             "returned": int(loaded.participants["returned"].sum()),
             "erased": erased_count(db),

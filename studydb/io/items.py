@@ -1,60 +1,77 @@
 """Items from a file."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from studydb.decoding import read_text
+from studydb.design.formats import LETTERS, MAX_TYPED
 from studydb.design.items import Item
 from studydb.errors import StudyError
 from studydb.io import values
-from studydb.io.reader import Table, quote, read_table
+from studydb.io.attributes import read_attributes
+from studydb.io.codebook import OPTIONS
+from studydb.io.reader import Table, header_key, quote, read_table
 
 MAX_ITEMS = 200_000
 
 _LINES = [f"obs{number}" for number in range(1, 10)]
-_COLUMNS = ["item_id", "context", *_LINES, "option_a", "option_b", "answer", "block", "word_count"]
-_ALIASES = {
+COLUMNS = ["item_id", "context", *OPTIONS, "answer", "block", "word_count", *_LINES]
+ALIASES = {
     "item_id": ["story_id"],
-    "option_a": ["hyp1", "hypothesis_1"],
-    "option_b": ["hyp2", "hypothesis_2"],
     "answer": ["label"],
+    **{name: [f"hyp{n}", f"hypothesis_{n}", f"option_{n}"] for n, name in enumerate(OPTIONS, 1)},
     **{line: [f"observation_{line[-1]}"] for line in _LINES},
 }
+_TWICE = "the same as another option."
+_OF_AN_EXPORT = ("item_version", "simulated")
+_LIKE_AN_OPTION = re.compile(r"(option|choice|hyp|hypothesis|distractor|foil)([a-z]|\d+)")
 
 
 def read_items(
     path: Path, labels: Path | None = None, columns: Mapping[str, str] | None = None
 ) -> list[Item]:
-    """`labels` holds the answers, one a line, as ART's do. An item with no block is in the pool."""
-    table = read_table(path, _COLUMNS, aliases=_ALIASES, columns=columns)
+    """Read the items of a CSV, TSV, xlsx, JSON or JSON Lines file.
+
+    Parameters
+    ----------
+    labels
+        A file of the correct answers, one a line, as ART has.
+    columns
+        Our column names, each with the file's name for it.
+
+    Returns
+    -------
+    list of Item
+        In the file's order. An item with no block is in the pool.
+    """
+    columns = columns or {}
+    table = read_table(path, COLUMNS, aliases=ALIASES, columns=columns, own=None)
     if not 0 < len(table) <= MAX_ITEMS:
         raise StudyError(f"{path} holds {len(table):,} items. A study takes 1 to {MAX_ITEMS:,}.")
     if labels:
         table = _with_labels(table, labels)
     elif "answer" not in table and table.found.get("item_id") == "story_id":
         raise StudyError(f"{path} has no answers. Name ART's labels file with --labels.")
-    table.require("answer")
 
     ids = _ids(table)
-    nothing = pd.Series("", index=ids.index)
-    contexts: list[tuple[str, ...]]
-    if "word_count" in table and not any(name in table for name in ("option_a", "option_b")):
-        contexts, first, second = [()] * len(table), nothing, nothing
-        counts = values.wholes(table, "word_count", least=1).tolist()
+    if any(name in table for name in (*OPTIONS, "context", *_LINES)):
+        hint = "Name yours with --column, as in --column context=question."
+        table.require(("context", "obs1"), "answer", hint=hint)
+        contexts, options = _contexts(table), _options(table, columns)
+        answers, counts = _answers(table, options, columns), [0] * len(table)
     else:
-        table.require(("context", "obs1"), "option_a", "option_b")
-        contexts, first, second = _contexts(table), *_options(table)
-        counts = [0] * len(table)
-    answers = values.options(table, "answer", first, second)
-    table.refuse(answers == "", "answer", "but every item needs an answer.")
+        contexts, options = [()] * len(table), pd.DataFrame(index=ids.index)
+        answers, counts = _answers_alone(table), _word_counts(table)
+    attributes, _ = read_attributes(table, ids, not_attributes(table, columns))
 
     found: dict[str, tuple[int, Item]] = {}
-    options = [tuple(filter(None, pair)) for pair in zip(first, second, strict=True)]
-    fields = zip(ids, contexts, options, answers, _blocks(table), counts, strict=True)
-    for row, item in zip(ids.index, (Item(*field) for field in fields), strict=True):
+    offered = [tuple(filter(None, row)) for row in options.to_numpy().tolist()]
+    fields = zip(ids, contexts, offered, answers, _blocks(table), counts, strict=True)
+    for row, field in zip(ids.index, fields, strict=True):
+        item = Item(*field, attributes=attributes[field[0]])
         earlier, known = found.setdefault(item.item_id, (row, item))
         if known != item:
             cause = f"item {quote(item.item_id)} differs from the one in {table.unit} {earlier}."
@@ -62,18 +79,26 @@ def read_items(
     return [item for _, item in found.values()]
 
 
+def not_attributes(table: Table, columns: Mapping[str, str]) -> list[str]:
+    """The headers that the user has asked to ignore, and those that only an export adds."""
+    ignored = {header_key(name) for name, theirs in columns.items() if not theirs}
+    if _is_export(table):
+        ignored.update(map(header_key, _OF_AN_EXPORT))
+    return [header for header in table.headers if header_key(header) in ignored]
+
+
 def _with_labels(table: Table, path: Path) -> Table:
     labels = read_text(path).split()
     if len(labels) != len(table):
         raise StudyError(f"{path} has {len(labels):,} labels for {len(table):,} items.")
-    for number, label in enumerate(labels, 1):
-        if label.casefold() not in values.LETTERS | values.DIGITS:
-            raise StudyError(f"{path}, label {number}: {quote(label)} is not 1, 2, A or B.")
+    letters = [values.NUMBERED.get(label, label.upper()) for label in labels]
+    for number, letter in enumerate(letters, 1):
+        if letter not in tuple(LETTERS):
+            cause = "is not an option's number or letter"
+            raise StudyError(f"{path}, label {number}: {quote(letter)} {cause}.")
     if "answer" in table:
         raise StudyError(f"{table.source} has its own answers. Leave out --labels.")
-    answers = [(values.LETTERS | values.DIGITS)[label.casefold()] for label in labels]
-    cells = table.cells.assign(answer=pd.Series(answers, table.cells.index, dtype=object))
-    return replace(table, cells=cells, found=table.found | {"answer": "answer"})
+    return table.with_column("answer", pd.Series(letters, table.cells.index), path.name)
 
 
 def _ids(table: Table) -> pd.Series:
@@ -81,7 +106,7 @@ def _ids(table: Table) -> pd.Series:
     # could meet the ids of a trials file and pair trials with the wrong items.
     if "item_id" not in table and table.found.get("option_a") == "hypothesis_1":
         return pd.Series([f"row{n}" for n in range(1, len(table) + 1)], index=table.cells.index)
-    table.require("item_id")
+    table.require("item_id", hint="Name yours with --column item_id=NAME.")
     return values.names(table, "item_id")
 
 
@@ -105,12 +130,98 @@ def _contexts(table: Table) -> list[tuple[str, ...]]:
     return [tuple(filter(None, map(_as_shown, row))) for row in rows]
 
 
-def _options(table: Table) -> tuple[pd.Series, pd.Series]:
-    for name in ("option_a", "option_b"):
-        table.refuse(table[name] == "", name, "but every item needs two options.")
-    first, second = table["option_a"].map(_as_shown), table["option_b"].map(_as_shown)
-    table.refuse(first == second, "option_b", "the same as the other option.")
-    return first, second
+def _options(table: Table, columns: Mapping[str, str]) -> pd.DataFrame:
+    """Under their letters, and "" where an item has fewer. One with none has a typed answer."""
+    names = OPTIONS[: max((n for n, name in enumerate(OPTIONS, 1) if name in table), default=0)]
+    for header in table.unused_headers():
+        if _LIKE_AN_OPTION.fullmatch(header_key(header)) and _options_in_doubt(table, columns):
+            if len(names) == len(OPTIONS):
+                raise StudyError(
+                    f"{table.source} has {quote(header)}, but six options is the most."
+                )
+            raise StudyError(
+                f"{table.source}: {quote(header)} looks like an option. Name it with --column "
+                f"{OPTIONS[len(names)]}=NAME, or say that it is none with "
+                f"--column {OPTIONS[len(names)]}=."
+            )
+    if names:
+        table.require(*OPTIONS[: max(len(names), 2)], hint="Name yours with --column.")
+    options = pd.DataFrame(index=table.cells.index)
+    for letter, name in zip(LETTERS, names, strict=False):
+        words = table[name].map(_as_shown).astype(object)
+        # R and pandas write NA where an item has fewer options, but "None" may be one.
+        words = words if letter in "AB" else words.mask(words.isin(("NA", "NaN", "nan")), "")
+        table.refuse(options.eq(words, axis=0).any(axis=1) & (words != ""), name, _TWICE)
+        if letter != "A":
+            before = names[len(options.columns) - 1]
+            gap = (options.iloc[:, -1] == "") & (words != "")
+            table.refuse(gap, before, "but a later option is not.")
+        options[letter] = words
+    if names:
+        alone = (options["A"] != "") & (options["B"] == "")
+        table.refuse(alone, "option_b", "but an item needs two options, or none.")
+    return options
+
+
+def _options_in_doubt(table: Table, columns: Mapping[str, str]) -> bool:
+    """Not in an export, nor once the user has said of an option that there is none."""
+    return not _is_export(table) and all(columns.get(name) != "" for name in OPTIONS)
+
+
+def _is_export(table: Table) -> bool:
+    return all(name in table.headers for name in _OF_AN_EXPORT)
+
+
+def _answers(table: Table, options: pd.DataFrame, columns: Mapping[str, str]) -> pd.Series:
+    table.refuse(table["answer"] == "", "answer", "but every item needs an answer.")
+    is_typed = options.eq("").all(axis=1)
+    if not is_typed.any():
+        letters = values.options(table, "answer", options)
+        table.refuse(letters == "", "answer", "but every item needs an answer.")
+        return letters
+    if not is_typed.all():
+        cause = "but other items have options. A study's answers are all chosen or all typed."
+        table.refuse(is_typed, "option_a", cause)
+    listed = {"options", "choices", "b"} & set(map(header_key, table.unused_headers()))
+    if _options_in_doubt(table, columns) and (
+        listed or table["answer"].str.upper().isin([*LETTERS]).all()
+    ):
+        raise StudyError(
+            f"{table.source} has no column option_a, yet seems to have options. Name each with "
+            "--column, as in --column option_a=NAME. If answers are typed, add --column option_a=."
+        )
+    return _accepted(table)
+
+
+def _accepted(table: Table) -> pd.Series:
+    """Typed answers, with nothing but | between those of one item."""
+    answers = [[_as_shown(part) for part in cell.split("|")] for cell in table["answer"]]
+    too_long = pd.Series([max(map(len, parts)) > MAX_TYPED for parts in answers], table.cells.index)
+    table.refuse(too_long, "answer", f"but a typed answer has up to {MAX_TYPED} characters.")
+    joined = pd.Series(["|".join(filter(None, parts)) for parts in answers], table.cells.index)
+    table.refuse((joined == "") & (table["answer"] != ""), "answer", "which accepts nothing.")
+    return joined.astype(object)
+
+
+def _answers_alone(table: Table) -> pd.Series:
+    """Of items with no text: letters, 1 and 2 for A and B, typed answers, or none."""
+    table = table.with_column("answer", values.text(table, "answer"))
+    stated = table["answer"][table["answer"] != ""]
+    if stated.str.upper().isin([*LETTERS]).all():
+        return table["answer"].str.upper()
+    numbered = table["answer"].map(values.NUMBERED)
+    if numbered[stated.index].isin(("A", "B")).all() and not _is_export(table):
+        return numbered.fillna("")
+    return _accepted(table)
+
+
+def _word_counts(table: Table) -> list[int]:
+    if "word_count" not in table:
+        return [0] * len(table)
+    counts: list[int] = (
+        values.wholes(table, "word_count", least=1, optional=True).fillna(0).tolist()
+    )
+    return counts
 
 
 def _blocks(table: Table) -> list[int | None]:

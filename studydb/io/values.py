@@ -1,12 +1,13 @@
 """Reads a table's text as ids, numbers and marks, and refuses what could be read two ways."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from studydb.design.formats import LETTERS
 from studydb.io.reader import Table
 
 MAX_NAME = 200
@@ -22,8 +23,12 @@ TRUTH = {
     )
     for word in words.split()
 }
-LETTERS = {"a": "A", "b": "B"}
-DIGITS = {"1": "A", "1.0": "A", "1,0": "A", "2": "B", "2.0": "B", "2,0": "B"}
+NUMBERED = {
+    f"{number}{tail}": letter
+    for number, letter in enumerate(LETTERS, 1)
+    for tail in ("", ".0", ",0", ".00", ",00")
+}
+UNKNOWN = "\0"  # the words of an option, where the study has none
 
 _NUMBER = (  # {0} groups thousands, as a space or an apostrophe may, and {1} is the decimal mark
     r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0}\s'’]\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:[eE][+-]?\d+)?"
@@ -32,10 +37,18 @@ _WITH_POINT = re.compile(_NUMBER.format(",", "."))
 _WITH_COMMA = re.compile(_NUMBER.format(".", ","))
 _GROUPING = re.compile(r"[\s'’]")
 _TWO_READINGS = r"[1-9]\d?[.,]\d{3}"
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
+_LISTED = re.compile(r""""([^"]*)"|'([^']*)'|([^,\s]+)""")
 
 
 def folded(cells: pd.Series) -> pd.Series:
     return cells.map({cell: cell.casefold() for cell in cells.unique()}).astype(object)
+
+
+def likeness(name: str) -> str:
+    """What is left of an id after a spreadsheet, or a typist, has been at it."""
+    number = re.fullmatch(r"(\d+)(?:[.,]0+)?", name)
+    return number[1].lstrip("0") or "0" if number else name.casefold()
 
 
 def given(cells: pd.Series) -> pd.Series:
@@ -93,12 +106,32 @@ def numbers(
     return found
 
 
+def is_number(cell: str) -> bool:
+    return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
+
+
 def wholes(table: Table, column: str, *, least: int = 0, optional: bool = False) -> pd.Series:
-    found = numbers(table, column)
+    if _are_grouped(table[column]):
+        plain = table[column].str.replace("[.,]", "", regex=True)
+        found = numbers(table.with_column(column, plain), column)
+    else:
+        found = numbers(table, column)
     fits = (found % 1 == 0) & found.between(least, MAX_WHOLE)
     wrong = ~fits & found.notna() if optional else ~fits
     table.refuse(wrong, column, f"but it must be a whole number from {least} to {MAX_WHOLE:,}.")
     return found.astype("Int64")
+
+
+def _are_grouped(cells: pd.Series) -> bool:
+    """Whether the marks in whole numbers group thousands, as in 3,111 and 128,000 beside 987."""
+    distinct = [cell for cell in cells.unique() if cell.casefold() not in MISSING]
+    marked = [cell for cell in distinct if "." in cell or "," in cell]
+    if not marked or not all(map(_GROUPED.fullmatch, marked)):
+        return False
+    if all(cell.endswith("000") for cell in marked):
+        return len(marked) < len(distinct)  # or else all are written with three decimals
+    # Few counts run to six digits, so many like 312.333 are fractions.
+    return 2 * sum(bool(re.fullmatch(_TWO_READINGS, cell)) for cell in marked) >= len(marked)
 
 
 def coded(table: Table, column: str, codes: Mapping[str, object], cause: str) -> pd.Series:
@@ -124,21 +157,45 @@ def text(table: Table, column: str) -> pd.Series:
     return table[column].where(given(table[column]), "")
 
 
-def options(table: Table, column: str, text_a: pd.Series, text_b: pd.Series) -> pd.Series:
-    """A or B, "" where missing, from a column of A and B, of 1 and 2, or of the options' words."""
+def unlisted(cell: str) -> list[str]:
+    """The values of a list cell, as PsychoPy and Pavlovia write `['f']` and `[0.61]`."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return [cell]
+    return ["".join(groups) for groups in _LISTED.findall(cell[1:-1])]
+
+
+def options(table: Table, column: str, texts: pd.DataFrame, hint: str = "") -> pd.Series:
+    """Letters, "" where missing, from a column of letters, of numbers, or of the options' words.
+
+    `texts` has each row's options under their letters: "" where the item has no such option, and
+    `UNKNOWN` where it may have, in words that the study doesn't hold.
+    """
     cells = folded(table[column])
-    words = pd.Series(np.nan, index=cells.index, dtype=object)
-    is_a, is_b = (cells == folded(option) for option in (text_a, text_b))
-    words[is_a & ~is_b], words[is_b & ~is_a] = "A", "B"
-    letters, digits = (cells.map(codes).astype(object) for codes in (LETTERS, DIGITS))
+    pairs = texts.assign(cell=cells)
+    group = pairs.groupby(list(pairs), sort=False).ngroup().to_numpy()
+    distinct = pairs.drop_duplicates().itertuples(index=False, name=None)
+    found = [_readings(cell, words) for *words, cell in distinct]
+    readings = pd.DataFrame(found, columns=range(3), dtype=object).take(group).set_axis(cells.index)
+    _, words, digits = each = [readings[way] for way in readings]
     needed = given(cells) | words.notna()  # an option may be the word None
-    readings = [letters, words, digits]
-    fitting = [reading for reading in readings if reading[needed].notna().all()]
+    fitting = [reading for reading in each if reading[needed].notna().all()]
     if not fitting:
-        nearest = max(readings, key=pd.Series.count)
-        cause = "but it must be A or B, 1 or 2, or the option's words, the same way throughout."
-        table.refuse(nearest.isna() & needed, column, cause)
+        span = "A or B, 1 or 2" if texts.shape[1] == 2 else "its option's letter or number"
+        cause = f"but it must be {span}, or the option's words, the same way throughout."
+        nearest = max(each, key=pd.Series.count)
+        table.refuse(nearest.isna() & needed, column, f"{cause} {hint}".strip())
     if fitting[0] is words and fitting[-1] is digits:
-        cause = "which could be an option's number or its words. Write A or B."
+        cause = "which could be an option's number or its words. Write its letter."
         table.refuse(needed & (words != digits), column, cause)
     return fitting[0].fillna("")
+
+
+def _readings(cell: str, words: Sequence[str]) -> tuple[str | None, str | None, str | None]:
+    """The option that a cell names as a letter, in words, and as a number."""
+    offered = {
+        letter: text.casefold() for letter, text in zip(LETTERS, words, strict=False) if text
+    }
+    in_words = [letter for letter, text in offered.items() if text == " ".join(cell.split())]
+    named = cell.upper(), in_words[0] if len(in_words) == 1 else "", NUMBERED.get(cell, "")
+    letter, worded, numbered = (name if name in offered else None for name in named)
+    return letter, worded, numbered

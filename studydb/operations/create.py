@@ -1,11 +1,12 @@
 """Makes a study folder, whole or not at all."""
 
+import hashlib
 import json
 import os
 import secrets
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -16,6 +17,10 @@ from studydb.db import log, meta, schema
 from studydb.design.draw import draw_blocks
 from studydb.design.items import Item, add_items
 from studydb.errors import StudyError
+from studydb.io.art import download_art
+from studydb.io.examples import EXAMPLES
+from studydb.io.export import settings_beside
+from studydb.io.items import read_items
 from studydb.resources import resource
 from studydb.settings.design import Rules
 from studydb.study import EDITED_FILES, Study, database_error
@@ -29,6 +34,73 @@ class Draw:
     blocks: int = 4
     block_size: int = 40
     practice: int = 2
+
+
+_HOW_MANY = {2: "two", 3: "three", 4: "four", 5: "five", 6: "six"}
+
+
+def init_study(
+    folder: Path,
+    items: Path | None = None,
+    *,
+    labels: Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    example: str | None = None,
+    seed: int | None = None,
+    blocks: int | None = None,
+    block_size: int | None = None,
+    practice: int | None = None,
+) -> Study:
+    """Make a study from an item file, from an example, or else from ART, which is downloaded.
+
+    Parameters
+    ----------
+    items, labels, columns
+        The item file and how to read it, as for `read_items`.
+    example
+        "abduction", "arithmetic" or "syllogisms".
+    seed, blocks, block_size, practice
+        What to draw from items that name no blocks. The defaults are the paper's design.
+
+    Returns
+    -------
+    Study
+        Open: close it, or use `with`.
+    """
+    if items and example:
+        raise StudyError("Give an item file or an example, not both.")
+    if (labels or columns) and not items:
+        raise StudyError("Labels and columns need an item file.")
+    asked = {"blocks": blocks, "block_size": block_size, "practice": practice}
+    sizes = {name: size for name, size in asked.items() if size is not None}
+    rules = task = None
+    if example:
+        if example not in EXAMPLES:
+            raise StudyError(f"There is no example {example!r}. Use {', '.join(EXAMPLES)}.")
+        make, description, task = EXAMPLES[example]
+        found, source = make(), {"items": description}
+        sizes = {"blocks": 1} | sizes if example == "abduction" else sizes
+    elif items:
+        found = read_items(items, labels, columns)
+        if exported := settings_beside(items):
+            rules, seed = exported.exclusions, exported.seed if seed is None else seed
+        source = {"items": items.name, "sha256": hashlib.sha256(items.read_bytes()).hexdigest()}
+    else:
+        found, digest = download_art()
+        source = {"items": "ART's test split", "sha256": digest}
+    if sizes and any(item.block is not None for item in found):
+        raise StudyError("These items name their own blocks, so there is nothing to draw.")
+    if not sizes and not any(item.has_text or item.block is not None for item in found):
+        found = [replace(item, block=1) for item in found]  # for analysis alone
+    draw = Draw(Draw.seed if seed is None else seed, **sizes)
+    return create_study(folder, found, draw, task=task or _task(found), source=source, rules=rules)
+
+
+def _task(items: Sequence[Item]) -> str:
+    """The wording that fits the items best."""
+    if all(len(item.context) == len(item.options) == 2 for item in items):
+        return "art"
+    return "typed" if all(item.has_text and not item.options for item in items) else "plain"
 
 
 def create_study(
@@ -47,7 +119,7 @@ def create_study(
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(dir=folder) as draft:
-            _write_files(Path(draft), folder.resolve().name, draw, task, rules or Rules())
+            _write_files(Path(draft), folder.resolve().name, items, draw, task, rules or Rules())
             with Study(draft) as study:
                 study.refresh()
                 _fill_database(study, items, draw, source)
@@ -62,16 +134,23 @@ def create_study(
     return Study.open(folder)
 
 
-def _write_files(folder: Path, name: str, draw: Draw, task: str, rules: Rules) -> None:
+def _write_files(
+    folder: Path, name: str, items: Sequence[Item], draw: Draw, task: str, rules: Rules
+) -> None:
     root = resource("templates/study")
     templates = Environment(
         loader=FileSystemLoader([root / task, root]),
         undefined=StrictUndefined,
         keep_trailing_newline=True,
     )
-    quoted_name = json.dumps(name, ensure_ascii=False)
+    counts = {len(item.options) for item in items if item.options} or {2}
+    facts = {
+        "quoted_name": json.dumps(name, ensure_ascii=False),
+        "options": max(counts),
+        "how_many": _HOW_MANY[max(counts)] if len(counts) == 1 else "several",
+    }
     for file in ("study.toml", "instructions.md", "consent.md", "debrief.md"):
-        text = templates.get_template(file).render(quoted_name=quoted_name, draw=draw, rules=rules)
+        text = templates.get_template(file).render(facts, draw=draw, rules=rules)
         (folder / file).write_text(text, encoding="utf-8")
     lines = [f"THINKCOST_SECRET={secrets.token_hex(32)}"]
     if url := os.environ.get("THINKCOST_DATABASE_URL"):

@@ -64,7 +64,7 @@ def test_a_word_count_stands_in_for_the_text(save):
         (f"{HEADER}\n1,c,x,y,1\n2,c,x,y,0\n", "row 3: column 'answer' holds '0'"),
         (f"{HEADER}\n1,c,x,y,\n", "every item needs an answer"),
         (f"{HEADER}\n1,1 + 1 =,2,1,2\n", "an option's number or its words"),
-        (f"{HEADER}\n1,c,x,x,A\n", "the same as the other option"),
+        (f"{HEADER}\n1,c,x,x,A\n", "the same as another option"),
         (f"{HEADER}\n1,,x,y,A\n", "column 'context' is empty"),
         (f"{HEADER},block\n1,c,x,y,A,1.5\n", "whole number"),
         (f"{HEADER},block\n1,c,x,y,A,0\n", "only block 0"),

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 from studydb import decoding
 from studydb.errors import StudyError
-from studydb.io import formats, reader, values
+from studydb.io import reader, values
+from studydb.io.grids import delimited, stream
+from studydb.io.grids import workbook as sheets
 from studydb.io.reader import read_table
 from studydb.io.writer import write_csv
 
@@ -22,10 +24,10 @@ RECORDS = [{"item_id": "007", "rt_ms": 812}, {"item_id": "Zoë’s", "rt_ms": 9}
 FRAME = pd.DataFrame(RECORDS)
 
 
-def workbook(**sheets):
+def workbook(**titled):
     book = openpyxl.Workbook()
     book.remove(book.active)
-    for title, rows in sheets.items():
+    for title, rows in titled.items():
         sheet = book.create_sheet(title)
         for row in rows:
             sheet.append(row)
@@ -93,11 +95,12 @@ def test_a_mapped_header_serves_no_other_column(save):
         (f"item_id\n{'a' * 20_001}\n", "row 2: a cell is over the limit"),
         (f"item_id{',x' * 2000}\n", "over the limit of 2,000 columns"),
         (b"item_id\n\x81\xff\n", "not text in UTF-8"),
-        ('[{"item_id": 1},\n{"item_id": 2', "line 2: not valid JSON"),
+        ('[{"item_id": 1},\n{"item_id": 2', "record 2: not valid JSON"),
         ('[{"item_id": 1}', "not valid JSON"),
         ('{"item_id": ["a", "b"], "rt_ms": 1}', "record 1: a list or an object"),
-        ('{"item_id": "\\ud800"}', "control character"),
-        ("[" * 100_000, "nested too deeply"),
+        ('{"item_id": "\\u0007"}', "control character"),
+        ('{"a":' * 100_000, "nested too deeply"),
+        ("[" * 100_000, "must be an object"),
         ("item_id rt_ms age\na  40\n", "row 2: a cell is missing"),
         ("item_id,rt_ms\n1,812,5\n2,900,5\n", "row 2: there are more cells than headers"),
         (CLEAN.replace("ë’", "").encode("utf-16-le"), "UTF-16 with no mark"),
@@ -138,10 +141,10 @@ def test_a_file_over_the_limit_is_refused_unread(save):
     [
         (reader, "MAX_ROWS", "item_id\n" + "\n" * 200),
         (reader, "MAX_CELLS", "item_id,a,b,c\n" + "1\n" * 50),
-        (formats, "MAX_ROWS", '{"item_id": 1}' * 200),
-        (formats, "MAX_COLUMNS", "".join(f'{{"{n}": 1}}' for n in range(200))),
-        (formats, "MAX_LINE", "item_id\n" + "," * 200),
-        (formats, "MAX_LINE", "item_id" * 200),
+        (stream, "MAX_ROWS", '{"item_id": 1}' * 200),
+        (stream, "MAX_COLUMNS", "".join(f'{{"{n}": 1}}' for n in range(200))),
+        (delimited, "MAX_LINE", "item_id\n" + "," * 200),
+        (delimited, "MAX_LINE", "item_id" * 200),
     ],
     ids=["rows", "cells", "records", "keys", "line", "first line"],
 )
@@ -152,7 +155,7 @@ def test_each_limit_holds(save, monkeypatch, module, limit, content):
 
 
 def test_a_workbook_that_unpacks_too_large_is_refused(save, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(sheets, "MAX_BYTES", 10_000)
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 20_000)
     with pytest.raises(StudyError, match="unpacks to over"):

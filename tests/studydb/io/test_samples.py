@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from studydb import frames
 from studydb.errors import StudyError
-from studydb.io.matching import Options
-from studydb.io.samples import import_samples
+from studydb.io.imports import import_samples
+from thinkcost.harness.parsing.answers import read_answer
 
 HEADER = "model,condition,item_id,run,prompt_tokens,thinking_tokens,choice,status"
 ONE = f"{HEADER}\nm,greedy,001,1,90,300,A,answered\n"
@@ -44,7 +44,7 @@ def test_what_is_in_doubt_is_refused_with_its_row(importer):
         "m,greedy,002,1,90,300,B,unparsed": "column 'choice' holds 'B'",
         "m,greedy,002,1,90,-3,A,answered": "column 'thinking_tokens' holds '-3'",
         "m,greedy,002,1,90,2.5,A,answered": "column 'thinking_tokens' holds '2.5'",
-        "m,greedy,002,1,90,1.200,A,answered": "column 'thinking_tokens' holds '1.200'",
+        "m,greedy,002,1,90,312.333,A,answered": "column 'thinking_tokens' holds '312.333'",
         "m,greedy,002,1,0,300,A,answered": "column 'prompt_tokens' holds '0'",
         "m,greedy,002,,90,300,A,answered": "column 'run' is empty",
         "m,greedy.,002,1,90,300,A,answered": "column 'condition' holds 'greedy.'",
@@ -52,7 +52,7 @@ def test_what_is_in_doubt_is_refused_with_its_row(importer):
         "Ensemble,greedy,002,1,90,300,A,answered": "column 'model' holds 'Ensemble'",
     }.items():
         assert f"row 3: {cause}" in importer.refusal("models", ONE + row)
-    assert "no column condition" in importer.refusal("models", ONE.replace("condition", "arm"))
+    assert "--model NAME" in importer.refusal("models", ONE.replace("model", "llm"))
     sizes = f"{HEADER},parameters\nm,a,001,1,9,9,A,answered,7\nm,a,002,1,9,9,A,answered,8"
     assert "row 3: parameters differs" in importer.refusal("models", sizes)
 
@@ -69,7 +69,7 @@ def test_any_cell_is_stored_or_refused(importer, save, column, cell):
     row[column] = cell
     path = save(f"{HEADER},version,swapped,parameters,effort,simulated\n{','.join(row)}")
     try:
-        receipt = str(import_samples(importer.study, [path], Options()))
+        receipt = str(import_samples(importer.study, [path], read_answer=read_answer))
     except StudyError as refusal:
         assert "file.csv" in str(refusal)  # noqa: PT017
     else:

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from studydb import frames
 from studydb.design.items import Item
 from studydb.errors import StudyError
-from studydb.io.matching import Options
-from studydb.io.trials import import_trials
+from studydb.io.imports import TrialOptions, import_trials
 from studydb.participants import state
 from studydb.participants.places import places
 from studydb.study import Study
@@ -114,7 +113,7 @@ def test_what_is_in_doubt_is_refused_with_its_row(importer):
     for content, cause in {
         TWO
         + "p2,spare,A,900": "row 4: column 'item_id' holds 'spare', which is in the unused pool",
-        TWO + "p2,001,A,2.5": "row 4: column 'rt_ms' holds '2.5', and this person's RTs look like",
+        TWO + "p2,001,A,2.5": "row 4: column 'rt_ms' holds '2.5', and this participant's RTs look",
         TWO + "p2,001,A,-900": "row 4: column 'rt_ms' holds '-900', which cannot be",
         TWO + "p1,1,A,900": "row 4: participant_id 'p1', item_id '001' is in",
         TWO + "p2,001,f,900": "row 4: column 'choice' holds 'f', but it must be A or B",
@@ -128,10 +127,9 @@ def test_what_is_in_doubt_is_refused_with_its_row(importer):
         f"{HEADER},correct\np1,001,A,900,1": "choice and the item's answer contradict",
         f"{HEADER},old_version\np1,001,A,900,TRUE": "mended after this trial",
         f"{HEADER},simulated\np1,001,A,900,1\np2,001,A,900,0": "partly simulated",
-        "participant_id,item_id,rt\np1,001,900": "no column rt_ms, and no choice or correct",
+        "participant_id,item_id,rt\np1,001,900": "Name yours, as in --column rt_ms=rt",
         f"{HEADER},correct\np1,001,,900,1": "'choice' is empty, but the row is scored as correct",
         f"{HEADER},excluded\np1,001,A,900,keep\np1,002,A,900,drop": "row 2: 'keep' counts as a",
-        f"{HEADER}\nP1,001,A,900\np1,001,A,900": "row 3: participant 'p1' has the very trial",
         HEADER: "Found no trials",
     }.items():
         assert cause in importer.refusal("humans", content)
@@ -162,8 +160,8 @@ def test_an_option_may_be_the_word_none(make_study, save):
     items = [Item("a", ("How many?",), ("Some", "None"), "B", 1), ITEMS[0]]
     study = make_study(items, task="plain")
     with pytest.raises(StudyError, match="'None', which is not one of this item's options"):
-        import_trials(study, [save(f"{HEADER}\np1,001,None,900\n")], Options())
-    import_trials(study, [save(f"{HEADER}\np1,a,None,900\np2,a,Some,900\np3,a,,900\n")], Options())
+        import_trials(study, [save(f"{HEADER}\np1,001,None,900\n")])
+    import_trials(study, [save(f"{HEADER}\np1,a,None,900\np2,a,Some,900\np3,a,,900\n")])
     assert frames.load_trials(study)["choice"].tolist() == ["B", "A"]
 
 
@@ -191,7 +189,7 @@ CELLS = st.sampled_from([*"12ABt", "", "NA", "001", "Q3", "900", "1.234", '"1,5"
 def test_any_cells_are_stored_whole_or_refused(importer, save, rows):
     path = save("\n".join([f"{HEADER},correct,excluded", *map(",".join, rows)]))
     try:
-        receipt = str(import_trials(importer.study, [path], Options(), "ms"))
+        receipt = str(import_trials(importer.study, [path], TrialOptions(rt_unit="ms")))
     except StudyError as refusal:
         assert "file.csv" in str(refusal) or "no trials" in str(refusal)  # noqa: PT017
     else:

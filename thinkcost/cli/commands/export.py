@@ -27,5 +27,7 @@ def export(folder: Path, with_text: bool) -> None:
     left_out = ", ".join(f"{who} ({count:,})" for who, count in written.left_out.items())
     click.echo(f"Wrote {folder}{' (SIMULATED)' * written.simulated}: {rows}.")
     click.echo(f"Given only as counts: {left_out}.")
+    if written.attributes:
+        click.echo(f"The items have their attributes: {', '.join(written.attributes)}.")
     if not with_text:
         click.echo("The items' text and the traces are left out; --with-text adds them.")

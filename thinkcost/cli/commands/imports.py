@@ -1,7 +1,8 @@
-"""Bringing in trials and samples from elsewhere."""
+"""Bringing in trials, samples and item attributes from elsewhere."""
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import click
 
@@ -19,6 +20,12 @@ def _pairs(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...])
     return pairs
 
 
+def _keys(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """A comma that follows no meaning is itself a key."""
+    pairs = (pair for listed in given for pair in re.findall(r"(,?[^,]+),?", listed))
+    return _pairs(ctx, param, tuple(pairs))
+
+
 column_option = click.option(
     "--column",
     "columns",
@@ -31,8 +38,7 @@ _where_option = click.option(
     "--where",
     metavar="COLUMN=VALUE",
     multiple=True,
-    callback=_pairs,
-    help="Read only the rows that have this value, as in task=main.",
+    help="Read only the rows that have this value, as in task=main, or that don't: 'key!=None'.",
 )
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=EXISTING_FILE)
 
@@ -50,33 +56,58 @@ def import_group() -> None:
 @column_option
 @_where_option
 @click.option("--rt-unit", type=click.Choice(["ms", "s"]), help="The RTs' unit, where in doubt.")
-def humans(
-    files: tuple[Path, ...],
-    columns: dict[str, str],
-    where: dict[str, str],
-    rt_unit: Literal["ms", "s"] | None,
-) -> None:
-    """Import people's trials.
+@click.option(
+    "--keys",
+    metavar="KEY=MEANING,...",
+    multiple=True,
+    callback=_keys,
+    help="What key presses mean, as in f=A,j=B. Or q=left,p=right, with --column left=COLUMN for "
+    "the option that stood on the left.",
+)
+@click.option(
+    "--repeats",
+    type=click.Choice(["first"]),
+    help="Keep each participant's first showing of an item, and the first of several presses.",
+)
+def humans(files: tuple[Path, ...], **options: Any) -> None:
+    """Import participants' trials, or a table of item means.
 
-    The columns are participant_id, item_id, rt_ms, and choice or correct; excluded is optional.
+    It needs the columns item_id and rt_ms, and takes participant_id, choice, correct and excluded.
     """
-    from studydb.io.matching import Options
-    from studydb.io.trials import import_trials
+    from studydb.io.imports import TrialOptions, import_trials
 
-    click.echo(import_trials(open_study(), files, Options(columns, where), rt_unit))
+    click.echo(import_trials(open_study(), files, TrialOptions(**options)))
 
 
 @import_group.command()
 @_files
 @column_option
 @_where_option
-def models(files: tuple[Path, ...], columns: dict[str, str], where: dict[str, str]) -> None:
-    """Import models' samples.
+@click.option("--model", metavar="NAME", help="The model, where the file doesn't name it.")
+@click.option("--condition", metavar="NAME", help="The condition, such as greedy, likewise.")
+def models(files: tuple[Path, ...], **options: Any) -> None:
+    """Import models' samples: a table, a batch result or an Inspect log.
 
-    The columns are model, condition, item_id, run, prompt_tokens, thinking_tokens, choice and
-    status.
+    A table needs the columns item_id and thinking_tokens, and takes model, condition, run,
+    prompt_tokens, choice or reply, status and trace. A nested field is named by its path, as in
+    --column thinking_tokens=usage.reasoning_tokens.
     """
-    from studydb.io.matching import Options
-    from studydb.io.samples import import_samples
+    from studydb.io.imports import SampleOptions, import_samples
+    from thinkcost.harness.parsing.answers import read_answer
 
-    click.echo(import_samples(open_study(), files, Options(columns, where)))
+    asked = SampleOptions(**options)
+    click.echo(import_samples(open_study(), files, asked, read_answer=read_answer))
+
+
+@import_group.command()
+@_files
+@column_option
+@_where_option
+def items(files: tuple[Path, ...], **options: Any) -> None:
+    """Add attributes, such as a covariate, to the study's items.
+
+    Each column but item_id becomes one. The items' words, answers and blocks stay as they are.
+    """
+    from studydb.io.imports import Options, import_attributes
+
+    click.echo(import_attributes(open_study(), files, Options(**options)))

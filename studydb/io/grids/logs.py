@@ -1,0 +1,106 @@
+"""Batch results and Inspect logs, whose nested fields are known, as the columns of samples."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from studydb.io.grids.stream import Record
+from studydb.models.status import Status
+
+FIELDS = (
+    *("item_id", "model", "run", "prompt_tokens", "thinking_tokens"),
+    *("reply", "trace", "status", "temperature", "effort"),
+)
+REPLACED = ("version", "source")  # a log's own fields of these names mean something else
+INSPECT_KEYS = (
+    *("id", "epoch", "input", "target", "messages", "output"),
+    *("scores", "metadata", "store", "model_usage", "error", "plan"),
+)
+
+# Any other reason to stop leaves no whole reply. A reply with no reason is taken as whole.
+_ENDINGS = {
+    **dict.fromkeys(("stop", "unknown", "None")),
+    **dict.fromkeys(("length", "max_tokens", "model_length"), Status.TRUNCATED),
+}
+
+
+def is_inspect(keys: Collection[str]) -> bool:
+    return {"id", "epoch", "target", "output"} <= set(keys)
+
+
+def flattener(keys: Collection[str]) -> Callable[[Record], Record] | None:
+    """For records with these keys, if they are of a known kind."""
+    if is_inspect(keys):
+        return _inspect_sample
+    return _batch_result if {"custom_id", "response", "error"} <= set(keys) else None
+
+
+def find(value: Any, steps: Sequence[str]) -> Any:
+    """The field at a path, or None. A list takes a position from 0, unless it has one element."""
+    for step in steps:
+        if isinstance(value, list) and step.isdecimal() and len(step) < 10:
+            value = value[int(step)] if int(step) < len(value) else None
+        elif isinstance(value, list):
+            found = [inner for one in value if (inner := find(one, [step])) is not None]
+            value = found[0] if len(found) == 1 else found or None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _at(record: Record, *paths: str) -> Any:
+    """The first of `paths` that is there."""
+    found = (find(record, path.split(".")) for path in paths)
+    return next((value for value in found if value is not None), None)
+
+
+def _joined(parts: Any) -> Any:
+    is_text = isinstance(parts, list) and all(isinstance(part, str) for part in parts)
+    return "\n".join(parts) if is_text else parts
+
+
+def _batch_result(record: Record) -> Record:
+    """OpenAI's batch format, which vLLM and others write too, around either of its APIs."""
+    body = _at(record, "response.body")
+    message, usage = _at(body, "choices.message"), _at(body, "usage")
+    ending = _at(body, "choices.finish_reason", "incomplete_details.reason")
+    failed = record.get("error") or not _at(body, "choices", "output")
+    ending = "length" if ending == "max_output_tokens" else ending
+    details = ("completion_tokens_details", "output_tokens_details")
+    return {
+        "item_id": record.get("custom_id"),
+        "model": _at(body, "model"),
+        "run": 1,
+        "prompt_tokens": _at(usage, "prompt_tokens", "input_tokens") or None,
+        "thinking_tokens": _at(usage, *(f"{part}.reasoning_tokens" for part in details)),
+        "reply": _joined(_at(message, "content.text", "content") or _said(body)),
+        "trace": _at(message, "reasoning_content", "reasoning"),
+        "status": Status.ERROR if failed else _ENDINGS.get(str(ending), Status.ERROR),
+    }
+
+
+def _said(body: Any) -> Any:
+    """The Responses API lists the reasoning and the message side by side."""
+    output = _at(body, "output")
+    parts = output if isinstance(output, list) else []
+    return find([part for part in parts if _at(part, "type") == "message"], ["content", "text"])
+
+
+def _inspect_sample(record: Record) -> Record:
+    choice, usage = _at(record, "output.choices.0"), _at(record, "output.usage")
+    content = _at(choice, "message.content")
+    parts = content if isinstance(content, list) else []
+    # Inspect counts cached tokens apart from the others.
+    prompt = (_at(usage, f"input_tokens{part}") for part in ("", "_cache_read", "_cache_write"))
+    ending = str(_at(choice, "stop_reason"))
+    return {
+        "item_id": record.get("id"),
+        "model": _at(record, "output.model") if choice else None,
+        "run": record.get("epoch"),
+        "prompt_tokens": sum(count for count in prompt if isinstance(count, int)) or None,
+        "thinking_tokens": _at(usage, "reasoning_tokens"),
+        "reply": _joined(find(parts, ["text"])) if parts else content,
+        "trace": _joined(find([p for p in parts if not _at(p, "redacted")], ["reasoning"])),
+        "status": _ENDINGS.get(ending, Status.ERROR) if choice else Status.ERROR,
+        "temperature": _at(record, "plan.config.temperature"),
+        "effort": _at(record, "plan.config.reasoning_effort"),
+    }

@@ -1,0 +1,75 @@
+"""The sheets of an Excel workbook."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from studydb.decoding import MAX_BYTES
+from studydb.errors import StudyError
+from studydb.io.grids.grid import FORMATTED, Grid, Rows
+
+# openpyxl streams only the cells. Whatever else it reads takes up to 100 times its size.
+MAX_DESCRIPTION = 4 * 2**20
+MAX_INFLATION = 100  # of a larger part; real sheets unpack to 5 to 30 times their size
+
+_DESCRIPTION = re.compile(r"styles\.xml|workbook\.xml|\.rels|Content_Types|docProps/|chart")
+_UNIT = re.compile(r"[%$€£¥]")
+
+
+@contextmanager
+def sheet_grids(path: Path, data: bytes) -> Iterator[list[Grid]]:
+    import openpyxl  # slow to load, and seldom needed
+
+    with _damage(path), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = archive.infolist()
+    _refuse_inflated(path, members)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of styles it drops
+        with _damage(path):
+            book = openpyxl.load_workbook(
+                io.BytesIO(data), read_only=True, data_only=True, keep_links=False
+            )
+        yield [Grid(partial(_rows, path, s), s.title, is_sheet=True) for s in book.worksheets]
+
+
+def _refuse_inflated(path: Path, members: list[zipfile.ZipInfo]) -> None:
+    described = sum(part.file_size for part in members if _DESCRIPTION.search(part.filename))
+    unpacked = sum(part.file_size for part in members)
+    inflated = (p for p in members if p.file_size > MAX_INFLATION * p.compress_size)
+    if unpacked > MAX_BYTES:
+        excess = f"over {MAX_BYTES >> 20} MB"
+    elif described > MAX_DESCRIPTION:
+        excess = f"over {MAX_DESCRIPTION >> 20} MB of styles and settings"
+    elif sum(part.file_size for part in inflated) > MAX_DESCRIPTION:
+        excess = f"over {MAX_INFLATION} times its size"
+    else:
+        return
+    raise StudyError(f"{path} unpacks to {excess}. Save it as CSV.")
+
+
+def _rows(path: Path, sheet: Any, _needed: Collection[int]) -> Rows:
+    sheet.reset_dimensions()  # some writers state a wrong size, which would cut rows off
+    with _damage(path):
+        for row in sheet.iter_rows():
+            yield [_text(cell) for cell in row]
+
+
+def _text(cell: Any) -> str:
+    """Excel turns 50% into 0.5, $5 into 5 and 1/2 into a date."""
+    if cell.value is None:
+        return ""
+    has_unit = cell.data_type == "n" and cell.has_style and _UNIT.search(cell.number_format)
+    return f"{FORMATTED if has_unit or cell.data_type == 'd' else ''}{cell.value}"
+
+
+@contextmanager
+def _damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # openpyxl lets the errors of zip, zlib, XML and its own checks out
+        raise StudyError(f"{path} is damaged or not an Excel workbook. Save it as CSV.") from error

@@ -1,0 +1,93 @@
+"""Adds attributes to the items that a study has."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sqlalchemy import bindparam, update
+
+from studydb.db import log
+from studydb.db import tables as t
+from studydb.design.items import all_items
+from studydb.errors import StudyError
+from studydb.io import items as item_files
+from studydb.io.attributes import Attributes, read_attributes
+from studydb.io.imports import rows, staging
+from studydb.io.imports.catalogue import Catalogue
+from studydb.io.imports.options import Options
+from studydb.io.imports.summary import ImportSummary
+from studydb.io.reader import listed, quote
+from studydb.phrases import counted
+from studydb.study import Study
+
+
+def import_attributes(
+    study: Study, paths: Sequence[Path], options: Options | None = None
+) -> ImportSummary:
+    """Give items the further columns of these files, by `item_id`. Their words stay as they are.
+
+    Parameters
+    ----------
+    paths
+        Tables of `item_id` and attributes. A value replaces an earlier one of that name.
+    options
+        What the files don't say.
+
+    Returns
+    -------
+    ImportSummary
+        `read` counts the items that the files name, and `added` those that changed.
+    """
+    summary, names = ImportSummary(), set()
+    with staging.importing(study):
+        with study.read() as db:
+            catalogue = Catalogue(all_items(db))
+        before = {item_id: dict(item.attributes) for item_id, item in catalogue.by_id.items()}
+        named: dict[str, Attributes] = {}
+        for path in paths:
+            found = _read(Path(path), catalogue, options or Options(), summary)
+            columns = {name for attributes in found.values() for name in attributes}
+            names |= columns
+            for item_id, attributes in found.items():
+                earlier = named.get(item_id, before[item_id])
+                # An empty cell takes a value away.
+                kept = {k: v for k, v in earlier.items() if k in attributes or k not in columns}
+                named[item_id] = kept | attributes
+        _refuse_mixed(before | named, names)
+        changed = [{"id": i, "attributes": new} for i, new in named.items() if new != before[i]]
+        if changed:
+            with study.write() as db:
+                db.execute(update(t.items).where(t.items.c.item_id == bindparam("id")), changed)
+                log.record(db, "import", attributes=sorted(names))
+    summary.read, summary.added = len(named), len(changed)
+    summary.contents = f"Read {listed(sorted(names))} for {counted(len(named), 'item')}."
+    return summary
+
+
+def _read(
+    path: Path, catalogue: Catalogue, options: Options, summary: ImportSummary
+) -> dict[str, Attributes]:
+    table = rows.read_rows(
+        path, item_files.COLUMNS, options, summary, aliases=item_files.ALIASES, all_columns=True
+    )
+    rows.require(table, "item_id")
+    ids = catalogue.ids(table["item_id"])
+    table.refuse(ids.isna() & ids.isna().all(), "item_id", "which is not an item of this study.")
+    table = summary.skip(table, ids.isna(), "naming no item of this study")
+    if ours := [table.found[name] for name in item_files.COLUMNS[1:] if name in table]:
+        summary.note(f"Passed over {listed(ours)}, as only attributes can be added.")
+    ignored = item_files.not_attributes(table, options.columns)
+    found, varying = read_attributes(table, ids.dropna(), ignored)
+    if varying:
+        summary.note(f"Passed over {listed(varying)}, which differ between rows of one item.")
+    if not any(found.values()):
+        raise StudyError(f"{table.source} has no attribute to add.\n{summary}".strip())
+    return found
+
+
+def _refuse_mixed(items: Mapping[str, Attributes], names: set[str]) -> None:
+    for name in sorted(names):
+        if len({isinstance(own[name], str) for own in items.values() if name in own}) > 1:
+            raise StudyError(
+                f"Attribute {quote(name)} would be a number for some items and text for others. "
+                "Give it for all the items in one file, or rename it."
+            )

@@ -1,0 +1,116 @@
+"""Tells the new rows of an import from those that repeat, or that the study has."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from studydb.errors import StudyError
+from studydb.io.grids.grid import MAX_ROWS
+from studydb.io.imports.summary import ImportSummary
+from studydb.io.reader import Table, quote
+
+_NAMING = ("participant_id", "model", "condition", "item_id", "run")
+
+
+def distinct_files(paths: Sequence[Path]) -> list[Path]:
+    return list({Path(path).resolve(): Path(path) for path in paths}.values())
+
+
+def located(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """`rows`, with the columns that `place` needs."""
+    file = pd.Series(f"{table.source}, {table.unit}", rows.index, dtype=object)
+    return rows.assign(file=file, row=rows.index)
+
+
+def place(row: pd.Series) -> str:
+    return f"{row['file']} {row['row']:.0f}"
+
+
+def first(rows: pd.DataFrame) -> Iterator[pd.Series]:
+    """The first row, if there is one: the one to refuse by."""
+    return (row for _, row in rows.head(1).iterrows())
+
+
+def joined(parts: Iterable[pd.DataFrame], noun: str, summary: ImportSummary) -> pd.DataFrame:
+    """The rows of all files as one frame."""
+    frames, total = [], 0
+    for part in parts:
+        frames += [part] if len(part) else []
+        total += len(part)
+        if total > MAX_ROWS:
+            raise StudyError(f"One import takes up to {MAX_ROWS:,} {noun}. Import fewer files.")
+    if not total:
+        raise StudyError(f"Found no {noun} to import.\n{summary}".strip())
+    return pd.concat(frames, ignore_index=True)
+
+
+def one_spelling(
+    names: pd.Series, stored: Iterable[str], exact: pd.Series, summary: ImportSummary
+) -> pd.Series:
+    """Names that differ only in case are one: as the study spells it, or else as it first is.
+
+    `exact` marks the rows of an export, whose names were told apart before.
+    """
+    known = set(stored)
+    spellings = {name.casefold(): name for name in sorted(known)}
+    distinct = [name for name in names[~exact].unique() if name not in known]
+    changes = {name: spellings.setdefault(name.casefold(), name) for name in distinct}
+    changes = {name: spelled for name, spelled in changes.items() if name != spelled}
+    if not changes:
+        return names
+    (name, spelled), more = next(iter(changes.items())), len(changes) - 1
+    others = f", and likewise {more:,} more" if more else ""
+    summary.note(f"Took {quote(name)} as {quote(spelled)}{others}, as only the case differs.")
+    return names.map(changes).where(~exact).fillna(names).astype(object)
+
+
+def without_repeats(
+    rows: pd.DataFrame, key: list[str], summary: ImportSummary, hint: str
+) -> pd.DataFrame:
+    """Drops a row that repeats an earlier one, and refuses one that contradicts it."""
+    shared = rows[rows.duplicated(key, keep=False)]
+    repeats = shared.drop(columns=["file", "row"]).duplicated()
+    distinct = shared[~repeats]
+    for later in first(distinct[distinct.duplicated(key)]):
+        earlier = distinct[(distinct[key] == later[key]).all(axis=1)].iloc[0]
+        raise StudyError(
+            f"{place(later)}: {_named(later)} is in {place(earlier)} too, with other values. {hint}"
+        )
+    return skipping(rows, shared.index[repeats], "repeating an earlier one", summary)
+
+
+def skipping(rows: pd.DataFrame, index: pd.Index, why: str, summary: ImportSummary) -> pd.DataFrame:
+    if not len(index):
+        return rows
+    summary.count_skipped(why, len(index), place(rows.loc[index[0]]))
+    return rows.drop(index=index)
+
+
+def beside_stored(rows: pd.DataFrame, stored: pd.DataFrame, key: list[str]) -> pd.DataFrame:
+    """Those of `rows` that the study has, under their own index, beside its columns `*_stored`."""
+    theirs = stored.rename(columns={name: f"{name}_stored" for name in stored if name not in key})
+    return rows.reset_index().merge(theirs, on=key).set_index("index")
+
+
+def differing(known: pd.DataFrame, name: str) -> pd.Series:
+    ours, theirs = known[name], known[f"{name}_stored"]
+    same = ours.eq(theirs).fillna(False) | (ours.isna() & theirs.isna())
+    if name == "rt_ms":  # a spreadsheet keeps 15 digits
+        same |= (ours - theirs).abs() < 1e-6
+    return ~same.astype(bool)
+
+
+def refuse_changes(known: pd.DataFrame, fields: Sequence[str], hint: str) -> None:
+    for name in fields:
+        for row in first(known[differing(known, name)]):
+            raise StudyError(
+                f"{place(row)}: the study already has {_named(row)}, with {name} "
+                f"{quote(str(row[f'{name}_stored']))}, not {quote(str(row[name]))}. "
+                f"Stored records never change. {hint}".strip()
+            )
+
+
+def _named(row: pd.Series) -> str:
+    named = ((name, str(row[name])) for name in _NAMING if name in row)
+    return ", ".join(f"{name} {quote(value)}" for name, value in named if value)

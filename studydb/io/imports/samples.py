@@ -1,0 +1,130 @@
+"""Imports models' samples."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from studydb.design.items import all_items
+from studydb.errors import StudyError
+from studydb.io import bulk
+from studydb.io.imports import matching, staging, stored
+from studydb.io.imports.catalogue import Catalogue
+from studydb.io.imports.options import SampleOptions
+from studydb.io.imports.sample_files import AnswerReader, SampleFiles
+from studydb.io.imports.staging import VERSION
+from studydb.io.imports.summary import ImportSummary
+from studydb.io.reader import quote
+from studydb.models.status import Status
+from studydb.phrases import counted
+from studydb.study import Study
+
+_KEY = [*VERSION, "item_id", "run", "rotation"]
+_FIELDS = ["status", "choice", "prompt_tokens", "thinking_tokens"]
+_APART = "Keep them apart with --condition NAME or --column condition=NAME."
+_REPEATED = "Number the repeats with --column run=NAME, or choose rows with --where."
+
+
+def import_samples(
+    study: Study,
+    paths: Sequence[Path],
+    options: SampleOptions | None = None,
+    *,
+    read_answer: AnswerReader,
+) -> ImportSummary:
+    """Store every new sample of these files, or else raise and store none.
+
+    Parameters
+    ----------
+    paths
+        Tables of samples, batch results or Inspect logs.
+    options
+        What the files don't say.
+    read_answer
+        Finds the choice in a whole reply, as the harness does in its own.
+
+    Returns
+    -------
+    ImportSummary
+        What was read, skipped and added.
+    """
+    summary = ImportSummary()
+    with staging.importing(study):
+        with study.read() as db:
+            catalogue, versions = Catalogue(all_items(db)), stored.versions(db)
+            held = stored.samples(db)
+        files = SampleFiles(catalogue, options or SampleOptions(), read_answer, summary)
+        samples = matching.joined(
+            map(files.read, matching.distinct_files(paths)), "samples", summary
+        )
+        for name in ("model", "condition"):
+            exact = samples["exported"]
+            samples[name] = matching.one_spelling(samples[name], versions[name], exact, summary)
+        samples = matching.without_repeats(
+            _without_retried(samples, summary), _KEY, summary, _REPEATED
+        )
+        _refuse_mixed_versions(samples)
+
+        known = matching.beside_stored(samples, held, _KEY)
+        # An imported error gives way to a later result, and never displaces one.
+        failed, had_failed = (known[name] == Status.ERROR for name in ("status", "status_stored"))
+        retried = had_failed & ~failed & (known["source_stored"] != "run")
+        matching.refuse_changes(known[~retried & ~failed], _FIELDS, _APART)
+        new = samples.drop(index=known.index[~retried])
+        _refuse_joining(new, versions)
+        staging.store_samples(study, new, known.loc[retried, "id_stored"].tolist())
+    summary.read, summary.added, summary.contents = len(samples), len(new), _contents(samples)
+    return summary
+
+
+def _without_retried(samples: pd.DataFrame, summary: ImportSummary) -> pd.DataFrame:
+    """A batch and its retry may come in one import."""
+    failed = samples["status"] == Status.ERROR
+    if not failed.any():
+        return samples
+    retried = failed & ~failed.groupby([samples[name] for name in _KEY]).transform("all")
+    return matching.skipping(
+        samples, samples.index[retried], "with an error that was retried", summary
+    )
+
+
+def _refuse_mixed_versions(samples: pd.DataFrame) -> None:
+    """What is stored once for a model's condition must be the same in all its rows."""
+    for name in (*bulk.FACTS, "simulated"):
+        distinct = samples.drop_duplicates([*VERSION, name])
+        for row in matching.first(distinct[distinct.duplicated(VERSION)]):
+            raise StudyError(
+                f"{matching.place(row)}: {name} differs from the earlier rows of model "
+                f"{quote(row['model'])} in condition {quote(row['condition'])}. Keep them apart "
+                f"with --column condition=NAME, or ignore it with --column {name}=."
+            )
+
+
+def _refuse_joining(new: pd.DataFrame, versions: pd.DataFrame) -> None:
+    """New samples may join a stored version only if they were made the same way."""
+    for _, row in new.drop_duplicates(VERSION).merge(versions, on=VERSION).iterrows():
+        if row["source"] == "run":
+            raise StudyError(
+                f"{matching.place(row)}: this study ran version {quote(row['version'])} itself, "
+                "so no imported sample can join it. Add --column version= to keep them apart."
+            )
+        ours = bulk.spec_of(row) | {"simulated": row["simulated"]}
+        theirs = row["spec"] | {"simulated": row["source"] == "simulated"}
+        both = {"effort", "temperature"} & ours.keys() & theirs.keys()
+        for name in ("instructions", "thinking", "thinking_budget", "simulated", *sorted(both)):
+            if ours.get(name) != theirs.get(name):
+                raise StudyError(
+                    f"{matching.place(row)}: {name} differs from the stored samples of model "
+                    f"{quote(row['model'])} in condition {quote(row['condition'])}. {_APART}"
+                )
+
+
+def _contents(samples: pd.DataFrame) -> str:
+    facts = [f"{n:,} {status}" for status, n in samples["status"].value_counts().items()]
+    if samples["thinking_tokens"].notna().any():
+        facts.append(f"median {samples['thinking_tokens'].median():,.0f} thinking tokens")
+    simulated = f" {samples['simulated'].sum():,} are simulated." * int(samples["simulated"].any())
+    return (
+        f"Read {counted(len(samples), 'sample')} of {counted(samples['model'].nunique(), 'model')} "
+        f"on {counted(samples['item_id'].nunique(), 'item')}: {', '.join(facts)}.{simulated}"
+    )

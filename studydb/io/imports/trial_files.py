@@ -1,0 +1,307 @@
+"""One file of trials, as a lab's program wrote it, to a frame."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from studydb.errors import StudyError
+from studydb.frames import scores as score
+from studydb.io import values
+from studydb.io.imports import matching, responses, rows
+from studydb.io.imports.catalogue import Catalogue
+from studydb.io.imports.options import TrialOptions
+from studydb.io.imports.summary import ImportSummary
+from studydb.io.reader import Table, header_key, quote
+from studydb.participants.exclusions import PARTICIPANT_RULES
+from studydb.participants.record import NOT_PEOPLE, Kind
+
+SECONDS_BELOW = 100  # nobody's typical answer takes under 100 ms, or over 100 s
+FILE_NAME = "filename"
+
+_MAIN = ["participant_id", "item_id", "rt_ms", "choice", "correct", "excluded"]
+_COLUMNS = [
+    *(*_MAIN, "response", "timed_out", "left", "swapped", "rotation", "first_key_ms"),
+    *("flags", "old_version", "simulated", "kind", "trial_type"),
+]
+_IN_SECONDS = ("rt_s", "rt_sec", "rt_seconds")
+_ALIASES = {"rt_ms": _IN_SECONDS, "timed_out": ["timeout", "response_type"]}
+_LISTS = ("rt_ms", "choice", "response")
+_FREE = (*_LISTS, "timed_out", "left", "rotation", "kind")
+_NOT_DATA = ("pilot", "practice", "attention_trial")  # as an export marks them
+_TIMED_OUT = values.TRUTH | {"timedout": True}
+_NO_IDS = "If the file has no participant ids, add --column participant_id=."
+
+
+@dataclass
+class TrialFiles:
+    """Reads the files of one import."""
+
+    paths: list[Path]
+    catalogue: Catalogue
+    options: TrialOptions
+    summary: ImportSummary
+    # With `repeats`: the participant_id and item_id of each showing that got no response.
+    unanswered: list[pd.DataFrame] = field(default_factory=list)
+
+    def read(self, path: Path) -> pd.DataFrame:
+        table = self._only_trials(self._table(path))
+        table, items = self.catalogue.find(table, self.summary)
+        if not len(table):
+            return pd.DataFrame()
+        if "left" not in self.options.columns and not self.options.keys:
+            table = table.without("left")
+        if "rotation" not in self.options.columns and not _is_export(table):
+            table = table.without("rotation")  # a lab's own is likelier an angle
+        used = (f"{name} from {quote(table.found[name])}" for name in _MAIN if name in table)
+        self.summary.note(f"Took {', '.join(used)}.")
+
+        people, kinds = self._people(table, items)
+        choices, correct, rotations = self._responses(
+            table, items, is_means=kinds.eq(Kind.MEANS).all()
+        )
+        reasons = _reasons(table)
+        table.refuse(
+            values.truths(table, "old_version") & (reasons == ""),
+            "old_version",
+            "so the item was mended after this trial. Leave such trials out with "
+            "--where old_version=false, or keep them with --column old_version=.",
+        )
+        trials = {
+            "participant_id": people,
+            "kind": kinds,
+            "item_id": items["item_id"],
+            "choice": choices,
+            "correct": correct,
+            "rt_ms": self._times(table, "rt_ms", people),
+            "first_key_ms": self._times(table, "first_key_ms"),
+            "rotation": rotations,
+            "excluded": reasons,
+            "states_marks": "excluded" in table and not _is_export(table),
+            "exported": _is_export(table),
+            "flags": values.text(table, "flags"),
+            "simulated": values.truths(table, "simulated"),
+        }
+        return matching.located(pd.DataFrame(trials, copy=False), table)
+
+    def _table(self, path: Path) -> Table:
+        """The file's rows, with a cell for each value and the columns that a trial needs."""
+        columns = dict(self.options.columns)
+        by_name = columns.get("participant_id") == FILE_NAME
+        columns |= {"participant_id": ""} if by_name else {}
+        # OpenSesame and PsychoPy name a key's column after its time's.
+        times = columns.get("rt_ms", "")
+        beside = {times.replace("response_time", "response"), times.replace(".rt", ".keys")}
+        aliases = _ALIASES | {"response": [*(beside - {times}), "key_press"]}
+        options = replace(self.options, columns=columns)
+        table = rows.read_rows(path, _COLUMNS, options, self.summary, aliases=aliases, free=_FREE)
+
+        unnamed = "participant_id" not in table and "participant_id" not in columns
+        if by_name or (unnamed and len(self.paths) > 1):
+            if [other.stem for other in self.paths].count(path.stem) > 1:
+                raise StudyError(f"{path} has no participant_id, and another file has its name.")
+            self.summary.note("Took each file's name as its participant_id.")
+            table = table.with_column("participant_id", path.stem, FILE_NAME)
+        elif unnamed and rows.likely_header(table, "participant_id"):
+            needed = "participant_id", "item_id", "rt_ms"
+            rows.require(table, *needed, hint=f"{_NO_IDS}{_score_fault(table)}")
+        rows.require(table, "item_id", "rt_ms", hint=_score_fault(table))
+        if self.options.keys and "choice" not in table:
+            table.require(("choice", "response"), hint="Name the keys with --column choice=NAME.")
+            table = table.with_column("choice", table["response"], table.found["response"])
+        return table
+
+    def _only_trials(self, table: Table) -> Table:
+        """Skips instructions, fixation crosses, surveys and time-outs."""
+        not_data = values.text(table, "excluded").isin(_NOT_DATA)
+        table = self.summary.skip(table, not_data, "marked as pilot, practice or attention trials")
+        no_item = ~values.given(table["item_id"])
+        if "trial_type" not in table:  # jsPsych's practice and survey rows have answers too
+            lost = table.only(no_item)
+            is_trial = _is_timed(lost) & self._is_answered(lost)
+            is_trial &= any(name in table for name in ("choice", "correct"))
+            cause = "but the row is a trial. Leave such rows out with --where 'item_id!='."
+            lost.refuse(is_trial, "item_id", cause)
+        table = self.summary.skip(table, no_item, "with no item")
+
+        timed, answered = _is_timed(table), self._is_answered(table)
+        scores = values.folded(values.text(table, "correct")).map(responses.SCORES)
+        late = values.folded(values.text(table, "timed_out")).map(_TIMED_OUT).eq(True)
+        if column := next((name for name in ("choice", "response") if name in table), None):
+            cause = (
+                f"but the row is scored as correct. To go by the scores, add --column {column}=."
+            )
+            table.refuse(scores.eq(True) & timed & ~answered & ~late, column, cause)
+        missed = late | ~(timed & answered)
+        if self.options.repeats and "participant_id" in table:
+            shown = table.only(missed & (timed | late | scores.notna()))
+            ids = {"participant_id": shown["participant_id"]}
+            ids["item_id"] = self.catalogue.ids(shown["item_id"])
+            self.unanswered.append(matching.located(pd.DataFrame(ids), shown))
+        return self._single_values(self.summary.skip(table, missed, "with no response"))
+
+    def _is_answered(self, table: Table) -> pd.Series:
+        """A time-out may be scored as wrong and timed at its deadline, but has no response."""
+        answered = pd.Series(True, table.cells.index)
+        if _is_export(table):
+            return answered
+        if "correct" in table and "choice" not in table:
+            answered &= values.given(table["correct"])
+        for name in ("choice", "response"):
+            if name in table:
+                cells = values.folded(table[name])
+                said = values.given(cells) & (cells != "[]")
+                said |= cells.isin(self.catalogue.answer_words)
+                # A column that no row fills belongs to some other part of the experiment.
+                return answered & (said if name == "choice" or said.any() else True)
+        return answered
+
+    def _single_values(self, table: Table) -> Table:
+        is_typed = not self.catalogue.option_words and not self.options.keys
+        for name in ("rt_ms", "choice"):
+            if name not in table or _is_export(table) or (name == "choice" and is_typed):
+                continue
+            cells = table[name]
+            lists = {c: values.unlisted(c) or [""] for c in cells.unique() if c.startswith("[")}
+            lists = {
+                c: v for c, v in lists.items() if c.casefold() not in self.catalogue.option_words
+            }
+            if not lists:
+                continue
+            several = cells.isin([cell for cell, listed in lists.items() if len(listed) > 1])
+            if not self.options.repeats:
+                cause = "which is several presses. Keep the first with --repeats first."
+                table.refuse(several, name, cause)
+            elif several.any():
+                self.summary.note("Took the first of several presses.")
+            firsts = cells.map({cell: listed[0] for cell, listed in lists.items()})
+            table = table.with_column(name, firsts.fillna(cells))
+        return table
+
+    def _people(self, table: Table, items: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        """Each row's participant, or "", and the kind of participant that holds it."""
+        people = pd.Series("", table.cells.index, dtype=object)
+        kinds = pd.Series(Kind.IMPORTED.value, table.cells.index, dtype=object)
+        if "participant_id" in table:
+            if _is_export(table) and "kind" in table:
+                kinds = kinds.mask(table["kind"].isin(NOT_PEOPLE), table["kind"])
+            named = kinds == Kind.IMPORTED
+            people[named] = values.names(table.only(named), "participant_id")
+        elif items["item_id"].duplicated().any():
+            self.summary.note(
+                "Found no participant_id, so no rule on participants applies to these trials. "
+                "If a column names them, make the study anew and add --column participant_id=NAME."
+            )
+            kinds[:] = Kind.ANONYMOUS.value
+        elif "choice" not in table and "correct" not in table:
+            self.summary.note(
+                "Found one row an item and no participant_id: took them as item means."
+            )
+            kinds[:] = Kind.MEANS.value
+        elif "participant_id" in self.options.columns:
+            kinds[:] = Kind.ANONYMOUS.value
+        else:
+            hint = f"For one participant's file, add --column participant_id={FILE_NAME}. "
+            rows.require(table, "participant_id", hint=f"{hint}{_NO_IDS}{_score_fault(table)}")
+        return people, kinds
+
+    def _responses(
+        self, table: Table, items: pd.DataFrame, *, is_means: bool
+    ) -> tuple[pd.Series, pd.Series, pd.Series]:
+        """Each row's choice, score and rotation, where known."""
+        rotations = responses.stated_rotations(table, items)
+        stated = pd.Series(pd.NA, table.cells.index, dtype="boolean")
+        stated = responses.stated_scores(table) if "correct" in table else stated
+        if "choice" not in table:
+            if "correct" not in table:
+                if not is_means:
+                    self._refuse_unread_responses(table)
+                self.summary.note("Found no choice or correct column, so accuracy is unknown.")
+                return pd.Series("", table.cells.index, dtype=object), stated, rotations
+            return responses.scored_choices(table, items, stated), stated, rotations
+
+        table = responses.pressed(table, self.options.keys) if self.options.keys else table
+        by_side = responses.names_sides(table, self.catalogue.option_words)
+        if by_side or ("left" in table and "left" in self.options.columns):
+            rotations = responses.left_options(table, items)
+        if by_side:
+            choices = responses.side_choices(table, rotations)
+        else:
+            hint = "Say what keys mean with --keys, as in --keys f=A,j=B or --keys f=left,j=right."
+            choices = responses.stated_choices(table, items, _is_export(table), hint)
+        if not _is_export(table):
+            table.refuse(choices == "", "choice", "which is not one of this item's options.")
+        found = score(choices, items["answer"])
+        if "correct" in table:
+            table.refuse(
+                (found != stated).fillna(False).astype(bool),
+                "correct",
+                "which the row's choice and the item's answer contradict. A choice must be the "
+                "item's own option: for sides of the screen, add --keys and --column left=NAME. "
+                "To go by one column alone, add --column correct= or --column choice=.",
+            )
+        return choices, found.fillna(stated), rotations
+
+    def _refuse_unread_responses(self, table: Table) -> None:
+        """Once stored without its choice, a trial can't be given one."""
+        if {"choice", "correct"} & set(self.options.columns):
+            return
+        ways = []
+        if score := rows.likely_header(table, "correct"):
+            ways.append(f"the score with {rows.column_option('correct', score)}")
+        if "response" in table:
+            option = rows.column_option("choice", table.found["response"])
+            ways.append(f"the choice with {option} (and --keys, for key presses)")
+        if ways:
+            hint = f"Name {', or '.join(ways)}. To import times alone, add --column correct=."
+            table.require(("choice", "correct"), hint=hint)
+
+    def _times(self, table: Table, column: str, people: pd.Series | None = None) -> pd.Series:
+        """In milliseconds. With `people`, anyone whose times look like seconds is refused."""
+        if column not in table:
+            return pd.Series(float("nan"), table.cells.index)
+        unit, hint = self.options.rt_unit, "Say which with --rt-unit s or --rt-unit ms."
+        if not unit and header_key(table.found["rt_ms"]) in map(header_key, _IN_SECONDS):
+            unit = "s"
+        if unit == "s":
+            times = (values.numbers(table, column, "decimal") * 1000).round(6)
+        elif unit or _is_export(table):
+            times = values.numbers(table, column, "decimal" if _is_export(table) else "thousands")
+        else:
+            times = values.numbers(table, column, hint=f"It may be in seconds. {hint}")
+            if people is not None:
+                typical = times.groupby(people).transform("median")
+                cause = f"and this participant's RTs look like seconds, not milliseconds. {hint}"
+                table.refuse(typical.between(0, SECONDS_BELOW, "left"), column, cause)
+        wrong = ~times.between(0, 1e11) & (times.notna() | (people is not None))
+        table.refuse(wrong, column, "which cannot be a response time. Leave it out with --where.")
+        return times
+
+
+def _is_export(table: Table) -> bool:
+    return "simulated" in table and "flags" in table
+
+
+def _is_timed(table: Table) -> pd.Series:
+    return values.given(table["rt_ms"]) & (table["rt_ms"] != "[]")
+
+
+def _score_fault(table: Table) -> str:
+    """So that one message names all the options that a file needs."""
+    try:
+        if "correct" in table:
+            responses.stated_scores(table)
+    except StudyError as fault:
+        return f"\n{fault}"
+    return ""
+
+
+def _reasons(table: Table) -> pd.Series:
+    """A trial's own reason to be excluded: some words, or just true."""
+    reasons = values.text(table, "excluded")
+    plain = {
+        **{mark: "excluded" if excluded else "" for mark, excluded in values.TRUTH.items()},
+        **{rule: rule for rule in PARTICIPANT_RULES},
+        **dict.fromkeys(("-", "kept", "included"), ""),
+    }
+    return values.folded(reasons).map(plain).astype(object).fillna(reasons)
