@@ -1,212 +1,136 @@
-"""What the harness costs, against the bare engines on the same work.
+"""A race with Inspect: eight models behind a server, each asked the same 160 items.
 
-The work is SmolLM2-135M-Instruct's greedy replies to a study's prompts, cut at a low cap. Our side
-is the whole path: templates, the engine, reading each reply and committing it to SQLite. The bare
-side is one library call on prompts that are already ids. Loading is timed on neither, and a rate is
-the tokens generated, up to each reply's end, a second.
+A stand-in in this process answers each request after 3 s with a trace of 500 tokens, streamed in 20
+pieces if that is asked for. With 32 requests in flight a model, nothing can finish in under 15 s.
+Each side is a fresh process, timed from start to exit, and they take turns. Ours loads a tokenizer
+of 128,000 tokens for each model, counts every trace, and commits every reply to SQLite. Inspect
+writes its logs and scores with a pattern; it has no display, and doesn't stream.
 
-- transformers: ours at half, once and twice the default batch size, and `generate` at the default.
-- vLLM: ours and `LLM.generate` take turns on one engine, six passes each from an empty prefix
-  cache, and their medians are compared. It runs in the Python that BENCH_VLLM_PYTHON names, which
-  needs vLLM, tomlkit and thinkcost's dependencies.
-- A server: ten waves of 256 requests to a stand-in, in another process, that answers each after
-  two seconds with a trace of 500 tokens. The possible rate is 128 a second.
+Inspect runs in the Python that BENCH_INSPECT_PYTHON names, or is installed into a scratch one.
 """
 
 import json
-import multiprocessing
 import os
+import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import partial
-from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import click
+from huggingface_hub import hf_hub_download
 
 from benchmarks.targets import Target, conclude
 from studydb.models import samples
-from studydb.models.samples import Sample, Work
-from studydb.settings.models import Model
-from studydb.study import Study
-from tests.harness.server import completion, stand_in
+from tests.harness.server import DONE, chunks, completion, event, stand_in
 from tests.support.studies import configure, new_study
-from thinkcost.harness.backends import open_backend
-from thinkcost.harness.parsing.reader import Reader, load_reader
-from thinkcost.harness.run import save
-from thinkcost.harness.runner import Budget, drive
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-BATCH_SIZE = Model.model_fields["batch_size"].default
-IN_FLIGHT, WAVES, DELAY_S = 256, 10, 2.0
-VLLM_OPTIONS = {
-    "dtype": "float32",
-    "max_model_len": 1024,
-    "enforce_eager": True,
-    "enable_chunked_prefill": False,
-    "max_num_batched_tokens": 4096,
-}
+MODELS, ITEMS, IN_FLIGHT, REPLY_S, PIECES = 8, 160, 32, 3.0, 20
+LIMIT_S = ITEMS / IN_FLIGHT * REPLY_S
+TOKENIZER = "HuggingFaceTB/SmolLM3-3B"  # as large as those of the paper's models
+INSPECT = "inspect-ai==0.3.299"
 
+_TOP = {"id": "1", "object": "chat.completion", "created": 0, "model": "stand-in"}
+_WHOLE = completion(
+    reasoning="The first story fits the ending, but the second fits it better. " * 38,
+    role="assistant",
+    usage={"completion_tokens": 500, "total_tokens": 600},
+    choice={"index": 0},
+    top=_TOP,
+)
+_EVENTS = [event(chunk) for chunk in chunks(_WHOLE, PIECES)]
+_INSPECT_SCRIPT = f"""
+import json, sys
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.scorer import pattern
 
-class Bench:
-    """A study with one model, loaded."""
-
-    def __init__(self, study: Study, work: Work, reader: Reader, backend: Any) -> None:
-        self.study, self.work, self.reader, self.backend = study, work, reader, backend
-        self._passes = 0
-
-    def prompt_ids(self) -> list[list[int]]:
-        tokenizer = self.reader.tokenizer
-        assert tokenizer
-        return [tokenizer.encode(tokenizer.render(r.prompt)) for r in self.work.requests]
-
-    def ours(self, label: str, requests: int | None = None) -> float:
-        """Tokens a second. Each pass is a new version, so that each one really stores."""
-        self._passes += 1
-        configure(
-            self.study,
-            models={
-                "m": self.work.model.model_dump(exclude_none=True) | {"revision": str(self._passes)}
-            },
-        )
-        work, counts = samples.missing(self.study, "m"), []
-
-        def keep(finished: list[Sample]) -> None:
-            save(self.study, work, finished)
-            counts.extend(sample.reading.generated_tokens or 0 for sample in finished)
-
-        started = time.perf_counter()
-        drive(label, self.backend, self.reader, work.requests[:requests], keep, Budget())
-        return sum(counts) / (time.perf_counter() - started)
+url, folder = sys.argv[1:]
+prompts = json.load(open(folder + "/prompts.json"))
+task = Task([Sample(prompt, target="B") for prompt in prompts], scorer=pattern("Answer: ([AB])"))
+models = [f"openai-api/standin/m{{n}}" for n in range({MODELS})]
+logs = eval(task, model=models, model_base_url=url, max_connections={IN_FLIGHT},
+            max_tasks={MODELS}, log_dir=folder + "/logs", display="none", temperature=0)
+assert [log.results.completed_samples for log in logs] == [{ITEMS}] * {MODELS}
+"""
 
 
-@contextmanager
-def loaded(items: int, **model: Any) -> Iterator[Bench]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        new_study(Path(folder) / "study", blocks=1, block_size=items) as study,
-    ):
-        configure(study, models={"m": {"model": MODEL, **model}})
-        work = samples.missing(study, "m")
-        reader = load_reader(work.model, study.folder, print)
-        with closing(open_backend(work.model, study.folder, reader.tokenizer, None)) as backend:
-            yield Bench(study, work, reader, backend)
+def answer(body: dict[str, object]) -> object:
+    if body.get("stream"):
+        return _stream(time.monotonic())
+    time.sleep(REPLY_S)
+    return _WHOLE
 
 
-def bare_generate(bench: Bench) -> float:
-    import torch
-
-    network, prompts, tokens = bench.backend.network, bench.prompt_ids(), 0
-    end = network.generation_config.eos_token_id
-    started = time.perf_counter()
-    for start in range(0, len(prompts), BATCH_SIZE):
-        batch = [torch.tensor(ids) for ids in prompts[start : start + BATCH_SIZE]]
-        ids = torch.nn.utils.rnn.pad_sequence(batch, True, -1, "left").to(network.device)
-        written = network.generate(
-            ids.clamp(min=0),
-            attention_mask=(ids >= 0).long(),
-            do_sample=False,
-            max_new_tokens=bench.work.model.max_tokens,
-        )
-        rows = written[:, ids.shape[1] :].tolist()
-        tokens += sum(row.index(end) + 1 if end in row else len(row) for row in rows)
-    rate = tokens / (time.perf_counter() - started)
-    print(f"bare generate: {rate:,.0f} tokens/s")
-    return rate
+def _stream(began: float) -> Iterator[bytes]:
+    for number, piece in enumerate(_EVENTS, 1):
+        time.sleep(max(0, began + REPLY_S * min(number / PIECES, 1) - time.monotonic()))
+        yield piece
+    yield DONE
 
 
-def transformers(requests: int, cap: int) -> list[Target]:
-    with loaded(requests, backend="transformers", max_tokens=cap) as bench:
-        bench.ours("warm-up", 2)
-        bare, rates = bare_generate(bench), {}
-        for size in (BATCH_SIZE, BATCH_SIZE // 2, BATCH_SIZE * 2):
-            bench.backend.capacity = size
-            rates[size] = bench.ours(f"transformers, batch {size}")
-    return [
-        Target("transformers / bare generate", rates[BATCH_SIZE] / bare, at_least=0.95),
-        Target("default batch size / best", rates[BATCH_SIZE] / max(rates.values()), at_least=0.9),
-    ]
+def timed(*command: object, **env: str) -> float:
+    began, before = time.perf_counter(), os.times()
+    subprocess.run(
+        list(map(str, command)), env=os.environ | env, check=True, stdout=subprocess.PIPE
+    )
+    seconds, after = time.perf_counter() - began, os.times()
+    cpu = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+    print(f"{seconds:.1f} s, with {cpu:.1f} s of CPU", flush=True)
+    return seconds
 
 
-def vllm_ratio(requests: int, cap: int) -> float:
-    from vllm import SamplingParams
-
-    with loaded(requests, backend="vllm", max_tokens=cap, options=VLLM_OPTIONS) as bench:
-        prompts = [{"prompt_token_ids": ids} for ids in bench.prompt_ids()]
-
-        def bare() -> float:
-            params, started = SamplingParams(temperature=0, max_tokens=cap), time.perf_counter()
-            outputs = bench.backend.llm.generate(prompts, params, use_tqdm=False)
-            tokens = sum(len(output.outputs[0].token_ids) for output in outputs)
-            rate = tokens / (time.perf_counter() - started)
-            print(f"bare LLM.generate: {rate:,.0f} tokens/s")
-            return rate
-
-        bench.ours("warm-up", 4)
-        ours = partial(bench.ours, "vllm")
-        rates: dict[object, list[float]] = {bare: [], ours: []}
-        for side in (bare, ours, ours, bare) * 3:
-            bench.backend.llm.reset_prefix_cache()
-            rates[side].append(side())
-    return median(rates[ours]) / median(rates[bare])
+def ours(folder: Path, url: str, tokenizers: list[Path]) -> float:
+    entry = {"backend": "openai", "base_url": url, "trace": "think", "concurrency": IN_FLIGHT}
+    with new_study(folder / "study", blocks=4, block_size=ITEMS // 4) as study:
+        models = {p.name: entry | {"model": p.name, "tokenizer": str(p)} for p in tokenizers}
+        configure(study, models=models)
+        prompts = [request.prompt for request in samples.missing(study, "m0").requests]
+        (folder / "prompts.json").write_text(json.dumps(prompts))
+        print("thinkcost: ", end="")
+        seconds = timed(sys.executable, "-m", "thinkcost", "-C", study.folder, "run")
+        assert [p.statuses for p in samples.progress(study)] == [{"answered": ITEMS}] * MODELS
+    return seconds
 
 
-def vllm(requests: int, cap: int) -> list[Target]:
-    python = os.environ.get("BENCH_VLLM_PYTHON")
-    if not python:
-        print("vLLM was not measured: BENCH_VLLM_PYTHON names no Python.")
-        return []
-    with tempfile.NamedTemporaryFile("r") as result:
-        code = (
-            "import pathlib, sys; from benchmarks.harness import vllm_ratio; "
-            f"pathlib.Path(sys.argv[1]).write_text(str(vllm_ratio({max(requests // 8, 4)}, {cap})))"
-        )
-        quiet = {"VLLM_LOGGING_LEVEL": "WARNING", **os.environ}
-        subprocess.run([python, "-c", code, result.name], env=quiet, check=True)
-        return [Target("vllm / bare LLM.generate", json.load(result), at_least=0.95)]
+def inspect(folder: Path, url: str, python: str) -> float:
+    print("Inspect:   ", end="")
+    return timed(python, "-c", _INSPECT_SCRIPT, url, folder, STANDIN_API_KEY="none")
 
 
-def _serve(pipe: Connection) -> None:
-    reply = completion(reasoning=" word" * 500, usage={"completion_tokens": 1})
-
-    def slowly(_request: object) -> object:
-        time.sleep(DELAY_S)
-        return reply
-
-    with stand_in(slowly) as running:
-        pipe.send(running.url)
-        pipe.recv()
-
-
-def server(_requests: int, _cap: int) -> list[Target]:
-    ours, theirs = multiprocessing.Pipe()
-    context = multiprocessing.get_context("spawn")
-    process = context.Process(target=_serve, args=(theirs,), daemon=True)
-    process.start()
-    settings = {"base_url": ours.recv(), "trace": "think", "concurrency": IN_FLIGHT}
-    more = {"warm": {"temperature": 1, "runs": WAVES - 1}}
-    with loaded(IN_FLIGHT, backend="openai", conditions=more, **settings) as bench:
-        rate = bench.ours("server")  # each reply says that it is one token, so these are requests
-    ours.send("stop")
-    process.join()
-    return [Target("256 in flight / possible", rate / (IN_FLIGHT / DELAY_S), at_least=0.9)]
-
-
-PARTS = {"server": server, "transformers": transformers, "vllm": vllm}
+def inspect_python(scratch: Path) -> str:
+    if named := os.environ.get("BENCH_INSPECT_PYTHON"):
+        return named
+    python = str(scratch / "inspect" / "bin" / "python")
+    subprocess.run([sys.executable, "-m", "venv", scratch / "inspect"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", INSPECT, "openai"], check=True)
+    return python
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--requests", default=2 * BATCH_SIZE, help="Prompts in a pass; vLLM takes an eighth.")
-@click.option("--cap", default=24, help="Tokens in a reply, at most.")
-def main(parts: tuple[str, ...], requests: int, cap: int) -> None:
-    if targets := [target for name in parts or PARTS for target in PARTS[name](requests, cap)]:
-        conclude(targets)
+@click.option("--rounds", default=3, help="Turns of each side. Their medians are compared.")
+def main(rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as name, stand_in(answer) as server:
+        scratch = Path(name)
+        python, tokenizers = inspect_python(scratch), [scratch / f"m{n}" for n in range(MODELS)]
+        for folder in tokenizers:
+            folder.mkdir()
+            shutil.copy(hf_hub_download(TOKENIZER, "tokenizer.json"), folder)
+        times = []
+        for number in range(rounds):
+            (folder := scratch / f"round-{number}").mkdir()
+            times.append(
+                (ours(folder, server.url, tokenizers), inspect(folder, server.url, python))
+            )
+        assert len(server.requests) == 2 * rounds * MODELS * ITEMS
+    mine, theirs = (median(side) - LIMIT_S for side in zip(*times, strict=True))
+    print(f"Over the limit of {LIMIT_S:.0f} s: thinkcost {mine:.1f} s, Inspect {theirs:.1f} s")
+    conclude([Target("time over the limit, ours / Inspect's", mine / theirs, at_most=0.5)])
 
 
 if __name__ == "__main__":
