@@ -4,13 +4,13 @@ const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{s
 
 /**
  * @param {string} text
- * @returns {"ltr" | "rtl" | undefined} that of most of its words, if it has any
+ * @returns {"ltr" | "rtl" | undefined} that of most of its words, or on a tie the first one's
  */
 export function directionOf(text) {
   const words = text.match(/\p{L}[\p{L}\p{M}]*/gu);
   if (!words) return undefined;
-  const fromTheRight = words.filter((word) => RIGHT_TO_LEFT.test(word)).length;
-  return 2 * fromTheRight >= words.length ? "rtl" : "ltr";
+  const votes = words.map((word) => (RIGHT_TO_LEFT.test(word) ? 1 : -1));
+  return (votes.reduce((sum, vote) => sum + vote) || votes[0]) > 0 ? "rtl" : "ltr";
 }
 
 /**

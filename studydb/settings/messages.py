@@ -65,7 +65,7 @@ DEFAULT_MESSAGES = {
     "feedback_right": "That's right.",
     "feedback_wrong_two": "Not this time: it was the other one.",
     "feedback_wrong_more": "Not this time: it was {key}.",
-    "feedback_typed": "The correct answer is: {answer}",
+    "feedback_typed": "The correct answer is “{answer}”.",
     "block_heading": "Now the study itself",
     "block_advice": (
         "The questions follow one another without feedback. "
@@ -82,7 +82,7 @@ DEFAULT_MESSAGES = {
     "your_answer": "Your answer",
     "attention_notice": "This is an attention check, not a real question.",
     "attention_choose": "Choose the word “{word}”.",
-    "attention_type": "Type the word “{word}”.",
+    "attention_type": "Type this word: {word}",  # with no marks that could be copied too
     "attention_option": "The word is {word}.",
     # The first word of each is the one to give.
     "attention_words_1": "green | orange | purple | yellow | brown | pink",

@@ -65,7 +65,7 @@ def any_side(trial):
 def instructed_side(trial):
     """What an attention trial asks for, or None for any other trial."""
     context = " ".join(line["text"] for line in trial["context"])
-    word = re.search("(?:Choose|Type) the word “(.*)”", context)
+    word = re.search(r"(?:Choose the word “|Type this word: )(\w+)", context)
     if not word or not trial["options"]:
         return word and Text(word[1])
     place = next(n for n, option in enumerate(trial["options"]) if word[1] in option)
