@@ -19,6 +19,8 @@ class Mark(StrEnum):
     DONE = "done"
     TO_DO = "to do"
     OPTIONAL = "optional"
+    SKIPPED = "skipped"
+    MEND = "mend"  # a check that fails after the launch, and so holds no later step up
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Checklist:
             self.previews = roster.count_previews(db)
             self.pilots = roster.count_pilots(db, study)
             self._last_move = next(iter(log.newest(db, "add", "open", "close")), None)
+            self._was_piloting = any(entry.detail["pilot"] for entry in log.newest(db, "open"))
         self.content = preflight.run_check(preflight.content, study)
         self.rate = rates.hourly(study)
         self.fair_pay = preflight.run_check(preflight.fair_pay, study)
@@ -73,25 +76,25 @@ class Checklist:
         is_piloting = bool(self.numbers(State.PILOT))
         is_over = frozen and not self.numbers(State.OPEN) and not is_piloting
         is_reached = not self.address or self.address.state != background.State.FAILED
-        has_new_block = bool(last and last.action == "add")
+        is_waiting = bool(last and last.action == "add") or self._was_piloting
         is_written = all(
             made and not made.holds_erased and last and made.made_at > last.at
             for made in self.outputs
         )
-        pilot = Mark.TO_DO if is_piloting else Mark.DONE if self.piloted else Mark.OPTIONAL
+        is_full = all(block.usable >= self.target for block in self.blocks)
+        failed = Mark.MEND if frozen else Mark.TO_DO
+        preview = _mark(self.previews, Mark.SKIPPED if frozen or self.pilots else Mark.TO_DO)
+        pilot = _mark(self.piloted, Mark.SKIPPED if frozen else Mark.OPTIONAL)
+        recruit = _mark(is_full, Mark.SKIPPED) if is_over else _mark(frozen and not self.missing)
         return [
-            Step("consent", "Fill in the consent form", _mark(_pass(self.content))),
-            Step("terms", "Set the pay and places", _mark(_pass(self.fair_pay))),
-            Step("server", "Check the server", _mark(_pass(*self.server) and is_reached)),
-            Step(
-                "preview", "Take the task yourself", _mark(self.previews or self.pilots or frozen)
-            ),
-            Step("token", "Connect Prolific", Mark.DONE if self.has_token else Mark.OPTIONAL),
-            Step("pilot", "Run a pilot", pilot),
-            Step("open", "Open the blocks", _mark(frozen and not has_new_block)),
-            Step(
-                "recruit", "Recruit until the blocks are full", _mark(frozen and not self.missing)
-            ),
+            Step("consent", "Fill in the consent form", _mark(_pass(self.content), failed)),
+            Step("terms", "Set the pay and places", _mark(_pass(self.fair_pay), failed)),
+            Step("server", "Check the server", _mark(_pass(*self.server) and is_reached, failed)),
+            Step("preview", "Take the task yourself", preview),
+            Step("token", "Connect Prolific", _mark(self.has_token, Mark.OPTIONAL)),
+            Step("pilot", "Run a pilot", Mark.TO_DO if is_piloting else pilot),
+            Step("open", "Open the blocks", _mark(frozen and not (is_waiting and self.unopened))),
+            Step("recruit", "Recruit until the blocks are full", recruit),
             Step("close", "Close the blocks", _mark(is_over)),
             Step("pay", "Pay everyone", _mark(is_over and not self.pay.owed.people)),
             Step("results", "Make the report and the export", _mark(is_over and is_written)),
@@ -106,5 +109,5 @@ def _pass(*findings: Finding) -> bool:
     return all(finding.level != Level.FAIL for finding in findings)
 
 
-def _mark(is_done: object) -> Mark:
-    return Mark.DONE if is_done else Mark.TO_DO
+def _mark(is_done: object, otherwise: Mark = Mark.TO_DO) -> Mark:
+    return Mark.DONE if is_done else otherwise

@@ -1,6 +1,5 @@
 """The dashboard, as an experimenter without a browser uses it."""
 
-import csv
 import html
 import io
 import re
@@ -30,11 +29,11 @@ def upload(text, name):
 def import_samples(study, cli):
     """A model's thinking tokens for the items in use."""
     path = study.folder.with_name(f"{study.folder.name}-samples.csv")
-    with study.read() as db, path.open("w", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["model", "item_id", "prompt_tokens", "thinking_tokens", "choice"])
+    with study.read() as db, path.open("w") as file:
+        print("model,condition,run,status,item_id,prompt_tokens,thinking_tokens,choice", file=file)
         for n, item in enumerate(main_items(db)):
-            table.writerow(["m", item.item_id, 50 + n % 5, 100 + n * 37 % 90, "AB"[n % 3 % 2]])
+            tokens = f"{50 + n % 5},{100 + n * 37 % 90}"
+            print(f"m,greedy,1,answered,{item.item_id},{tokens},{'AB'[n % 3 % 2]}", file=file)
     cli("-C", study.folder, "import", "models", path)
 
 
