@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -35,16 +35,26 @@ def locate(folder: Path, name: str) -> str:
     return str(path) if path.is_dir() else name
 
 
+def tokenizer_file(model: Model, folder: Path) -> Path | None:
+    """The model's tokenizer.json, fetched if need be. None where it has none."""
+    name, revision = _origin(model, folder)
+    if Path(name).is_dir():
+        return path if (path := Path(name, _FILE)).exists() else None
+    with _explained(name), suppress(RemoteEntryNotFoundError):
+        return Path(hf_hub_download(name, _FILE, revision=revision))
+    return None
+
+
 class Tokenizer:
     """Counting a server's replies takes only tokenizer.json, and so does without transformers,
     which needs seconds to import. That is loaded for a chat template or another kind of file.
     """
 
     def __init__(self, model: Model, folder: Path) -> None:
-        self.name = locate(folder, model.tokenizer or model.weights or model.hub_id)
-        self._revision = None if model.tokenizer else model.revision
+        self.name, self._revision = _origin(model, folder)
         self._trust_remote_code = model.trust_remote_code
-        self._bare = self._load_bare() if model.backend == "openai" else None
+        path = tokenizer_file(model, folder) if model.backend == "openai" else None
+        self._bare = _load_bare(self.name, path) if path else None
         # Given only a model's config, transformers makes an empty tokenizer without complaint.
         if "Answer" not in self.decode(self.encode("Answer: A")).title():
             raise StudyError(
@@ -143,35 +153,32 @@ class Tokenizer:
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         # Counting needs no torch, so its absence is no news.
         os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
-        with _IMPORTING, self._explained():
+        with _IMPORTING, _explained(self.name):
             from transformers import AutoTokenizer
 
             return AutoTokenizer.from_pretrained(
                 self.name, revision=self._revision, trust_remote_code=self._trust_remote_code
             )
 
-    def _load_bare(self) -> tokenizers.Tokenizer | None:
-        """None where the model has no tokenizer.json."""
-        path = Path(self.name, _FILE)
-        with self._explained():
-            try:
-                if not path.parent.is_dir():
-                    path = Path(hf_hub_download(self.name, _FILE, revision=self._revision))
-            except RemoteEntryNotFoundError:
-                return None
-            if not path.exists():
-                return None
-            bare = tokenizers.Tokenizer.from_file(str(path))
-        # The file may ask for both, which would falsify a count.
-        bare.no_truncation()
-        bare.no_padding()
-        return bare
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # the hub, the disk and the model's own code all have theirs
-            raise StudyError(
-                f"The tokenizer of {self.name} can't be loaded: {one_line(error)}"
-            ) from error
+def _load_bare(name: str, path: Path) -> tokenizers.Tokenizer:
+    with _explained(name):
+        bare = tokenizers.Tokenizer.from_file(str(path))
+    # The file may ask for both, which would falsify a count.
+    bare.no_truncation()
+    bare.no_padding()
+    return bare
+
+
+def _origin(model: Model, folder: Path) -> tuple[str, str | None]:
+    """The tokenizer's folder or id, and its revision."""
+    name = locate(folder, model.tokenizer or model.weights or model.hub_id)
+    return name, None if model.tokenizer else model.revision
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the hub, the disk and the model's own code all have theirs
+        raise StudyError(f"The tokenizer of {name} can't be loaded: {one_line(error)}") from error

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from studydb.design.formats import LETTERS
 from thinkcost.harness.parsing.answers.markup import BOX_END, BOX_START, plain
@@ -38,6 +39,13 @@ _VERB = re.compile(
 _REJECTED = re.compile(r"(?i)\W*(?:incorrect|wrong|no|unlikely)(?:[.)]|$)")
 _CLAUSE_END = re.compile(rf"{_REASON}|[.!] ")
 _A_LETTER = r"(?:\b[B-F]\b|\bA\b(?! [a-z])|\b[a-f](?:\)|\.?$))"
+_END_OF_WORDS = re.compile(rf"{_WORD_END}(?:\.?{_CLOSE}(?<!\.))?")
+# A question mark, or a second option on a par with the first: "... or B", "..., B".
+_MENTION = "\0"  # stands for any option's letter or words
+_HEDGE = re.compile(
+    rf"{_CLOSE} ?\?|.*(?:\b(?i:n?or|and)\b|[/&|]) ?(?:\S+ ){{0,2}}?{_OPEN}(?:{_MENTION}|A is\b)"
+    rf"|[,;] ?{_OPEN}{_MENTION}{_CLOSE}(?:[,.;]|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -55,27 +63,16 @@ class Options:
             letter: _fold(plain(option)).lstrip(_OPENING).rstrip(".!") or option
             for letter, option in zip(LETTERS, options, strict=False)
         }
-        longest_first = sorted(map(re.escape, self.words.values()), key=len, reverse=True)
-        words = f"(?i:{'|'.join(longest_first)}){_WORD_END}"
-        self._words = re.compile(rf" ?{_OPEN}({words})(?:\.?{_CLOSE}(?<!\.))?")
-        self._mention = re.compile(rf"{_A_LETTER}|(?<!\w){words}")
-        another = rf"{_OPEN}(?:{self._mention.pattern}|A(?= is\b))"
-        self._hedge = re.compile(
-            rf"{_CLOSE} ?\?|.*(?:\b(?i:n?or|and)\b|[/&|]) ?(?:\S+ ){{0,2}}?{another}"
-            rf"|[,;] ?{another}{_CLOSE}(?:[,.;]|$)"
-        )
+        self._longest_first = sorted(self.words.values(), key=len, reverse=True)
 
     def named(self, phrase: str) -> Named | None:
         """The option that `phrase` begins by naming. None if it is about something else."""
         phrase = _fold(phrase)
-        letter, words = _LETTER.match(phrase), self._words.match(phrase)
+        letter = _LETTER.match(phrase)
         # Words come first, as in "Vitamin A", unless the option is itself a mere letter.
-        is_by_words = words and not (letter and len(words[1]) == 1)
-        named = self._by_words(phrase) if is_by_words else None
+        named = self._by_words(phrase, shortest=2 if letter else 1)
         named = named or (self._by_letter(letter) if letter else None)
-        if named and (_REJECTED.match(named.rest) or self._hedge.match(_first_clause(named.rest))):
-            return Named(None, named.rest)
-        return named
+        return Named(None, named.rest) if named and self._takes_back(named.rest) else named
 
     def mentioned(self, text: str) -> set[str | None]:
         """Every option whose letter or words occur."""
@@ -93,11 +90,28 @@ class Options:
     def is_in_an_option(self, words: str) -> bool:
         return any(words.lower() in f"{own.lower()} " for own in self.words.values())
 
-    def _by_words(self, phrase: str) -> Named | None:
-        words = self._words.match(phrase)
-        if not words or not _GOES_ON.match(rest := phrase[words.end() :]):
+    @cached_property
+    def _mention(self) -> re.Pattern[str]:
+        """Compiled only for the few replies that need it, as it takes longer than reading one."""
+        words = "|".join(map(re.escape, self._longest_first))
+        return re.compile(rf"{_A_LETTER}|(?<!\w)(?i:{words}){_WORD_END}")
+
+    def _takes_back(self, rest: str) -> bool:
+        clause = _first_clause(rest).rstrip(".! ")
+        is_hedged = clause and _HEDGE.match(self._mention.sub(_MENTION, clause))
+        return bool(is_hedged or _REJECTED.match(rest))
+
+    def _by_words(self, phrase: str, shortest: int = 1) -> Named | None:
+        phrase = phrase.lstrip(f" {_OPENING}")
+        for words in self._longest_first:
+            is_there = len(words) >= shortest and phrase[: len(words)].lower() == words.lower()
+            if is_there and (end := _END_OF_WORDS.match(phrase, len(words))):
+                break
+        else:
             return None
-        letter = self._whose(words[1])
+        if not _GOES_ON.match(rest := phrase[end.end() :]):
+            return None
+        letter = self._whose(words)
         letters = re.findall(r"\b[A-F]\b(?! [a-z])", _first_clause(rest))
         return Named(letter if set(letters) <= {letter} else None, rest, by_words=True)
 
