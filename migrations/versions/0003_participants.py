@@ -100,6 +100,8 @@ def _pin_offers() -> None:
         batch.alter_column("offered_cents", nullable=False)
         batch.alter_column("submitted_at", nullable=False)
         batch.drop_column("bonus_cents")
+    totalled = ["status", "offered_cents", "participant", "submitted_at"]
+    op.create_index("ix_submissions_totals", "submissions", totalled)
 
 
 def _carry_listings(waves: Any, arrivals: Any, log: Any) -> None:

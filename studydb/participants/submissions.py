@@ -84,7 +84,7 @@ _ALL = select(*(submissions.c[field.name] for field in fields(Submission))).orde
 
 def find_submissions(db: Connection, *where: ColumnElement[bool]) -> list[Submission]:
     """In order of arrival."""
-    return [Submission(**row._mapping) for row in db.execute(_ALL.where(*where))]  # type: ignore[misc]
+    return [Submission(**row._asdict()) for row in db.execute(_ALL.where(*where))]
 
 
 def of_person(db: Connection, study: Study, prolific_pid: str) -> list[Submission]:

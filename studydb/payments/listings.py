@@ -101,8 +101,7 @@ def find_listings(db: Connection) -> list[Listing]:
 
 
 def last_synced(study: Study) -> datetime | None:
-    with study.read() as db:
-        return db.scalar(select(func.max(t.listings.c.synced_at)))
+    return max((one.synced_at for one in listings(study) if one.synced_at), default=None)
 
 
 def is_sync_due(study: Study) -> bool:

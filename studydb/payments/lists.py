@@ -69,11 +69,11 @@ class Recorded:
         return f"{noted}."
 
 
-def pay_lists(study: Study, route: Route) -> list[PayList]:
-    """One for each Prolific study. `route` is APPROVE or BONUS."""
+def pay_lists(study: Study, route: Route, limit: int | None = None) -> list[PayList]:
+    """One for each Prolific study, of at most `limit` lines in all. `route` is APPROVE or BONUS."""
     stamp = now().isoformat()  # before the reading, so that it is before any bonus that that misses
     by_study: dict[str, list[Account]] = defaultdict(list)
-    for account in accounts(study, route):
+    for account in accounts(study, route, limit=limit):
         if account.prolific_pid:
             by_study[account.study_id].append(account)
     return [

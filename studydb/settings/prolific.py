@@ -11,21 +11,24 @@ class Prolific(Section):
     title: str = Field(
         "Read short texts and choose between two options",
         min_length=1,
-        description="What people see in Prolific's list of studies.",
+        description="What participants see in Prolific's list of studies.",
     )
     description: str = Field(
         "You will read short texts, and choose between two options by pressing a key. "
-        "You need a computer with a keyboard, and a quiet place.",
+        "You need a computer with a keyboard, and a quiet place. Please do not use AI tools.",
         min_length=1,
-        description="What people read on Prolific before they start.",
+        description="What they read on Prolific before they start.",
     )
     minutes: int = Field(10, ge=1, description="How long the study takes.")
     reward: float = Field(
-        2.0, gt=0, le=100, description="Pay for finishing, in dollars or pounds (not cents)."
+        2.0,
+        gt=0,
+        le=100,
+        description="Pay for finishing, in dollars or pounds (not cents).",
     )
     currency: Literal["USD", "GBP"] = Field("USD", description="That of your Prolific workspace.")
     countries: tuple[str, ...] = Field(
-        ("United States",), description="Where people live, as Prolific spells it. Empty for any."
+        ("United States",), description="Where they live, as Prolific spells it. Empty for any."
     )
     first_languages: tuple[str, ...] = Field(
         ("English",), description="Their first language, as Prolific spells it. Empty for any."

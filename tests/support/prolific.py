@@ -44,6 +44,7 @@ class StandIn(Site):
         self.currency, self.funds = "USD", 10_000_000
         self.workspaces = {WORKSPACE: [PROJECT]}
         self.publishing_reads = 0  # how often a study is read as PUBLISHING before it is ACTIVE
+        self.busy = False  # whether every request gets a 503
         self.answering = threading.Event()  # requests hang while this is cleared
         self.answering.set()
         self.requests, self.faults = [], []
@@ -132,6 +133,8 @@ class StandIn(Site):
     def _api(self, app, view):
         def answer(**arguments):
             self.answering.wait()
+            if self.busy:
+                return "<h1>Busy</h1>", 503
             with self._lock:
                 method, route = request.method, request.url_rule.rule
                 self.requests.append((method, request.path.removeprefix("/api/v1/")))

@@ -31,16 +31,18 @@ def _now():
 
 class Site:
     def __init__(self):
-        self.studies, self.submissions = {}, {}
         self.choices = {
             "current-country-of-residence": {"0": "United Kingdom", "1": "United States"},
             "first-language": {"18": "Dutch", "19": "English"},
             "previous_studies_blocklist": {},
         }
+        self._lock = threading.RLock()
+        self.forget_everything()
+
+    def forget_everything(self):
+        self.studies, self.submissions = {}, {}
         self.payments = []  # the submissions approved
         self.paid = Counter()  # cents, by person
-        self.new_id = lambda: secrets.token_hex(12)
-        self._lock = threading.RLock()
 
     # Participants.
 
@@ -48,7 +50,7 @@ class Site:
         """Take a place, by default in the newest study. None where Prolific would offer none."""
         with self._lock:
             study = self.studies[study or list(self.studies)[-1]]
-            participant = participant or self.new_id()
+            participant = participant or secrets.token_hex(12)
             barred = {study["id"]}
             for chosen in study["filters"]:
                 if chosen["filter_id"] == "previous_studies_blocklist":
@@ -57,7 +59,7 @@ class Site:
             been = {s["study"] for s in everyone if s["participant_id"] == participant}
             if study["status"] != "ACTIVE" or not self.free(study["id"]) or been & barred:
                 return None
-            submission = self.new_id()
+            submission = secrets.token_hex(12)
             self.submissions[submission] = {
                 "id": submission,
                 "participant_id": participant,
@@ -99,7 +101,7 @@ class Site:
     # The researcher.
 
     def add_study(self, **fields):
-        study = {**fields, "id": self.new_id(), "status": "UNPUBLISHED"}
+        study = {**fields, "id": secrets.token_hex(12), "status": "UNPUBLISHED"}
         self.studies[study["id"]] = study
         self.choices["previous_studies_blocklist"][study["id"]] = study["name"]
         return study

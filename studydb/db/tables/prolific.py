@@ -1,6 +1,6 @@
 """What Prolific knows of the study. `submissions` is the one table that holds participants' ids."""
 
-from sqlalchemy import Boolean, Column, ForeignKey, Integer, Table, Text
+from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, Table, Text
 
 from studydb.db.tables.base import Moment, metadata
 
@@ -21,6 +21,7 @@ submissions = Table(
     Column("offered_cents", Integer, nullable=False),  # the reward when they came
     # Until Prolific says when, their arrival: a deadline counted from that is never too late.
     Column("submitted_at", Moment, nullable=False),
+    Index("ix_submissions_totals", "status", "offered_cents", "participant", "submitted_at"),
 )
 
 # Those that the experimenter has paid on Prolific.

@@ -114,8 +114,8 @@ def owed() -> None:
     from studydb.payments import pay
 
     study = open_study()
-    lines = pay.owed(study) or ["Nobody is owed anything."]
-    for line in (*lines, *pay.accounts(study, *pay.UNPAYABLE), *pay.summary(study).warnings):
+    click.echo("\n".join(map(str, pay.owed(study))) or "Nobody is owed anything.")
+    for line in (*pay.accounts(study, *pay.UNPAYABLE), *pay.summary(study).warnings):
         click.echo(line)
 
 
