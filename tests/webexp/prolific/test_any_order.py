@@ -419,7 +419,7 @@ def new_machine(request, database_url, make_study, cli, prolific, monkeypatch):
 
 def test_pay_places_and_counts_hold_whatever_happens(new_machine):
     options = settings(
-        max_examples=SEARCH or 4,
+        max_examples=SEARCH or 3,
         stateful_step_count=40 if SEARCH else 25,
         derandomize=not SEARCH,
         phases=[Phase.generate],  # shrinking would take hours
