@@ -71,9 +71,10 @@ def count_places(db: Connection, study: Study) -> list[Places]:
 
 def layouts_taken(db: Connection, study: Study, block: int, kind: Kind) -> Counter[int]:
     """How many of a block's places have each layout. Pilots and previews are counted apart."""
-    layouts = select(participants.c.layout).filter_by(block=block, kind=kind)
+    layouts = select(participants.c.layout).filter_by(block=block)
     if kind in PLACELESS:
-        return Counter(db.scalars(layouts))
+        return Counter(db.scalars(layouts.filter_by(kind=kind)))
+    holders = layouts.where(under_way(study), participants.c.kind.not_in(PLACELESS))
     finishers = db.execute(select(*tallies.c["layout", "usable"]).filter_by(block=block))
     taken = Counter({row.layout: row.usable for row in finishers})
-    return taken + Counter(db.scalars(layouts.where(under_way(study))))
+    return taken + Counter(db.scalars(holders))

@@ -17,7 +17,7 @@ from sqlalchemy.exc import OperationalError
 from studydb import frames
 from studydb.db import tables as t
 from studydb.design.blocks import add_blocks, close_blocks, open_blocks
-from studydb.models import samples
+from studydb.models import samples, saving
 from tests.support.participant import Participant, answer
 from tests.support.server import free_port, serving, wait_until
 from tests.support.studies import configure
@@ -41,8 +41,8 @@ def test_120_at_once_get_30_a_block_and_lose_nothing_to_other_work(make_lab, cli
     def run_a_model():
         for request in work.requests:
             key = {name: getattr(request, name) for name in samples.Key.model_fields}
-            with lab.study.write() as db:
-                samples.store(db, work.versions, [samples.Sample(**key, reply={}, reading=reading)])
+            sample = samples.Sample(**key, reply={}, reading=reading)
+            saving.save(lab.study, work.versions, [sample])
 
     def work_through(person):
         while person.due:
