@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, and_, func, select
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select
 
 from studydb.db.tables import blocks, now, participants
 from studydb.db.tables.people import tallies
@@ -17,6 +17,10 @@ _HOLDERS = (
     .where(participants.c.kind.not_in(PLACELESS))
     .group_by(participants.c.block)
 )
+_LAYOUTS = select(participants.c.layout).filter_by(block=bindparam("block"))
+_LAYOUTS_OF_KIND = _LAYOUTS.filter_by(kind=bindparam("kind"))
+_LAYOUTS_OF_HOLDERS = _LAYOUTS.where(participants.c.kind.not_in(PLACELESS))
+_TALLIES_OF_BLOCK = select(tallies).filter_by(block=bindparam("block"))
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,8 @@ def count_places(db: Connection, study: Study) -> list[Places]:
 
 def layouts_taken(db: Connection, study: Study, block: int, kind: Kind) -> Counter[int]:
     """How many of a block's places have each layout. Pilots and previews are counted apart."""
-    layouts = select(participants.c.layout).filter_by(block=block)
+    which = {"block": block, "kind": kind}
     if kind in PLACELESS:
-        return Counter(db.scalars(layouts.filter_by(kind=kind)))
-    holders = layouts.where(under_way(study), participants.c.kind.not_in(PLACELESS))
-    finishers = db.execute(select(*tallies.c["layout", "usable"]).filter_by(block=block))
-    taken = Counter({row.layout: row.usable for row in finishers})
-    return taken + Counter(db.scalars(holders))
+        return Counter(db.scalars(_LAYOUTS_OF_KIND, which))
+    taken = Counter({row.layout: row.usable for row in db.execute(_TALLIES_OF_BLOCK, which)})
+    return taken + Counter(db.scalars(_LAYOUTS_OF_HOLDERS.where(under_way(study)), which))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby, zip_longest
 
 from sqlalchemy import Connection
@@ -36,9 +37,16 @@ def trials_of(db: Connection, person: Participant, wording: Wording) -> list[Tri
     return trials
 
 
-def largest_stimuli(items: Sequence[Item], wording: Wording) -> list[Stimulus]:
-    """One for each format, as large as the longest of each part. They precede consent."""
+def largest_stimuli(db: Connection, wording: Wording) -> Sequence[Stimulus]:
+    """One for each format, as large as the longest of each part. They precede consent.
 
+    They stand for all blocks, so that a window's verdict is the same before and after one is given.
+    """
+    return _largest(tuple(item_cache.in_any_block(db)), wording)
+
+
+@lru_cache(maxsize=8)
+def _largest(items: tuple[Item, ...], wording: Wording) -> Sequence[Stimulus]:
     def option_count(item: Item) -> int:
         return len(item.options)
 

@@ -64,6 +64,9 @@ class Task(Section):
         description="Replaces the page's own sentences, by name. `thinkcost messages` lists them.",
     )
 
+    def __hash__(self) -> int:
+        return hash((self.question, self.language))  # pydantic's own fails on `messages`
+
     def message(self, name: str, **values: str) -> str:
         """A sentence of the page, with those placeholders filled in that `values` names."""
         text = self.messages.get(name, DEFAULT_MESSAGES[name])

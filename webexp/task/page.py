@@ -1,14 +1,15 @@
 """The task's one page. Opening it makes no participant and takes no place."""
 
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Collection, Iterable
+from functools import lru_cache, partial
 from typing import Literal
 
 from flask import Blueprint, render_template, request
+from markupsafe import Markup
 
 from studydb.db.database import DATABASE_AWAY
-from studydb.design import item_cache
 from studydb.design.formats import MAX_TYPED
+from studydb.design.wording import Stimulus
 from studydb.participants import admission
 from studydb.participants.answers import MAX_COMMENT
 from studydb.participants.places import places
@@ -42,8 +43,7 @@ def page() -> str:
             place = admission.choose_place(db, study, link, blocks)
             kind, wording = place.kind, study.wording
             items_to_show(db, wording, place.block)  # so that any refusal precedes consent
-        # Of all blocks, so that a window's verdict is the same before and after one is given.
-        largest = largest_stimuli(item_cache.in_any_block(db), wording)
+        largest = largest_stimuli(db, wording)
 
     preview = kind == Kind.PREVIEW
     settings = {
@@ -61,16 +61,8 @@ def page() -> str:
             for outcome in ("incompatible_device", "no_consent")
         },
     }
-    return _render(
-        "page",
-        wording,
-        option_counts={len(stimulus.options) for stimulus in largest},
-        settings=settings,
-        consent=study.consent,
-        debrief=study.debrief,
-        max_comment=MAX_COMMENT,
-        max_typed=MAX_TYPED,
-    )
+    screens = _screens(wording, _option_counts(largest), study.consent, study.debrief, preview)
+    return _render("page", wording, screens=screens, settings=settings)
 
 
 def render_text_preview(
@@ -78,8 +70,8 @@ def render_text_preview(
 ) -> str:
     """A page of that one screen as participants would see it, were `markdown` saved."""
     with study.read() as db:
-        largest = largest_stimuli(item_cache.in_any_block(db), study.wording)
-    counts = {len(stimulus.options) for stimulus in largest}
+        largest = largest_stimuli(db, study.wording)
+    counts = _option_counts(largest)
     return _render("text_preview", study.wording, counts, screen=screen, text=markdown)
 
 
@@ -98,10 +90,24 @@ for _error in DATABASE_AWAY:
     blueprint.register_error_handler(_error, _database_away)
 
 
+def _option_counts(stimuli: Iterable[Stimulus]) -> frozenset[int]:
+    """The study's formats, with 0 for a typed answer."""
+    return frozenset(len(stimulus.options) for stimulus in stimuli)
+
+
+@lru_cache(maxsize=8)
+def _screens(
+    wording: Wording, option_counts: frozenset[int], consent: str, debrief: str, preview: bool
+) -> Markup:
+    """Nearly all of the page, and the same for everyone."""
+    texts = {"consent": consent, "debrief": debrief}
+    limits = {"max_comment": MAX_COMMENT, "max_typed": MAX_TYPED}
+    return Markup(_render("screens", wording, option_counts, preview=preview, **texts, **limits))
+
+
 def _render(
     template: str, wording: Wording, option_counts: Collection[int] = (), **values: object
 ) -> str:
-    """`option_counts` names the study's formats, with 0 for a typed answer."""
     return render_template(
         f"task/{template}.html",
         wording=wording,

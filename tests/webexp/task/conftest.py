@@ -32,8 +32,9 @@ def lab(make_lab):
 
 
 @pytest.fixture
-def make_site(make_study):
+def make_site(make_study, monkeypatch):
     """A lab with a `url`, served from a thread, which starts faster than gunicorn."""
+    monkeypatch.setattr("thinkcost.webexp.task.page.FIXATION_MS", 20)
     with ExitStack() as stack:
 
         def make(*items, **options):
@@ -70,9 +71,3 @@ def elsewhere(browser):
     """Call it for a page in another browser. It takes Playwright's options for a context."""
     with ExitStack() as stack:
         yield lambda **options: stack.enter_context(browser.new_context(**options)).new_page()
-
-
-@pytest.fixture
-def brief_fixation(monkeypatch):
-    """For tests of a whole block."""
-    monkeypatch.setattr("thinkcost.webexp.task.page.FIXATION_MS", 20)

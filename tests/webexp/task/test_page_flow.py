@@ -1,6 +1,5 @@
 """What a participant sees, from the door to the way out."""
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -24,7 +23,6 @@ def in_one_block(items):
     return [Item(i.item_id, i.context, (i.options[0], i.options[1]), i.answer, 1) for i in items]
 
 
-@pytest.mark.usefixtures("brief_fixation")
 def test_every_item_reads_as_in_the_models_prompt_and_no_text_moves(make_site, page):
     site = make_site(in_one_block([*abduction.items(), AWKWARD]))
     player = Player(page, site.url).open().consent()
@@ -92,8 +90,10 @@ def test_a_whole_run_passes_axe_gives_feedback_and_ends_at_prolific(make_site, p
     assert all(url.startswith(site.url) for url in asked)
 
     with page.expect_request("https://app.prolific.com/**") as redirect:
+        page.clock.install()
         page.click("#debrief button")
         accessible("ending")
+        page.clock.fast_forward(5_000)
     code = completion_code(site.study, "completed")
     assert player.code() == code
     assert redirect.value.url == f"https://app.prolific.com/submissions/complete?cc={code}"

@@ -10,8 +10,6 @@ from studydb.design.wording import prompt
 from tests.support.participant import Player, Text, other, place_of, right_side
 from tests.webexp.task.formats import KEYS, sums, task
 
-pytestmark = pytest.mark.usefixtures("brief_fixation")
-
 
 @pytest.mark.parametrize("options", [3, 6, 0])
 def test_a_format_reads_as_the_models_prompt_passes_axe_and_is_scored(make_site, page, options):

@@ -9,8 +9,6 @@ from tests.support.participant import Player, answer
 from tests.support.server import wait_until
 from tests.support.studies import configure
 
-pytestmark = pytest.mark.usefixtures("brief_fixation")
-
 
 def marked(site):
     return [trial.position for trial in site.trials() if trial.seen_before or trial.hidden_ms]

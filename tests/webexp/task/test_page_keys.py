@@ -7,6 +7,7 @@ import pytest
 from studydb import frames
 from tests.support.participant import Player
 from tests.support.studies import configure
+from thinkcost.webexp.task.page import FIXATION_MS
 
 CTRL, META, SHIFT = 2, 4, 8
 
@@ -93,7 +94,8 @@ def test_on_a_layout_without_latin_letters_the_physical_key_counts(site, player,
     assert sides(site.trials(4)) == ["left", "right", "left", "right"]
 
 
-def test_the_time_runs_from_the_presented_frame_to_the_keys_own_stamp(site, page, player):
+def test_the_time_runs_from_the_presented_frame_to_the_keys_stamp(site, page, player, monkeypatch):
+    monkeypatch.setattr("thinkcost.webexp.task.page.FIXATION_MS", FIXATION_MS)
     page.add_init_script("""
       new PerformanceObserver((list) => (window.shown ??= list.getEntries()[0].renderTime))
         .observe({type: "element"});

@@ -2,8 +2,10 @@
 
 import re
 import tomllib
+from unittest.mock import Mock
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from studydb.db import texts
 from studydb.design.items import Item
@@ -15,8 +17,6 @@ from tests.support.studies import configure
 from tests.webexp.task.formats import sums, task
 from tests.webexp.task.lab import Lab
 from thinkcost.webexp.task.page import render_text_preview
-
-pytestmark = pytest.mark.usefixtures("brief_fixation")
 
 LEFT_EDGES = """(text, words) => words.map((word) => {
   const range = new Range(), start = text.textContent.indexOf(word);
@@ -129,6 +129,14 @@ def test_faulty_messages_are_refused_by_name(study):
     ):
         with pytest.raises(StudyError, match=re.escape(fault)):
             configure(study, task=task(3) | {"messages": messages})
+
+
+def test_a_database_that_is_away_is_explained_in_the_studys_words(make_study, monkeypatch):
+    lab = Lab(make_study(sums(2)), task={"messages": {"refusal_unavailable_heading": "Moment!"}})
+    person = lab.newcomer()
+    monkeypatch.setattr(lab.study, "read", Mock(side_effect=OperationalError("", {}, OSError())))
+    page = person.open()
+    assert (page.status_code, "<h1>Moment!</h1>" in page.text) == (503, True)
 
 
 def test_every_refusal_has_its_words():

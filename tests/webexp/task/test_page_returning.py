@@ -1,7 +1,5 @@
 """Coming back, and sharing a browser."""
 
-import pytest
-
 from studydb.participants.tokens import token_for
 from studydb.payments.codes import completion_code
 from tests.support.participant import PREVIEW, Player
@@ -19,7 +17,6 @@ def test_a_second_id_and_a_second_study_in_one_browser_each_start_fresh(make_sit
     assert (len(first.trials()), len(second.trials())) == (4, 0)
 
 
-@pytest.mark.usefixtures("brief_fixation")
 def test_reopening_at_trial_17_goes_on_there_in_any_browser(make_site, browser, page):
     site = make_site(block_size=20)
     player = Player(page, site.url).arrive().answer(16)

@@ -1,6 +1,5 @@
 """No answer is lost between the browser and the database."""
 
-import pytest
 from playwright.sync_api import expect
 
 from studydb.payments import pay
@@ -35,7 +34,6 @@ def test_closing_the_tab_as_the_code_shows_leaves_the_person_complete(site, page
     assert (person.status, person.comment) == ("completed", "All fine.")
 
 
-@pytest.mark.usefixtures("brief_fixation")
 def test_going_offline_then_500s_then_a_reload_gives_exactly_forty_rows(make_site, page):
     site = make_site(block_size=40)
     player = Player(page, site.url).arrive().answer(9)

@@ -7,8 +7,6 @@ from studydb.design.items import Item
 from studydb.payments.codes import completion_code
 from tests.support.participant import Player
 
-pytestmark = pytest.mark.usefixtures("brief_fixation")
-
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 
 
