@@ -1,75 +1,152 @@
-"""Time and memory of `thinkcost analyze`, from the database to the finished report.
+"""The analysis against release 0.1.0, and its mixed models against lme4, in one run.
 
-The paper's whole plan is simulated: 160 items, 120 usable people (4,800 trials) and 20,800 samples
-of eight models, each with a stored trace of 2,000 characters. Then the same with ten times the
-items, blocks and people. Each `analyze` is a fresh process held to two cores, so its wall time
-includes Python's start and imports; memory is its peak resident size. The plan is run three
-times, and the median counts.
+0.1.0 is taken from this repository's history and runs on this environment's libraries. It simulates
+the paper's plan: 160 items, 120 usable participants (4,800 trials) and 20,800 samples of eight
+models, each given a trace of 2,000 characters. A migrated copy gives this release the same data.
+
+Each command is a fresh process held to two cores, so its wall time includes Python's start and
+imports, from compiled bytecode on both sides. The two sides take turns, and the median of three
+counts. 0.1.0 gives its tables only with the report, so the tables are held against that. Then come
+ten times the items, blocks and participants. The mixed models are timed within their processes, on
+the plan and on a sparse design; where R and lme4 are missing, they are left out.
 """
 
 import csv
 import os
+import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.targets import Target, conclude
 
-THINKCOST = [sys.executable, "-m", "thinkcost"]
-# Run in a process of its own, so that this one stays small: a child's peak starts from ours.
-ADD_TRACES = """
-import sqlite3, sys
-with sqlite3.connect(sys.argv[1]) as db:
-    db.execute("UPDATE samples SET trace = ?", ["Let me think again. " * 100])
-"""
+RELEASE = "50313cf"
+HERE = Path(__file__).resolve().parents[1]
+ROUNDS = 3
+TABLES = "import sys, thinkcost; thinkcost.open(sys.argv[1]).analyze().tables['alignment']"
 
 
-def prepare(folder: Path, blocks: int) -> Path:
-    items, study = folder / f"items{blocks}.csv", folder / f"study{blocks}"
+class Run(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+class Side(NamedTuple):
+    source: Path
+    bytecode: Path
+
+    def python(self, *arguments: object) -> Run:
+        env = os.environ | {"PYTHONPATH": str(self.source), "PYTHONDONTWRITEBYTECODE": ""}
+        env |= {"PYTHONPYCACHEPREFIX": str(self.bytecode), "THINKCOST_DATABASE_URL": ""}
+        command, start = [sys.executable, *map(str, arguments)], time.perf_counter()
+        process = subprocess.Popen(command, cwd=self.source, env=env, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            sys.exit(f"Failed: {' '.join(command)}")
+        return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+    def thinkcost(self, study: Path, *arguments: object) -> Run:
+        return self.python("-m", "thinkcost", "-C", study, *arguments)
+
+
+def unpack_release(folder: Path) -> Path:
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=HERE, capture_output=True)
+    if archive.returncode:
+        sys.exit(f"This needs a clone with its history, for commit {RELEASE}.")
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
+def prepare(study: Path, blocks: int, old: Side) -> Path:
+    items = study.with_suffix(".csv")
     with items.open("w", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["item_id", "block", "context", "option_a", "option_b", "answer"])
         for n in range(40 * blocks):
             context = f"Story {n} goes {'on and ' * (6 + n % 13)}on."
             rows.writerow([f"i{n}", n // 40 + 1, context, "It rained.", "It snowed.", "AB"[n % 2]])
-    subprocess.run([*THINKCOST, "init", study, "--items", items], check=True, capture_output=True)
-    subprocess.run([*THINKCOST, "-C", study, "simulate"], check=True)
-    subprocess.run([sys.executable, "-c", ADD_TRACES, study / "study.db"], check=True)
+    old.python("-m", "thinkcost", "init", study, "--items", items, "--seed", 1)
+    old.thinkcost(study, "simulate")
+    with closing(sqlite3.connect(study / "study.db")) as db, db:
+        db.execute("UPDATE samples SET trace = ?", ["Let me think again. " * 100])
     return study
 
 
-def analyze(study: Path) -> tuple[float, float]:
-    """Seconds, and peak memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen([*THINKCOST, "-C", study, "analyze"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit("analyze failed")
-    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    page = (study / "report" / "index.html").stat().st_size / 1e6
-    print(f"analyze: {seconds:.1f} s, {gigabytes:.2f} GB, a page of {page:.1f} MB", flush=True)
-    return seconds, gigabytes
+def against_lme4(study: Path, folder: Path, new: Side) -> list[Target]:
+    has_r = shutil.which("Rscript")
+    if not has_r or subprocess.run([has_r, "-e", "library(lme4)"], capture_output=True).returncode:
+        print("R with lme4 is not installed, so the mixed models are not compared.")
+        return []
+    new.python("-m", "benchmarks.mixed_models", study, folder / "mixed.csv")
+    targets = []
+    with (folder / "mixed.csv").open() as file:
+        for row in csv.DictReader(file):
+            name, ours, theirs = row["design"], float(row["ours_s"]), float(row["lme4_s"])
+            print(f"mixed models, {name}: {ours:.3f} s; lme4 {theirs:.3f} s")
+            targets += [
+                Target(f"mixed models, {name}, time over lme4's", ours / theirs, at_most=0.5),
+                Target(
+                    "  their largest difference, times 1,000", 1e3 * float(row["gap"]), at_most=0.1
+                ),
+            ]
+    return targets
+
+
+def measure(folder: Path) -> list[Target]:
+    old = Side(unpack_release(folder / "release"), folder / "bytecode")
+    new = Side(HERE, folder / "bytecode")
+    before = prepare(folder / "before", 4, old)
+    plan = shutil.copytree(before, folder / "plan")
+    large = prepare(folder / "large", 40, old)
+    for study in (plan, large):
+        new.thinkcost(study, "migrate")
+    jobs = {
+        "0.1.0 analyze": lambda: old.thinkcost(before, "analyze"),
+        "analyze": lambda: new.thinkcost(plan, "analyze"),
+        "tables": lambda: new.python("-c", TABLES, plan),
+        "0.1.0 power": lambda: old.thinkcost(before, "power"),
+        "power": lambda: new.thinkcost(plan, "power"),
+    }
+    # The first round only compiles bytecode and fills the caches.
+    _, *rounds = [{name: job() for name, job in jobs.items()} for _ in range(ROUNDS + 1)]
+    seconds = {name: median(one[name].seconds for one in rounds) for name in jobs}
+    memory = {name: max(one[name].gigabytes for one in rounds) for name in jobs}
+    seconds["ten times"], memory["ten times"] = new.thinkcost(large, "analyze")
+    for name in seconds:
+        print(f"{name}: {seconds[name]:.2f} s, {memory[name]:.2f} GB", flush=True)
+
+    def over(name: str, other: str) -> float:
+        return seconds[name] / seconds[other]
+
+    page = (large / "report" / "index.html").stat().st_size / 1e6
+    return [
+        Target("the report, time over 0.1.0's", over("analyze", "0.1.0 analyze"), at_most=0.5),
+        Target("the tables, time over 0.1.0's", over("tables", "0.1.0 analyze"), at_most=0.25),
+        Target("power, time over 0.1.0's", over("power", "0.1.0 power"), at_most=0.25),
+        *against_lme4(plan, folder, new),
+        Target("the report, GB", memory["analyze"], at_most=1),
+        Target("ten times the items, time ratio", over("ten times", "analyze"), at_most=12),
+        Target(
+            "ten times the items, memory ratio", memory["ten times"] / memory["analyze"], at_most=12
+        ),
+        Target("ten times the items, page in MB", page, at_most=10),
+    ]
 
 
 def main() -> None:
     if sys.platform == "linux":
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     with tempfile.TemporaryDirectory() as folder:
-        plan = prepare(Path(folder), blocks=4)
-        times, sizes = zip(*(analyze(plan) for _ in range(3)), strict=True)
-        long, large = analyze(prepare(Path(folder), blocks=40))
-    conclude(
-        [
-            Target("the paper's plan, seconds", median(times), at_most=15),
-            Target("the paper's plan, GB", max(sizes), at_most=1),
-            Target("ten times the items, time ratio", long / median(times), at_most=12),
-            Target("ten times the items, memory ratio", large / max(sizes), at_most=12),
-        ]
-    )
+        targets = measure(Path(folder))
+    conclude(targets)
 
 
 if __name__ == "__main__":

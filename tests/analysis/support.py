@@ -8,7 +8,9 @@ import pandas as pd
 from studydb.design.items import main_items
 from studydb.io import bulk
 from thinkcost.analysis import tables
+from thinkcost.analysis.plain import from_frames
 from thinkcost.analysis.selection import Selection, load
+from thinkcost.analysis.simulation.simulate import draw
 
 MODELS = ("m1", "m2")
 
@@ -43,6 +45,38 @@ def rows_for(study, people=8, models=MODELS, runs=0, seed=0):
         pd.DataFrame(trials, columns=["participant_id", "item_id", "choice", "rt_ms"]),
         pd.DataFrame(samples, columns=names.split()),
     )
+
+
+def item_frame(count=80, options=2, block_size=40, **columns):
+    """Items as a study's frame has them. With no options the answers are typed."""
+    numbers = np.arange(count)
+    context = [f"Story {n} goes {'on and ' * (n % 9)}on." for n in numbers]
+    choices = {f"option_{letter}": f"It is {letter}." for letter in "abcdef"[:options]}
+    return pd.DataFrame(
+        {
+            "item_id": [f"i{n:04}" for n in numbers],
+            "block": numbers // block_size + 1,
+            "context": context,
+            "option_a": "",
+            "option_b": "",
+            **choices,
+            "answer": ["ABCDEF"[n % options] if options else str(7 ** (n % 5)) for n in numbers],
+            "word_count": [len(text.split()) + 3 * options for text in context],
+            **columns,
+        }
+    )
+
+
+def drawn(items, r=(0.6, 0.5), runs=(), people=20, seed=1, **experiments):
+    """Simulated trials and samples, without the two efforts and with no model's sample lost."""
+    trials, samples = draw(items, r, runs, people, seed, **experiments)
+    lost = samples.status == "truncated"
+    samples.loc[lost, ["status", "thinking_tokens"]] = "unparsed", 500
+    return trials, samples[~samples.condition.isin(["low", "high"])].reset_index(drop=True)
+
+
+def tables_of(trials, samples, items=None, **settings):
+    return tables.compute(from_frames(trials, samples, items, **settings))
 
 
 def store(study, trials=None, samples=None):
