@@ -14,7 +14,6 @@ from studydb.participants.record import Kind as Origin
 from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
 from thinkcost.analysis import attributes
-from thinkcost.analysis.arms import ENSEMBLE as ENSEMBLE
 from thinkcost.analysis.arms import Arm, Ensemble, Length, Thinker, ballots, best_length
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats import Floats, Ints, Mask, Responses, Undefined

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from studydb.design.formats import LETTERS, canonical
 from studydb.design.items import PRACTICE, count_words
 from studydb.errors import StudyError
-from studydb.frames import Frames, participant_reasons, scores, trial_reasons
-from studydb.models.status import FINISHED, Status
+from studydb.frames import Frames, participant_reasons, sample_reasons, scores, trial_reasons
+from studydb.models.status import Status
 from studydb.participants.record import Kind, Progress
 from studydb.settings import explain
 from studydb.settings.analysis import Analysis
@@ -203,7 +203,7 @@ def _trials(rows: Columns, items: pd.DataFrame, rules: Rules) -> tuple[pd.DataFr
     people = {name: _Imported(kinds.get(name, Kind.IMPORTED)) for name in sorted(set(ids))}
     reasons = pd.Series(participant_reasons(trials, people, rules), dtype=str)
     trials["excluded"] = trial_reasons(trials, reasons, rules)
-    flags = rows.text("flags").groupby(ids).max()
+    flags = rows.text("flags").groupby(ids).first()
     participants = pd.DataFrame(people.values(), reasons.index, _Imported._fields).assign(
         flags=flags.map(lambda cell: list(filter(None, cell.split(";")))),
         duration_s=np.nan,
@@ -243,9 +243,9 @@ def _samples(rows: Columns, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
     status = rows.text("status").str.lower()
     status = status.mask(status == "", np.where(answered, Status.ANSWERED, Status.UNPARSED))
     rows.refuse(~status.isin(list(Status)), "status", f"is none of {', '.join(Status)}")
-    own = rows.reasons("excluded")
-    faults = [~status.isin(FINISHED), ~(samples["thinking_tokens"] > 0)]
-    samples = samples.assign(status=status, excluded=np.select(faults, [status, "no_length"], own))
+    samples["status"] = status
+    reasons = sample_reasons(samples)
+    samples["excluded"] = np.where(reasons == "", rows.reasons("excluded"), reasons)
     return samples, _versions(rows, samples)
 
 

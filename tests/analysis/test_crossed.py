@@ -32,7 +32,12 @@ def reml(y, x, *factors):
         beta = np.linalg.solve(information, x.T @ weighted[:, -1])
         variance = (y - x @ beta) @ weighted[:, -1] / df
         deviance = np.linalg.slogdet(v)[1] + np.linalg.slogdet(information)[1]
-        return deviance + df * np.log(variance), beta, variance * np.linalg.inv(information), variance
+        return (
+            deviance + df * np.log(variance),
+            beta,
+            variance * np.linalg.inv(information),
+            variance,
+        )
 
     sds = np.abs(minimize(lambda sds: fit(sds)[0], [0.7] * len(factors), tol=1e-5).x)
     _, beta, covariance, variance = fit(sds)
@@ -94,7 +99,9 @@ def test_participants_with_few_items_leave_those_items_their_effects():
     trials, rng = pd.read_csv(shared_data("garden-path") / "trials.csv"), np.random.default_rng(1)
     (item, ids), person = pd.factorize(trials.item_id), pd.factorize(trials.participant_id)[0]
     effect = rng.normal(0, 0.3, len(ids))
-    ln_rt = 8 + effect[item] + rng.normal(0, 0.28, len(item))[person] + rng.normal(0, 0.36, len(item))
+    ln_rt = (
+        8 + effect[item] + rng.normal(0, 0.28, len(item))[person] + rng.normal(0, 0.36, len(item))
+    )
     samples = pd.DataFrame({"item_id": ids, "thinking_tokens": np.exp(6 + effect)})
     found = tables_of(trials.assign(rt_ms=np.exp(ln_rt)), samples)
     paper, robust = found["alignment"].r
@@ -102,7 +109,11 @@ def test_participants_with_few_items_leave_those_items_their_effects():
     assert one(found["ceiling"], method="robust").reliability == pytest.approx(robust**2, abs=0.02)
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 5), st.sampled_from([1, 2, 4, 9])), max_size=30))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 4), st.integers(0, 5), st.sampled_from([1, 2, 4, 9])), max_size=30
+    )
+)
 def test_odd_designs_give_numbers_or_a_reason(trials):
     person, item, rt = np.array(trials, np.intp).reshape(-1, 3).T
     rts = Responses(np.unique(person, return_inverse=True)[1], item, 1.0 * rt, 6)

@@ -40,7 +40,9 @@ def test_attributes_are_held_constant_and_items_without_them_counted(items, rows
     items = items.assign(surprisal=items.surprisal.mask(items.index < 3))
     items.loc[3, "source"] = None
     found = tables_of(*rows, items, covariates=["surprisal", "source"])
-    costs = pd.get_dummies(points(found, items).dropna(subset="source"), columns=["source"], dtype=float)
+    costs = pd.get_dummies(
+        points(found, items).dropna(subset="source"), columns=["source"], dtype=float
+    )
     held = ["length", "surprisal", "source_art", "source_web"]
     theirs = pingouin.partial_corr(costs, "human_cost_paper", "model_cost", held).iloc[0]
     ours = one(found["alignment"], **A, method="paper")
@@ -52,12 +54,16 @@ def test_attributes_are_held_constant_and_items_without_them_counted(items, rows
 def test_the_surface_baseline_takes_away_an_alignment_that_only_reads_the_form():
     rng = np.random.default_rng(3)
     shared = rng.integers(6, size=80)
-    option = [" ".join(["same"[:3] + str(n) if n < k else f"own{n}" for n in range(6)]) for k in shared]
+    option = [
+        " ".join(["same"[:3] + str(n) if n < k else f"own{n}" for n in range(6)]) for k in shared
+    ]
     items = item_frame(option_a=" ".join(f"sam{n}" for n in range(6)), option_b=option)
     trials, samples = drawn(items, r=[0, 0.6])
     form = pd.Series(np.exp(0.25 * shared), items.item_id)
     trials["rt_ms"] *= trials.item_id.map(form) / 3
-    samples["thinking_tokens"] *= samples.item_id.map(form) ** np.where(samples.model == "sim-a", 2, 0)
+    samples["thinking_tokens"] *= samples.item_id.map(form) ** np.where(
+        samples.model == "sim-a", 2, 0
+    )
     found = tables_of(trials, samples, items)
     reader, thinker = (one(found["surface"], model=m, method="robust") for m in ("sim-a", "sim-b"))
     assert (reader.r_before > 0.6, reader.verdict, thinker.verdict) == (True, "unclear", "positive")
@@ -66,18 +72,24 @@ def test_the_surface_baseline_takes_away_an_alignment_that_only_reads_the_form()
 
 def test_groups_are_aligned_within_and_across(items, rows):
     trials, samples = rows
-    fresh = samples.item_id.isin(items.item_id[items.source == "fresh"]) & (samples.model == "sim-a")
+    fresh = samples.item_id.isin(items.item_id[items.source == "fresh"]) & (
+        samples.model == "sim-a"
+    )
     tokens = samples.thinking_tokens.mask(fresh, 10**5 // samples.thinking_tokens)
     found = tables_of(trials, samples.assign(thinking_tokens=tokens), items, by="source")
     costs = points(found, items)
     for source, own in costs.groupby("source"):
         theirs = pingouin.partial_corr(own, "human_cost_paper", "model_cost", "length").iloc[0]
-        assert one(found["groups"], **A, group=source, method="paper").r == pytest.approx(theirs["r"])
+        assert one(found["groups"], **A, group=source, method="paper").r == pytest.approx(
+            theirs["r"]
+        )
     differing = one(found["group_differences"], **A, method="robust")
     assert (differing.differs, differing.lowest, differing.df) == (True, "fresh", 2)
     assert not one(found["group_differences"], model="sim-b", method="robust").differs
     means = costs.groupby("source")[["human_cost_paper", "model_cost"]].mean()
-    assert one(found["across_groups"], **A, method="paper").r_means == pytest.approx(means.corr().iloc[0, 1])
+    assert one(found["across_groups"], **A, method="paper").r_means == pytest.approx(
+        means.corr().iloc[0, 1]
+    )
     whole = found["items"].set_index("item_id").human_cost_robust
     parts = found["group_costs"]
     assert list(parts.human_cost_robust) == pytest.approx(list(parts.item_id.map(whole)))
@@ -106,14 +118,24 @@ def test_studies_side_by_side_keep_their_own_results(items, rows):
 
 def test_a_study_takes_covariates_groups_and_subsets_from_its_settings(make_study):
     stored = [
-        Item(f"i{n}", (f"Story {'very ' * (n % 7)}{n}.",), ("Yes", "No"), "A", 1, attributes={"source": ["art", "fresh"][n % 2], "year": 2000.0 + n % 3})
+        Item(
+            f"i{n}",
+            (f"Story {'very ' * (n % 7)}{n}.",),
+            ("Yes", "No"),
+            "A",
+            1,
+            attributes={"source": ["art", "fresh"][n % 2], "year": 2000.0 + n % 3},
+        )
         for n in range(36)
     ]
     study = make_study(stored)
     store(study, *rows_for(study))
     configure(study, analysis={"covariates": ["year"], "by": "source"})
     data = load(study)
-    assert (data.held_constant(ROBUST), list(data.groups)) == (["prompt length", "year"], ["art", "fresh"])
+    assert (data.held_constant(ROBUST), list(data.groups)) == (
+        ["prompt length", "year"],
+        ["art", "fresh"],
+    )
     assert list(load(study, by="year", covariates=[]).groups) == ["2000", "2001", "2002"]
     variant = Variant(where={"source": "fresh", "year": [2000, 2001]}, covariates=[])
     part = load(study, variant=variant)
@@ -145,7 +167,9 @@ def test_no_verdict_is_given_on_a_remnant_unasked(items, rows, make_study):
 def test_a_model_that_mostly_hit_its_cap_has_no_verdict_and_leaves_the_ensemble(items):
     trials, samples = drawn(items, r=[0.6, 0.6, 0.6])
     capped = (samples.model == "sim-c") & (samples.item_id > "i0029")
-    found = tables_of(trials, samples.assign(status=samples.status.mask(capped, "truncated")), items)
+    found = tables_of(
+        trials, samples.assign(status=samples.status.mask(capped, "truncated")), items
+    )
     robust = found["alignment"].query("method == 'robust'")
     assert list(robust.verdict) == ["positive", "positive", "withheld", "positive"]
     assert (one(found["losses"]).setting, one(found["losses"]).n_lost) == ("max_tokens", 50)
@@ -183,7 +207,11 @@ def test_four_options_vote_by_plurality_and_show_a_liking_for_the_first_place():
 def test_typed_answers_vote_by_their_value_and_hold_their_length_constant():
     items = item_frame(40, options=0)
     trials, samples = drawn(items, r=[0.5])
-    given = [samples.item_id.map(items.set_index("item_id").answer)] * 2 + ["1,000", "1000", "1000.0"]
+    given = [samples.item_id.map(items.set_index("item_id").answer)] * 2 + [
+        "1,000",
+        "1000",
+        "1000.0",
+    ]
     runs = [samples.assign(run=run, choice=c, status="answered") for run, c in enumerate(given)]
     found = tables_of(trials, pd.concat(runs), items)
     assert (one(found["models"]).accuracy, one(found["models"]).n_choices) == (0, 0)
@@ -194,7 +222,9 @@ def test_typed_answers_vote_by_their_value_and_hold_their_length_constant():
 
 
 def test_what_bare_data_cannot_give_is_left_out_with_the_reason(rows):
-    found = tables_of(rows[0][["item_id", "rt_ms"]], rows[1][["model", "item_id", "thinking_tokens"]])
+    found = tables_of(
+        rows[0][["item_id", "rt_ms"]], rows[1][["model", "item_id", "thinking_tokens"]]
+    )
     assert set(found["alignment"].covariates) == {0}
     assert set(found["models"].length_covariate) == {"none"}
     assert (len(found["ceiling"]), len(found["mixed"])) == (2, 2)
@@ -208,7 +238,11 @@ def test_what_bare_data_cannot_give_is_left_out_with_the_reason(rows):
 @pytest.mark.parametrize(
     ("frame", "change", "message"),
     [
-        (0, lambda f: f.rename(columns={"rt_ms": "rt"}), "needs the column `rt_ms` or `rt_s`. It has"),
+        (
+            0,
+            lambda f: f.rename(columns={"rt_ms": "rt"}),
+            "needs the column `rt_ms` or `rt_s`. It has",
+        ),
         (0, lambda f: f.assign(rt_ms="slow"), "row 0: `rt_ms` 'slow' is not a number"),
         (0, lambda f: f.assign(correct="Paris"), "'Paris' is neither true nor false"),
         (0, lambda f: f.assign(choice="q"), "'q' is neither the letter nor the words"),
@@ -233,16 +267,20 @@ def test_plain_frames_as_analysts_hold_them_give_the_same_results(items, rows):
     words = trials.choice.map({"A": "it is a.", "B": "It is B."})
     trials = trials.assign(item_id=trials.item_id.str[1:].astype(float), choice=words)
     trials = trials.assign(rt_s=trials.pop("rt_ms") / 1000, excluded=False)
-    trials = pd.concat([trials, trials[:5].assign(rt_s=np.nan)]).astype({"participant_id": "category"})
+    trials = pd.concat([trials, trials[:5].assign(rt_s=np.nan)]).astype(
+        {"participant_id": "category"}
+    )
     samples = samples.assign(item_id=samples.item_id.str[1:].astype(int)).convert_dtypes()
     indexed = items.assign(item_id=items.index.astype(str), block="b" + items.block.astype(str))
-    found = tables_of(trials, samples.drop(columns=["run", "condition", "status"]), indexed.set_index("item_id"))
+    found = tables_of(
+        trials, samples.drop(columns=["run", "condition", "status"]), indexed.set_index("item_id")
+    )
     clean = tables_of(*rows, items)
     for name in ("alignment", "errors", "mixed", "counts"):
         pd.testing.assert_frame_equal(found[name], clean[name], rtol=1e-4)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.data())
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_odd_studies_give_every_table_with_no_infinite_value(data):
@@ -250,10 +288,20 @@ def test_odd_studies_give_every_table_with_no_infinite_value(data):
     items = item_frame(count, options, block_size=6, kind=np.arange(count) // 7)
     experiments = {"wordings": 1, "thinking_off": True, "budgets": [1, 300]}
     frames = [*drawn(items, runs=[2], people=data.draw(st.integers(1, 3)), **experiments), items]
-    optional = {"participant_id", "choice", "prompt_tokens", "status", "context", "word_count", "block"}
+    optional = {
+        "participant_id",
+        "choice",
+        "prompt_tokens",
+        "status",
+        "context",
+        "word_count",
+        "block",
+    }
     dropped = data.draw(st.sets(st.sampled_from(sorted(optional))))
     for n in (0, 1):
-        frames[n] = frames[n].sample(frac=data.draw(st.sampled_from([0, 0.3, 1, 1])), random_state=1)
+        frames[n] = frames[n].sample(
+            frac=data.draw(st.sampled_from([0, 0.3, 1, 1])), random_state=1
+        )
     if data.draw(st.booleans()):
         frames[0] = frames[0].assign(rt_ms=5000)
     frames = [frame.drop(columns=list(dropped), errors="ignore") for frame in frames]

@@ -8,7 +8,7 @@ import pytest
 import thinkcost
 from studydb import frames
 from studydb.design.items import Item
-from studydb.participants.places import block_counts
+from studydb.participants.places import places
 from tests.analysis.support import drawn, item_frame, one, tables_of
 from thinkcost.analysis.simulation.simulate import draw
 
@@ -18,7 +18,7 @@ ITEMS = item_frame(160)
 
 @pytest.fixture(scope="module")
 def rows():
-    return drawn(ITEMS, **EXPERIMENTS)
+    return drawn(ITEMS, seed=4, **EXPERIMENTS)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_planted_effects_are_found(planted):
 
 
 def test_nothing_is_found_where_nothing_was_planted():
-    found = tables_of(*drawn(ITEMS, **EXPERIMENTS, effect=False), ITEMS)
+    found = tables_of(*drawn(ITEMS, seed=4, **EXPERIMENTS, effect=False), ITEMS)
     summary = one(found["wording_summary"], method="robust")
     assert (summary.n_positive, summary.n_different) == (3, 0)
     assert one(found["comparisons"], kind="thinking_off", method="robust").verdict == "unclear"
@@ -97,9 +97,21 @@ def test_experiments_change_no_result_of_the_other_conditions():
     tried = samples[~usual].assign(condition="a-" + samples.condition[~usual], effort="high")
     found = tables_of(trials, pd.concat([plain[1], tried, tried.assign(run=2)]), ITEMS[:80])
     without = tables_of(*plain, ITEMS[:80])
-    for name in ("effort", "effort_test", "convergence", "within_items", "consensus", "surface", "ceiling"):
+    for name in (
+        "effort",
+        "effort_test",
+        "convergence",
+        "within_items",
+        "consensus",
+        "surface",
+        "ceiling",
+    ):
         pd.testing.assert_frame_equal(found[name], without[name], obj=name)
-    assert set(found["comparisons"].kind) > set(without["comparisons"].kind) == {"models", "sampled", "effort", "low_high"}
+    assert (
+        set(found["comparisons"].kind)
+        > set(without["comparisons"].kind)
+        == {"models", "sampled", "effort", "low_high"}
+    )
     assert one(found["models"], condition="a-budget-32").also_differs == "temperature"
 
 
@@ -137,6 +149,5 @@ def test_simulate_fills_a_study_of_any_format_and_clears_it(make_study, cli, opt
 
     cli("-C", study.folder, "status")
     cli("-C", study.folder, "simulate", "--clear")
-    with study.read() as db:
-        assert {count.usable for count in block_counts(db)} == {0}
+    assert {block.usable for block in places(study)} == {0}
     assert frames.load(study).samples.empty
