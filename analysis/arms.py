@@ -169,7 +169,17 @@ class Arm:
     @cached_property
     def tokens(self) -> Floats:
         """Each sample's thinking tokens, NaN where it has no cost."""
-        return np.where(self.samples["excluded"] == "", self.samples["thinking_tokens"], np.nan)
+        counted = np.where(self.at_the_budget, self.budget or 0, self.samples["thinking_tokens"])
+        return np.where(self.samples["excluded"] == "", counted, np.nan)
+
+    @cached_property
+    def at_the_budget(self) -> Mask:
+        """A count that was not taken from token ids misses the line breaks beside the markers."""
+        if not self.budget:
+            return np.zeros(len(self.samples), bool)
+        is_rough = self.samples["count_source"].isin(["tokenizer", "provider"]).to_numpy()
+        slack = is_rough * (2 + self.budget // 200)
+        return np.asarray(self.samples["thinking_tokens"] >= self.budget - slack)
 
     @cached_property
     def cost(self) -> Floats:
@@ -199,6 +209,11 @@ class Arm:
     def replied(self) -> Mask:
         """Of each sample: it was not an error."""
         return np.asarray(self.samples["status"] != Status.ERROR)
+
+    @cached_property
+    def asked(self) -> Mask:
+        """Of each item: it has a sample, if only an error."""
+        return np.bincount(self.item, minlength=len(self.ln_words)) > 0
 
     @cached_property
     def at_the_cap(self) -> Mask:

@@ -136,6 +136,12 @@ class Dataset:
         columns = [column for own in self._attributes.values() for column in own]
         return Covariates([length, *columns], self.blocks if method.robust else None)
 
+    @property
+    def lacks_covariate(self) -> Mask:
+        """The answered items that have no value in an attribute that is held constant."""
+        lacking = [np.isnan(own[0]) for own in self._attributes.values()]
+        return np.asarray(self.answered & np.any(lacking, axis=0))
+
     def held_constant(self, method: Method, arm: Thinker | None = None) -> list[str]:
         """The same in words, less whatever doesn't vary. Without an arm, for any in `headline`."""
         lengths = [one.length_covariate for one in ([arm] if arm else self.headline)]
@@ -225,7 +231,7 @@ def kept_trials(trials: pd.DataFrame) -> pd.DataFrame:
 def person_numbers(kept: pd.DataFrame, identified: Mask) -> Ints:
     """For trials in the order of participants. One without an id is a participant of its own."""
     person = pd.factorize(kept["participant_id"])[0]
-    return np.cumsum((np.diff(person, prepend=-1) != 0) | ~identified) - 1
+    return np.asarray(np.cumsum((np.diff(person, prepend=-1) != 0) | ~identified) - 1)
 
 
 def home_blocks(person: Ints, block: Ints) -> Ints:

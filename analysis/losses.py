@@ -49,7 +49,11 @@ class Judge:
 
     def __init__(self, data: Dataset) -> None:
         self._data, self._allowed = data, data.options.analysis.max_excluded_share
-        found = [self._of_participants(), *map(self._of_model, data.thinkers)]
+        found = [
+            self._of_participants(),
+            self._of_covariates(),
+            *map(self._of_model, data.thinkers),
+        ]
         self.losses = [loss for loss in found if loss]
         self._withheld = {(loss.model, loss.condition) for loss in self.losses if loss.withheld}
 
@@ -92,26 +96,41 @@ class Judge:
             withheld=shares[unit] > self._allowed and not asked,
         )
 
+    def _of_covariates(self) -> Loss | None:
+        n_all, n_lost = int(self._data.answered.sum()), int(self._data.lacks_covariate.sum())
+        if n_lost <= min(self._allowed, WORTH_TELLING) * n_all:
+            return None
+        return Loss(
+            model="",
+            condition="",
+            unit="items",
+            n_all=n_all,
+            n_lost=n_lost,
+            rule="no_covariate",
+            setting="analysis.covariates",
+            value=np.nan,
+            withheld=n_lost > self._allowed * n_all,
+        )
+
     def _of_model(self, thinker: Thinker) -> Loss | None:
-        """Of the items that it replied to, those left without a cost."""
-        replies = [np.bincount(a.item, a.replied, len(a.cost)) > 0 for a in thinker.members]
-        replied = np.all(replies, axis=0)
-        gone = replied & np.isnan(thinker.cost)
-        share = gone.sum() / max(replied.sum(), 1)
+        """Of the items that it was asked, those left without a cost."""
+        asked = np.all([arm.asked for arm in thinker.members], axis=0)
+        gone = asked & np.isnan(thinker.cost)
+        share = gone.sum() / max(asked.sum(), 1)
         if share <= min(self._allowed, WORTH_TELLING):
             return None
-        rows = pd.concat(arm.samples[gone[arm.item] & arm.replied] for arm in thinker.members)
+        rows = pd.concat(arm.samples[gone[arm.item]] for arm in thinker.members)
         rule = _commonest(rows["excluded"][rows["excluded"] != ""])
         cap = thinker.members[0].spec.get("max_tokens") if len(thinker.members) == 1 else None
         return Loss(
             model=thinker.key.model,
             condition=thinker.key.condition,
             unit="items",
-            n_all=int(replied.sum()),
+            n_all=int(asked.sum()),
             n_lost=int(gone.sum()),
             rule=rule,
             setting="max_tokens" if rule in AT_THE_CAP else "",
-            value=cap if rule in AT_THE_CAP and isinstance(cap, int) else np.nan,
+            value=cap if rule in AT_THE_CAP and isinstance(cap, int | float) else np.nan,
             withheld=bool(share > self._allowed),
         )
 

@@ -131,4 +131,4 @@ def holm(p: Floats | Sequence[float]) -> Floats:
     adjusted = np.array(p, float)
     order = np.argsort(adjusted, kind="stable")[: np.isfinite(adjusted).sum()]
     adjusted[order] = np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
+    return adjusted.clip(max=1)

@@ -77,7 +77,7 @@ class Crossed:
     @property
     def work(self) -> int:
         """About the multiplications that one factorisation takes."""
-        return self._shape[0] * self._shape[1] ** 2
+        return int(self._shape[0]) * self._shape[1] ** 2
 
     def sums(self, columns: Floats) -> Sides:
         """The right-hand sides for (trials, columns) values."""

@@ -54,7 +54,7 @@ def heterogeneity(separate: Sequence[Correlation]) -> Heterogeneity:
     wide = float(ndtri(1 - ALPHA / 2 / comb(len(z), 2)))
     highest, lowest = (
         correlation_test(one.r, one.n_items, one.covariates, wide)
-        for one in (separate[z.argmax()], separate[z.argmin()])
+        for one in (separate[int(z.argmax())], separate[int(z.argmin())])
     )
     low, high = _zou(highest, lowest, overlap=0)
     return Heterogeneity(

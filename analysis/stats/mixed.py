@@ -49,7 +49,8 @@ class MixedModels:
         space = project([self._human, cost], covariates)
         design, item, y = self._trials(space)
         # The cost's slope is that of its residual, and any basis serves for the covariates.
-        blocks = np.eye(len(space.sizes))[space.block].T if len(space.sizes) <= FEW_BLOCKS else []
+        few = len(space.sizes) if len(space.sizes) <= FEW_BLOCKS else 0
+        blocks = [space.block == number for number in range(few)]
         columns = np.column_stack([np.column_stack([*blocks, space.basis, cost_left])[item], y])
         sums, products, df = design.sums(columns), columns.T @ columns, len(y) - k - 2
         terms = 2 if design.n_people < len(y) else 1

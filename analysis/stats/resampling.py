@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from thinkcost.analysis.stats import ROUNDING, Floats, Ints, Undefined
 from thinkcost.analysis.stats.covariates import Covariates, project
@@ -89,10 +90,11 @@ def convergence_curve(
     human, covariates = human[space.rows], covariates.at(space.rows)
     # Single precision is twice as quick, and its error is a thousandth of the draws' own noise.
     # For that the tokens are scaled to put their logs near 0.
-    totals, counts = (np.ascontiguousarray(v[:, space.rows], np.float32) for v in (totals, counts))
+    single: DTypeLike = np.float32
+    totals, counts = (np.ascontiguousarray(v[:, space.rows], single) for v in (totals, counts))
     totals /= np.exp(np.log(totals.sum(axis=0) / counts.sum(axis=0)).mean())
     left = space.remove(human)
-    axes = np.column_stack([left / np.linalg.norm(left), space.basis]).astype(np.float32)
+    axes = np.column_stack([left / np.linalg.norm(left), space.basis]).astype(single)
     starts = np.flatnonzero(np.diff(space.block, prepend=-1))
     in_order = len(starts) == len(space.sizes)
 

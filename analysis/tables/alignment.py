@@ -94,10 +94,10 @@ def alignment(data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]) -> Ta
         table.omit("no model has samples yet")
     elif len(data.greedy) > 1 and not data.ensemble:
         table.omit("fewer than two greedy models have token counts for most items", ENSEMBLE)
-    for arm in data.greedy if data.ensemble else ():
-        if arm not in data.panel:
+    for model in data.greedy if data.ensemble else ():
+        if model not in data.panel:
             reason = "it has token counts for at most half as many items as another model"
-            table.omit(reason, f"{arm.model} in the ensemble")
+            table.omit(reason, f"{model.model} in the ensemble")
     for method in METHODS:
         found = aligned(data, method, table, data.thinkers)
         p_holm = adjusted(data, {arm: result.p for arm, result in found.items()})

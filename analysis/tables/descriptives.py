@@ -105,8 +105,7 @@ def counts(data: Dataset) -> Table[CountRow]:
     table = Table(CountRow)
     people = data.people
     gone = data.trials["participant_id"].isin(people["participant_id"][people["excluded"] != ""])
-    lacking = np.isnan(data.controls(PAPER, data.panel_length).columns).any(axis=0)
-    items = np.select([~data.answered, lacking], ["no_trials", "no_covariate"], "")
+    items = np.select([~data.answered, data.lacks_covariate], ["no_trials", "no_covariate"], "")
     levels = {
         "people": (people["excluded"], PARTICIPANT_RULES),
         "trials": (data.trials["excluded"][~gone], TRIAL_RULES),

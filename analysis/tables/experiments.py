@@ -19,7 +19,7 @@ from thinkcost.analysis.stats.correlation import (
     partial_correlation,
     rank_correlation,
 )
-from thinkcost.analysis.stats.estimates import Estimate, mcnemar, median, proportion
+from thinkcost.analysis.stats.estimates import Estimate, mcnemar, mean, median, proportion
 from thinkcost.analysis.tables.alignment import AlignmentRow
 from thinkcost.analysis.tables.comparisons import ComparisonRow
 from thinkcost.analysis.tables.table import Table, label
@@ -193,7 +193,7 @@ def budgets(data: Dataset, alignments: Sequence[AlignmentRow]) -> Table[BudgetRo
                     test = mcnemar(series.control.right, arm.right)
                     change, change_p = test.change, test.p
             accuracy, found = proportion(arm.right), aligned.get((arm.key, method.name))
-            counted = arm.samples["thinking_tokens"][arm.replied].dropna()
+            counted = arm.replied & arm.samples["thinking_tokens"].notna().to_numpy()
             row = BudgetRow(
                 arm=arm.key,
                 control=series.name,
@@ -203,7 +203,9 @@ def budgets(data: Dataset, alignments: Sequence[AlignmentRow]) -> Table[BudgetRo
                 accuracy=accuracy,
                 change=change,
                 change_p=change_p,
-                reached_share=(counted >= arm.budget).mean() if arm.budget else np.nan,
+                reached_share=mean(1.0 * arm.at_the_budget[counted]).value
+                if arm.budget
+                else np.nan,
                 correlation=found.correlation if found else Correlation(0),
                 verdict=found.verdict if found else Verdict.NONE,
             )

@@ -130,7 +130,7 @@ def _differences(
             p_holm.update(zip(keys, holm([p_holm[key] for key in keys]).tolist(), strict=True))
         for key, test in tests.items():
             own = aligned[key, method.name]
-            ranked = sorted(own, key={name: row.correlation.r for name, row in own.items()}.get)
+            ranked = [name for _, name in sorted((row.correlation.r, n) for n, row in own.items())]
             withheld = any(row.verdict == Verdict.WITHHELD for row in own.values())
             found = DifferenceRow(
                 arm=key,

@@ -105,7 +105,7 @@ def test_studies_side_by_side_keep_their_own_results(items, rows):
     }
     found = tables.compute(combine(studies))
     for name, data in studies.items():
-        own = found["groups"].query("group == @name").drop(columns="group").reset_index(drop=True)
+        own = found["groups"].set_index("group").loc[name].reset_index(drop=True)
         pd.testing.assert_frame_equal(own, tables.compute(data)["alignment"])
     assert list(found["group_summary"].held_constant) == [
         "prompt length, surprisal, block",
@@ -141,7 +141,7 @@ def test_a_study_takes_covariates_groups_and_subsets_from_its_settings(make_stud
     part = load(study, variant=variant)
     assert (len(part.items), part.covariates) == (12, ())
     assert set(tables.changes(data, part).n_items_variant) == {12}
-    with pytest.raises(StudyError, match="no column `yaer`. Did you mean `year`"):
+    with pytest.raises(StudyError, match=r"no column `yaer`\. Did you mean `year`"):
         load(study, covariates=["yaer"])
     with pytest.raises(StudyError, match="`new`, which no item has as its `source`"):
         load(study, variant=Variant(where={"source": "new"}))
@@ -162,6 +162,17 @@ def test_no_verdict_is_given_on_a_remnant_unasked(items, rows, make_study):
     store(study, *rows_for(study))
     strict = tables.compute(load(study, variant=Variant(exclusions={"min_rt_ms": 9000})))
     assert not one(strict["losses"]).withheld
+
+
+def test_failed_requests_and_a_covariate_that_few_have_leave_a_remnant_too(items, rows):
+    rare = items.assign(surprisal=items.surprisal.mask(items.index < 40))
+    failed = rows[1].assign(status=rows[1].status.mask(rows[1].item_id < "i0040", "error"))
+    for rule, found in {
+        "no_covariate": tables_of(*rows, rare, covariates=["surprisal"]),
+        "error": tables_of(rows[0], failed, items),
+    }.items():
+        assert set(found["losses"].rule) == {rule}
+        assert set(found["alignment"].verdict) == {"withheld"}
 
 
 def test_a_model_that_mostly_hit_its_cap_has_no_verdict_and_leaves_the_ensemble(items):

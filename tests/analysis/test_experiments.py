@@ -65,6 +65,14 @@ def test_traces_at_the_budget_count_at_its_length(rows, planted):
     row = one(planted["budgets"], budget=512, method="paper")
     assert (row.n_items, row.reached_share) == (160, (own.thinking_tokens == 512).mean())
     assert 0 < row.reached_share < 1
+    # A server's text is counted without the line breaks at its ends.
+    cut = rows[1].thinking_tokens == rows[1].thinking_budget
+    served = rows[1].assign(
+        thinking_tokens=rows[1].thinking_tokens - 2 * cut, count_source="tokenizer"
+    )
+    again = tables_of(rows[0], served.query("condition in ['greedy', 'budget-32']"), ITEMS)
+    assert one(again["budgets"], budget=32, method="paper").reached_share == 1
+    assert "budget-32" not in set(again["alignment"].condition)
 
 
 def test_a_lucky_guess_under_a_small_budget_is_not_what_an_item_needs():
