@@ -131,10 +131,13 @@ class Dataset:
         if np.isnan(self.correct).all():
             raise Undefined("the trials do not say which answers were correct")
 
+    def by_block(self, method: Method) -> Covariates:
+        return Covariates(blocks=self.blocks if method.robust else None)
+
     def controls(self, method: Method, length: Floats) -> Covariates:
         """All that an alignment holds constant."""
         columns = [column for own in self._attributes.values() for column in own]
-        return Covariates([length, *columns], self.blocks if method.robust else None)
+        return self.by_block(method).plus(length, *columns)
 
     @property
     def lacks_covariate(self) -> Mask:

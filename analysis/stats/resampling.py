@@ -16,7 +16,7 @@ STABLE_STEP = 0.01
 # With fewer runs there are so few distinct draws that noise can look stable by luck.
 RUNS_FOR_A_VERDICT = 5
 # Resamples are worked in batches of about this many cells, which stay in the processor's cache.
-BATCH_CELLS = 100_000
+BATCH_CELLS = 50_000
 
 
 class Step(NamedTuple):

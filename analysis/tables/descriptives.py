@@ -169,7 +169,9 @@ def descriptives(data: Dataset) -> Table[MeasureRow]:
         with table.attempt("length against RT", method.name):
             if np.isnan(data.ln_words).all():
                 raise Undefined("the items have no word count")
-            result = partial_correlation(data.human_cost(method), data.ln_words)
+            result = partial_correlation(
+                data.human_cost(method), data.ln_words, data.by_block(method)
+            )
             add("length_rt_r", result.estimate, method.name)
     return table
 

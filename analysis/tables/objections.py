@@ -14,7 +14,6 @@ from thinkcost.analysis.stats.correlation import (
     explained,
     partial_correlation,
 )
-from thinkcost.analysis.stats.covariates import Covariates
 from thinkcost.analysis.stats.mixed import Mixed, MixedModels
 from thinkcost.analysis.tables.alignment import adjusted, aligned
 from thinkcost.analysis.tables.table import Table, label
@@ -71,8 +70,8 @@ def surface(data: Dataset, judge: Judge) -> tuple[Table[SurfaceFitRow], Table[Su
         for method in METHODS:
             human, found = data.human_cost(method), {}
             with fits.attempt(method=method.name):
-                blocks = Covariates(blocks=data.blocks if method.robust else None)
-                fits.add(SurfaceFitRow(method.name, fit=explained(human, features, blocks)))
+                fit = explained(human, features, data.by_block(method))
+                fits.add(SurfaceFitRow(method=method.name, fit=fit))
             before = aligned(data, method, table, arms)
             for arm in before:
                 with table.attempt(label(*arm.key), method.name):

@@ -1,6 +1,6 @@
 """Seeded simulations: the statistics find what was planted, as often as they claim to.
 
-`STUDIES=2000 pytest -s` on this file prints the figures of a larger run.
+`STUDIES=1000 pytest -s` on this file prints the figures of a larger run.
 """
 
 import os
