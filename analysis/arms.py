@@ -17,6 +17,7 @@ from thinkcost.analysis.stats import Floats, Ints, Mask
 from thinkcost.analysis.stats.estimates import group_means, plurality
 
 ENSEMBLE = "ensemble"
+UNSTATED = "imported"  # the condition of samples that name none
 AT_THE_CAP = (Status.TRUNCATED, Status.LOOPED)
 EFFORTS: tuple[str, ...] = get_args(Effort)
 # A run that has replies to this share of its condition's prompts counts as whole.
@@ -106,6 +107,10 @@ class Arm:
     @property
     def greedy(self) -> bool:
         return self.kind == Kind.GREEDY
+
+    @property
+    def stands_for_greedy(self) -> bool:
+        return self.condition == UNSTATED and self.kind == Kind.OTHER
 
     @cached_property
     def runs(self) -> int:

@@ -95,10 +95,12 @@ class Dataset:
             for (model, condition), rows in samples.groupby(["model", "condition"])
         ]
         self.arms = sorted(arms, key=lambda arm: (arm.model, not arm.greedy, arm.condition))
-        self.greedy = [arm for arm in self.arms if arm.greedy]
         self.sampled = [arm for arm in self.arms if arm.sampled]
-        has_greedy = {arm.model for arm in self.greedy}
+        has_greedy = {arm.model for arm in self.arms if arm.greedy}
         self.headline = [arm for arm in self.arms if arm.greedy or arm.model not in has_greedy]
+        # Among models, one imported run stands for greedy, so that they can be compared at all.
+        alike = [a for a in self.headline if a.greedy or a.stands_for_greedy]
+        self.greedy = alike if len(alike) > 1 else [arm for arm in alike if arm.greedy]
         # A model with few costs would take most items away from the others.
         costs = [np.isfinite(arm.cost).sum() for arm in self.greedy]
         self.panel = [a for a, n in zip(self.greedy, costs, strict=True) if n > max(costs) / 2]

@@ -121,7 +121,6 @@ class Judge:
             return None
         rows = pd.concat(arm.samples[gone[arm.item]] for arm in thinker.members)
         rule = _commonest(rows["excluded"][rows["excluded"] != ""])
-        cap = thinker.members[0].spec.get("max_tokens") if len(thinker.members) == 1 else None
         return Loss(
             model=thinker.key.model,
             condition=thinker.key.condition,
@@ -130,7 +129,7 @@ class Judge:
             n_lost=int(gone.sum()),
             rule=rule,
             setting="max_tokens" if rule in AT_THE_CAP else "",
-            value=cap if rule in AT_THE_CAP and isinstance(cap, int | float) else np.nan,
+            value=np.nan,
             withheld=bool(share > self._allowed),
         )
 

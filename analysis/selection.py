@@ -95,6 +95,8 @@ def _settle_samples(frames: Frames, selection: Selection) -> Frames:
     for start in selection.versions:
         if not (start and samples["version"].str.startswith(start).any()):
             raise StudyError(f"No sample has the version `{start}`.")
+    if not frames.versions.duplicated(arm).any():
+        return _with_samples(frames, samples)
     chosen = samples["version"].str.startswith(selection.versions)
     samples = samples[chosen | ~_any(chosen, samples, arm)]
     # A version that only ever failed, as with a mistyped model, has nothing to be mixed in.

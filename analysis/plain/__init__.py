@@ -11,20 +11,19 @@ from studydb.design.formats import LETTERS, canonical
 from studydb.design.items import PRACTICE, count_words
 from studydb.errors import StudyError
 from studydb.frames import Frames, participant_reasons, sample_reasons, scores, trial_reasons
+from studydb.io.codebook import OPTIONS
+from studydb.io.items import ALIASES
 from studydb.models.status import Status
-from studydb.participants.record import Kind, Progress
+from studydb.participants.record import NOT_PEOPLE, Kind, Progress
 from studydb.settings import explain
 from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
-from studydb.settings.models import GREEDY
-from thinkcost.analysis.arms import ENSEMBLE
+from thinkcost.analysis.arms import ENSEMBLE, UNSTATED
 from thinkcost.analysis.attributes import options_of
 from thinkcost.analysis.dataset import Dataset, Options
 from thinkcost.analysis.plain.columns import Columns
 
-OPTIONS = [f"option_{letter.lower()}" for letter in LETTERS]
 ARM = ["model", "condition"]
-ALIASES = {"option_a": ["hyp1"], "option_b": ["hyp2"]}
 
 
 class _Imported(NamedTuple):
@@ -57,8 +56,8 @@ def from_frames(
     except ValidationError as error:
         raise StudyError(f"A setting is wrong: {explain(error)}") from error
     humans, models = Columns(trials, "trials"), Columns(samples, "samples")
-    if "phase" in humans:
-        humans = humans.only(~humans.text("phase").isin(["practice", "attention"]))
+    rehearsed = humans.text("phase").isin(["practice", "attention"])
+    humans = humans.only(~rehearsed & (humans.text("kind") != Kind.PILOT))
     if items is None:
         items = _implied_items(humans, models, [*analysis.covariates, *filter(None, [by])])
     given = Columns(items, "items", ALIASES)
@@ -184,9 +183,10 @@ def _trials(rows: Columns, items: pd.DataFrame, rules: Rules) -> tuple[pd.DataFr
     trials = _responses(rows, items).join(
         items.set_index("item_id")[["block", "word_count"]], on="item_id"
     )
-    one_each = not trials["item_id"].duplicated().any()
-    nobody = Kind.MEANS if one_each and "participant_id" not in rows else Kind.ANONYMOUS
-    ids = rows.text("participant_id")
+    ids, kinds = rows.text("participant_id"), rows.text("kind")
+    is_means = not (trials["item_id"].duplicated().any() or "choice" in rows or "correct" in rows)
+    implied = np.where(ids != "", Kind.IMPORTED, Kind.MEANS if is_means else Kind.ANONYMOUS)
+    kinds = kinds.where(kinds.isin(NOT_PEOPLE), implied).groupby(ids).first()
     trials = trials.assign(
         participant=ids,
         participant_id=ids,
@@ -198,9 +198,7 @@ def _trials(rows: Columns, items: pd.DataFrame, rules: Rules) -> tuple[pd.DataFr
         marked=rows.reasons("excluded"),
         old_version=False,
     )
-    # A study's own trials name the holders of such rows after their kind.
-    kinds = {"": nobody, "anonymous": Kind.ANONYMOUS, "means": Kind.MEANS}
-    people = {name: _Imported(kinds.get(name, Kind.IMPORTED)) for name in sorted(set(ids))}
+    people = {name: _Imported(kind) for name, kind in kinds.items()}
     reasons = pd.Series(participant_reasons(trials, people, rules), dtype=str)
     trials["excluded"] = trial_reasons(trials, reasons, rules)
     flags = rows.text("flags").groupby(ids).first()
@@ -221,8 +219,8 @@ def _samples(rows: Columns, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
     samples = _responses(rows, items).assign(
         sample_id=rows.frame.index,
         model=rows.ids("model") if "model" in rows else "model",
-        condition=rows.text("condition"),
-        version=rows.text("version").replace("", "imported"),
+        condition=rows.text("condition").replace("", UNSTATED),
+        version=rows.text("version").replace("", UNSTATED),
         prompt_tokens=rows.numbers("prompt_tokens"),
         thinking_tokens=rows.numbers("thinking_tokens"),
         count_source=rows.text("count_source").mask(lambda text: text == ""),
@@ -231,15 +229,12 @@ def _samples(rows: Columns, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
     rows.refuse(samples["model"] == ENSEMBLE, "model", "is the name of the panel as a whole")
     prompt = [*ARM, "item_id", "rotation"]
     samples["run"] = rows.numbers("run").fillna(samples.groupby(prompt).cumcount() + 1).astype(int)
-    repeated = samples.groupby(ARM)["run"].transform("nunique") > 1
-    unnamed = samples["condition"] == ""
-    samples["condition"] = samples["condition"].mask(unnamed, np.where(repeated, "sampled", GREEDY))
     mixed = samples.groupby(ARM)["version"].transform("first") != samples["version"]
     rows.refuse(mixed, "version", "is a second version of its model and condition. Keep one")
     twice = samples.duplicated([*prompt, "run"])
     rows.refuse(twice, "item_id", "appears twice in one model, condition and run")
 
-    answered = (samples["choice"] != "") | samples["correct"].notna()
+    answered = (samples["choice"] != "") | samples["correct"].notna() | ("choice" not in rows)
     status = rows.text("status").str.lower()
     status = status.mask(status == "", np.where(answered, Status.ANSWERED, Status.UNPARSED))
     rows.refuse(~status.isin(list(Status)), "status", f"is none of {', '.join(Status)}")
@@ -250,7 +245,7 @@ def _samples(rows: Columns, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
 
 
 def _versions(rows: Columns, samples: pd.DataFrame) -> pd.DataFrame:
-    numbers = ("thinking_budget", "temperature", "parameters", "max_tokens")
+    numbers = ("thinking_budget", "temperature", "parameters")
     settings = pd.DataFrame(
         {
             **{name: rows.text(name).replace("", None) for name in ("instructions", "effort")},

@@ -239,6 +239,8 @@ def test_what_bare_data_cannot_give_is_left_out_with_the_reason(rows):
     assert set(found["alignment"].covariates) == {0}
     assert set(found["models"].length_covariate) == {"none"}
     assert (len(found["ceiling"]), len(found["mixed"])) == (2, 2)
+    assert set(found["models"].condition) == {"imported"}
+    assert (len(found["comparisons"]), found["models"].in_ensemble.all()) == (2, True)
     assert "people" not in set(found["counts"].level)
     reasons = found["omitted"].groupby("table").reason.first()
     assert reasons["errors"] == "the trials do not say which answers were correct"
@@ -284,7 +286,7 @@ def test_plain_frames_as_analysts_hold_them_give_the_same_results(items, rows):
     samples = samples.assign(item_id=samples.item_id.str[1:].astype(int)).convert_dtypes()
     indexed = items.assign(item_id=items.index.astype(str), block="b" + items.block.astype(str))
     found = tables_of(
-        trials, samples.drop(columns=["run", "condition", "status"]), indexed.set_index("item_id")
+        trials, samples.drop(columns=["run", "status"]), indexed.set_index("item_id")
     )
     clean = tables_of(*rows, items)
     for name in ("alignment", "errors", "mixed", "counts"):

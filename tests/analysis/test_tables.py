@@ -150,8 +150,8 @@ def test_an_unfinished_run_is_not_drawn_for_convergence(study):
 
 def test_a_run_in_one_of_both_orders_is_unfinished(study):
     trials, samples = rows_for(study, runs=6)
-    swapped = samples[(samples.condition == "sampled") & (samples.run < 6)].assign(swapped=True)
-    results = computed(store(study, trials, pd.concat([samples.assign(swapped=False), swapped])))
+    swapped = samples[(samples.condition == "sampled") & (samples.run < 6)].assign(rotation=1)
+    results = computed(store(study, trials, pd.concat([samples.assign(rotation=0), swapped])))
     assert one(results["converged"], method="robust").runs == 5
 
 
