@@ -23,9 +23,12 @@ export async function finish(outbox) {
   const trouble = setTimeout(() => offerFile(screen, everything), TROUBLE_AFTER_MS);
   await outbox.sent();
   const ending = await post("finish", everything).catch(async (refusal) => {
+    if (hasEnded()) await never();
+    if (refusal.reason === "unknown") throw refusal; // no file could be brought in either
     // This page is out of date. Reloading shows where things stand, and asks whatever is missing.
-    if (["incomplete", "not_started"].includes(refusal.reason) && !hasEnded()) location.reload();
+    if (["incomplete", "not_started"].includes(refusal.reason)) location.reload();
     else offerFile(screen, everything);
+    screen.querySelector(".note").hidden = true; // the server was reached
     await never();
   });
   clearTimeout(trouble);

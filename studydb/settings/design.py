@@ -80,7 +80,7 @@ class Task(Section):
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
         """A wording is known by the hash of its dump, which an unused setting must not change."""
-        unused = (("language", "en"), ("messages", {}))
+        unused: list[object] = [("language", "en"), ("messages", {})]
         return {name: value for name, value in dump(self).items() if (name, value) not in unused}
 
     @model_validator(mode="after")

@@ -5,6 +5,7 @@ import re
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _RETURN = "Please return the study on Prolific."
 _NO_HARM = f"{_RETURN} That doesn't count against you."
+_TOO_FAST = "Your last answers came faster than anyone can read."
 _RELOAD = "Please reload this page."
 
 DEFAULT_MESSAGES = {
@@ -74,9 +75,8 @@ DEFAULT_MESSAGES = {
     "welcome_back_heading": "Welcome back",
     "welcome_back_advice": "You will go on from the first question that we have no answer to.",
     "slow_down_heading": "Please slow down",
-    "slow_down_advice": (
-        "Your last answers came faster than anyone can read. Read each question first, then answer."
-    ),
+    "slow_down_advice": f"{_TOO_FAST} Read each question first, then press one key.",
+    "slow_down_advice_typed": f"{_TOO_FAST} Read each question first, then answer.",
     "question": "Question",
     "progress": "Progress",
     "your_answer": "Your answer",
@@ -96,7 +96,7 @@ DEFAULT_MESSAGES = {
     ),
     "withdraw_cancel": "Carry on",
     "withdrawing_heading": "Sending your withdrawal…",
-    "withdrawing_advice": "It has not reached us yet. Please keep this page open.",
+    "withdrawing_advice": "It is not confirmed yet. Please keep this page open.",
     "withdrawing_trouble": (
         "If this doesn't pass, download your answers, return the study on Prolific, and message "
         "the researcher there to say that you have withdrawn and have this file."

@@ -2,8 +2,11 @@
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import delete, true
 
+from studydb.db import tables as t
 from studydb.design.items import Item
+from studydb.participants import state
 from studydb.payments.codes import completion_code
 from tests.support.participant import Player
 
@@ -47,6 +50,15 @@ def test_a_withdrawal_while_offline_is_confirmed_only_once_it_arrives_with_the_a
         assert "will not be used" in page.inner_text("main")
         assert page.evaluate("localStorage.length") == 0
     assert (site.people()[0].status, len(site.trials())) == ("withdrawn", 3)
+
+
+def test_someone_who_was_erased_is_not_told_that_the_server_is_down(site, page, player):
+    player.arrive().answer()
+    site.trials(4)
+    with state.writing(site.study) as writer:
+        writer.db.execute(delete(t.submissions))
+        writer.remove(true())
+    assert player.comment().on("problem").page.inner_text("#problem h1") == "This link doesn't work"
 
 
 def test_a_tab_stops_once_they_have_withdrawn_elsewhere(site, player):
