@@ -32,6 +32,7 @@ CONDITION_COLUMNS = [
     "thinking_budget",
     "parameters",
 ]
+_IS_STORED = t.sample_versions.c.source != "staged"  # not part of an unfinished import
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def scores(choices: pd.Series, answers: pd.Series) -> pd.Series:
     return pd.Series([scored[pair] for pair in pairs], choices.index, dtype="boolean")
 
 
-def _frame(db: Connection, query: Select[Any], **types: str) -> pd.DataFrame:
+def read_frame(db: Connection, query: Select[Any], **types: str) -> pd.DataFrame:
     result = db.execute(query)
     columns = [str(name) for name in result.keys()]  # noqa: SIM118
     parts = [
@@ -125,7 +126,7 @@ def _items(db: Connection, everything: bool) -> tuple[pd.DataFrame, tuple[str, .
     query = query.where(IS_CURRENT)
     if not everything:
         query = query.where(t.items.c.block > PRACTICE)
-    items = _frame(db, query, block="Int64" if everything else "int64", word_count="int64")
+    items = read_frame(db, query, block="Int64" if everything else "int64", word_count="int64")
     items = items.drop(columns="id").sort_values("item_id", ignore_index=True)
     items["context"] = items["context"].map("\n".join)
     items["word_count"] = items["word_count"].where(items["word_count"] > 0)
@@ -141,7 +142,7 @@ def _people_and_trials(
     db: Connection, rules: Rules, everything: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     wanted = HAS_DATA if everything else HAS_DATA & (t.participants.c.kind != Kind.PILOT)
-    trials = _frame(
+    trials = read_frame(
         db,
         select(t.trials).join(t.participants).where(wanted),
         participant="int64",
@@ -154,7 +155,7 @@ def _people_and_trials(
         hidden_ms="float64",
         seen_before="bool",
     )
-    shown = _frame(
+    shown = read_frame(
         db,
         select(
             *t.item_versions.c["id", "item_id", "word_count", "answer"],
@@ -264,9 +265,9 @@ def _samples(db: Connection) -> pd.DataFrame:
             *t.samples.c["count_source", "provider", "choice", "status"],
         )
         .select_from(t.samples.join(t.sample_versions).join(t.item_versions).join(t.items))
-        .where(IS_CURRENT, t.items.c.block > PRACTICE)
+        .where(IS_CURRENT, t.items.c.block > PRACTICE, _IS_STORED)
     )
-    samples = _frame(
+    samples = read_frame(
         db, query, run="int64", rotation="int64", prompt_tokens="float64", thinking_tokens="float64"
     )
     samples["choice"] = samples["choice"].fillna("")
@@ -284,5 +285,7 @@ def sample_reasons(samples: pd.DataFrame) -> np.ndarray:
 
 
 def _versions(db: Connection) -> pd.DataFrame:
-    versions = _frame(db, select(t.sample_versions)).rename(columns={"hash": "version"})
+    versions = read_frame(db, select(t.sample_versions).where(_IS_STORED)).rename(
+        columns={"hash": "version"}
+    )
     return versions.sort_values(["model", "condition", "id"], ignore_index=True).drop(columns="id")

@@ -35,10 +35,10 @@ from studydb.db import database, log, meta, schema
 from studydb.db.tables import now, participants, samples, trials
 from studydb.design.freeze import FROZEN_FILE
 from studydb.errors import StudyError
-from studydb.participants.erasures import LEDGER_FILE
+from studydb.participants.erasures import ERASURES_FILE
 from studydb.study import EDITED_FILES, Study, database_error
 
-_ALWAYS_KEPT = (*EDITED_FILES, ".gitignore", FROZEN_FILE, LEDGER_FILE)
+_ALWAYS_KEPT = (*EDITED_FILES, ".gitignore", FROZEN_FILE, ERASURES_FILE)
 KEEP_NEWEST, KEEP_DAYS = 24, 30
 INSTRUCTIONS_FILE = r"\w[\w .+-]*\.(md|txt)"
 SPARE_BYTES = 200_000_000  # left free for the trials that come next

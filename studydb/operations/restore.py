@@ -34,7 +34,7 @@ SURVIVING = (*COPIES, "restore", "erase", "drop ids", "new password", "sign in")
 # What a restore could lose, by keys that don't depend on the order of insertion.
 RECORDS = {
     "trials": select(t.participants.c.label, t.trials.c.position).join(t.trials),
-    "people": select(*t.participants.c["label", "status", "comment"]),
+    "participants": select(*t.participants.c["label", "status", "comment"]),
     "samples": select(
         *t.sample_versions.c["model", "condition", "hash"],
         *t.samples.c["item_version", "run", "rotation", "status"],
@@ -72,7 +72,7 @@ def restore(archive: Path, folder: Path, *, discard_newer: bool = False) -> Rest
                 backup.sqlite_file(stage / file.name) as staged,
                 database.writing(staged) as source,
             ):
-                repeated = _prepare(source, study, _ledger(archive, study, folder))
+                repeated = _prepare(source, study, _known_erasures(archive, study, folder))
                 damaged = _clear_damaged(target, folder, discard_newer) if on_sqlite else None
                 replaced = _replace(source, target, study, folder, discard_newer)
         except DatabaseError as error:
@@ -138,7 +138,7 @@ def _merge_env(current: Path, staged: Path) -> None:
             set_key(staged, name, value)
 
 
-def _ledger(archive: Path, staged: Study, folder: Path) -> list[erasures.Entry]:
+def _known_erasures(archive: Path, staged: Study, folder: Path) -> list[erasures.Entry]:
     """Every erasure known here: on a new machine, only later backups tell of later ones."""
     entries = erasures.read(staged.folder)
     others = erasures.read(folder)
@@ -149,7 +149,7 @@ def _ledger(archive: Path, staged: Study, folder: Path) -> list[erasures.Entry]:
     for sibling in sorted(archive.parent.glob("*.zip")):
         with suppress(StudyError), _opened(sibling) as (zipped, described):
             if described.fingerprint == staged.keyed_hash("fingerprint"):
-                others += erasures.parse(zipped.read(erasures.LEDGER_FILE))
+                others += erasures.parse(zipped.read(erasures.ERASURES_FILE))
     for entry in others:
         if entry not in entries:
             entries.append(entry)

@@ -13,7 +13,7 @@ from studydb.db import log
 from studydb.errors import StudyError
 from studydb.study import Study
 
-LEDGER_FILE = "erased.jsonl"
+ERASURES_FILE = "erased.jsonl"
 
 
 class Entry(BaseModel, frozen=True):
@@ -29,17 +29,17 @@ def parse(content: bytes) -> list[Entry]:
         return [Entry.model_validate_json(line) for line in content.splitlines() if line.strip()]
     except ValidationError as error:
         raise StudyError(
-            f"{LEDGER_FILE} has a line that can't be read. Mend or remove it."
+            f"{ERASURES_FILE} has a line that can't be read. Mend or remove it."
         ) from error
 
 
 def read(folder: Path) -> list[Entry]:
-    path = folder / LEDGER_FILE
+    path = folder / ERASURES_FILE
     return parse(path.read_bytes()) if path.exists() else []
 
 
 def append(folder: Path, entry: Entry) -> None:
-    with (folder / LEDGER_FILE).open("a+b") as file:
+    with (folder / ERASURES_FILE).open("a+b") as file:
         file.seek(0)
         if file.read()[-1:] not in b"\n":  # an editor, or a full disk, left the last line open
             file.write(b"\n")

@@ -9,9 +9,6 @@ from studydb.settings.design import Rules
 
 PARTICIPANT_RULES = ("too_fast", "away", "incomplete", "attention", "returned", "manual")
 TRIAL_RULES = ("anticipation", "lapse", "interrupted")
-STATUSES = ("answered", "unparsed", "truncated", "unfinished", "looped", "error")
-STATUSES_WITH_COST = ("answered", "unparsed")
-
 PARTICIPANT_INPUTS = ("kind", "status", "planned", "returned", "set_aside")
 
 

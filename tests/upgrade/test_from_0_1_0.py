@@ -71,15 +71,12 @@ def assert_same_paper_figures(home, results, tables=("alignment", "comparisons")
     for name in tables:
         then = pd.read_csv(home / f"tables/{name}.csv").query("method == 'paper'")
         now = results.tables[name].query("method == 'paper'")
-        shared = [column for column in then if column in now and "share" not in column]
-        assert len(shared) >= len(then.columns) - 1
+        # A share of the ceiling is now withheld where the ceiling is too uncertain.
+        shared = [column for column in then if not column.startswith("share")]
         assert len(then) >= 3
-        pd.testing.assert_frame_equal(
-            then[shared].reset_index(drop=True),
-            now[shared].reset_index(drop=True),
-            check_dtype=False,
-            rtol=1e-8,
-        )
+        then, now = (table[shared].reset_index(drop=True) for table in (then, now))
+        given = now.where(then.notna())  # a later release may fill a blank
+        pd.testing.assert_frame_equal(then, given, check_dtype=False, rtol=1e-8)
 
 
 def test_it_opens_whole_with_nothing_pending_and_the_same_figures(old):

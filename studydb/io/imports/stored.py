@@ -5,7 +5,7 @@ from sqlalchemy import Connection, select
 
 from studydb.db import tables as t
 from studydb.design.items import IS_CURRENT
-from studydb.frames import _frame as read_frame
+from studydb.frames import read_frame
 from studydb.participants.record import Kind
 
 

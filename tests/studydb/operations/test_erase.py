@@ -166,7 +166,7 @@ def test_a_look_inside_an_old_backup_does_not_revive_them(small, leaver, tmp_pat
 
 def test_the_ledger_survives_an_editor_that_drops_its_last_line_end(small):
     erase.drop_ids(small)
-    path = small.folder / erasures.LEDGER_FILE
+    path = small.folder / erasures.ERASURES_FILE
     path.write_text(path.read_text().strip())
     erase.drop_ids(small)
     assert len(erasures.read(small.folder)) == 2
