@@ -21,7 +21,6 @@ from thinkcost.harness import jobfiles, stored
 from thinkcost.harness.backends.engines import NoTokenizer, check_conditions
 from thinkcost.harness.jobfiles import JobHeader, ResultsHeader
 from thinkcost.harness.parallel import Progress, run_together
-from thinkcost.harness.parsing.reader import load_reader
 from thinkcost.harness.runner import Runner, Shared
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import RunSummary
@@ -89,8 +88,8 @@ def run_shard(
         with runner.locked(results.with_name(f".{results.stem}.lock")):
             drop_finished()
             if runner.requests:
-                reader = load_reader(model, shared.folder, runner.note)
-                runner.drive(reader, lambda _: _results_saver(job, results))
+                runner.prepare()
+                runner.drive(lambda _: _results_saver(job, results))
 
     drop_finished()
     return run_together({runner: task}, shared, progress)

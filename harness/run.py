@@ -13,7 +13,6 @@ from studydb.study import Study
 from thinkcost.harness import stored
 from thinkcost.harness.budget import Budget
 from thinkcost.harness.parallel import Progress, run_together
-from thinkcost.harness.parsing.reader import load_reader
 from thinkcost.harness.runner import Runner, Shared
 from thinkcost.harness.saver import Saver, Spool, recover
 from thinkcost.harness.summary import RunSummary
@@ -98,13 +97,13 @@ def _run_model(study: Study, work: Work, runner: Runner) -> None:
         if kept := recover(study, spool):
             runner.note(f"stored {counted(kept, 'reply', 'replies')} that the last run had kept")
         work = samples.still_pending(study, work)  # another runner may have done some
-        reader = load_reader(work.model, study.folder, runner.note) if work.requests else None
+        reader = runner.prepare() if work.requests else None
         runner.shared.notes.extend(stored.update_readings(study, work.name, reader))
         work = samples.still_pending(study, work)  # what was an error may now be read
         runner.requests = work.requests
-        if reader and work.requests:
+        if work.requests:
             try:
-                runner.drive(reader, partial(_new_saver, study, work, spool))
+                runner.drive(partial(_new_saver, study, work, spool))
             finally:
                 _wrap_up(study, work, runner, spool)
 

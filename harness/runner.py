@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from studydb.errors import StudyError
 from studydb.models.panel import Key, Request
-from studydb.models.samples import Reply, Sample
+from studydb.models.samples import UNREAD, Reading, Reply, Sample
 from studydb.models.status import Status
 from studydb.phrases import counted
 from studydb.settings.models import Model, ServerModel
@@ -24,9 +24,10 @@ from thinkcost.harness.backends.server.connection import Address, Env, Unavailab
 from thinkcost.harness.backends.server.pacing import Pacer
 from thinkcost.harness.backends.server.probe import caveats, probe
 from thinkcost.harness.budget import Budget
-from thinkcost.harness.parsing.reader import Asked, Reader
+from thinkcost.harness.parsing.reader import Asked, Reader, load_reader
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import ModelSummary
+from thinkcost.harness.tokenizer import tokenizer_file
 
 ERRORS_IN_A_ROW = 20  # then the fault is not in any one request
 
@@ -52,6 +53,8 @@ class Runner:
         self.is_over = False
         self._bill = shared.budget.new_bill()
         self._backend: Backend | None = None
+        self._reader: Reader | None = None
+        self._stop: Exception | None = None
         self._saver: Saver | None = None
         self._began = self._ended = math.inf
 
@@ -94,16 +97,28 @@ class Runner:
         finally:
             lock.release()
 
-    def drive(self, reader: Reader, new_saver: Callable[[int], Saver]) -> None:
+    def prepare(self) -> Reader | None:
+        """Make sure of a tokenizer before anything is spent.
+
+        Parsing one takes long enough to hold up every model, so where the file is there, a server
+        gets its first requests first, and there is no reader yet.
+        """
+        if isinstance(self.model, ServerModel):
+            with suppress(StudyError):
+                if tokenizer_file(self.model, self.shared.folder):
+                    return None
+        return self._load_reader()
+
+    def drive(self, new_saver: Callable[[int], Saver]) -> None:
         """Run `requests`. `new_saver` is told how many may be in flight.
 
         Raises if any of them is left as an error.
         """
-        with closing(self._open(reader)) as backend:
+        with closing(self._open()) as backend:
             saver = self._saver = new_saver(min(backend.capacity, len(self.requests)))
             self._backend, self._began, self.activity = backend, time.monotonic(), ""
             try:
-                last_error = self._feed(backend, reader, saver)
+                last_error = self._feed(backend, saver)
             except KeyboardInterrupt:
                 self.shared.interrupted.set()
                 raise
@@ -115,12 +130,17 @@ class Runner:
             failed = counted(errors, "request")
             raise StudyError(f"{failed} failed, and a rerun asks again. {last_error}")
 
-    def _open(self, reader: Reader) -> Backend:
+    def _load_reader(self) -> Reader:
+        self._reader = self._reader or load_reader(self.model, self.shared.folder, self.note)
+        return self._reader
+
+    def _open(self) -> Backend:
         model = self.model
         if not isinstance(model, ServerModel):
-            assert reader.tokenizer
+            tokenizer = self._load_reader().tokenizer
+            assert tokenizer
             self._bill.ceiling = self._bill.guess = 0  # no provider bills it, so no limit applies
-            return open_engine(model, self.shared.folder, reader.tokenizer)
+            return open_engine(model, self.shared.folder, tokenizer)
         address, pacer = Address.of(model, self.shared.env), Pacer(1)
         if model.key_name and not address.key:
             raise StudyError(f"Put the key for {address.url} in .env, as {model.key_name}=...")
@@ -138,14 +158,13 @@ class Runner:
             self.note(caveat)
         return Server(model, address, dialect, self.requests, self._bill)
 
-    def _feed(self, backend: Backend, reader: Reader, saver: Saver) -> str | None:
+    def _feed(self, backend: Backend, saver: Saver) -> str | None:
         """Gives the last error. Whatever stops it, replies in flight are paid for, so it waits."""
         budget, bill, waiting = self.shared.budget, self._bill, deque(self.requests)
         errors, last_error = 0, None
-        stop: StudyError | None = None
-        while bill.in_flight or (waiting and not stop and not saver.has_failed):
+        while bill.in_flight or (waiting and not self._stop and not saver.has_failed):
             self._sleep(0)
-            is_going = not (stop or saver.trouble or saver.has_failed)
+            is_going = not (self._stop or saver.trouble or saver.has_failed)
             while is_going and waiting and bill.in_flight < backend.capacity:
                 if budget.reserve(bill):
                     backend.submit(waiting.popleft())
@@ -161,24 +180,37 @@ class Runner:
                 if reply is None:
                     waiting.append(request)  # last, so that what keeps failing blocks nothing
                 elif isinstance(reply, StudyError):
-                    stop = stop or reply
+                    self._stop = self._stop or reply
                 else:
-                    sample = self._read(request, reply, reader)
+                    sample = self._sample(request, reply)
                     saver.add([sample])
                     is_error = sample.reading.status == Status.ERROR
                     errors = errors + 1 if is_error else 0
                     last_error = sample.reading.answer_text if is_error else last_error
-                    stop = stop or self._reason_to_stop(errors, last_error)
-        if stop:
-            raise stop
+                    self._stop = self._stop or self._reason_to_stop(errors, last_error)
+            if backend.tokens > bill.in_flight and not self._stop:  # the first are under way
+                with self._stopping_on_failure():
+                    self._load_reader()
+        if self._stop:
+            raise self._stop
         return last_error
 
-    def _read(self, request: Request, reply: Reply, reader: Reader) -> Sample:
-        reading = reader.read(reply, Asked.of(request))
+    def _sample(self, request: Request, reply: Reply) -> Sample:
+        """A reply that can't be read now is kept all the same, and the next run reads it."""
+        reading = Reading(reader=UNREAD, status=Status.ERROR, answer_text="It was not read.")
+        with self._stopping_on_failure():
+            reading = self._load_reader().read(reply, Asked.of(request))
         if not isinstance(self.model, ServerModel):
             self._bill.add(reading.cost or 0)
         key = {name: getattr(request, name) for name in Key.model_fields}
         return Sample(**key, reply=reply, reading=reading)
+
+    @contextmanager
+    def _stopping_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._stop = self._stop or error
 
     def _reason_to_stop(self, errors: int, last_error: str | None) -> StudyError | None:
         if errors >= ERRORS_IN_A_ROW:

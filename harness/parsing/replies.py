@@ -7,7 +7,6 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, model_validator
 
 from studydb.models.samples import Count
-from studydb.models.samples import Reply as Reply
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 

@@ -14,17 +14,20 @@ from studydb.design.items import IS_CURRENT, PRACTICE, main_items
 from studydb.models import panel
 from studydb.models.conditions import describe_condition
 from studydb.models.panel import Key, Request, Version
-from studydb.models.status import Status as Status
+from studydb.models.status import Status
 from studydb.settings.models import Model
 from studydb.study import Study
 
+UNREAD = ""  # the reader of a reply that none has read yet
 CountSource = Literal["ids", "tokenizer", "provider"]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 _Count = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
 # Samples with their versions and items. Add IS_LIVE to leave out those of mended items.
 JOINED = samples.join(sample_versions).join(item_versions).join(items)
-IS_LIVE = IS_CURRENT & (items.c.block > PRACTICE)
+STAGED = "staged"  # the source of a version whose import has not finished
+IS_WHOLE = sample_versions.c.source != STAGED
+IS_LIVE = IS_WHOLE & IS_CURRENT & (items.c.block > PRACTICE)
 
 
 class Reply(BaseModel):
@@ -140,7 +143,7 @@ def _changes(db: Connection, version: Version) -> list[str]:
     finished = select(samples.c.id).where(
         samples.c.version == c.id, samples.c.status != Status.ERROR
     )
-    query = select(c.spec, c.source).where(c.model == version.model, finished.exists())
+    query = select(c.spec, c.source).where(IS_WHOLE, c.model == version.model, finished.exists())
     old = db.execute(query.where(c.condition == version.condition).order_by(c.id.desc())).first()
     if old is None:
         return []

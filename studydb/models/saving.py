@@ -13,7 +13,7 @@ from studydb.db.database import upsert
 from studydb.db.tables import sample_versions, samples
 from studydb.errors import StudyError
 from studydb.models.panel import Version
-from studydb.models.samples import Reading, Sample, is_version
+from studydb.models.samples import UNREAD, Reading, Sample, is_version
 from studydb.models.status import Status
 from studydb.study import Study, database_error
 
@@ -75,7 +75,8 @@ def _store(db: Connection, versions: Mapping[str, Version], new: Sequence[Sample
     replacing = insert.on_conflict_do_update(
         index_elements=["version", "item_version", "run", "rotation"],
         set_={name: insert.excluded[name] for name in ("reply", *Reading.model_fields)},
-        where=(samples.c.status == Status.ERROR) & (insert.excluded.status != Status.ERROR),
+        where=(samples.c.status == Status.ERROR)
+        & ((insert.excluded.status != Status.ERROR) | (insert.excluded.reader == UNREAD)),
     )
     return len(db.execute(replacing.returning(samples.c.id), rows).all())
 

@@ -10,12 +10,10 @@ from studydb.db.tables import item_versions, sample_versions, samples
 from studydb.design.items import find_item
 from studydb.models import panel
 from studydb.models.panel import Version
-from studydb.models.samples import IS_LIVE, JOINED, Reading, Reply, is_version
+from studydb.models.samples import IS_LIVE, IS_WHOLE, JOINED, UNREAD, Reading, Reply, is_version
 from studydb.models.saving import PAGE, brief_write
-from studydb.models.status import FINISHED
+from studydb.models.status import FINISHED, Status
 from studydb.study import Study
-
-_DERIVED = set(Reading.model_fields) - {"cost"}  # what was paid stays
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def by_reader(study: Study, version_ids: Sequence[int]) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     with study.read() as db:
         for row in db.execute(query):
-            found.setdefault(row.reader or "", []).append(row.id)
+            found.setdefault(row.reader or UNREAD, []).append(row.id)
     return found
 
 
@@ -68,7 +66,8 @@ def pages(study: Study, ids: Sequence[int]) -> Iterator[list[StoredSample]]:
 
 def replace_readings(study: Study, fresh: Sequence[tuple[StoredSample, Reading]]) -> None:
     rows = [
-        reading.model_dump(mode="json", include=_DERIVED)
+        reading.model_dump(mode="json")
+        | {"cost": reading.cost if old.reading.reader == UNREAD else old.reading.cost}  # as paid
         | {"sample": old.id, "was": old.reading.status.value}
         for old, reading in fresh
     ]
@@ -144,7 +143,10 @@ def _select(db: Connection, *where: ColumnElement[bool]) -> list[StoredSample]:
             correct_answer=row.answer,
             rotation=row.rotation,
             reply=None if row.reply is None else Reply.model_validate(row.reply),
-            reading=Reading.model_validate({**row._mapping, "reader": row.reader or ""}),
+            reading=Reading.model_construct(  # an import may have other sources of a count
+                **{name: row._mapping[name] for name in Reading.model_fields}
+                | {"reader": row.reader or UNREAD, "status": Status(row.status)}
+            ),
         )
-        for row in db.execute(query.select_from(JOINED).where(*where))
+        for row in db.execute(query.select_from(JOINED).where(IS_WHOLE, *where))
     ]

@@ -219,7 +219,7 @@ class ServerModel(Model):
         1800, gt=0, le=10**6, description="The longest wait for a reply's next token."
     )
     outage_s: float = Field(
-        3600, gt=0, le=10**6, description="How long to go on trying while nothing gets through."
+        3600, gt=0, le=10**6, description="How long to go on trying while only failures come."
     )
 
     @model_validator(mode="after")

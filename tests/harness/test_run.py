@@ -368,3 +368,12 @@ def test_another_wording_is_sent_and_marked_and_changes_no_other_condition(lab, 
         "temperature 0",
         "temperature 0, wording of plain.md, not what participants read",
     ]
+
+
+def test_an_imported_trace_is_shown(lab, tmp_path):
+    item = samples.missing(lab.study, "m").requests[0].item_id
+    (path := tmp_path / "samples.csv").write_text(
+        f"model,item_id,thinking_tokens,choice,trace\nold,{item},2,B,Let me see\n"
+    )
+    lab("import", "models", path)
+    assert "--- trace ---\nLet me see" in lab("traces", "show", "old", item)

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import event
 
 from studydb.models import samples, saving
-from tests.harness.server import completion
+from tests.harness.server import by_seed, completion
 from thinkcost.harness import saver
 from thinkcost.harness.run import run_models
 from thinkcost.harness.summary import RunError
@@ -70,3 +70,16 @@ def test_samples_are_written_a_few_at_a_time(lab):
     made = [samples.Sample(**r.model_dump(), reply={}, reading=reading) for r in work.requests]
     event.listen(lab.study.engine, "commit", commits.append)
     assert (saving.save(lab.study, work.versions, made), len(commits)) == (36, 2)
+
+
+def test_replies_that_a_damaged_tokenizer_could_not_read_are_not_bought_again(lab, server, served):
+    (folder := lab.study.folder / "damaged").mkdir()
+    (folder / "tokenizer.json").write_text("{")
+    server.answer = lambda _: (500, {}, {})
+    lab("run", fails=True)
+    server.answer = by_seed
+    lab.set(tokenizer="damaged")
+    assert "can't be loaded" in lab("run", fails=True)
+    lab.set(tokenizer=served["tokenizer"])
+    assert "nothing is pending" in lab("run")
+    assert ([row.status for row in lab.rows()], len(server.requests)) == (["answered"] * 6, 12)

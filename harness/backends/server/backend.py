@@ -115,10 +115,10 @@ class Server:
 
         def count(tokens: int) -> None:
             nonlocal streamed
+            if tokens and not streamed:
+                self._pacer.note_taken()
             streamed += tokens
             self.tokens += tokens
-            if tokens:
-                self._pacer.note_token()
 
         try:
             tried = await attempt(client, self._address, body, timeout_s, count)
@@ -127,7 +127,7 @@ class Server:
         self._billing.charge(tried)
         if tried.ending is Ending.WHOLE:
             usage = tried.completion.usage
-            self.tokens += ((usage and usage.completion_tokens) or streamed) - streamed
+            count(((usage and usage.completion_tokens) or streamed or 1) - streamed)
             self._has_replied = True
             self._pacer.note_reply()
             return Outcome(request, tried.reply)

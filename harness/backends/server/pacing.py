@@ -7,7 +7,7 @@ FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 20.0
 
 
 class Pacer:
-    """Each failure takes one request off those in flight, and each reply gives back half a one.
+    """Each failure takes one request off those in flight, and each that is taken adds half a one.
 
     So the number settles at what a busy server accepts, and stray failures cost little. When
     nothing gets through it falls to one, tried after ever longer pauses.
@@ -30,14 +30,14 @@ class Pacer:
 
     @property
     def down_for_s(self) -> float:
-        """Since the first failure after the last sign of life."""
+        """Since the first failure after the last whole reply."""
         return 0.0 if self._down_since is None else time.monotonic() - self._down_since
 
-    def note_token(self) -> None:
-        self._down_since = None
+    def note_taken(self) -> None:
+        """At a reply's first token, as its end may be minutes away."""
+        self._window = min(self._most, self._window + max(0.5, 1 / self._window))
 
     def note_reply(self) -> None:
-        self._window = min(self._most, self._window + 0.5)
         self._pause_s, self._down_since = 0.0, None
 
     def note_failure(self, sent_at: float, retry_after_s: float = 0) -> None:

@@ -178,7 +178,8 @@ def test_the_pace_falls_with_trouble_and_comes_back():
         pacer.note_failure(sent_at)
     assert (pacer.window, pacer.pause_left_s) == (1, 0)  # they were one sign, so no pause yet
     for _ in range(62):
-        pacer.note_reply()
+        pacer.note_taken()
+    pacer.note_reply()
     assert (pacer.window, pacer.down_for_s) == (32, 0)
 
 
