@@ -139,9 +139,13 @@ def show(
     study: Study, name: str, item_id: str, condition: str, run: int, version: str | None, raw: bool
 ) -> str:
     """One run of an item, in each order asked. Of the current version, or else the latest."""
-    found = stored.find_samples(study, name, item_id, condition, run, version)
-    if not found:
-        raise StudyError(f"`{name}` has no sample of `{item_id}` under {condition}, run {run}.")
+    every = stored.find_samples(study, name, item_id, run, version)
+    if not (found := [sample for sample in every if sample.version.condition == condition]):
+        others = ", ".join(sorted({sample.version.condition for sample in every}))
+        hint = others and f" It has one under {others}."
+        raise StudyError(
+            f"`{name}` has no sample of `{item_id}` under {condition}, run {run}.{hint}"
+        )
     model = study.settings.models.get(name)
     is_current = model and condition in model.all_conditions
     current = panel.version(study, name, condition).hash if is_current else None

@@ -78,14 +78,14 @@ def replace_readings(study: Study, fresh: Sequence[tuple[StoredSample, Reading]]
 
 
 def find_samples(
-    study: Study, name: str, item_id: str, condition: str, run: int, hash_start: str | None
+    study: Study, name: str, item_id: str, run: int, hash_start: str | None
 ) -> list[StoredSample]:
-    """One run of an item, in every version and order."""
+    """One run of an item, in every condition, version and order."""
     c = sample_versions.c
     with study.read() as db:
         return _select(
             db,
-            (c.model == name) & (c.condition == condition) & (samples.c.run == run),
+            (c.model == name) & (samples.c.run == run),
             c.hash.startswith(hash_start, autoescape=True) if hash_start else true(),
             item_versions.c.item_id == find_item(db, item_id).item_id,
         )

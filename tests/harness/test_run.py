@@ -376,4 +376,5 @@ def test_an_imported_trace_is_shown(lab, tmp_path):
         f"model,item_id,thinking_tokens,choice,trace\nold,{item},2,B,Let me see\n"
     )
     lab("import", "models", path)
-    assert "--- trace ---\nLet me see" in lab("traces", "show", "old", item)
+    assert "one under imported" in lab("traces", "show", "old", item, fails=True)
+    assert "Let me see" in lab("traces", "show", "old", item, "--condition", "imported")
