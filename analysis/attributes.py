@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from studydb.design.formats import LETTERS
 from studydb.errors import StudyError
 from studydb.frames import Frames
 from thinkcost.analysis.stats import Floats, Ints, Mask, Undefined
@@ -35,7 +36,7 @@ def attribute(frames: Frames, name: str) -> pd.Series:
 
 def as_text(value: object) -> str:
     """The same for a value in a file and in study.toml, such as 2.0 and "2"."""
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def levels(values: pd.Series) -> dict[str, Mask]:
@@ -67,7 +68,9 @@ def option_counts(items: pd.DataFrame) -> Ints:
 
 
 def is_typed(items: pd.DataFrame) -> Mask:
-    return np.asarray((option_counts(items) == 0) & (items["context"] != "").to_numpy())
+    """An item without its text shows its format only by its answer."""
+    in_words = (items["context"] != "") | ~items["answer"].isin(["", *LETTERS])
+    return np.asarray((option_counts(items) == 0) & in_words.to_numpy())
 
 
 def answer_length(items: pd.DataFrame) -> Floats:

@@ -62,7 +62,11 @@ def from_frames(
         items = _implied_items(humans, models, [*analysis.covariates, *filter(None, [by])])
     given = Columns(items, "items", ALIASES)
     known, attributes = _items(given)
-    humans, models = (_on_items(rows, known, given.ids("item_id")) for rows in (humans, models))
+    listed = given.ids("item_id")
+    # No model is asked such items, so this is more likely a numbering from 0 than practice.
+    unused = models.ids("item_id").isin(listed[~listed.isin(known["item_id"])])
+    models.refuse(unused, "item_id", "is in no block from 1 up. Block 0 is for practice items")
+    humans, models = (_on_items(rows, known, listed) for rows in (humans, models))
     participants, kept_trials = _trials(humans, known, rules)
     kept_samples, versions = _samples(models, known)
     frames = Frames(
@@ -87,17 +91,19 @@ def _implied_items(humans: Columns, models: Columns, named: Sequence[str]) -> pd
         )
     items = pd.DataFrame(index=pd.Index(pd.concat(ids).unique(), name="item_id"))
     for name in dict.fromkeys(["block", "word_count", *named]):
-        for rows, item_ids in zip((models, humans), ids, strict=True):
+        for rows, item_ids in zip((humans, models), ids, strict=True):
             if name in rows:
                 values = rows.frame[name].groupby(item_ids)
-                if (values.nunique() > 1).any():
+                if (values.nunique() <= 1).all():
+                    items[name] = values.first().combine_first(items.get(name, values.first()))
+                elif name in named:  # a `block` that varies is only a part of the session
                     raise StudyError(
                         f"`{name}` in `{rows.name}` differs within an item, so it can't describe "
                         "the item. Give `items`, with one row for each."
                     )
-                items[name] = values.first().combine_first(items.get(name, values.first()))
-    if "block" in items and items["block"].isna().any():  # nobody answered these, so any will do
-        items["block"] = items["block"].ffill().bfill()
+    if "block" in items:
+        blocks = pd.factorize(items["block"], sort=True, use_na_sentinel=False)[0] + 1
+        items["block"] = items["block"] if items["block"].isin(range(1, 10**4)).all() else blocks
     return items.reset_index()
 
 
@@ -254,9 +260,8 @@ def _versions(rows: Columns, samples: pd.DataFrame) -> pd.DataFrame:
         }
     )
     versions = []
-    for (model, condition, version), own in settings.groupby(
-        [samples[k] for k in [*ARM, "version"]]
-    ):
+    keys = [samples[name] for name in (*ARM, "version")]
+    for (model, condition, version), own in settings.groupby(keys):
         stated = {name: values.dropna().unique().tolist() for name, values in own.items()}
         if varied := next((name for name, values in stated.items() if len(values) > 1), None):
             raise StudyError(

@@ -12,7 +12,7 @@ from thinkcost.analysis.arms import EXPERIMENTS, Key, Kind, differences, find_co
 from thinkcost.analysis.attributes import is_typed, option_counts
 from thinkcost.analysis.dataset import Dataset, home_blocks
 from thinkcost.analysis.methods import METHODS, PAPER, ROBUST
-from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats import Ints, Undefined
 from thinkcost.analysis.stats.correlation import partial_correlation
 from thinkcost.analysis.stats.estimates import (
     Estimate,
@@ -176,9 +176,21 @@ def descriptives(data: Dataset) -> Table[MeasureRow]:
     return table
 
 
+def _option_counts(data: Dataset) -> Ints:
+    """Items without their text are taken to reach the highest letter that the study holds."""
+    seen = {
+        *data.items["answer"],
+        *data.trials["choice"].unique(),
+        *data.frames.samples["choice"].unique(),
+    }
+    most = max([2, *(place for place, letter in enumerate(LETTERS, 1) if letter in seen)])
+    counts = option_counts(data.items)
+    return np.where(counts > 0, counts, most)
+
+
 def models(data: Dataset) -> Table[ModelRow]:
     table = Table(ModelRow)
-    typed, options = is_typed(data.items), option_counts(data.items)
+    typed, options = is_typed(data.items), _option_counts(data)
     for arm in data.arms:
         samples, control = arm.samples, find_control(arm, data.arms)
         statuses, accuracy = samples["status"].value_counts(), proportion(arm.right)
@@ -203,7 +215,7 @@ def models(data: Dataset) -> Table[ModelRow]:
             length_covariate=arm.length_covariate.name,
             # Under rotation r the item's option r stands first.
             share_first=clustered_proportion(item, 1.0 * (letter == rotation)),
-            chance_first=mean(1 / np.where(options > 0, options, np.nan)[item]).value,
+            chance_first=mean(1 / options[item]).value,
             kind=arm.kind,
             control=control.condition if control else "",
             also_differs=", ".join(also),

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from thinkcost.analysis.arms import Key, Thinker
 from thinkcost.analysis.attributes import surface_features
 from thinkcost.analysis.dataset import Dataset
@@ -55,8 +57,15 @@ def mixed(data: Dataset, judge: Judge) -> Table[MixedRow]:
                 fits[arm] = models.fit(arm.cost, data.controls(ROBUST, arm.length))
     p_holm = adjusted(data, {arm: fit.p for arm, fit in fits.items()})
     for one, fit in fits.items():
-        verdict = judge.verdict(fit.slope, p_holm[one], one)
-        table.add(MixedRow(one.key, fit, data.n_people, p_holm=p_holm[one], verdict=verdict))
+        used = (np.isfinite(one.cost + one.length) & ~data.lacks_covariate)[data.rts.item]
+        row = MixedRow(
+            arm=one.key,
+            fit=fit,
+            n_people=len(np.unique(data.rts.person[used & data.identified])),
+            p_holm=p_holm[one],
+            verdict=judge.verdict(fit.slope, p_holm[one], one),
+        )
+        table.add(row)
     return table
 
 

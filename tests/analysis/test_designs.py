@@ -265,6 +265,7 @@ def test_what_bare_data_cannot_give_is_left_out_with_the_reason(rows):
         (1, lambda f: f.assign(status="ok"), "'ok' is none of answered"),
         (1, lambda f: f.assign(thinking_budget=f.index + 1), "differs within sim-a, greedy"),
         (1, lambda f: f.assign(version=f.index % 2), "is a second version"),
+        (2, lambda f: f.assign(block=f.block - 1), "'i0000' is in no block from 1 up"),
         (2, lambda f: pd.concat([f, f]), "row 80: `item_id` 'i0000' appears twice"),
     ],
 )
@@ -273,6 +274,15 @@ def test_plain_frames_that_are_wrong_say_where(items, rows, frame, change, messa
     frames[frame] = change(frames[frame])
     with pytest.raises(StudyError, match=message):
         from_frames(*frames)
+
+
+def test_without_items_the_trials_own_blocks_count_only_if_they_are_the_items(items, rows):
+    trials, samples = rows[0].merge(items[["item_id", "block"]]), rows[1]
+    from_zero = from_frames(trials.assign(block=trials.block - 1), samples)
+    assert list(from_zero.blocks) == list(items.block)
+    grouped = from_frames(trials, samples.merge(items[["item_id", "source"]]), by="source")
+    assert list(grouped.items.source) == list(items.source)
+    assert set(from_frames(trials.assign(block=trials.index % 3), samples).blocks) == {1}
 
 
 def test_plain_frames_as_analysts_hold_them_give_the_same_results(items, rows):
