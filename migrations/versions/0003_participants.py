@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from alembic import context, op
 
 from studydb.decoding import read_text
+from studydb.errors import StudyError
 
 revision = "0003"
 down_revision = "0002"
@@ -93,8 +94,11 @@ def _pin_offers() -> None:
     )
     unpinned = "offered_cents IS NULL"
     if op.get_bind().scalar(sa.text(f"SELECT count(*) FROM submissions WHERE {unpinned}")):
-        settings = tomllib.loads(read_text(context.config.attributes["folder"] / "study.toml"))
-        cents = round(float(settings.get("prolific", {}).get("reward", 2)) * 100)
+        try:
+            settings = tomllib.loads(read_text(context.config.attributes["folder"] / "study.toml"))
+            cents = round(float(settings.get("prolific", {}).get("reward", 2)) * 100)
+        except ValueError as error:
+            raise StudyError(f"The upgrade needs the reward in study.toml: {error}") from None
         op.execute(f"UPDATE submissions SET offered_cents = {cents} WHERE {unpinned}")
     with op.batch_alter_table("submissions") as batch:
         batch.alter_column("offered_cents", nullable=False)

@@ -97,8 +97,8 @@ class Summary:
         if self.deadline is None:
             return []
         return [
-            f"Approval would overpay {counted(self.unearned, 'submission')} awaiting review, and "
-            f"Prolific approves the first by itself on {_day(self.deadline)}. Decide there by then."
+            f"Awaiting review for more than is owed here: {counted(self.unearned, 'submission')}. "
+            f"Prolific approves the first by itself on {_day(self.deadline)}, so decide by then."
         ]
 
 

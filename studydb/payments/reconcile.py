@@ -122,38 +122,31 @@ def reconcile(
             if _note_roll(db, known[roll.study_id], roll, listed, here, roll.study_id in live)
         }
 
-        changes, rows = [], find_submissions(db)
-        for row in rows:
+        covered, changes = {*newest, *not_ours}, []
+        for row in find_submissions(db):
             new = row
             if row.submission_hash in found:
                 roll, one = found[row.submission_hash]
                 new = _as_listed(row, one, roll, is_live=roll.study_id in live)
-            elif row.submission_hash in before.study_ids and stage(row.status) < stage(
-                Status.UNKNOWN
-            ):
-                if row.study_id in newest or row.study_id in not_ours:
-                    new = replace(row, status=Status.UNKNOWN)
-                elif row.study_id not in known:
-                    new = replace(row, status=Status.STUDY_NOT_SYNCED)
+            elif row.submission_hash in before.study_ids:
+                new = _as_missing(row, covered, known)
             if new != row:
                 changes.append((row, new))
         set_aside = _store(writer, changes)
         if changes or not any(listing.synced_at for listing in known.values()):
             log.record(db, "sync", submissions=len(found), changed=len(changes))
 
-        unsynced = select(t.submissions.c.study_id).filter_by(status=Status.STUDY_NOT_SYNCED)
-        worked = _submissions_of_workers(db)
-        return Synced(
-            statuses=Counter(one.status for _, one in found.values()),
-            set_aside=set_aside,
-            unsynced=sorted(db.scalars(unsynced.distinct())),
-            workless=[
-                one
-                for key, (_, one) in found.items()
-                if one.status == Status.AWAITING_REVIEW and key not in worked
-            ],
-            is_old=len(newest) < len(rolls),
-        )
+    with study.read() as db:
+        named = select(t.submissions.c.study_id).filter_by(status=Status.STUDY_NOT_SYNCED)
+        unsynced, worked = sorted(db.scalars(named.distinct())), _submissions_of_workers(db)
+    workless = (one for key, (_, one) in found.items() if key not in worked)
+    return Synced(
+        statuses=Counter(one.status for _, one in found.values()),
+        set_aside=set_aside,
+        unsynced=unsynced,
+        workless=[one for one in workless if one.status == Status.AWAITING_REVIEW],
+        is_old=len(newest) < len(rolls),
+    )
 
 
 def _hash(study: Study, listed: Listed) -> str:
@@ -214,6 +207,15 @@ def _as_listed(row: Submission, listed: Listed, roll: Roll, *, is_live: bool) ->
         entered_code=row.entered_code if row.prolific_pid is None else code or row.entered_code,
         submitted_at=listed.submitted_at or row.submitted_at,
     )
+
+
+def _as_missing(row: Submission, covered: Collection[str], known: Collection[str]) -> Submission:
+    """Once found, always found. And one listing's roll says nothing of another that is known."""
+    if stage(row.status) >= stage(Status.UNKNOWN):
+        return row
+    if row.study_id in covered:
+        return replace(row, status=Status.UNKNOWN)
+    return row if row.study_id in known else replace(row, status=Status.STUDY_NOT_SYNCED)
 
 
 def _store(writer: state.Writer, changes: Sequence[tuple[Submission, Submission]]) -> list[str]:

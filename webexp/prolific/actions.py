@@ -204,8 +204,9 @@ def _cost_of_approving(study: Study, due: list[Account]) -> int:
 
 
 def _newest(study: Study, client: Client) -> tuple[Listing, RemoteStudy]:
+    """A draft counts as the newest, since it has yet to begin."""
     if known := sync.refresh(study, client):
-        return known[-1]
+        return next((found for found in known if found[0].is_draft), known[-1])
     raise StudyError("No Prolific study is known yet. Draft one, or sync one made by hand.")
 
 

@@ -1,17 +1,19 @@
 """Asks Prolific whether it sent a newcomer. Only a clear no turns anyone away."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Semaphore
 
-from studydb.errors import StudyError
 from studydb.participants.submissions import APPROVED, PLACE_GIVEN_BACK, ProlificIds, spelled
+from studydb.payments.listings import listings
 from studydb.study import Study
-from thinkcost.webexp.prolific.client import Client, Refused, has_token
+from thinkcost.webexp.prolific.client import Client, Refused, Unanswered, has_token
 
 PATIENCE_S = 2.0
 AT_ONCE = 32  # in a worker. Beyond that Prolific is not keeping up, and nobody waits for it
 
+log = logging.getLogger(__name__)
 _turns = Semaphore(AT_ONCE)
 _askers = ThreadPoolExecutor(AT_ONCE, thread_name_prefix="prolific")
 
@@ -30,11 +32,24 @@ def confirm(study: Study, ids: ProlificIds) -> ProlificIds | None:
 def _ask(study: Study, ids: ProlificIds) -> ProlificIds | None:
     try:
         with Client(study, PATIENCE_S) as client:
-            found = client.submission(ids.submission_id)
-    except StudyError as error:
-        return None if isinstance(error, Refused) and error.no_such_thing else ids
+            return _verdict(study, client, ids)
+    except Exception as error:  # whatever it is, it is not the participant's fault
+        why = error if isinstance(error, Unanswered) else type(error).__name__  # names no id
+        log.warning("An arrival could not be checked against Prolific: %s", why)
+        return ids
     finally:
         _turns.release()
+
+
+def _verdict(study: Study, client: Client, ids: ProlificIds) -> ProlificIds | None:
+    try:
+        found = client.submission(ids.submission_id)
+    except Refused as refusal:
+        if not refusal.no_such_thing:
+            raise
+        if not any(listing.status for listing in listings(study)):
+            client.listing(ids.study_id)  # raises for another account's token, which finds nobody
+        return None
     status = spelled(found.status)
     is_theirs = (found.participant or ids.prolific_pid).lower() == ids.prolific_pid
     is_ours = ids.study_id in (found.study_id, found.parent_study_id)

@@ -32,14 +32,11 @@ class Unanswered(StudyError):
 
 
 class Refused(StudyError):
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, *, is_json: bool) -> None:
         super().__init__(message)
         self.status = status
-
-    @property
-    def no_such_thing(self) -> bool:
-        """Any other refusal proves nothing."""
-        return self.status in (400, 404)
+        # Any other refusal proves nothing, and nor does some proxy's own error page.
+        self.no_such_thing = is_json and status in (400, 404)
 
 
 class RemoteStudy(BaseModel):
@@ -261,7 +258,8 @@ class Client:
             body = None
         if reply.is_success:
             return body
-        raise Refused(f"Prolific refused {method} {path}: {_why(body)}", reply.status_code)
+        refusal = f"Prolific refused {method} {path}: {_why(body)}"
+        raise Refused(refusal, reply.status_code, is_json=body is not None)
 
 
 @cache  # loading them takes longer than a request

@@ -96,8 +96,7 @@ class Recruiting(RuleBasedStateMachine):
         self.prolific.busy = not answered
         if person.browser.open().status_code == 200:
             person.browser.arrive()
-            person.joined, person.confirmed = True, self.has_token and answered
-            assert visit or not person.confirmed, "Prolific denied them"
+            person.joined, person.confirmed = True, bool(visit) and self.has_token and answered
         self.prolific.busy = False
         return person
 
@@ -135,6 +134,7 @@ class Recruiting(RuleBasedStateMachine):
         person = self.come(link if has_key else link | {"key": ""}, answered=answered)
         if person.joined:
             assert has_key
+            assert not (self.has_token and answered and (real_study or self.waves))
             self.work(person, upto, SLOW_MS)
 
     @rule()

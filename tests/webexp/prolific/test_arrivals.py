@@ -49,13 +49,21 @@ def test_prolific_is_not_asked_about_someone_who_comes_back(live, prolific):
     assert len(prolific.requests) == asked
 
 
-@pytest.mark.parametrize("status", [401, 403, 429, 503])
+@pytest.mark.parametrize("status", [401, 404, 503])
 def test_nobody_is_turned_away_for_prolifics_own_trouble(live, prolific, status):
     prolific.fail("GET", "/", status, times=2)
     assert live.recruit().take_part()
     assert unchecked_participants(live.study) == 1
     live.run("prolific", "sync")
     assert (unchecked_participants(live.study), live.total("usable")) == (0, 1)
+
+
+def test_a_token_of_another_account_turns_nobody_away(lab, prolific):
+    study_id = lab.publish_by_hand(4)
+    assert refusal(lab.stranger(prolific_link(STUDY_ID=study_id))) == "denied"
+    person = lab.recruit()
+    prolific.forget_everything()  # as the study looks from that account
+    assert person.take_part()
 
 
 def test_nobody_waits_for_a_silent_prolific(live, prolific, monkeypatch):

@@ -104,7 +104,7 @@ def test_submissions_with_no_work_here_are_warned_of_too(live):
     said = live.run("prolific", "sync")
     assert never_came.pid in said
     assert came.pid in said
-    assert "would overpay 2 submissions" in live.run("status")
+    assert "for more than is owed here: 2 submissions" in live.run("status")
 
 
 def test_someone_who_had_a_bonus_is_never_approved_on_top(live, prolific):
