@@ -39,6 +39,7 @@ def _misfits(part, value, *, closed):
     return [f"{error.json_path}: {error.message[:200]}" for error in validator.iter_errors(value)]
 
 
+@functools.cache
 def _operation(method, route, *, closed):
     for path, operations in _documents()[closed]["paths"].items():
         if re.sub(r"{\w+}", "*", path) == re.sub(r"<\w+>", "*", route):
