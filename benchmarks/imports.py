@@ -1,10 +1,13 @@
-"""A million trials must import in under a minute and 1 GB.
+"""A million trials must import in under a minute and 1 GB, and keep no save waiting over 2 s.
 
-Each case writes a file of 25,000 people by 40 trials with distinct RTs, and runs the real
-`thinkcost import humans` on it in a process of its own, into a new SQLite study. Time is the whole
-command's, start-up included, and memory is its peak resident size. The jsPsych case has the wide
-rows that jsPsych writes. The last case imports the first file again, which must add nothing.
-The ratios are to the budgets, 60 s and 1 GB.
+Each case writes a file of 25,000 participants by 40 trials with distinct RTs, and runs the real
+`thinkcost import` on it in a process of its own, into a new SQLite study. The jsPsych case has the
+wide rows that jsPsych writes. "again" imports the first file a second time, which must add
+nothing. The samples are a twenty-fifth as many, each with a trace of 4,000 characters.
+
+Time is the whole command's, start-up included, and memory is its peak resident size. Meanwhile
+this process takes the database's write lock twenty times a second, as a save does, and notes its
+longest wait. The ratios are to the budgets: 60 s, 1 GB and 2 s.
 """
 
 import argparse
@@ -13,7 +16,9 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -21,7 +26,9 @@ from benchmarks.targets import Target, conclude
 
 BUDGET_SECONDS = 60
 BUDGET_BYTES = 10**9
+BUDGET_WAIT = 2
 ITEMS, BLOCK = 160, 40
+TRIALS_A_SAMPLE = 25
 
 HEADERS = {
     "tidy.csv": "participant_id,item_id,choice,rt_ms\n",
@@ -52,6 +59,25 @@ def write_trials(path: Path, trials: int) -> None:
             file.write(row)
 
 
+def write_samples(path: Path, samples: int) -> None:
+    with path.open("w") as file:
+        file.write("model,condition,item_id,run,thinking_tokens,choice,trace\n")
+        for n in range(samples):
+            trace = f"Step {n:07} follows. " * 182
+            file.write(f"m,sampled,i{n % ITEMS},{n // ITEMS + 1},{100 + n % 900},A,{trace}\n")
+
+
+def longest_wait(database: Path, stop: threading.Event) -> float:
+    longest = 0.0
+    with closing(sqlite3.connect(database, timeout=60, isolation_level=None)) as db:
+        while not stop.wait(0.05):
+            start = time.perf_counter()
+            db.execute("BEGIN IMMEDIATE")
+            longest = max(longest, time.perf_counter() - start)
+            db.execute("ROLLBACK")
+    return longest
+
+
 def thinkcost(*args: object) -> tuple[float, int]:
     """The command's seconds and peak bytes."""
     start = time.perf_counter()
@@ -71,24 +97,41 @@ def main() -> None:
     targets = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        rows = "".join(f"i{n},{n // BLOCK + 1},A,30\n" for n in range(ITEMS))
-        (folder / "items.csv").write_text("item_id,block,answer,word_count\n" + rows)
-        for case in [*ROWS, "tidy.csv again"]:
+        items = "".join(f"i{n},{n // BLOCK + 1},A,30\n" for n in range(ITEMS))
+        (folder / "items.csv").write_text("item_id,block,answer,word_count\n" + items)
+        for case in [*ROWS, "tidy.csv again", "samples.csv"]:
             file = folder / case.removesuffix(" again")
             study = folder / f"{file.name}-study"
+            what, table, rows, write = "humans", "trials", trials, write_trials
+            if case == "samples.csv":
+                what, table, rows, write = (
+                    "models",
+                    "samples",
+                    trials // TRIALS_A_SAMPLE,
+                    write_samples,
+                )
             if not file.exists():
-                write_trials(file, trials)
+                write(file, rows)
                 thinkcost("init", study, "--items", folder / "items.csv")
-            seconds, peak = thinkcost("-C", study, "import", "humans", file)
+            with ThreadPoolExecutor(1) as saves:
+                waited = saves.submit(longest_wait, study / "study.db", stop := threading.Event())
+                try:
+                    seconds, peak = thinkcost("-C", study, "import", what, file)
+                finally:
+                    stop.set()
             with closing(sqlite3.connect(study / "study.db")) as db:
-                (stored,) = db.execute("SELECT count(*) FROM trials").fetchone()
-            if stored != trials:
-                sys.exit(f"{case}: {stored:,} trials are stored, not {trials:,}")
-            size = file.stat().st_size / 1e6
-            print(f"{case:<15} {size:4.0f} MB file  {seconds:5.1f} s  {peak / 1e6:4.0f} MB peak")
+                (stored,) = db.execute(f"SELECT count(*) FROM {table}").fetchone()
+            if stored != rows:
+                sys.exit(f"{case}: {stored:,} {table} are stored, not {rows:,}")
+            print(
+                f"{case:<15} {file.stat().st_size / 1e6:4.0f} MB file  {seconds:5.1f} s  "
+                f"{peak / 1e6:4.0f} MB peak  {waited.result():4.2f} s longest wait",
+                flush=True,
+            )
             targets += [
                 Target(f"{case}: time / 60 s", seconds / BUDGET_SECONDS, at_most=1),
                 Target(f"{case}: memory / 1 GB", peak / BUDGET_BYTES, at_most=1),
+                Target(f"{case}: longest wait / 2 s", waited.result() / BUDGET_WAIT, at_most=1),
             ]
     conclude(targets)
 

@@ -22,7 +22,8 @@ MEANINGS = {
     "planned": "Main trials in the participant's block. Unknown for imported participants.",
     "trials": "Main trials that the participant answered.",
     "duration_s": "Seconds from the participant's start to their finish.",
-    "flags": "The participant's signs of automation, joined by semicolons. They exclude nobody.",
+    "flags": "The participant's signs of automation, such as pasted, joined by semicolons. "
+    "They exclude nobody.",
     "position": "The trial's place in the participant's session, from 0.",
     "phase": "practice, main or attention. Only main trials are analysed.",
     "old_version": "The item was mended after this trial.",
@@ -35,8 +36,9 @@ MEANINGS = {
     "rt_ms": "Milliseconds from the item's onset to the key press, or to Enter after typing.",
     "first_key_ms": "Milliseconds from the item's onset to the first key of a typed answer.",
     "onset_source": "The browser's clock that gave the onset.",
-    "hidden_ms": "Milliseconds of the trial for which the tab was hidden.",
-    "seen_before": "The item had been on screen before a reload.",
+    "hidden_ms": "Milliseconds of the trial for which the tab was hidden, or another "
+    "window was in use.",
+    "seen_before": "The item may have been on screen in another visit.",
     "model": "The model's name in this study.",
     "condition": "greedy, or the name of other sampling settings.",
     "version": "A hash of the prompt's wording, the model, its engine and its sampling settings.",

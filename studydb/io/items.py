@@ -11,7 +11,7 @@ from studydb.design.formats import LETTERS, MAX_TYPED
 from studydb.design.items import Item
 from studydb.errors import StudyError
 from studydb.io import values
-from studydb.io.attributes import read_attributes
+from studydb.io.attributes import is_export, read_attributes
 from studydb.io.codebook import OPTIONS
 from studydb.io.reader import Table, header_key, quote, read_table
 
@@ -26,8 +26,10 @@ ALIASES = {
     **{line: [f"observation_{line[-1]}"] for line in _LINES},
 }
 _TWICE = "the same as another option."
-_OF_AN_EXPORT = ("item_version", "simulated")
-_LIKE_AN_OPTION = re.compile(r"(option|choice|hyp|hypothesis|distractor|foil)([a-z]|\d+)")
+# What a spreadsheet, R or pandas may have made of a typed answer.
+_SPOILED = re.compile(r"N/?A|n/a|NaN|-?[\d.]+E[+-]\d+|-?\d+,(\d\d?|\d{4,})|-?[1-9]\d?\.\d\d0")
+_SUMMARY_ROW = re.compile(r"(grand )?total|sum|mean|average|```", re.IGNORECASE)
+_LIKE_AN_OPTION = re.compile(r"(option|choice|hyp|hypothesis|distractor|foil)([a-h]|\d+)")
 
 
 def read_items(
@@ -64,8 +66,10 @@ def read_items(
         answers, counts = _answers(table, options, columns), [0] * len(table)
     else:
         contexts, options = [()] * len(table), pd.DataFrame(index=ids.index)
+        last = (ids.index == ids.index[-1]) & ids.str.fullmatch(_SUMMARY_ROW).astype(bool)
+        table.refuse(last & (not is_export(table)), "item_id", "which is no item. Delete the row.")
         answers, counts = _answers_alone(table), _word_counts(table)
-    attributes, _ = read_attributes(table, ids, not_attributes(table, columns))
+    attributes, _ = read_attributes(table, ids, columns)
 
     found: dict[str, tuple[int, Item]] = {}
     offered = [tuple(filter(None, row)) for row in options.to_numpy().tolist()]
@@ -77,14 +81,6 @@ def read_items(
             cause = f"item {quote(item.item_id)} differs from the one in {table.unit} {earlier}."
             raise table.error(row, cause)
     return [item for _, item in found.values()]
-
-
-def not_attributes(table: Table, columns: Mapping[str, str]) -> list[str]:
-    """The headers that the user has asked to ignore, and those that only an export adds."""
-    ignored = {header_key(name) for name, theirs in columns.items() if not theirs}
-    if _is_export(table):
-        ignored.update(map(header_key, _OF_AN_EXPORT))
-    return [header for header in table.headers if header_key(header) in ignored]
 
 
 def _with_labels(table: Table, path: Path) -> Table:
@@ -165,11 +161,7 @@ def _options(table: Table, columns: Mapping[str, str]) -> pd.DataFrame:
 
 def _options_in_doubt(table: Table, columns: Mapping[str, str]) -> bool:
     """Not in an export, nor once the user has said of an option that there is none."""
-    return not _is_export(table) and all(columns.get(name) != "" for name in OPTIONS)
-
-
-def _is_export(table: Table) -> bool:
-    return all(name in table.headers for name in _OF_AN_EXPORT)
+    return not is_export(table) and all(columns.get(name) != "" for name in OPTIONS)
 
 
 def _answers(table: Table, options: pd.DataFrame, columns: Mapping[str, str]) -> pd.Series:
@@ -195,6 +187,13 @@ def _answers(table: Table, options: pd.DataFrame, columns: Mapping[str, str]) ->
 
 def _accepted(table: Table) -> pd.Series:
     """Typed answers, with nothing but | between those of one item."""
+    cells = table["answer"]
+    if not is_export(table):
+        spoiled = cells.str.fullmatch(_SPOILED) | cells.str.fullmatch(values.SPREADSHEET_ERROR)
+        cause = "which a spreadsheet may have changed. If it is meant, put | after it."
+        table.refuse(
+            spoiled.astype(bool), "answer", f"{cause} For a number, add 2.5 as in 2,5|2.5."
+        )
     answers = [[_as_shown(part) for part in cell.split("|")] for cell in table["answer"]]
     too_long = pd.Series([max(map(len, parts)) > MAX_TYPED for parts in answers], table.cells.index)
     table.refuse(too_long, "answer", f"but a typed answer has up to {MAX_TYPED} characters.")
@@ -210,7 +209,7 @@ def _answers_alone(table: Table) -> pd.Series:
     if stated.str.upper().isin([*LETTERS]).all():
         return table["answer"].str.upper()
     numbered = table["answer"].map(values.NUMBERED)
-    if numbered[stated.index].isin(("A", "B")).all() and not _is_export(table):
+    if numbered[stated.index].isin(("A", "B")).all() and not is_export(table):
         return numbered.fillna("")
     return _accepted(table)
 

@@ -127,9 +127,10 @@ def read_table(
     path, columns = Path(path), columns or {}
     names = {name: [name, *(aliases or {}).get(name, ())] for name in expected}
     for name, theirs in columns.items():
-        if name not in names:
+        if name in names:
+            names[name] = [theirs] if theirs else []
+        elif theirs or own is not None:
             raise StudyError(f"{quote(name)} is not a column to map. Use {', '.join(names)}.")
-        names[name] = [theirs] if theirs else []
     further = {OWN + header: [header] for header in own or ()}
     with open_grids(path, [*columns.values(), *(own or ())]) as grids:
         grid, start, headers = _find_header(path, grids, names, further)
@@ -137,7 +138,7 @@ def read_table(
         positions = _match(source, headers, names, columns)
         positions |= _match(source, headers, further, {})
         if own is None:
-            positions |= _others(source, headers, positions.values())
+            positions |= _others(source, headers, positions.values(), columns)
         found = {name: headers[position] for name, position in positions.items()}
         unit = "record" if grid.of_records else "row"
         table = Table(source, pd.DataFrame(), [h for h in headers if h], found, unit)
@@ -263,10 +264,12 @@ def _match(
     return positions
 
 
-def _others(source: str, headers: list[str], taken: Collection[int]) -> dict[str, int]:
+def _others(
+    source: str, headers: list[str], taken: Collection[int], columns: Mapping[str, str]
+) -> dict[str, int]:
     positions: dict[str, int] = {}
     for position, header in enumerate(headers):
-        is_other = header and position not in taken
+        is_other = header and position not in taken and columns.get(header) != ""
         if is_other and positions.setdefault(OWN + header, position) != position:
             raise StudyError(f"{source} has two columns called {quote(header)}. Rename one.")
     return positions

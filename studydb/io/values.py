@@ -1,6 +1,7 @@
 """Reads a table's text as ids, numbers and marks, and refuses what could be read two ways."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -28,6 +29,7 @@ NUMBERED = {
     for number, letter in enumerate(LETTERS, 1)
     for tail in ("", ".0", ",0", ".00", ",00")
 }
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|-?[Ii]nf(inity)?")
 UNKNOWN = "\0"  # the words of an option, where the study has none
 
 _NUMBER = (  # {0} groups thousands, as a space or an apostrophe may, and {1} is the decimal mark
@@ -37,6 +39,7 @@ _WITH_POINT = re.compile(_NUMBER.format(",", "."))
 _WITH_COMMA = re.compile(_NUMBER.format(".", ","))
 _GROUPING = re.compile(r"[\s'’]")
 _TWO_READINGS = r"[1-9]\d?[.,]\d{3}"
+_PLAIN_FORMS = {0x2212: "-", **{wide: chr(wide - 0xFEE0) for wide in range(0xFF0B, 0xFF1A)}}
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
 _LISTED = re.compile(r""""([^"]*)"|'([^']*)'|([^,\s]+)""")
 
@@ -49,6 +52,11 @@ def likeness(name: str) -> str:
     """What is left of an id after a spreadsheet, or a typist, has been at it."""
     number = re.fullmatch(r"(\d+)(?:[.,]0+)?", name)
     return number[1].lstrip("0") or "0" if number else name.casefold()
+
+
+def loose_spelling(name: str) -> str:
+    """The same for names that differ only in case, letter width or a final full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def given(cells: pd.Series) -> pd.Series:
@@ -78,6 +86,8 @@ def numbers(
     Where nothing settles it, as in a column of 1.234 and 987, `lone_mark` says what the mark is.
     """
     cells = table[column]
+    if odd := {cell: _plain(cell) for cell in cells.unique() if not cell.isascii()}:
+        cells = cells.map(odd).fillna(cells)
     distinct = [cell for cell in cells.unique() if cell.casefold() not in MISSING]
     not_point = [cell for cell in distinct if not _WITH_POINT.fullmatch(cell)]
     not_comma = next((cell for cell in distinct if not _WITH_COMMA.fullmatch(cell)), None)
@@ -107,7 +117,12 @@ def numbers(
 
 
 def is_number(cell: str) -> bool:
-    return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
+    return bool(_WITH_POINT.fullmatch(_plain(cell)) or _WITH_COMMA.fullmatch(_plain(cell)))
+
+
+def _plain(number: str) -> str:
+    """Without full-width digits or a typographic minus."""
+    return number.translate(_PLAIN_FORMS)
 
 
 def wholes(table: Table, column: str, *, least: int = 0, optional: bool = False) -> pd.Series:

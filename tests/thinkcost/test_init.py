@@ -1,6 +1,8 @@
 from collections import Counter
 from statistics import mean
 
+import pytest
+
 from studydb.design.items import all_items, main_items
 from studydb.design.wording import prompt
 from studydb.study import Study
@@ -47,3 +49,29 @@ def test_a_study_is_never_overwritten(cli, study):
     secret = (study.folder / ".env").read_text()
     assert "already holds" in cli("init", study.folder, "--example", "abduction", fails=True).output
     assert (study.folder / ".env").read_text() == secret
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "keys", "closing"),
+    [
+        (",option_a,option_b,option_c", "B,Yes,No,Maybe", "123", '"Answer: B" or "Answer: C".'),
+        ("", "yes|y", "qp", "your answer alone."),
+    ],
+)
+def test_the_wording_fits_the_format(cli, tmp_path, columns, cells, keys, closing):
+    file = tmp_path / "items.csv"
+    file.write_text(f"item_id,block,obs1,obs2,answer{columns}\n1,1,Take 7.,Is it prime?,{cells}\n")
+    cli("init", tmp_path, "--items", file)
+    with Study.open(tmp_path) as study, study.read() as db:
+        text = prompt(study.wording, main_items(db)[0])
+    assert study.settings.task.keys == tuple(keys)
+    assert text.endswith(closing)
+    assert ("three options" in text) == bool(columns)
+    assert "two" not in text + study.consent
+
+
+def test_items_with_no_text_are_used_as_they_are(cli, tmp_path):
+    (file := tmp_path / "items.csv").write_text("item_id,task\na,sums\nb,logic\n")
+    said = cli("init", tmp_path, "--items", file).output
+    assert "2 items in 1 block" in said
+    assert "Attributes: task (2 categories)." in said

@@ -18,8 +18,10 @@ INSPECT_KEYS = (
 
 # Any other reason to stop leaves no whole reply. A reply with no reason is taken as whole.
 _ENDINGS = {
-    **dict.fromkeys(("stop", "unknown", "None")),
-    **dict.fromkeys(("length", "max_tokens", "model_length"), Status.TRUNCATED),
+    **dict.fromkeys(("stop", "unknown", "none")),
+    **dict.fromkeys(
+        ("length", "max_tokens", "max_output_tokens", "model_length"), Status.TRUNCATED
+    ),
 }
 
 
@@ -53,6 +55,10 @@ def _at(record: Record, *paths: str) -> Any:
     return next((value for value in found if value is not None), None)
 
 
+def _status(ending: object) -> Status | None:
+    return _ENDINGS.get(str(ending).strip().casefold(), Status.ERROR)
+
+
 def _joined(parts: Any) -> Any:
     is_text = isinstance(parts, list) and all(isinstance(part, str) for part in parts)
     return "\n".join(parts) if is_text else parts
@@ -64,7 +70,6 @@ def _batch_result(record: Record) -> Record:
     message, usage = _at(body, "choices.message"), _at(body, "usage")
     ending = _at(body, "choices.finish_reason", "incomplete_details.reason")
     failed = record.get("error") or not _at(body, "choices", "output")
-    ending = "length" if ending == "max_output_tokens" else ending
     details = ("completion_tokens_details", "output_tokens_details")
     return {
         "item_id": record.get("custom_id"),
@@ -74,7 +79,7 @@ def _batch_result(record: Record) -> Record:
         "thinking_tokens": _at(usage, *(f"{part}.reasoning_tokens" for part in details)),
         "reply": _joined(_at(message, "content.text", "content") or _said(body)),
         "trace": _at(message, "reasoning_content", "reasoning"),
-        "status": Status.ERROR if failed else _ENDINGS.get(str(ending), Status.ERROR),
+        "status": Status.ERROR if failed else _status(ending),
     }
 
 
@@ -91,7 +96,7 @@ def _inspect_sample(record: Record) -> Record:
     parts = content if isinstance(content, list) else []
     # Inspect counts cached tokens apart from the others.
     prompt = (_at(usage, f"input_tokens{part}") for part in ("", "_cache_read", "_cache_write"))
-    ending = str(_at(choice, "stop_reason"))
+    ending = _at(choice, "stop_reason")
     return {
         "item_id": record.get("id"),
         "model": _at(record, "output.model") if choice else None,
@@ -100,7 +105,7 @@ def _inspect_sample(record: Record) -> Record:
         "thinking_tokens": _at(usage, "reasoning_tokens"),
         "reply": _joined(find(parts, ["text"])) if parts else content,
         "trace": _joined(find([p for p in parts if not _at(p, "redacted")], ["reasoning"])),
-        "status": _ENDINGS.get(ending, Status.ERROR) if choice else Status.ERROR,
+        "status": _status(ending) if choice else Status.ERROR,
         "temperature": _at(record, "plan.config.temperature"),
         "effort": _at(record, "plan.config.reasoning_effort"),
     }

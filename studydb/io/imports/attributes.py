@@ -10,7 +10,7 @@ from studydb.db import tables as t
 from studydb.design.items import all_items
 from studydb.errors import StudyError
 from studydb.io import items as item_files
-from studydb.io.attributes import Attributes, read_attributes
+from studydb.io.attributes import Attributes, describe_attributes, read_attributes
 from studydb.io.imports import rows, staging
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import Options
@@ -58,8 +58,9 @@ def import_attributes(
             with study.write() as db:
                 db.execute(update(t.items).where(t.items.c.item_id == bindparam("id")), changed)
                 log.record(db, "import", attributes=sorted(names))
+    given = ({k: v for k, v in own.items() if k in names} for own in named.values())
     summary.read, summary.added = len(named), len(changed)
-    summary.contents = f"Read {listed(sorted(names))} for {counted(len(named), 'item')}."
+    summary.contents = f"Read {counted(len(named), 'item')}: {describe_attributes(given)}."
     return summary
 
 
@@ -75,8 +76,7 @@ def _read(
     table = summary.skip(table, ids.isna(), "naming no item of this study")
     if ours := [table.found[name] for name in item_files.COLUMNS[1:] if name in table]:
         summary.note(f"Passed over {listed(ours)}, as only attributes can be added.")
-    ignored = item_files.not_attributes(table, options.columns)
-    found, varying = read_attributes(table, ids.dropna(), ignored)
+    found, varying = read_attributes(table, ids.dropna(), options.columns)
     if varying:
         summary.note(f"Passed over {listed(varying)}, which differ between rows of one item.")
     if not any(found.values()):

@@ -9,6 +9,7 @@ from studydb.errors import StudyError
 from studydb.io.grids.grid import MAX_ROWS
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.reader import Table, quote
+from studydb.io.values import loose_spelling
 
 _NAMING = ("participant_id", "model", "condition", "item_id", "run")
 
@@ -48,20 +49,20 @@ def joined(parts: Iterable[pd.DataFrame], noun: str, summary: ImportSummary) -> 
 def one_spelling(
     names: pd.Series, stored: Iterable[str], exact: pd.Series, summary: ImportSummary
 ) -> pd.Series:
-    """Names that differ only in case are one: as the study spells it, or else as it first is.
+    """QWEN and qwen are one name: as the study spells it, or else as it first comes.
 
     `exact` marks the rows of an export, whose names were told apart before.
     """
     known = set(stored)
-    spellings = {name.casefold(): name for name in sorted(known)}
+    spellings = {loose_spelling(name): name for name in sorted(known)}
     distinct = [name for name in names[~exact].unique() if name not in known]
-    changes = {name: spellings.setdefault(name.casefold(), name) for name in distinct}
+    changes = {name: spellings.setdefault(loose_spelling(name), name) for name in distinct}
     changes = {name: spelled for name, spelled in changes.items() if name != spelled}
     if not changes:
         return names
     (name, spelled), more = next(iter(changes.items())), len(changes) - 1
     others = f", and likewise {more:,} more" if more else ""
-    summary.note(f"Took {quote(name)} as {quote(spelled)}{others}, as only the case differs.")
+    summary.note(f"Took {quote(name)} as {quote(spelled)}{others}, as they hardly differ.")
     return names.map(changes).where(~exact).fillna(names).astype(object)
 
 

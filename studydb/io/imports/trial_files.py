@@ -135,7 +135,7 @@ class TrialFiles:
         missed = late | ~(timed & answered)
         if self.options.repeats and "participant_id" in table:
             shown = table.only(missed & (timed | late | scores.notna()))
-            ids = {"participant_id": shown["participant_id"]}
+            ids = {"participant_id": shown["participant_id"].str.removesuffix(".0")}
             ids["item_id"] = self.catalogue.ids(shown["item_id"])
             self.unanswered.append(matching.located(pd.DataFrame(ids), shown))
         return self._single_values(self.summary.skip(table, missed, "with no response"))

@@ -85,8 +85,8 @@ def _labelled(
     people = trials["participant_id"].map(labels).astype(object)
     people = matching.one_spelling(people, stored_labels, trials["exported"], summary)
     trials = trials.assign(participant_id=people)
-    if erased := {label.casefold() for label in erased_imports(study, labels.values())}:
-        gone = [label for label in people.unique() if label.casefold() in erased]
+    if erased := set(map(values.loose_spelling, erased_imports(study, labels.values()))):
+        gone = [label for label in people.unique() if values.loose_spelling(label) in erased]
         trials = trials[~people.isin(set(gone) - set(stored_labels))]
         summary.note(f"Left out {counted(len(erased), 'participant')} erased from this study.")
     return trials
@@ -108,8 +108,10 @@ def _first_showings(study: Study, trials: pd.DataFrame, files: TrialFiles) -> pd
     missed = pd.concat([trials[:0], *files.unanswered])[
         ["participant_id", "item_id", "file", "row"]
     ]
-    spelled = {values.likeness(label): label for label in trials["who"].unique()}
-    who = (spelled.get(values.likeness(label_of(study, id_))) for id_ in missed["participant_id"])
+    spelled = {values.loose_spelling(label): label for label in trials["who"].unique()}
+    who = (
+        spelled.get(values.loose_spelling(label_of(study, id_))) for id_ in missed["participant_id"]
+    )
     missed = missed.assign(who=list(who)).set_axis(np.full(len(missed), -1))
     showings = pd.concat([trials[[*_KEY, "file", "row"]], missed])
     sources = [str(file) for file in showings["file"].unique()]

@@ -1,6 +1,7 @@
 import pytest
 
 from studydb import frames
+from studydb.db import tables as t
 from studydb.design.items import Item
 
 ITEMS = [
@@ -9,6 +10,14 @@ ITEMS = [
     Item("Q3", ("1 + 1 =",), ("2", "1"), "A", 2),
     Item("warm-up", ("Which is red?",), ("Blood", "Grass"), "A", 0),
     Item("spare", ("Which is wet?",), ("Sand", "Rain"), "B"),
+]
+FOUR = [
+    Item("a", ("Which is a metal?",), ("Oak", "Wool", "Tin", "Clay"), "C", 1),
+    Item("b", ("Which is a tree?",), ("Oak", "Wool", "Tin"), "A", 1),
+]
+TYPED = [
+    Item("a", ("What is 700 + 500?",), (), "1200", 1),
+    Item("b", ("How many legs has a snake?",), (), "0|none", 1),
 ]
 
 
@@ -36,17 +45,23 @@ class Importer:
 
     def refusal(self, what, content, *options):
         """The message, having checked that nothing was stored."""
-        before = self.trials(), self.samples()
+        before = self.rows()
         output = self(what, content, *options, fails=True)
-        assert (self.trials(), self.samples()) == before
+        assert self.rows() == before
         return output
+
+    def rows(self):
+        """Straight from the tables, so staged ones too."""
+        with self.study.read() as db:
+            held = t.participants, t.trials, t.sample_versions, t.samples, t.items
+            return [db.execute(table.select()).all() for table in held]
 
     def trials(self, *columns):
         columns = columns or ("participant_id", "item_id", "choice", "rt_ms")
-        return _tuples(frames.load(self.study).trials, columns)
+        return _tuples(frames.load_trials(self.study), columns)
 
     def samples(self, *columns):
-        return _tuples(frames.load(self.study).samples, columns or ("item_id", "run", "status"))
+        return _tuples(frames.load_samples(self.study), columns or ("item_id", "run", "status"))
 
 
 def _tuples(frame, columns):
@@ -55,7 +70,10 @@ def _tuples(frame, columns):
 
 @pytest.fixture
 def make_importer(make_study, cli, save):
-    return lambda **options: Importer(make_study(ITEMS, task="plain", **options), cli, save)
+    def make(items=ITEMS, **options):
+        return Importer(make_study(items, task="plain", **options), cli, save)
+
+    return make
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import shutil
 import tempfile
@@ -16,6 +17,7 @@ from studydb.db import tables as t
 from studydb.design.blocks import open_blocks
 from studydb.design.items import Item, main_items
 from studydb.io import bulk, export
+from studydb.io.codebook import ITEM_TEXT
 from studydb.models.status import Status
 from studydb.operations.erase import erase_person
 from studydb.participants import roster
@@ -49,10 +51,11 @@ def reimport(cli, exported, folder):
     return Study.open(folder)
 
 
-def assert_same_results(first, second):
+def assert_same_results(first, second, *, with_text):
     before, after = (compute(selection.load(s, selection.Selection())) for s in (first, second))
     for name, table in before.items():
-        pd.testing.assert_frame_equal(after[name], table, check_exact=True, obj=name)
+        if with_text or not name.startswith("surface"):  # which is fitted to the items' words
+            pd.testing.assert_frame_equal(after[name], table, check_exact=True, obj=name)
     return before
 
 
@@ -71,7 +74,7 @@ def live(tmp_path_factory):
             cast[fate] = Participant(client, webdriver=fate == "flagged").arrive()
         for fate in ("a", "b", "c", "d", "aside", "erased", "flagged"):
             hidden = 50 if fate == "a" else 0  # two people's could by chance leave an item no trial
-            cast[fate].answer(4, rt_ms=200).answer(1, hidden_ms=hidden).answer()
+            cast[fate].answer(4, rt_ms=200).answer(2, hidden_ms=hidden).answer()
             cast[fate].finish("I am Secret.")
         cast["fast"].answer(rt_ms=400).finish()
         cast["left"].answer(5)
@@ -103,7 +106,7 @@ SAMPLE_COLUMNS = [
 def test_an_export_imports_back_to_the_same_results(live, cli, tmp_path, options):
     cli("-C", live.folder, "export", tmp_path / "out", *options)
     with reimport(cli, tmp_path / "out", tmp_path / "again") as again:
-        results = assert_same_results(live, again)
+        results = assert_same_results(live, again, with_text=bool(options))
         assert again.settings.seed == 7
     assert set(results["exclusions"]["rule"]) == {"too_fast", "incomplete", "attention", "manual"}
     assert len(results["alignment"])
@@ -172,7 +175,7 @@ def test_a_simulated_study_stays_simulated(make_study, cli, tmp_path):
         for name in ("README.md", "dataset_description.json")
     )
     with reimport(cli, out, tmp_path / "again") as again:
-        assert_same_results(study, again)
+        assert_same_results(study, again, with_text=False)
         loaded = frames.load(again)
         assert loaded.simulated
         assert {*loaded.participants["kind"], *loaded.versions["source"]} == {"simulated"}
@@ -180,6 +183,74 @@ def test_a_simulated_study_stays_simulated(make_study, cli, tmp_path):
         table_of(out, "trials").assign(participant_id="x", simulated=False)[-1:].to_csv(real)
         refusal = cli("-C", again.folder, "import", "humans", real, fails=True).output
         assert "can't take real participants" in refusal
+
+
+def test_the_pool_is_never_published(study, tmp_path):
+    export.export(study, out := tmp_path / "out", with_text=True)
+    assert set(table_of(out, "items")["block"]) == {0, 1, 2, 3, 4}
+    assert len(table_of(out, "items")) == 162
+
+
+FORMATS = {
+    "four options": (("Oak", "Tin", "Wool", "None"), "ABCD", "ABCD"),
+    "typed": ((), ["1", "2", "-3|minus three"], ["1", "2.0", "-3", "NA", "=1+1"]),
+    "item means": None,
+    "anonymous": (("Yes", "No"), "AB", "AB"),
+}
+
+
+@pytest.mark.parametrize(
+    ("form", "with_text"),
+    [*((form, True) for form in FORMATS), ("four options", False), ("typed", False)],
+)
+def test_every_format_and_condition_survives_the_round_trip(
+    make_study, cli, tmp_path, form, with_text
+):
+    rng = random.Random(1)
+    options, answers, choices = FORMATS[form] or ((), [""], [""])
+    context = () if form == "item means" else ("A question?",)
+    items = [
+        Item(f"i{n:02}", context, options, rng.choice(answers), 1, attributes=own)
+        for n in range(12)
+        for own in [{"source": "=ab"[n % 3]} | ({"surprisal": n / 7} if n else {})]
+    ]
+    kind = {"item means": "means", "anonymous": "anonymous"}.get(form, "imported")
+    trials = pd.DataFrame(
+        {"participant_id": f"p{person}" if kind == "imported" else f"{kind}-0001", "kind": kind}
+        | {"item_id": item.item_id, "choice": rng.choice(choices), "rt_ms": rng.uniform(2e3, 9e3)}
+        | {"rotation": rng.randrange(len(options)) if options else None}
+        | {"first_key_ms": rng.uniform(900, 1900) if form == "typed" else None}
+        for person in range(1 if kind == "means" else 4)
+        for item in items
+    )
+    conditions = {
+        "greedy": {"temperature": 0},
+        "reworded": {"instructions": "other.md"},
+        "off": {"thinking": False},
+        "short": {"thinking_budget": 500},
+    }
+    samples = pd.DataFrame(
+        {"model": "m", "condition": name, "item_id": item.item_id, "run": 1, "status": "answered"}
+        | {"rotation": rotation, "choice": rng.choice(choices), **facts}
+        | {"prompt_tokens": rng.randrange(50, 90), "thinking_tokens": rng.randrange(50, 500)}
+        for name, facts in conditions.items()
+        for item in items
+        for rotation in range(len(options) if name == "greedy" and options else 1)
+    )
+    first = make_study(items, task="plain")
+    with first.write() as db:
+        bulk.store_trials(db, trials, "imported", first.settings.exclusions)
+        bulk.store_samples(db, samples, "imported")
+    export.export(first, out := tmp_path / "out", with_text=with_text)
+    with reimport(cli, out, tmp_path / "again") as again:
+        before, after = frames.load(first), frames.load(again)
+    for name in ("participants", "trials", "samples", "versions", "items"):
+        unlike = ["sample_id", "created_at", *([] if with_text else ITEM_TEXT)]
+        ours, theirs = (
+            getattr(f, name).drop(columns=unlike, errors="ignore") for f in (before, after)
+        )
+        pd.testing.assert_frame_equal(theirs, ours, check_exact=True, check_like=True, obj=name)
+    assert (table_of(out, "trials")["participant_id"] == "").all() == (kind != "imported")
 
 
 def test_a_failed_export_leaves_nothing_and_none_overwrites(study, cli, tmp_path, monkeypatch):
@@ -200,7 +271,7 @@ def test_the_documented_pandas_code_runs(live, tmp_path, monkeypatch):
     page, found = (ROOT / "docs" / "data-formats.md").read_text("utf-8"), []
     for code in re.findall(r"```python\n(.*?)```", page, re.S):
         exec(code, names := {})
-        found.append(names["cost"])
+        found.append(names["ln_rt"])
     assert len(found[0]) == 16
     pd.testing.assert_series_equal(*found, check_index_type=False)
 
@@ -246,7 +317,7 @@ def test_any_study_survives_the_round_trip(cli, tmp_path, data, with_text):
             bulk.store_samples(db, frame, "imported")
         export.export(first, folder / "out", with_text=with_text)
         with reimport(cli, folder / "out", folder / "second") as second:
-            assert_same_results(first, second)
+            assert_same_results(first, second, with_text=with_text)
             if with_text:
                 assert frames.load(second).items.equals(frames.load(first).items)
     shutil.rmtree(folder)

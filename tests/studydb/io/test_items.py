@@ -36,6 +36,7 @@ def test_the_real_test_split():
     items = read_items(shared_data("art/test.jsonl"), shared_data("art/test-labels.lst"))
     assert len(items) == art.TEST_ITEMS
     assert [item.answer for item in items[:5]] == list("BAAAB")
+    assert not any(item.attributes for item in items)
 
 
 def test_hugging_faces_columns(save):
@@ -56,9 +57,72 @@ def test_a_word_count_stands_in_for_the_text(save):
     assert (item.word_count, item.has_text, item.answer) == (31, False, "A")
 
 
+def test_up_to_six_options_and_fewer_for_some_items(save):
+    rows = "1,c,u,v,z,w,x,y,z\n2,c,u,v,none,None,NA,,\n"
+    items = read_items(save(f"{HEADER},option_c,Option D,option_5,hyp6\n{rows}"))
+    assert items == [
+        Item("1", ("c",), tuple("uvwxyz"), "F"),
+        Item("2", ("c",), ("u", "v", "None"), "C"),
+    ]
+
+
+def test_numbers_as_spreadsheets_save_them_and_a_column_left_out(save):
+    path = save("item_id;a;b;notes\n1;12.400;\u22120,75;2.5\n2;980;\uff13;3.5\n3;;;see above\n")
+    items = read_items(path, columns={"notes": ""})
+    assert [item.attributes for item in items] == [{"a": 12400, "b": -0.75}, {"a": 980, "b": 3}, {}]
+
+
+def test_options_from_a_nested_list(save):
+    path = save('{"item_id": 1, "context": "c", "choices": ["x", "y"], "answer": "y"}')
+    (item,) = read_items(path, columns={"option_a": "choices.0", "option_b": "choices[1]"})
+    assert (item.options, item.answer, item.attributes) == (("x", "y"), "B", {})
+
+
+def test_typed_answers(save):
+    path = save("item_id,context,answer\n1,2 + 2?,4 | four|\n2,Legs of a snake?,None\n")
+    assert [(item.options, item.answer) for item in read_items(path)] == [
+        ((), "4|four"),
+        ((), "None"),
+    ]
+    letters = save("item_id,context,answer\n1,After A?,B\n")
+    assert read_items(letters, columns={"option_a": ""}) == [Item("1", ("After A?",), (), "B")]
+
+
+def test_further_columns_are_attributes(save):
+    header = ",item_id,Unnamed: 0,surprisal,cue,code,version,context,question,answer,seen\n"
+    rows = "1,a,0,1.234,none,007,2,x,Why?,So,1\n2,b,1,NA,late,12,3,y,How?,So,1\n"
+    rows += "3,b,2,NA,late,12,3,y,How?,So,2"
+    first, second = read_items(save(header + rows), columns={"context": "question"})
+    own = {"own_version": 2, "own_context": "x"}
+    assert first.attributes == {"surprisal": 1.234, "cue": "none", "code": "007", **own}
+    assert second.attributes == {"cue": "late", "code": "12", "own_version": 3, "own_context": "y"}
+    (item,) = read_items(save('{"item_id": 1, "tags": ["a", 2], "n": 2.5}'))
+    assert (item.has_text, item.attributes) == (False, {"tags": '["a", 2]', "n": 2.5})
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        (f"{HEADER},choice_c\n1,c,x,y,A,z\n", "--column option_c=NAME"),
+        (f"{HEADER},hyp3,hyp4,hyp5,hyp6,hyp7\n1,c,s,t,A,u,v,w,x,y\n", "six options is the most"),
+        (f"{HEADER},option_d\n1,c,x,y,A,z\n", "no column option_c"),
+        (f"{HEADER},option_c,option_d\n1,c,x,y,A,,z\n", "'option_c' is empty, but a later"),
+        (f"{HEADER},option_c\n1,c,x,y,C,z\n2,c,x,y,C,\n", "row 3: column 'answer' holds 'C'"),
+        (f"{HEADER}\n1,c,x,,A\n", "two options, or none"),
+        (f"{HEADER}\n1,c,x,y,A\n2,c,,,7\n", "all chosen or all typed"),
+        ("item_id,context,left,right,answer\n1,c,x,y,B\n", "seems to have options"),
+        ('{"item_id": 1, "context": "c", "choices": ["x", "y"], "answer": 0}', "seems to have"),
+        ("item_id,n\n1,2.5\n2,#DIV/0!\n", "row 3: column 'n' holds '#DIV/0!', among numbers"),
+        ("item_id,n\n1,2.5\n2,3\n3,about 4\n", "among numbers. Mend it, or .* --column 'n='"),
+        (
+            "item_id,n\n1,old\n2,Old\n3,old\n",
+            "row 3: column 'n' holds 'Old', which is nearly 'old'",
+        ),
+        ('item_id,n\n1,"1,234"\n2,"5,678"\n', "can be read two ways"),
+        ("item_id,n\n1,2\nTotal,2\n", "'Total', which is no item"),
+        ("item_id;context;answer\n1;5 / 2?;2,5\n", "as in 2,5|2.5"),
+        ("item_id,context,answer\n1,c,1.2E+15\n", "a spreadsheet may have changed"),
+        ("item_id,n,n\n1,2,3\n", "two columns called 'n'"),
         (f"{HEADER}\n", "holds 0 items"),
         (f"{HEADER}\n1,c,x,y,A\n1,c,x,y,B\n", "row 3: item '1' differs from the one in row 2"),
         (f"{HEADER}\n1,c,x,y,1\n2,c,x,y,0\n", "row 3: column 'answer' holds '0'"),
@@ -89,8 +153,8 @@ def test_faulty_labels_are_refused(save, labels, cause):
 def test_any_cells_give_sound_items_or_a_refusal(save, rows):
     with suppress(StudyError):
         for item in read_items(save("\n".join([f"{HEADER},block", *map(",".join, rows)]))):
-            assert item.answer in ("A", "B")
-            assert item.word_count >= 3
+            assert item.answer in ("A", "B") if item.options else item.answer
+            assert item.word_count > len(item.options)
 
 
 def test_init_downloads_art_and_records_its_hash(publish, cli, tmp_path):

@@ -60,6 +60,14 @@ SAVED = {
     "pandas' default JSON": FRAME.to_json(),
     "pandas' table JSON": FRAME.to_json(orient="table"),
     "JSON columns": json.dumps(FRAME.to_dict("list")),
+    "Python's NaN, and half an emoji": json.dumps(
+        [record | {"x": float("nan"), "y": "\udc00 NaN"} for record in RECORDS]
+    ),
+    "a wrapper a line": "\n".join(
+        json.dumps({"trials": [{"rt_ms": record["rt_ms"]}], "item_id": record["item_id"]})
+        for record in RECORDS
+    ),
+    "comments above the header": "# made by hand\n#\n" + CLEAN,
     "a later sheet": workbook(
         notes=[["about item_id"]],
         data=[["Title"], [], [None, *EXPECTED], [None, "007", 812], [None, "Zoë’s", 9]],
@@ -142,11 +150,13 @@ def test_a_file_over_the_limit_is_refused_unread(save):
         (reader, "MAX_ROWS", "item_id\n" + "\n" * 200),
         (reader, "MAX_CELLS", "item_id,a,b,c\n" + "1\n" * 50),
         (stream, "MAX_ROWS", '{"item_id": 1}' * 200),
+        (stream, "MAX_CELLS", '{"item_id": 1}' * 50),
+        (stream, "MAX_RECORD", json.dumps({"item_id": 1, "x": [0] * 200})),
         (stream, "MAX_COLUMNS", "".join(f'{{"{n}": 1}}' for n in range(200))),
         (delimited, "MAX_LINE", "item_id\n" + "," * 200),
         (delimited, "MAX_LINE", "item_id" * 200),
     ],
-    ids=["rows", "cells", "records", "keys", "line", "first line"],
+    ids=["rows", "cells", "records", "values", "one record", "keys", "line", "first line"],
 )
 def test_each_limit_holds(save, monkeypatch, module, limit, content):
     monkeypatch.setattr(module, limit, 100)
@@ -154,11 +164,19 @@ def test_each_limit_holds(save, monkeypatch, module, limit, content):
         read_table(save(content), EXPECTED)
 
 
-def test_a_workbook_that_unpacks_too_large_is_refused(save, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_BYTES", 10_000)
+@pytest.mark.parametrize(
+    ("limit", "member", "cause"),
+    [
+        ("MAX_BYTES", "xl/sharedStrings.xml", "unpacks to over 0 MB. "),
+        ("MAX_DESCRIPTION", "xl/styles.xml", "of styles and settings"),
+        ("MAX_DESCRIPTION", "xl/worksheets/sheet1.xml", "100 times its size"),
+    ],
+)
+def test_a_workbook_that_unpacks_too_large_is_refused(save, monkeypatch, limit, member, cause):
+    monkeypatch.setattr(sheets, limit, 10_000)
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", " " * 20_000)
-    with pytest.raises(StudyError, match="unpacks to over"):
+        archive.writestr(member, " " * 20_000)
+    with pytest.raises(StudyError, match=cause):
         read_table(save(file.getvalue()), EXPECTED)
 
 

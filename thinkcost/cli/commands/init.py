@@ -34,6 +34,7 @@ def init(folder: Path, items_file: Path | None, **options: Any) -> None:
     are used as they are. Any others are a pool to draw blocks from.
     """
     from studydb.design.items import PRACTICE, all_items
+    from studydb.io.attributes import describe_attributes
     from studydb.operations.create import init_study
 
     with init_study(folder, items_file, **options) as study, study.read() as db:
@@ -48,8 +49,8 @@ def init(folder: Path, items_file: Path | None, **options: Any) -> None:
     counts = " or ".join(map(str, sorted({len(item.options) for item in items})))
     if has_text and counts != "2":
         click.echo("Their answers are typed." if counts == "0" else f"They have {counts} options.")
-    if names := dict.fromkeys(name for item in items for name in item.attributes):
-        click.echo(f"Attributes: {', '.join(names)}.")
+    if attributes := describe_attributes(item.attributes for item in items):
+        click.echo(f"Attributes: {attributes}.")
     here = f"thinkcost -C {folder}"
     if has_text:
         click.echo(f"Next: fill in {folder / 'consent.md'}, then see `{here} status`.")

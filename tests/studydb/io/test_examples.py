@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 from studydb import frames
 from studydb.design.blocks import open_blocks
-from studydb.io.examples import syllogisms
+from studydb.io.examples import arithmetic, syllogisms
 from studydb.study import Study
 from tests.support.participant import Player, right_side
 from tests.support.server import serving
@@ -75,3 +75,20 @@ def test_the_example_runs_from_browser_to_report(cli, page, tmp_path):
     assert trials["correct"].tolist() == [True] * 6
     cli("-C", folder, "analyze")
     assert trials["item_id"][0] in (folder / "report" / "tables" / "items.csv").read_text()
+
+
+def test_every_sum_is_right_by_its_own_words():
+    small = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
+    worth = {word: n for n, word in enumerate(small.split())}
+    worth |= {"fifteen": 15, "sixteen": 16, "seventeen": 17, "eighteen": 18, "nineteen": 19}
+    worth |= {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70}
+    worth |= {"eighty": 80, "ninety": 90}
+    sums = arithmetic.items()
+    for item in sums:
+        text = item.context[0].removeprefix("What is ").removesuffix("?")
+        parts = re.findall(r"(\w+)( hundred)?", re.sub(r" (plus|and)\b", "", text))
+        total = sum((worth.get(word) or int(word)) * (100 if more else 1) for word, more in parts)
+        assert item.answer == str(total)
+        assert item.attributes["form"] == ("digits" if "+" in text else "words")
+    assert len({item.context for item in sums}) == 240
+    assert sum(item.attributes["form"] == "words" for item in sums) == 120

@@ -74,3 +74,34 @@ def test_any_cell_is_stored_or_refused(importer, save, column, cell):
         assert "file.csv" in str(refusal)  # noqa: PT017
     else:
         assert "Added" in receipt
+
+
+def test_names_in_another_case_and_thousands_separators(importer):
+    importer("models", f'{HEADER}\nQWEN,greedy,001,1,90,"3,111",A,answered')
+    importer(
+        "models",
+        f'{HEADER}\nqwen,greedy,002,1,987,"128,000",A,answered\nQwen,greedy,Q3,1,9,9,,error',
+    )
+    assert importer.samples("model", "thinking_tokens")[:2] == [("QWEN", 3111), ("QWEN", 128_000)]
+    assert set(importer.samples("model")) == {("QWEN",)}
+
+
+def test_conditions_on_the_thinking_are_kept_and_checked(importer):
+    header = "model,condition,item_id,thinking_tokens,instructions,thinking,thinking_budget,trace\n"
+    rows = "m,greedy,001,9,,,,\nm,other,001,9,p.md,TRUE,NA,\n"
+    rows += "m,off,001,9,,FALSE,,\nm,short,001,8,,,8,x\n"
+    importer("models", header + rows)
+    assert frames.load(importer.study).versions.set_index("condition")["spec"].to_dict() == {
+        "greedy": {},
+        "off": {"thinking": False},
+        "other": {"instructions": "p.md"},
+        "short": {"thinking_budget": 8},
+    }
+    for row, cause in {
+        "m,greedy,002,9,p.md,,,": "has the participants' instructions",
+        "m,short,002,9,,,8,": "over its thinking_budget",
+        "m,off,002,9,,FALSE,,Hmm": "but the row has a trace",
+        "m,short,002,9,,,16,": "thinking_budget differs from the stored samples",
+        "m,x,002,9,,Let me see,,": "--column trace=thinking",
+    }.items():
+        assert cause in importer.refusal("models", header + row)
