@@ -44,10 +44,10 @@ ROWS = {
 }
 
 
-def write_trials(path: Path, trials: int) -> None:
+def write_trials(path: Path, count: int) -> None:
     with path.open("w") as file:
         file.write(HEADERS[path.name])
-        for trial in range(trials):
+        for trial in range(count):
             person, right = trial // BLOCK, trial % 7 > 1
             row = ROWS[path.name].format(
                 person=person,
@@ -59,10 +59,10 @@ def write_trials(path: Path, trials: int) -> None:
             file.write(row)
 
 
-def write_samples(path: Path, samples: int) -> None:
+def write_samples(path: Path, count: int) -> None:
     with path.open("w") as file:
         file.write("model,condition,item_id,run,thinking_tokens,choice,trace\n")
-        for n in range(samples):
+        for n in range(count):
             trace = f"Step {n:07} follows. " * 182
             file.write(f"m,sampled,i{n % ITEMS},{n // ITEMS + 1},{100 + n % 900},A,{trace}\n")
 

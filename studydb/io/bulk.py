@@ -81,11 +81,10 @@ def add_trials(
     trials = trials.join(items, on="item_id")
     labels, ids, taken = trials["participant_id"], {}, {}
     if status != Progress.STAGED:
-        last = select(*t.participants.c["label", "id"], func.max(t.trials.c.position))
-        for label, number, position in writer.db.execute(
-            last.outerjoin(t.trials).group_by(t.participants.c.id)
-        ):
-            ids[label], taken[label] = number, 0 if position is None else position + 1
+        last = func.max(t.trials.c.position).label("last")
+        query = select(*t.participants.c["label", "id"], last).outerjoin(t.trials)
+        for row in writer.db.execute(query.group_by(t.participants.c.id)):
+            ids[row.label], taken[row.label] = row.id, 0 if row.last is None else row.last + 1
     new = _newcomers(trials[~labels.isin(ids)], source).assign(status=status.value)
     for batch in _batches(new):
         ids |= writer.add_many([dict(zip(new.columns, row, strict=True)) for row in batch])

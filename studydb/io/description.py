@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -99,5 +100,5 @@ def _public(spec: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _write_json(path: Path, body: dict[str, Any]) -> None:
+def _write_json(path: Path, body: Mapping[str, object]) -> None:
     path.write_text(json.dumps(body, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

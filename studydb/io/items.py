@@ -74,8 +74,8 @@ def read_items(
     found: dict[str, tuple[int, Item]] = {}
     offered = [tuple(filter(None, row)) for row in options.to_numpy().tolist()]
     fields = zip(ids, contexts, offered, answers, _blocks(table), counts, strict=True)
-    for row, field in zip(ids.index, fields, strict=True):
-        item = Item(*field, attributes=attributes[field[0]])
+    for row, (item_id, context, own, answer, block, count) in zip(ids.index, fields, strict=True):
+        item = Item(item_id, context, own, answer, block, count, attributes=attributes[item_id])
         earlier, known = found.setdefault(item.item_id, (row, item))
         if known != item:
             cause = f"item {quote(item.item_id)} differs from the one in {table.unit} {earlier}."

@@ -5,7 +5,7 @@ import unicodedata
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import chain, islice
 from operator import itemgetter
@@ -44,7 +44,7 @@ class Table:
     headers: list[str]
     found: dict[str, str]
     unit: str = "row"
-    nested_fields: Sequence[str] = field(default=())
+    nested_fields: Sequence[str] = ()  # examples, for a message
 
     def __contains__(self, column: str) -> bool:
         return column in self.found

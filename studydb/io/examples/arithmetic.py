@@ -19,7 +19,8 @@ _TENS = ("", "", "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eigh
 
 def items() -> list[Item]:
     """240 items, the same each time. No sum comes twice, and both forms have the same sizes."""
-    rng, made = random.Random(0), []
+    rng = random.Random(0)
+    made: list[Item] = []
     seen: set[tuple[int, ...]] = set()
     for (count, digits), form, _ in product(SIZES, ("digits", "words"), range(ITEMS_OF_A_KIND)):
         numbers = range(max(2, 10 ** (digits - 1)), 10**digits)

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from itertools import chain, islice
@@ -113,8 +114,10 @@ def _grid(source: Source, keys: Sequence[str], wanted: Sequence[str], part: str 
             raise BadRow(f"no record has a field {name!r}. The first has {', '.join(examples())}")
 
     def examples() -> list[str]:
-        fields = chain.from_iterable(map(_leaves, islice(source(), 1)))
-        return [ascii(name)[1:-1] for name in islice((f for f in fields if "." in f), 30)]
+        with suppress(BadRow):
+            fields = chain.from_iterable(map(_leaves, islice(source(), 1)))
+            return [ascii(name)[1:-1] for name in islice((f for f in fields if "." in f), 30)]
+        return []
 
     return Grid(rows, part, of_records=True, nested_fields=examples)
 

@@ -54,6 +54,8 @@ class Json:
     def records(self, place: str) -> Iterator[Record]:
         if self.places[place].largest > MAX_RECORD:
             raise BadRow(f"one JSON object is over the limit of {MAX_RECORD:,} keys and values")
+        if self.places[place].count > MAX_ROWS:
+            raise BadRow(f"this is over the limit of {MAX_ROWS:,} records")
         found = ijson.items(self._data, place, multiple_values=True)
         return (record for record in found if isinstance(record, dict))
 
@@ -65,12 +67,14 @@ class Json:
             return None
 
     def _reached(self) -> int:
-        return max((records.count for records in self.places.values()), default=1)
+        counts = [records.count for records in self.places.values()]
+        return next((count for count in counts if count > 1), 1)
 
     def _survey(self) -> None:
         depth, top_depth, top_start, inner_start = 0, 0, 0, 0
         top = inner = Records()
-        key, in_list, plain = "", False, {}
+        key, in_list = "", False  # the top object's last key, and whether its list is open
+        plain: Record = {}
         events = ijson.basic_parse(self._data, multiple_values=True)
         for at, (event, value) in enumerate(events):
             if event == "map_key":
@@ -78,16 +82,20 @@ class Json:
                     top.keys[key := value] = None
                 elif in_list and depth == 3:
                     inner.keys[value] = None
-                if len(top.keys) > MAX_COLUMNS:
+                if len(top.keys) > MAX_COLUMNS or len(inner.keys) > MAX_COLUMNS:
                     raise BadRow(f"this is over the limit of {MAX_COLUMNS:,} keys")
             elif event == "start_map":
                 depth += 1
                 if depth == 1 or depth == top_depth == 2:
                     top_depth, top_start, plain = depth, at, {}
-                    top = self._count(OBJECTS if depth == 1 else ARRAYS)
+                    top = self._count(self.places[OBJECTS if depth == 1 else ARRAYS])
                 elif in_list and depth == 3:
-                    inner, inner_start = self._count(f"{key}.item"), at
-                    inner.around.append(plain)
+                    inner, inner_start = self.places[f"{key}.item"], at
+                    # Among many records, a long list may be only their mouse movements.
+                    if top.count == 1 or inner.count < MAX_ROWS:
+                        self._count(inner).around.append(plain)
+                    else:
+                        inner.count = MAX_ROWS + 1
             elif event == "end_map":
                 if depth == top_depth:
                     top.largest = max(top.largest, at - top_start)
@@ -110,8 +118,7 @@ class Json:
             if at > MAX_CELLS:
                 raise BadRow(f"this is over the limit of {MAX_CELLS:,} keys and values")
 
-    def _count(self, place: str) -> Records:
-        records = self.places[place]
+    def _count(self, records: Records) -> Records:
         records.count += 1
         if records.count > MAX_ROWS:
             raise BadRow(f"this is over the limit of {MAX_ROWS:,} records")

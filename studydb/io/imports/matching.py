@@ -20,8 +20,12 @@ def distinct_files(paths: Sequence[Path]) -> list[Path]:
 
 def located(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
     """`rows`, with the columns that `place` needs."""
-    file = pd.Series(f"{table.source}, {table.unit}", rows.index, dtype=object)
+    file = pd.Series(file_of(table), rows.index, dtype=object)
     return rows.assign(file=file, row=rows.index)
+
+
+def file_of(table: Table) -> str:
+    return f"{table.source}, {table.unit}"
 
 
 def place(row: pd.Series) -> str:

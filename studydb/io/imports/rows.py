@@ -94,7 +94,7 @@ def _has(cells: pd.Series, wanted: Sequence[str]) -> pd.Series:
     """Whatever the case. A value that no cell spells is found as JSON or Excel would write it."""
     folded = values.folded(cells)
     distinct = set(folded.unique())
-    matching = set()
+    matching: set[str] = set()
     for value in map(str.casefold, wanted):
         alike = (cell for cell in distinct if _meaning(cell) == _meaning(value))
         matching.update([value] if value in distinct else alike)

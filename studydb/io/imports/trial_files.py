@@ -1,6 +1,8 @@
 """One file of trials, as a lab's program wrote it, to a frame."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +27,7 @@ _COLUMNS = [
     *("flags", "old_version", "simulated", "kind", "trial_type"),
 ]
 _IN_SECONDS = ("rt_s", "rt_sec", "rt_seconds")
-_ALIASES = {"rt_ms": _IN_SECONDS, "timed_out": ["timeout", "response_type"]}
+_ALIASES = {"rt_ms": _IN_SECONDS, "timed_out": ["response_type"]}
 _LISTS = ("rt_ms", "choice", "response")
 _FREE = (*_LISTS, "timed_out", "left", "rotation", "kind")
 _NOT_DATA = ("pilot", "practice", "attention_trial")  # as an export marks them
@@ -43,9 +45,16 @@ class TrialFiles:
     summary: ImportSummary
     # With `repeats`: the participant_id and item_id of each showing that got no response.
     unanswered: list[pd.DataFrame] = field(default_factory=list)
+    turns: dict[str, int] = field(default_factory=dict)  # of each `file`, as the frames name it
+
+    @cached_property
+    def _names(self) -> Counter[str]:
+        return Counter(path.stem for path in self.paths)
 
     def read(self, path: Path) -> pd.DataFrame:
-        table = self._only_trials(self._table(path))
+        table = self._table(path)
+        self.turns[matching.file_of(table)] = len(self.turns)
+        table = self._only_trials(table)
         table, items = self.catalogue.find(table, self.summary)
         if not len(table):
             return pd.DataFrame()
@@ -98,7 +107,7 @@ class TrialFiles:
 
         unnamed = "participant_id" not in table and "participant_id" not in columns
         if by_name or (unnamed and len(self.paths) > 1):
-            if [other.stem for other in self.paths].count(path.stem) > 1:
+            if self._names[path.stem] > 1:
                 raise StudyError(f"{path} has no participant_id, and another file has its name.")
             self.summary.note("Took each file's name as its participant_id.")
             table = table.with_column("participant_id", path.stem, FILE_NAME)
@@ -134,7 +143,8 @@ class TrialFiles:
             table.refuse(scores.eq(True) & timed & ~answered & ~late, column, cause)
         missed = late | ~(timed & answered)
         if self.options.repeats and "participant_id" in table:
-            shown = table.only(missed & (timed | late | scores.notna()))
+            # Gorilla times and scores even a fixation cross, but it marks its time-outs.
+            shown = table.only(late if "timed_out" in table else missed & (timed | scores.notna()))
             ids = {"participant_id": shown["participant_id"].str.removesuffix(".0")}
             ids["item_id"] = self.catalogue.ids(shown["item_id"])
             self.unanswered.append(matching.located(pd.DataFrame(ids), shown))

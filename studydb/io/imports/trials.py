@@ -105,19 +105,15 @@ def _who(trials: pd.DataFrame) -> pd.Series:
 
 def _first_showings(study: Study, trials: pd.DataFrame, files: TrialFiles) -> pd.DataFrame:
     """In the order of the files and their rows. A showing that timed out was one too."""
-    missed = pd.concat([trials[:0], *files.unanswered])[
-        ["participant_id", "item_id", "file", "row"]
-    ]
     spelled = {values.loose_spelling(label): label for label in trials["who"].unique()}
-    who = (
-        spelled.get(values.loose_spelling(label_of(study, id_))) for id_ in missed["participant_id"]
-    )
-    missed = missed.assign(who=list(who)).set_axis(np.full(len(missed), -1))
-    showings = pd.concat([trials[[*_KEY, "file", "row"]], missed])
-    sources = [str(file) for file in showings["file"].unique()]
-    order = {s: n for n, path in enumerate(files.paths) for s in sources if s.startswith(str(path))}
-    showings = showings.assign(file=showings["file"].map(order)).sort_values(["file", "row"])
-    later = showings.index[showings.duplicated(_KEY)]
+    showings = [trials[[*_KEY, "file", "row"]]]
+    for missed in files.unanswered:
+        labels = (values.loose_spelling(label_of(study, id_)) for id_ in missed["participant_id"])
+        missed = missed.assign(who=[spelled.get(label) for label in labels])
+        showings.append(missed.set_axis(np.full(len(missed), -1)))
+    rows = pd.concat(showings)
+    rows = rows.assign(file=rows["file"].map(files.turns)).sort_values(["file", "row"])
+    later = rows.index[rows.duplicated(_KEY)]
     return matching.skipping(trials, later[later >= 0], "showing an item again", files.summary)
 
 

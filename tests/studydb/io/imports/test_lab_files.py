@@ -73,7 +73,7 @@ PROGRAMS = {
     "PsychoPy, by scores": (PSYCHOPY, [*BY_PARTICIPANT, "--column=correct=resp.corr"]),
     "PsychoPy, by keys": (PSYCHOPY, [*BY_PARTICIPANT, "--keys=f=A,j=B"]),
     "Pavlovia": (PAVLOVIA, [*BY_PARTICIPANT, "--column=choice=resp.keys", "--keys=,=A,j=B"]),
-    "Gorilla": (GORILLA, BY_PRIVATE_ID),
+    "Gorilla": (GORILLA, [*BY_PRIVATE_ID, "--repeats=first"]),
     "Gorilla's second builder": (GORILLA_2, [*BY_PRIVATE_ID, "--column=choice=Response"]),
     "jsPsych's buttons": (JSPSYCH, [*columns("subject", "rt", "stimulus.id"), "--keys=0=A,1=B"]),
 }
