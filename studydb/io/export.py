@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import pandas as pd
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, JsonValue, NonNegativeInt, ValidationError
 from sqlalchemy import func, select
 
 from studydb import frames
@@ -35,6 +35,7 @@ class ExportedSettings(BaseModel):
     format: Literal[1]
     seed: NonNegativeInt
     exclusions: Rules
+    wording: dict[str, JsonValue] = {}
 
 
 def settings_beside(items: Path) -> ExportedSettings | None:

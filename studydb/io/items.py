@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -32,6 +33,11 @@ _SUMMARY_ROW = re.compile(r"(grand )?total|sum|mean|average|```", re.IGNORECASE)
 _LIKE_AN_OPTION = re.compile(r"(option|choice|hyp|hypothesis|distractor|foil)([a-h]|\d+)")
 
 
+class ItemFile(NamedTuple):
+    items: list[Item]
+    has_hypotheses: bool  # its options are called so, as ART's are
+
+
 def read_items(
     path: Path, labels: Path | None = None, columns: Mapping[str, str] | None = None
 ) -> list[Item]:
@@ -49,7 +55,10 @@ def read_items(
     list of Item
         In the file's order. An item with no block is in the pool.
     """
-    columns = columns or {}
+    return read_item_file(path, labels, columns or {}).items
+
+
+def read_item_file(path: Path, labels: Path | None, columns: Mapping[str, str]) -> ItemFile:
     table = read_table(path, COLUMNS, aliases=ALIASES, columns=columns, own=None)
     if not 0 < len(table) <= MAX_ITEMS:
         raise StudyError(f"{path} holds {len(table):,} items. A study takes 1 to {MAX_ITEMS:,}.")
@@ -80,7 +89,8 @@ def read_items(
         if known != item:
             cause = f"item {quote(item.item_id)} differs from the one in {table.unit} {earlier}."
             raise table.error(row, cause)
-    return [item for _, item in found.values()]
+    has_hypotheses = header_key(table.found.get("option_a", "")).startswith("hyp")
+    return ItemFile([item for _, item in found.values()], has_hypotheses)
 
 
 def _with_labels(table: Table, path: Path) -> Table:

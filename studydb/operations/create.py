@@ -20,7 +20,7 @@ from studydb.errors import StudyError
 from studydb.io.art import download_art
 from studydb.io.examples import EXAMPLES
 from studydb.io.export import settings_beside
-from studydb.io.items import read_items
+from studydb.io.items import read_item_file
 from studydb.resources import resource
 from studydb.settings.design import Rules
 from studydb.study import EDITED_FILES, Study, database_error
@@ -73,7 +73,7 @@ def init_study(
         raise StudyError("Labels and columns need an item file.")
     asked = {"blocks": blocks, "block_size": block_size, "practice": practice}
     sizes = {name: size for name, size in asked.items() if size is not None}
-    rules = task = None
+    rules, task = None, "art"
     if example:
         if example not in EXAMPLES:
             raise StudyError(f"There is no example {example!r}. Use {', '.join(EXAMPLES)}.")
@@ -81,9 +81,11 @@ def init_study(
         found, source = make(), {"items": description}
         sizes = {"blocks": 1} | sizes if example == "abduction" else sizes
     elif items:
-        found = read_items(items, labels, columns)
+        found, has_hypotheses = read_item_file(items, labels, columns or {})
         if exported := settings_beside(items):
             rules, seed = exported.exclusions, exported.seed if seed is None else seed
+            has_hypotheses = exported.wording.get("option_label") == "Hypothesis"
+        task = _task(found, has_hypotheses=has_hypotheses)
         source = {"items": items.name, "sha256": hashlib.sha256(items.read_bytes()).hexdigest()}
     else:
         found, digest = download_art()
@@ -93,12 +95,12 @@ def init_study(
     if not sizes and not any(item.has_text or item.block is not None for item in found):
         found = [replace(item, block=1) for item in found]  # for analysis alone
     draw = Draw(Draw.seed if seed is None else seed, **sizes)
-    return create_study(folder, found, draw, task=task or _task(found), source=source, rules=rules)
+    return create_study(folder, found, draw, task=task, source=source, rules=rules)
 
 
-def _task(items: Sequence[Item]) -> str:
+def _task(items: Sequence[Item], *, has_hypotheses: bool) -> str:
     """The wording that fits the items best."""
-    if all(len(item.context) == len(item.options) == 2 for item in items):
+    if has_hypotheses and all(len(item.context) == len(item.options) == 2 for item in items):
         return "art"
     return "typed" if all(item.has_text and not item.options for item in items) else "plain"
 

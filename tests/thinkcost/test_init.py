@@ -14,6 +14,7 @@ def test_art_gives_the_paper_s_design(cli, tmp_path):
     cli("init", tmp_path, "--items", art / "test.jsonl", "--labels", art / "test-labels.lst")
     with Study.open(tmp_path) as study, study.read() as db:
         everything = all_items(db)
+    assert study.wording.option_label == "Hypothesis"
     drawn = [item for item in everything if item.block is not None]
     assert len(everything) == 3059
     keys = Counter((item.block, item.answer) for item in drawn)
@@ -31,7 +32,8 @@ def test_the_bundled_items_make_one_block(cli, tmp_path):
 
 def test_items_of_another_form_get_plain_wording(cli, tmp_path):
     file = tmp_path / "items.csv"
-    file.write_text("item_id,block,context,option_a,option_b,answer\n1,1,Is 7 prime?,Yes,No,A\n")
+    header = "item_id,block,context,option_a,option_b,answer"
+    file.write_text(f'{header}\n1,1,"Take 7.\nIs 7 prime?",Yes,No,A\n')
     cli("init", tmp_path, "--items", file)
     with Study.open(tmp_path) as study, study.read() as db:
         text = prompt(study.wording, main_items(db)[0], rotation=1)
