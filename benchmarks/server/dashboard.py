@@ -42,7 +42,7 @@ from thinkcost.webexp.app import create_app
 PAGES = (
     *("", "launch", "blocks", "blocks/new", "items", "item?id={item}", "words", "words?tab=terms"),
     *("people", "people?group=stalled", "people?group=flagged", "person?label=p100", "prolific"),
-    *("prolific/request", "pay", "results", "log"),
+    *("prolific/request", "pay", "pay/participants", "pay/bonuses", "results", "log"),
 )
 LOADS, TRIALS, ORIGINALS = 9, 44, 20
 SAVES_A_SECOND, SAVERS, LONGEST_S = 90, 60, 120
@@ -142,7 +142,7 @@ def growth(small: Site, large: Site) -> float:
             one.admin.get(page.format(item=item)).raise_for_status()
             times[one.port].append(1000 * (perf_counter() - start))
         few, many = map(median, times.values())
-        print(f"/admin/{page:<22}{few:6.1f} ms with 500 participants,{many:6.1f} ms with 5,000")
+        print(f"/admin/{page:<23}{few:6.1f} ms with 500 participants,{many:6.1f} ms with 5,000")
         ratios.append(many / few)
     return max(ratios)
 

@@ -202,6 +202,8 @@ def _choose(study: Study, offered: Sequence[Item], stored: dict[str, Item]) -> l
                 f"Item `{item.item_id}` is in use already, as `{twin.item_id}` "
                 f"of block {twin.block}."
             )
+        if not item.has_text and by_words:
+            raise StudyError(f"Item `{item.item_id}` has no text, unlike the study's others.")
         if (item.block or 0) < first:
             raise StudyError(
                 f"Item `{item.item_id}` names block {item.block}, but the next one is {first}."

@@ -28,7 +28,7 @@ def first_replies(db: Connection, item: Item, limit: int) -> list[Reply]:
         select(*sample_versions.c["model", "condition"], *samples.c["run", "status", "choice"])
         .add_columns(*(func.substr(text, 1, MAX_CHARACTERS).label(text.name) for text in texts))
         .join(samples)
-        .where(samples.c.item_version == item.version_id)
+        .where(samples.c.item_version == item.version_id, sample_versions.c.source != "staged")
         .order_by(samples.c.run, sample_versions.c.id)
     )
     return [Reply(**row._asdict()) for row in db.execute(query.limit(limit))]

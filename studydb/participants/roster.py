@@ -81,14 +81,11 @@ class PilotCount:
     under_way: int
 
 
-def count_groups(study: Study, *groups: Group) -> dict[Group, int]:
+def count_groups(study: Study) -> dict[Group, int]:
+    """In one pass over the participants."""
+    counts = select(*(func.count().filter(_member(study, group)) for group in Group))
     with state.reading(study) as db:
-        return {
-            group: db.execute(
-                select(func.count()).where(_member(study, group), _LISTED)
-            ).scalar_one()
-            for group in groups or Group
-        }
+        return dict(zip(Group, db.execute(counts.where(_LISTED)).one(), strict=True))
 
 
 def count_previews(db: Connection) -> int:
@@ -162,11 +159,12 @@ def _mark(study: Study, who: str, reason: str | None, action: str) -> str:
 def _entries(
     db: Connection, study: Study, who: ColumnElement[bool], limit: int | None = None, skip: int = 0
 ) -> list[Entry]:
-    query = select(participants.c.id, _outcome(study), ANSWERED).where(who, _LISTED)
-    query = query.order_by(participants.c.id.desc()).limit(limit).offset(skip)
-    listed = participants.c.id.in_(query.with_only_columns(participants.c.id))
+    query = select(participants.c.id).where(who, _LISTED).order_by(participants.c.id.desc())
+    ids = db.scalars(query.limit(limit).offset(skip)).all() if limit else query
+    listed = participants.c.id.in_(ids)
     found = {participant.id: participant for participant in find_participants(db, listed)}
-    return [Entry(found[n], Outcome(outcome), count) for n, outcome, count in db.execute(query)]
+    rows = db.execute(select(participants.c.id, _outcome(study), ANSWERED).where(listed))
+    return [Entry(found[n], Outcome(outcome), count) for n, outcome, count in sorted(rows)[::-1]]
 
 
 def _outcome(study: Study) -> ColumnElement[str]:

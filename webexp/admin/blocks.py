@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from studydb.design import blocks
 from studydb.design.freeze import deviations, frozen_design, is_frozen
 from studydb.design.items import Item, main_items
+from studydb.design.keys import key_shortfalls
 from studydb.errors import StudyError
 from studydb.operations import background
 from studydb.operations.background import Run, Work
@@ -89,13 +90,18 @@ def preview() -> ResponseReturnValue:
 def upload() -> ResponseReturnValue:
     """The items wait in the record of the work, where every worker and host can find them."""
     files = [uploaded(), *([uploaded("labels")] if request.files.get("labels") else [])]
+    pairs = [line.partition("=") for line in request.form.get("columns", "").splitlines()]
+    if odd := [ours for ours, sign, _ in pairs if ours.strip() and not sign]:
+        raise StudyError(f"Name a column as OURS=YOURS, as in item_id=stimulus, not {odd[0]!r}.")
+    columns = {ours.strip(): yours.strip() for ours, sign, yours in pairs if sign}
 
     def read(_progress: background.Progress) -> str:
         from studydb.io.items import read_items  # loads pandas, which a worker seldom needs
 
         with ExitStack() as stack:
             path, *labels = (stack.enter_context(file.saved()) for file in files)
-            return _OFFERED.dump_json(read_items(path, next(iter(labels), None))).decode()
+            items = read_items(path, next(iter(labels), None), columns)
+        return _OFFERED.dump_json(items).decode()
 
     run = start(Work.ITEM_FILE, read)
     return to_page("blocks.proposal", file=run.run_id) if run else to_page("blocks.page")
@@ -116,6 +122,7 @@ def proposal() -> str:
         shown=found.items[:ITEMS_SHOWN],
         balance=[*present, *blocks.balance(found.items)],
         frozen=frozen,
+        shortfalls=key_shortfalls(study.wording, found.items),
     )
 
 

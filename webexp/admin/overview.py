@@ -14,7 +14,6 @@ from thinkcost.webexp.admin.checklist import Checklist
 from thinkcost.webexp.current import current_study
 
 STALLED_SHOWN = 5
-_COUNTED = (Group.UNDER_WAY, Group.STALLED, Group.FLAGGED, Group.REPEATED, Group.COMMENTED)
 
 blueprint = Blueprint("overview", __name__)
 
@@ -28,7 +27,7 @@ def page() -> str:
     return render_template(
         "admin/overview.html",
         checklist=Checklist(study),
-        counts=roster.count_groups(study, *_COUNTED),
+        counts=roster.count_groups(study),
         stalled=roster.list_group(study, Group.STALLED, STALLED_SHOWN),
         simulated=simulated,
         need=places_needed(study),

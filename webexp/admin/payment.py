@@ -17,30 +17,39 @@ from thinkcost.webexp.admin.forms import (
 from thinkcost.webexp.current import current_study
 from thinkcost.webexp.prolific.client import has_token
 
-_LISTED = (*pay.OWED, *pay.UNPAYABLE)
-
 blueprint = Blueprint("payment", __name__)
 
 
 @blueprint.get("/pay")
 def page() -> str:
-    study, skip = current_study(), rows_skipped()
-    summary = pay.summary(study)
-    routes = [route for route in _LISTED if route in summary.routes]
-    route = request.args.get("route", next(iter(routes), None), type=Route)
+    study = current_study()
     return render_template(
         "admin/pay.html",
-        pay=summary,
-        routes=routes,
-        owed=pay.OWED,
-        route=route,
-        rows=pay.accounts(study, route, limit=PAGE_ROWS, skip=skip) if route in routes else [],
-        skip=skip,
-        bonuses=lists.pay_lists(study, Route.BONUS) if Route.BONUS in routes else [],
+        pay=pay.summary(study),
         recorded=lists.recorded_bonuses(study),
         listings=listings.listings(study),
         has_token=has_token(study),
     )
+
+
+@blueprint.get("/pay/participants")
+def accounts() -> str:
+    route, skip = request.args.get("route", Route.APPROVE, type=Route), rows_skipped()
+    rows = pay.accounts(current_study(), route, limit=PAGE_ROWS + 1, skip=skip)
+    return render_template(
+        "admin/accounts.html",
+        route=route,
+        is_owed=route in pay.OWED,
+        rows=rows[:PAGE_ROWS],
+        has_more=len(rows) > PAGE_ROWS,
+        skip=skip,
+    )
+
+
+@blueprint.get("/pay/bonuses")
+def bonuses() -> str:
+    found = lists.pay_lists(current_study(), Route.BONUS, limit=PAGE_ROWS)
+    return render_template("admin/bonuses.html", lists=found, most=PAGE_ROWS)
 
 
 @blueprint.get("/pay/approval-list")

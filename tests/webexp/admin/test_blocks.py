@@ -32,7 +32,7 @@ def test_only_the_opening_that_freezes_the_design_asks(make_study):
     assert "It can't be undone" in words(page)
     assert (states(study), frozen_design(study)) == (["closed", "pilot"], None)
     assert admin.get("/admin/results/frozen-design.json").status_code == 404
-    admin.submit(page, "/blocks", **{})
+    admin.submit(page, "/blocks")
     assert states(study) == ["open", "closed"]
     downloaded = admin.get("/admin/results/frozen-design.json").text
     assert downloaded == (study.folder / "frozen-design.json").read_text()
@@ -68,14 +68,16 @@ def test_an_uploaded_file_is_shown_before_it_is_added(lab, admin):
     bad = words(admin.post("/blocks/upload", file=upload(FILE.replace(",C,", ",F,"), "new.csv")))
     assert "failed (just now). new.csv" in bad
     stale = admin.post("/blocks/upload", file=upload(FILE.replace("red", "rde"), "new.csv"))
-    page = admin.post("/blocks/upload", file=upload(FILE, "新しい.csv"))
+    file = upload(FILE.replace("item_id", "my name"), "新しい.csv")
+    page = admin.post("/blocks/upload", file=file, columns="item_id = my name\r\n")
+    assert "Before it can open: Item n1 has 3 options" in words(page)
     assert "red green blue (correct answer)" in words(page)
     assert "uploaded since" in words(admin.submit(stale, "/blocks/add"))
     admin.submit(page, "/blocks/add")
     assert admin.submit(page, "/blocks/add").status_code == 400
     assert "source fresh" in words(admin.get("/admin/item?id=n1"))
     assert "Accepted: 42" in words(admin.get("/admin/item?id=n2"))
-    assert "has no key" in words(admin.post("/blocks", action="open", block=3)).lower()
+    assert "name a key for each" in words(admin.post("/blocks", action="open", block=3)).lower()
 
 
 def test_a_proposal_that_was_overtaken_is_refused(make_study):

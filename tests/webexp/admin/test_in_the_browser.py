@@ -195,6 +195,7 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         me.sees("Approved 18.")
         assert sorted(prolific.payments) == sorted(person.visit.submission for person in people)
         me.go("Pay")
+        me.go("See the bonus list")
         assert page.get_by_label("Bonus list").input_value().startswith(quitter.pid)
         me.press("I have paid these")
         me.sees("Nobody is owed anything")
@@ -279,6 +280,8 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(
             f"/person?label={finisher.label}": True,
             "/results": False,
             "/log": False,
+            "/pay/bonuses": False,
+            "/pay/participants": False,
             "/pay": False,
         }
         for path, has_markup in pages.items():

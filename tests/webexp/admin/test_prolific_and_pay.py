@@ -87,6 +87,7 @@ def test_a_bonus_list_is_recorded_once_leaves_the_folder_and_can_be_undone(live,
     page = admin.get("/admin/pay")
     approvals = admin.get(re.search(r'href="(/admin/pay/approval-list.*?)"', page.text)[1])
     assert approvals.text == f"{finisher.pid}\n"
+    page = admin.get("/admin/pay/bonuses")
     bonuses = admin.post("/pay/bonus-list", **form_of(page, "/pay/paid"))
     assert bonuses.text == f"{quitter.pid},1.20\n"
 
@@ -102,7 +103,8 @@ def test_a_bonus_list_is_recorded_once_leaves_the_folder_and_can_be_undone(live,
 
 
 def test_a_submission_that_nears_automatic_approval_is_warned_of(live, admin):
-    live.recruit().answer_half().submit("NOCODE")
+    unfinished = live.recruit().answer_half().submit("NOCODE")
     admin.post("/prolific/sync")
     for page in ("", "launch", "prolific", "pay"):
         assert "approves the first by itself on" in words(admin.get(f"/admin/{page}"))
+    assert unfinished.pid in admin.get("/admin/pay/participants?route=review").text

@@ -9,6 +9,7 @@ import click
 
 from studydb.phrases import harmless
 from thinkcost.cli import EXISTING_FILE, main, open_study
+from thinkcost.cli.commands.imports import column_option
 
 if TYPE_CHECKING:
     from studydb.study import Study
@@ -80,8 +81,11 @@ def close_blocks(numbers: tuple[int, ...], every: bool) -> None:
 @blocks.command("add")
 @click.argument("file", required=False, type=EXISTING_FILE)
 @click.option("--labels", type=EXISTING_FILE, help="ART's labels file, for its JSON Lines.")
+@column_option
 @click.option("--dry-run", is_flag=True, help="Show the items and their balance, and add nothing.")
-def add_block(file: Path | None, labels: Path | None, dry_run: bool) -> None:
+def add_block(
+    file: Path | None, labels: Path | None, columns: dict[str, str], dry_run: bool
+) -> None:
     """Add a closed block: drawn from the unused items, or taken from FILE.
 
     A FILE that names its blocks, or is no longer than a block, is used as it is.
@@ -89,13 +93,13 @@ def add_block(file: Path | None, labels: Path | None, dry_run: bool) -> None:
     """
     from studydb.design.blocks import add_blocks, balance, propose_blocks
 
-    if labels and not file:
-        raise click.UsageError("--labels needs FILE.")
+    if (labels or columns) and not file:
+        raise click.UsageError("--labels and --column need FILE.")
     study, offered = open_study(), None
     if file:
         from studydb.io.items import read_items
 
-        offered = read_items(file, labels)
+        offered = read_items(file, labels, columns)
     items = propose_blocks(study, offered).items if dry_run else add_blocks(study, offered)
     for item in items if dry_run else ():
         click.echo(harmless(f"{item.item_id}  {item.answer}  {''.join(item.context[:1])}"))
