@@ -35,7 +35,7 @@ from studydb.participants import state
 from studydb.payments import listings
 from studydb.study import Study
 from tests.support.participant import Participant, prolific_link
-from tests.support.server import serving
+from tests.support.server import free_port, serving
 from tests.support.studies import configure, new_study
 from thinkcost.webexp.app import create_app
 
@@ -109,15 +109,16 @@ def store_participants(study: Study, count: int) -> None:
 @contextmanager
 def site(folder: Path, count: int) -> Iterator[Site]:
     with new_study(folder) as study:
-        server = {"arrivals_per_minute": 10**4, "public_url": "https://localhost:9"}
+        port = free_port()
+        server = {"arrivals_per_minute": 10**4, "public_url": f"http://127.0.0.1:{port}"}
         configure(study, design={"people_per_block": 10**4}, server=server)
         open_blocks(study, [1, 2, 3, 4])
         store_participants(study, count)
         with (
-            serving(folder) as served,
+            serving(folder, port=port) as served,
             httpx.Client(base_url=f"{served.url}/admin/", trust_env=False, timeout=60) as admin,
         ):
-            made = Site(study, served.port, admin)
+            made = Site(study, port, admin)
             made.post("sign-in", password=password.renew(study))
             admin.get("")
             while made.is_running(background.Work.RESPONSE_TIMES):

@@ -196,6 +196,7 @@ def _choose(study: Study, offered: Sequence[Item], stored: dict[str, Item]) -> l
         chosen = draw_blocks([*used, *pool], design, study.settings.seed, blocks=1)
 
     by_id, by_words = {i.item_id: i for i in used}, {i.lines: i for i in used if i.has_text}
+    has_options = {bool(item.options) for item in by_words.values()}
     for item in chosen:
         if twin := by_id.get(item.item_id) or by_words.get(item.lines):
             raise StudyError(
@@ -204,6 +205,11 @@ def _choose(study: Study, offered: Sequence[Item], stored: dict[str, Item]) -> l
             )
         if not item.has_text and by_words:
             raise StudyError(f"Item `{item.item_id}` has no text, unlike the study's others.")
+        if item.has_text and by_words and bool(item.options) not in has_options:
+            raise StudyError(
+                f"Item `{item.item_id}` is not answered as the study's others are. "
+                "A study's answers are all chosen or all typed."
+            )
         if (item.block or 0) < first:
             raise StudyError(
                 f"Item `{item.item_id}` names block {item.block}, but the next one is {first}."

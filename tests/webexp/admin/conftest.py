@@ -2,9 +2,12 @@ from functools import partial
 
 import pytest
 from click import ClickException
+from flask import Flask
+from jinja2 import FileSystemBytecodeCache
 
 from studydb.errors import StudyError
-from studydb.operations import background, outputs, password
+from studydb.operations import background, outputs, password, preflight
+from studydb.operations.preflight import Finding, Level
 from tests.webexp.admin.lab import Dashboard, settle
 from tests.webexp.prolific.conftest import _no_waiting, lab, live, make_lab, prolific  # noqa: F401
 from thinkcost.cli import main
@@ -25,6 +28,17 @@ def _commands_in_this_process(monkeypatch):
         monkeypatch.setattr(module, "run_command", run_command)
     yield
     settle()
+
+
+@pytest.fixture(autouse=True)
+def _no_visit_to_the_made_up_address(monkeypatch):
+    monkeypatch.setattr(preflight, "address", lambda _: Finding(Level.OK, "It answers."))
+
+
+@pytest.fixture(autouse=True)
+def _templates_compiled_once(monkeypatch, tmp_path_factory):
+    cache = FileSystemBytecodeCache(str(tmp_path_factory.getbasetemp()))
+    monkeypatch.setattr(Flask, "jinja_options", {"bytecode_cache": cache})
 
 
 @pytest.fixture

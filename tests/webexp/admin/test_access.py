@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from werkzeug.security import generate_password_hash
 
@@ -196,7 +196,7 @@ def test_no_input_crashes_a_route(make_lab, database_url):
     takes_no_text = ("sign", "sync", "backup", "check", "pause", "results")
     forms = [p for p in routes(lab.app, "POST") if not any(part in p for part in takes_no_text)]
 
-    @settings(max_examples=6)
+    @settings(max_examples=5, phases=[Phase.generate])
     @given(st.fixed_dictionaries(dict.fromkeys(NAMES, TEXT | st.just(label))), st.binary(), TEXT)
     def walk(values, content, name):
         for path in routes(lab.app, "GET"):

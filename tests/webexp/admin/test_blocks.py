@@ -12,7 +12,7 @@ from thinkcost.webexp.app import create_app
 
 FILE = """item_id,context,option_a,option_b,option_c,answer,source
 n1,Pick one.,red,green,blue,C,fresh
-n2,Six times seven?,,,,42,fresh
+n2,Pick again.,up,down,,A,fresh
 """
 
 
@@ -76,7 +76,8 @@ def test_an_uploaded_file_is_shown_before_it_is_added(lab, admin):
     admin.submit(page, "/blocks/add")
     assert admin.submit(page, "/blocks/add").status_code == 400
     assert "source fresh" in words(admin.get("/admin/item?id=n1"))
-    assert "Accepted: 42" in words(admin.get("/admin/item?id=n2"))
+    typed = upload("item_id,context,answer\nt1,Six times seven?,42\n", "typed.csv")
+    assert "all chosen or all typed" in words(admin.post("/blocks/upload", file=typed))
     assert "name a key for each" in words(admin.post("/blocks", action="open", block=3)).lower()
 
 

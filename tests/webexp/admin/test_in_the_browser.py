@@ -229,8 +229,9 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(
         for item in filler_items(8)
     ]
     study = make_study(items, blocks=2, block_size=2)
-    configure(study, server={"public_url": "https://localhost:9"}, prolific={"title": MARKUP})
-    configure(study, task={"question": MARKUP})
+    port = free_port()
+    configure(study, server={"public_url": f"http://127.0.0.1:{port}"})
+    configure(study, prolific={"title": MARKUP}, task={"question": MARKUP})
     (study.folder / "debrief.md").write_text(MARKUP.replace("*", r"\*"))
     open_blocks(study, [1, 2])
     lab = Lab(study, cli, prolific).launch(9)
@@ -260,7 +261,7 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(
         found = Axe().run(page)
         assert found.violations_count == 0, (where, found.generate_report())
 
-    with serving(study.folder, "--workers", "1") as server:
+    with serving(study.folder, "--workers", "1", port=port) as server:
         page.goto(f"{server.url}/admin")
         audit()
         me = Experimenter(page, server.url, password.renew(study))
