@@ -9,6 +9,7 @@ from studydb.db import meta
 from studydb.design import freeze, looks
 from studydb.models.traces import read_traces
 from studydb.participants import erasures
+from studydb.participants.submissions import unchecked_participants
 from studydb.settings.analysis import Variant
 from studydb.settings.design import Wording
 from studydb.study import Study
@@ -45,6 +46,7 @@ def read_provenance(
 ) -> Provenance:
     frozen = freeze.frozen_design(study)
     deviations = freeze.deviations(study)
+    unchecked = unchecked_participants(study)
     shown = shown_samples(data)["sample_id"].tolist()
     most = min(LONGEST_TRACE, max(ALL_TRACES // max(len(shown), 1), 40))
     with study.read() as db:
@@ -60,6 +62,7 @@ def read_provenance(
             deviations=deviations,
             erased=erasures.erased_count(db),
             looks=looks.count_looks(db),
+            unchecked=unchecked,
             items_in_study=items_in_study,
             traces={
                 t.sample_id: t.trace or t.answer_text for t in read_traces(db, shown, most=most)
@@ -78,6 +81,7 @@ def read_several(studies: Mapping[str, Study]) -> Provenance:
             f"{n}: {one}" for n, study in studies.items() for one in freeze.deviations(study)
         ],
         looks=count,
+        unchecked=sum(map(unchecked_participants, studies.values())),
     )
 
 

@@ -51,12 +51,13 @@ def available(evidence: Evidence) -> list[str]:
     return [name for name, plot in FIGURES.items() if plot.subjects(evidence)]
 
 
+@styled()
 def whole(evidence: Evidence, name: str, width: Width) -> Sheet:
     return _sheet(evidence, name, width, FIGURES[name].subjects(evidence))
 
 
 def in_parts(evidence: Evidence, name: str, width: Width) -> list[Sheet]:
-    """As few sheets as fit a page each."""
+    """As few sheets as fit a page each. Call it inside `styled`."""
     subjects, count = FIGURES[name].subjects(evidence), 1
     while True:
         size = ceil(len(subjects) / count)
@@ -69,7 +70,6 @@ def in_parts(evidence: Evidence, name: str, width: Width) -> list[Sheet]:
 
 
 def _sheet(evidence: Evidence, name: str, width: Width, subjects: Sequence[Any]) -> Sheet:
-    with styled():
-        sheet = Sheet(width, evidence.stamps)
-        FIGURES[name].draw(sheet, evidence, subjects)
-        return sheet.finish()
+    sheet = Sheet(width, evidence.stamps)
+    FIGURES[name].draw(sheet, evidence, subjects)
+    return sheet.finish()

@@ -1,4 +1,4 @@
-"""Figures as files, and as markup for the page."""
+"""Figures as files, and as markup for the page. All of it is for use inside `styled`."""
 
 import io
 import re
@@ -15,6 +15,7 @@ from thinkcost.analysis.figures.sheet import Sheet
 from thinkcost.analysis.figures.style import FONT, styled
 
 
+@styled()
 def write(evidence: Evidence, folder: Path) -> dict[str, list[str]]:
     """Save NAME.svg, NAME.pdf and NAME-column.pdf, and return the markup of each figure's parts.
 
@@ -44,7 +45,7 @@ def write_svg(sheet: Sheet, stem: Path) -> str:
 
 def write_pdfs(sheets: Mapping[Path, Sheet]) -> None:
     texts = [text for sheet in sheets.values() for text in sheet.texts]
-    with styled(), _font_of(text.get_text() for text in texts) as font:
+    with _font_of(text.get_text() for text in texts) as font:
         for text in texts:
             text.get_fontproperties().set_file(font)
         for stem, sheet in sheets.items():
@@ -68,8 +69,7 @@ def _font_of(texts: Iterable[str]) -> Iterator[Path]:
 
 def as_svg(sheet: Sheet) -> str:
     svg = io.StringIO()
-    with styled():
-        sheet.figure.savefig(svg, format="svg", metadata={"Date": None})
+    sheet.figure.savefig(svg, format="svg", metadata={"Date": None})
     return svg.getvalue()
 
 

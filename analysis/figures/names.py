@@ -7,7 +7,8 @@ from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures.style import spell
 from thinkcost.analysis.labels import shortened
 
-LONGEST = 38  # characters: two lines beside a plot
+# In characters: two lines beside a plot, or one where a page holds no two for each model.
+TWO_LINES, ONE_LINE, MANY_MODELS = 38, 28, 18
 ALIGNMENT = "Alignment (r of thinking tokens with response time)"
 
 
@@ -17,7 +18,8 @@ class Names:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         everything = [name for arm in evidence.data.arms for name in arm.key]
-        short = shortened([*everything, *evidence.data.groups], LONGEST, spell)
+        most = ONE_LINE if len(evidence.data.headline) > MANY_MODELS else TWO_LINES
+        short = shortened([*everything, *evidence.data.groups], most, spell)
         self.short: Callable[[str], str] = lambda name: short.get(name, name)
 
     def __call__(self, model: str, condition: str = GREEDY) -> str:

@@ -129,7 +129,7 @@ class Sheet:
     ) -> tuple[Axes, list[float]]:
         """A dot plot's frame, and the y of each line but the headings. A unit of y is a point."""
         indent = INDENT * any(line.heading for line in lines)
-        most = self.width * (0.42 if self.narrow else 0.33) - indent
+        most = self.width * (0.42 if self.narrow else 0.38) - indent
         names = [_wrap(line.label, self.width - GAP if line.heading else most) for line in lines]
         plain = [name for name, line in zip(names, lines, strict=True) if not line.heading]
         left = EDGE + indent + max(map(measure, chain(*plain))) + GAP

@@ -101,7 +101,7 @@ _DRAWING: dict[Any, Any] = {
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw inside this. A user's own matplotlibrc changes nothing."""
-    with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_DRAWING, **_FILES}):
+    with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_DRAWING}):
         yield
 
 

@@ -26,7 +26,9 @@ _GREEK = (
 )
 _GREEK += " sigma tau upsilon phi chi psi omega"
 _SIGNS = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"\\{sign}" for sign in "&%#_"},
+    # As text, these would need a font that a small TeX has only as bitmaps.
+    **{sign: f"$\\{sign}$" for sign in "${}"},
     # A row that began with [ or * would extend the \\ before it.
     **{sign: f"{{{sign}}}" for sign in "[]*`"},
     **{sign: f"${sign}$" for sign in "<>|"},
@@ -35,13 +37,12 @@ _SIGNS = {
     **{"−": "$-$", "–": r"\textendash{}", "→": r"$\to$", "†": r"$\dagger$"},
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
-_WIDTHS = {
-    sign: width
-    for signs, width in {
-        "iljI.,:;!'`[]|": 0.3, " -frt()": 0.4, "m%W@M→~<>=+−#&": 0.9, "w": 0.73, "W": 1.04,
-    }.items()
-    for sign in signs
+_EMS = {
+    0.28: "il.,'`[]|", 0.34: " \N{NO-BREAK SPACE}-fj", 0.4: "rst()I:;!",
+    0.45: "cez", 0.5: "ago0123456789/–†", 0.56: "bdhknpquvxyJS",
+    0.73: "wBCEFLPTZ", 0.85: "m%", 1.04: "MW→",
 }  # fmt: skip
+_WIDTHS = {sign: EM * ems for ems, signs in _EMS.items() for sign in signs}
 
 
 @cache
@@ -72,9 +73,7 @@ def escape(text: str) -> str:
 @lru_cache(4096)
 def measure(text: str) -> float:
     """At least its width in points."""
-    return EM * sum(
-        _WIDTHS.get(c) or (0.5 if c.isdigit() else 0.8 if c.isupper() else 0.56) for c in text
-    )
+    return sum(_WIDTHS.get(character, 0.8 * EM) for character in text)
 
 
 @dataclass(frozen=True)
@@ -132,13 +131,15 @@ def _parts(names: list[Column], numbers: list[Column], width: float) -> list[lis
         return sum(column.least + COLUMN_GAP for column in part) <= room
 
     parts: list[list[Column]] = []
-    for group, members in groupby(numbers, lambda column: column.group):
+    for _, members in groupby(numbers, lambda column: column.group):
         together = list(members)
-        for run in [together] if group and fits(together) else [[one] for one in together]:
-            if parts and fits(parts[-1] + run):
-                parts[-1] += run
-            else:
-                parts.append(run)
+        # Counts alone are not worth a tabular, so the first method goes on beside them.
+        if not parts or (parts[-1][-1].group and not fits(parts[-1] + together)):
+            parts.append([])
+        for column in together:
+            if parts[-1] and not fits([*parts[-1], column]):
+                parts.append([])
+            parts[-1].append(column)
     return parts
 
 
@@ -152,6 +153,8 @@ class _Tabular:
             for c, w in zip(columns, widths, strict=True)
         )
         self.rows = list(zip(*cells, strict=True))
+        lines = [max(map(len, row)) for row in self.rows]
+        self.heights = [count + 0.25 * (count > 1) for count in lines]
         self.groups = []
         for group, members in groupby(
             zip(columns, widths, strict=True), lambda pair: pair[0].group
@@ -177,7 +180,9 @@ class _Tabular:
                 rules += [rf"\cmidrule(l){{{first}-{first + size - 1}}}"] * any(heading)
                 first += size
             lines += [" & ".join(spans) + r" \\", " ".join(rules)]
-        lines += [line(self.headers, "b"), r"\midrule", *(line(self.rows[n], "t") for n in rows)]
+        lines += [line(self.headers, "b"), r"\midrule"]
+        for n in rows:
+            lines.append(line(self.rows[n], "t") + r" \addlinespace[2pt]" * (self.heights[n] > 1))
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 
@@ -201,14 +206,13 @@ def _widths(columns: list[Column], width: float) -> list[float]:
 def _floats(tabulars: list[_Tabular], count: int) -> Iterator[list[str]]:
     """The tabulars of each float, in order, cut wherever a page is full."""
     blocks: list[str] = []
-    used = 0
+    used: float = 0
     for tabular in tabulars:
-        heights = [max(map(len, row)) for row in tabular.rows]
-        if blocks and used + tabular.head_lines + sum(heights) > LINES_A_FLOAT:
+        if blocks and used + tabular.head_lines + sum(tabular.heights) > LINES_A_FLOAT:
             yield blocks
             blocks, used = [], 0
         start, used = 0, used + tabular.head_lines
-        for n, height in enumerate(heights):
+        for n, height in enumerate(tabular.heights):
             if used + height > LINES_A_FLOAT and n > start:
                 yield [*blocks, tabular.text(range(start, n))]
                 blocks, start, used = [], n, tabular.head_lines

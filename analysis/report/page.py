@@ -16,6 +16,7 @@ from studydb.resources import resource
 from thinkcost.analysis import figures, phrasing
 from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence
 from thinkcost.analysis.figures import files as figure_files
+from thinkcost.analysis.figures.style import styled
 from thinkcost.analysis.report import explorer, files, sentences, views
 from thinkcost.analysis.report.sentences import caveats, methods, opening
 from thinkcost.analysis.stats import resampling
@@ -61,7 +62,8 @@ def for_notebook(evidence: Evidence) -> str:
     """The report's first screen."""
     name = "groups" if evidence.data.combined else "alignment"
     sheets = [figures.whole(evidence, name, "full")] if name in figures.available(evidence) else []
-    images = [b64encode(figure_files.as_svg(sheet).encode()).decode() for sheet in sheets]
+    with styled():
+        images = [b64encode(figure_files.as_svg(sheet).encode()).decode() for sheet in sheets]
     return _render("notebook.html", evidence, figure=images)
 
 

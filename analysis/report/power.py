@@ -20,9 +20,8 @@ def write(table: pd.DataFrame, folder: Path) -> None:
     with styled():
         sheet = Sheet("full", ["SIMULATED DATA"])
         curves.power(sheet, table)
-        sheet.finish()
-    files.write_svg(sheet, folder / "power")
-    files.write_pdfs({folder / "power": sheet})
+        files.write_svg(sheet.finish(), folder / "power")
+        files.write_pdfs({folder / "power": sheet})
 
 
 def views(table: pd.DataFrame) -> list[View]:

@@ -101,7 +101,7 @@ def test_names_stay_distinct_and_stay_text(results, report):
     assert all(name in words for name in ("R1-β", "R1-α", "MoXing-Jia", "модель"))
     latex = (report / "tables/alignment.tex").read_text(encoding="utf-8")
     assert r"R1-$\beta$" in latex
-    assert r"=\$$\backslash$bad\_" in latex
+    assert r"=$\$$$\backslash$bad\_" in latex
     assert f"'{ODD[-1]}" in (report / "tables/alignment.csv").read_text(encoding="utf-8")
 
 

@@ -140,15 +140,14 @@ def test_no_sentence_contradicts_its_tables(evidence):
     pairs = evidence.tables["comparisons"].query("method == 'robust' and kind == 'models'")
     for high, lows in re.findall(rf"({NAME}) aligns more than (.*?)\.(?: |$)", text["pairs"]):
         for low in re.findall(NAME, lows):
-            (row,) = pairs.query(
-                "model_a in [@high, @low] and model_b in [@high, @low]"
-            ).itertuples()
+            (row,) = pairs[pairs[["model_a", "model_b"]].isin([high, low]).all(axis=1)].itertuples()
             assert row.p_holm < 0.05
             assert (row.difference > 0) == (row.model_a == high)
 
 
 def test_the_figure_marks_the_models_that_the_opening_names():
-    evidence = evidence_of(*simulated([0.6, 0.5, 0.0, 0.0]))
+    trials, samples, items = simulated([0.6, 0.5, 0.0, 0.0])
+    evidence = evidence_of(trials, samples.query("condition == 'greedy'"), items)
     assert said(evidence)["headline"].startswith(
         ("sim-a and sim-b thought", "sim-b and sim-a thought")
     )
@@ -195,7 +194,9 @@ def test_groups_that_differ_are_told_apart_from_those_that_do_not():
 
 def test_a_remnant_gets_no_verdict_until_the_loss_is_accepted():
     trials, samples, items = simulated([0.7])
-    slow = trials.assign(rt_ms=10 * trials["rt_ms"]).drop(columns="participant_id")
+    slow = trials.assign(rt_ms=trials["rt_ms"].mask(trials["item_id"] > "i0070", 500_000)).drop(
+        columns="participant_id"
+    )
     text = said(evidence_of(slow, samples, items))
     assert text["headline"].startswith("No verdict")
     assert "`exclusions.max_rt_ms` (now 120,000)" in text["opening"]

@@ -1,5 +1,7 @@
 """`thinkcost analyze` and `thinkcost compare`."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,14 @@ from typing import Any
 import click
 
 from thinkcost.cli import main, open_study, study_folder
+
+
+def _collect_seldom() -> None:
+    """Imports and figures make many objects that all live on, so looking for garbage is waste."""
+    usual = gc.get_threshold()
+    click.get_current_context().call_on_close(lambda: gc.set_threshold(*usual))
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _selection_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -49,6 +59,7 @@ def analyze(
     variant: str | None, by: str | None, covariates: tuple[str, ...], **selection: Any
 ) -> None:
     """Write report/: one self-contained page, with its tables and figures as files."""
+    _collect_seldom()
     from thinkcost import analysis
 
     study = open_study()
@@ -74,6 +85,7 @@ def analyze(
 @_selection_options
 def compare(folders: tuple[Path, ...], out: Path, **selection: Any) -> None:
     """Write one report on several studies: alignment within each, and across them."""
+    _collect_seldom()
     from studydb.study import Study
     from thinkcost import analysis
 
