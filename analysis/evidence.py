@@ -1,5 +1,6 @@
 """A dataset with its tables: what figures, sentences and the report are made from."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.tables import Tables
 
 Key = tuple[str, str]  # a model and a condition
+UNNAMED = "imported"  # the condition of samples whose file named none
 REWORDED = "†"
 REWORDED_NOTE = f"{REWORDED} Not the wording that participants read."
 
@@ -30,6 +32,7 @@ class Evidence:
         self.data, self.provenance = data, provenance
         self.simulated = data.frames.simulated
         self.reworded = {arm.key for arm in data.arms if arm.instructions}
+        self._of_one_arm = {m for m, n in Counter(arm.model for arm in data.arms).items() if n == 1}
         self.tables = {name: self._marked(table) for name, table in tables.items()}
         self._rows: dict[str, list[Row]] = {}
 
@@ -91,9 +94,10 @@ class Evidence:
         return sorted(set(real)) if self.simulated else []
 
     def label(self, model: str, condition: str = GREEDY, short: Callable[[str], str] = str) -> str:
+        plain = condition in (GREEDY, "") or (condition == UNNAMED and model in self._of_one_arm)
         return (
             short(model)
-            + ("" if condition in (GREEDY, "") else f" ({short(condition)})")
+            + ("" if plain else f" ({short(condition)})")
             + REWORDED * ((model, condition) in self.reworded)
             + " [real model]" * (model in self.real_models)
         )

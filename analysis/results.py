@@ -56,6 +56,13 @@ class Results:
         -------
         matplotlib.figure.Figure
             A new one, which pyplot knows nothing of. `savefig` writes it.
+
+        Examples
+        --------
+        >>> with thinkcost.open("my-study") as study:
+        ...     results = study.analyze()
+        >>> figure = results.figure("alignment", width="column")
+        >>> figure.savefig("alignment.pdf")
         """
         from thinkcost.analysis import figures
         from thinkcost.analysis.figures.style import WIDTHS
@@ -80,6 +87,13 @@ class Results:
         -------
         pathlib.Path
             That of `index.html`.
+
+        Examples
+        --------
+        >>> with thinkcost.open("my-study") as study:
+        ...     results = study.analyze()
+        >>> results.write("report").name
+        'index.html'
         """
         from thinkcost.analysis.report import page
 

@@ -47,6 +47,11 @@ FIGURES = {
 }
 
 
+def first(evidence: Evidence) -> str:
+    """The figure of the first screen."""
+    return "groups" if evidence.data.combined else "alignment"
+
+
 def available(evidence: Evidence) -> list[str]:
     return [name for name, plot in FIGURES.items() if plot.subjects(evidence)]
 

@@ -31,7 +31,7 @@ def write(evidence: Evidence, folder: Path) -> dict[str, list[str]]:
                 sheets[path] = sheet
                 if width == "full":
                     markup.setdefault(name, []).append(_inline(write_svg(sheet, path)))
-                elif name == "alignment":  # for a phone's first screen
+                elif name == figures.first(evidence):  # for a phone's first screen
                     markup.setdefault(stem, []).append(_inline(as_svg(sheet)))
     write_pdfs(sheets)
     return markup

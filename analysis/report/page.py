@@ -22,6 +22,8 @@ from thinkcost.analysis.report.sentences import caveats, methods, opening
 from thinkcost.analysis.stats import resampling
 from thinkcost.analysis.tables import descriptives
 
+_SHORT_NAME = re.compile(r"(?<![\w-])\w{1,9}(?:-\w{1,9}){1,2}(?![\w-])")
+
 
 def write(evidence: Evidence, folder: Path) -> Path:
     """Returns the path of the page."""
@@ -60,7 +62,7 @@ def write(evidence: Evidence, folder: Path) -> Path:
 
 def for_notebook(evidence: Evidence) -> str:
     """The report's first screen."""
-    name = "groups" if evidence.data.combined else "alignment"
+    name = figures.first(evidence)
     sheets = [figures.whole(evidence, name, "full")] if name in figures.available(evidence) else []
     with styled():
         images = [b64encode(figure_files.as_svg(sheet).encode()).decode() for sheet in sheets]
@@ -96,7 +98,5 @@ def _render(template: str, evidence: Evidence, **more: object) -> str:
 
 def _sentence(text: str) -> Markup:
     """A setting or command between backticks is shown as code, and a short name is not broken."""
-    html = re.sub(
-        r"(?<![\w-])\w{1,9}(?:-\w{1,9}){1,2}(?![\w-])", r"<span>\g<0></span>", escape(text)
-    )
+    html = _SHORT_NAME.sub(r"<span>\g<0></span>", str(escape(text)))
     return Markup(re.sub(r"`([\w. ]+)`", r"<code>\1</code>", html))

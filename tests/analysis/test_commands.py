@@ -8,9 +8,11 @@ import pytest
 from studydb import frames
 from studydb.db import meta
 from studydb.design.items import main_items, mend_item
+from tests.analysis.report.support import page_text
 from tests.analysis.support import computed, read, rows_for, store, table_bytes
-from tests.support.studies import configure
+from tests.support.studies import configure, filler_items
 from thinkcost.analysis import analyze, figures
+from thinkcost.analysis.figures import files as figure_files
 
 
 @pytest.fixture
@@ -47,7 +49,7 @@ def test_a_failure_leaves_the_old_report_whole(study, cli, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(figures, "write", full_disk)
+    monkeypatch.setattr(figure_files, "write", full_disk)
     store(study, *rows_for(study))
     assert "No space" in cli("-C", study.folder, "analyze", fails=True).output
     assert (sorted(study.folder.rglob("*")), table_bytes(study.folder / "report")) == before
@@ -83,9 +85,28 @@ def test_a_variant_is_written_beside_the_report_with_what_changed(study, cli):
     for side, written in (("main", study.folder / "report"), ("variant", folder)):
         ours = read(written, "alignment").query("model == 'm1' and method == 'robust'")
         assert row[f"r_{side}"] == ours.r.item()
-    page = (folder / "index.html").read_text(encoding="utf-8")
+    page = page_text(folder / "index.html")
     assert "Variant “strict”" in page
-    assert "Slower than 60 s" in page
+    assert "trials under 500 ms or over 60 s" in page
+    assert "It sets max_rt_ms to 60,000; keeps only model m1; keeps only block 1." in page
+    assert "It covers 12 of the study's 24 items" in page
+    latex = (folder / "tables/alignment.tex").read_text(encoding="utf-8")
+    assert "\\label{tab:strict-alignment}" in latex
+    assert "Variant ``strict''" in latex
+    assert set(read(folder, "alignment").variant) == {"strict"}
+
+
+def test_a_variant_tells_first_of_a_changed_verdict(study, cli):
+    trials, samples = rows_for(study)
+    late = trials.item_id[trials.participant_id == "p2-0"]
+    turned = (samples.model == "m2") & samples.item_id.isin(late)
+    samples.loc[turned, "thinking_tokens"] = 160_000 // samples.thinking_tokens
+    store(study, trials, samples)
+    configure(study, variants={"early": {"blocks": [1]}})
+    lines = cli("-C", study.folder, "analyze", "--variant", "early").output.splitlines()
+    headline = next(n for n, line in enumerate(lines) if line.startswith("Variant “early”: "))
+    changed = "This variant changes the verdict for m2 (from not significant to significant)."
+    assert lines[headline + 1] == changed
 
 
 @pytest.mark.parametrize(
@@ -154,8 +175,8 @@ def test_a_variants_blocks_may_lack_a_model(study, cli):
     second = samples.item_id.isin(trials.item_id[trials.participant_id == "p2-0"])
     store(study, trials, samples[~second | (samples.model == "m1")])
     configure(study, variants={"late": {"blocks": [2]}})
-    results = analyze(study, variant="late").evidence
-    assert results.data.frames.versions[["model", "samples"]].to_numpy().tolist() == [["m1", 12]]
+    models = analyze(study, variant="late").tables["models"]
+    assert models[["model", "n_samples"]].to_numpy().tolist() == [["m1", 12]]
 
 
 def test_simulate_plants_the_chosen_effects(make_study, cli):
@@ -206,3 +227,37 @@ def test_power_needs_no_study_and_writes_a_table_and_a_plot(cli, tmp_path):
     assert table.ceiling[80, 30] > table.ceiling[80, 2]
     assert table.ci_width[80, 30] < table.ci_width[10, 30]
     assert (tmp_path / "power/power.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_by_and_covariate_apply_to_one_report(make_study, cli):
+    items = [
+        replace(item, block=1, attributes={"set": ("old", "new")[n % 2], "rarity": n * 7.0 % 5})
+        for n, item in enumerate(filler_items(30))
+    ]
+    study = make_study(items)
+    store(study, *rows_for(study))
+    output = cli("-C", study.folder, "analyze", "--by", "set", "--covariate", "rarity").output
+    assert "Alignment by set" in output
+    assert set(read(study.folder / "report", "groups").group) == {"old", "new"}
+    assert "log prompt length and rarity" in page_text(study.folder / "report/index.html")
+    assert "`colour`" in cli("-C", study.folder, "analyze", "--by", "colour", fails=True).output
+
+
+def test_compare_sets_studies_side_by_side(make_study, cli, tmp_path):
+    studies = [make_study(blocks=1, block_size=size) for size in (20, 25)]
+    for seed, study in enumerate(studies):
+        store(study, *rows_for(study, seed=seed))
+    output = cli("-C", tmp_path, "compare", "study1", "study2").output
+    assert "In both studies, at least one model thought longer" in output
+    groups = read(tmp_path / "comparison", "groups").set_index(["group", "model", "method"]).r
+    for study in studies:
+        own = analyze(study).tables["alignment"].set_index(["model", "method"]).r
+        assert groups[study.folder.name].to_dict() == pytest.approx(own.to_dict())
+    assert "We compared study1 (20 items) and study2" in page_text(tmp_path / "comparison/index.html")
+    twice = cli("-C", tmp_path, "compare", "study1", "study1", fails=True).output
+    assert "at least two studies" in twice
+
+    store(studies[1], samples=rows_for(studies[1], models=["m1"])[1].assign(version="abc123"))
+    compare = ("-C", tmp_path, "compare", "study1", "study2")
+    assert "In study2: Samples of different versions" in cli(*compare, fails=True).output
+    cli(*compare, "--use-version", "abc")

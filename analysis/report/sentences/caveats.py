@@ -27,8 +27,8 @@ def losses(evidence: Evidence) -> list[str]:
         ]
         change = f"change {listed(list(dict.fromkeys(settings)))}, or " if settings else ""
         sentences.append(
-            f"What is left may differ from what was lost, so it gets no verdict. For one, {change}"
-            "accept the loss by raising `analysis.max_excluded_share`."
+            f"What is left may differ from what was lost, so it gets no verdict. To get one, "
+            f"{change}accept the loss by raising `analysis.max_excluded_share`."
         )
     return sentences
 

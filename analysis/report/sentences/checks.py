@@ -63,10 +63,15 @@ def sensitivity(evidence: Evidence) -> list[str]:
     if not rows:
         return []
     most = max(rows, key=lambda row: abs(row.r - main[row.key]))
-    return [
+    sentences = [
         f"The largest change is for {evidence.label(*most.key)} under “{CHECKS[most.check]}”, "
         f"from {decimal(main[most.key])} to {words.r(most)}."
     ]
+    found = [row.key for row in evidence.headline if row.verdict in SIGNIFICANT]
+    crossing = {row.key for row in rows if row.ci_low < 0 < row.ci_high}
+    if frail := [evidence.label(*key) for key in found if key in crossing]:
+        return [*sentences, f"Under some choice the interval includes zero for {listed(frail)}."]
+    return sentences + ["No significant alignment comes to include zero."] * bool(found)
 
 
 def pairs(evidence: Evidence) -> list[str]:

@@ -47,9 +47,14 @@ def in_brief(evidence: Evidence) -> list[str]:
         return []
     found = len({row.group for row in rows if row.verdict == "positive"})
     whose = "alignment is" if len({row.key for row in rows}) == 1 else "some model's alignment is"
+    tests, differ = _judged(evidence, "group_differences"), ""
+    if names := [evidence.label(*row.key) for row in tests if row.differs]:
+        differ = f" They differ significantly for {listed(names)}."
+    elif tests:
+        differ = " They do not differ significantly."
     return [
         f"Those figures pool all items. Taken by {evidence.data.by}, {whose} significant within "
-        f"{found or 'none'} of the {total} groups."
+        f"{found or 'none'} of the {total} groups.{differ}"
     ]
 
 

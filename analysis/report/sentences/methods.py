@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from studydb.participants.exclusions import PARTICIPANT_RULES, TRIAL_RULES
 from studydb.participants.record import Kind as Origin
 from studydb.phrases import counted
 from thinkcost.analysis import attributes
@@ -24,6 +25,10 @@ RUN = {
     Kind.THINKING_OFF: "We switched thinking off for {}.",
     Kind.BUDGET: "We closed the trace of {}, and then had the model answer.",
     Kind.OTHER: "We also ran {}.",
+}
+IMPORTED = {
+    Kind.GREEDY: "The samples of {} were imported, and taken to be greedy.",
+    Kind.OTHER: "The samples of {} were imported, with no record of how they were decoded.",
 }
 COUNTED = {
     "ids": "from token ids",
@@ -158,7 +163,12 @@ def _participants(evidence: Evidence) -> list[str]:
         sentences.append(f"Trials of an item's older version ({whole(old)}) were {fate}.")
     left = [counted(data.n_people, "participant")] * bool(len(data.people))
     left += [counted(len(data.kept), unit[:-1]), counted(data.answered.sum(), "item")]
-    return [*sentences, f"Nobody was excluded for low accuracy. In all, {listed(left)} were left."]
+    if set(data.trials["excluded"]) - {"", "old_version", *PARTICIPANT_RULES, *TRIAL_RULES}:
+        sentences.append("The exclusions that the imported data marked were kept.")
+    return [
+        *sentences,
+        f"No rule of ours looks at accuracy on the items. In all, {listed(left)} were left.",
+    ]
 
 
 def _procedure(evidence: Evidence) -> str:
@@ -181,12 +191,16 @@ def _models(evidence: Evidence) -> list[str]:
     sentences = [f"The same items have {counted(len(samples), 'sample')} from {models}."]
     versions = data.frames.versions
     imported = set(versions["model"][versions["source"] == "imported"])
-    assumed = [a for a in data.greedy if a.model in imported and a.temperature is None]
-    if assumed:
-        names = listed([evidence.label(arm.model) for arm in assumed])
-        sentences.append(f"The imported samples of {names} were taken to be greedy.")
+    unknown = [
+        arm
+        for arm in data.arms
+        if arm.model in imported and arm.temperature is None and arm.kind in IMPORTED
+    ]
+    for kind, sentence in IMPORTED.items():
+        if names := [evidence.label(*arm.key) for arm in unknown if arm.kind == kind]:
+            sentences.append(sentence.format(listed(names)))
     for kind, sentence in RUN.items():
-        if arms := [arm for arm in data.arms if arm.kind == kind and arm not in assumed]:
+        if arms := [arm for arm in data.arms if arm.kind == kind and arm not in unknown]:
             sentences.append(sentence.format(listed([_described(evidence, a) for a in arms], 100)))
     if rotated := [
         evidence.label(*a.key) for a in data.arms if a.samples["rotation"].nunique() > 1

@@ -127,7 +127,7 @@ def _verdicts(evidence: Evidence) -> list[str]:
             f"{sentence} For {'it' if len(unclear) == 1 else 'these'}, {words.ruled_out(unclear)}."
         )
     if withheld := [name(row) for row in rows if row.verdict == "withheld"]:
-        sentences.append(f"The figure shows {listed(withheld)} on what is left, with no verdict.")
+        sentences.append(f"The r of {listed(withheld)} is shown for what is left, with no verdict.")
     return sentences
 
 

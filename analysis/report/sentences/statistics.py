@@ -23,7 +23,7 @@ DONE = {
     "surface": "As a baseline we further held constant the form of the text: its characters, "
     "words, mean word length and any options' overlap with each other and with the context.",
     "group_differences": "Differences by {by} were tested by a chi-square test on Fisher's z.",
-    "across_groups": "From one {by} to another we correlated all items, with each {by} weighted "
+    "across_groups": "Across these groups we correlated all items, with each group weighted "
     "equally and nothing held constant.",
     "wording_summary": "The reliability of one token count is the mean partial correlation between "
     "wordings.",
@@ -66,7 +66,9 @@ def paragraphs(evidence: Evidence) -> list[list[str]]:
 
 def _alignment(evidence: Evidence, repeated: bool) -> list[str]:
     data = evidence.data
-    if data.means_only:
+    if data.combined:
+        human = "its log response time, net of participants' speed where that is known"
+    elif data.means_only:
         human = "the log of its mean response time"
     elif repeated:
         human = (
@@ -99,14 +101,15 @@ def _alignment(evidence: Evidence, repeated: bool) -> list[str]:
         whose = "the greedy models" if len(data.panel) == len(data.greedy) else members
         sentences.append(f"The ensemble is an item's mean of the log tokens of {whose}.")
     if evidence.rows("groups"):
-        sentences.append(f"Alignment was also found within each {data.by}.")
+        sentences.append(f"We also grouped the items by {data.by}, and analysed each group alone.")
     return sentences
 
 
 def _papers_method(evidence: Evidence) -> str:
+    studies = evidence.data.groups.values() if evidence.data.combined else [evidence.data]
     differences = {
         "the log of mean response time": True,
-        "no block covariate": len(set(evidence.data.blocks)) > 1,
+        "no block covariate": any("block" in one.held_constant(ROBUST) for one in studies),
         "Fisher's z between models": evidence.rows("comparisons", method="paper", kind="models"),
         "a split-half ceiling without covariates": evidence.rows("ceiling", method="paper"),
         "runs drawn without replacement": evidence.rows("convergence", method="paper"),

@@ -22,7 +22,7 @@ def summary(evidence: Evidence) -> View:
     by = evidence.data.by or ""
     shown = set(evidence.arms_in("groups"))
     return simple(
-        f"Alignment within each {by}",
+        f"Alignment by {by}",
         (row for row in evidence.ranked("groups", method="robust") if row.key in shown),
         {
             "Model": arm(evidence),
@@ -39,7 +39,7 @@ def views(evidence: Evidence) -> dict[str, View]:
     name, by = arm(evidence), evidence.data.by
     return {
         "groups": side_by_side(
-            f"Alignment within each {by}",
+            f"Alignment by {by}, within each group",
             evidence.ranked("groups"),
             {"Model": name, "Within": GROUP, "Items": ITEMS},
             {"r [95% CI]": R, "Holm p": HOLM},
@@ -60,13 +60,13 @@ def views(evidence: Evidence) -> dict[str, View]:
             text_columns=3,
         ),
         "across_groups": side_by_side(
-            f"Alignment from one {by} to another, with nothing held constant",
+            f"Alignment by {by}, across the groups, with nothing held constant",
             evidence.ranked("across_groups"),
             {"Model": name, "Groups": column("n_groups"), "Items": ITEMS},
             {"Weighted r": number("r_weighted"), "r of means": number("r_means")},
         ),
         "group_summary": simple(
-            f"The data of each {by}",
+            f"The data by {by}",
             evidence.rows("group_summary"),
             {
                 "Within": GROUP,

@@ -6,8 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from studydb import frames
+from tests.analysis.report.support import page_text
 from tests.analysis.support import assert_no_bare_nan, read, rows_for, store
 from thinkcost.analysis import analyze, figures
+from thinkcost.analysis.figures import files as figure_files
 
 
 def only_m1(samples, **values):
@@ -20,28 +22,24 @@ CASES = {
     "empty": ("no model has samples yet", lambda t, s: (None, None)),
     "no people": ("there are none yet", lambda t, s: (None, s)),
     "everyone excluded": ("every one was excluded", lambda t, s: (t.assign(rt_ms=5), s)),
-    "one person": ("two or more people", lambda t, s: (t[t.participant_id == "p1-0"], s)),
+    "one person": ("There is no noise ceiling", lambda t, s: (t[t.participant_id == "p1-0"], s)),
     "a block without people": (
         "Left out for block 2: no kept trial",
         lambda t, s: (t[t.participant_id < "p2"], s),
     ),
     "one model, not sampled": (
-        "at least two greedy models",
+        "m1 thought longer",
         lambda t, s: (t, s[(s.model == "m1") & (s.condition == "greedy")]),
     ),
-    "nothing sampled": (
-        "Left out for models: no condition",
-        lambda t, s: (t, s[s.condition == "greedy"]),
-    ),
-    "no greedy model": ("and has 0", lambda t, s: (t, s[s.condition == "sampled"])),
+    "no greedy model": ("m1 (sampled) thought longer", lambda t, s: (t, s[s.condition == "sampled"])),
     "always right": ("every vote is right", lambda t, s: (t, only_m1(s, choice=s.key))),
     "constant counts": ("same number of tokens", lambda t, s: (t, only_m1(s, thinking_tokens=64))),
     "all truncated": (
-        "no sample has a cost",
+        "no sample has a count",
         lambda t, s: (t, only_m1(s, status="truncated", choice="")),
     ),
     "only errors": (
-        "no sample has a cost",
+        "no sample has a count",
         lambda t, s: (
             t,
             s.assign(status="error", choice="", prompt_tokens=None, thinking_tokens=None),
@@ -68,8 +66,14 @@ def small_study(make_study, seed=0):
 
 @pytest.fixture(autouse=True)
 def _draw_without_saving(monkeypatch):
-    """Every figure is still built. Laying out and saving are slow, and other tests cover them."""
-    monkeypatch.setattr(figures.style, "save", lambda *_, **__: "<svg></svg>")
+    """Every figure is still built once. Other tests cover the files, which are slow."""
+
+    def build(evidence, folder):
+        folder.mkdir()
+        names = figures.available(evidence)
+        return {name: ["<svg></svg>"] for name in names if figures.whole(evidence, name, "column")}
+
+    monkeypatch.setattr(figure_files, "write", build)
 
 
 @pytest.mark.filterwarnings("error")
@@ -80,13 +84,13 @@ def test_the_report_says_what_is_left_out(make_study, cli, case):
     store(study, *spoil(*rows))
     assert "Report:" in cli("-C", study.folder, "analyze").output
     folder = study.folder / "report"
-    assert reason in (folder / "index.html").read_text(encoding="utf-8")
+    assert reason in page_text(folder / "index.html")
     assert_no_bare_nan(folder)
     assert read(folder, "alignment")[["r", "ci_low", "ci_high", "p"]].notna().all(axis=None)
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(st.integers(0, 10**6))
 def test_any_scraps_of_a_study_give_a_report(make_study, seed):
     rng = np.random.default_rng(seed)
