@@ -8,12 +8,11 @@ from types import SimpleNamespace
 import pandas as pd
 
 from studydb.settings.models import GREEDY
-from thinkcost.analysis.arms import ENSEMBLE
+from thinkcost.analysis.arms import ENSEMBLE, Key
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.tables import Tables
 
-Key = tuple[str, str]  # a model and a condition
 UNNAMED = "imported"  # the condition of samples whose file named none
 REWORDED = "†"
 REWORDED_NOTE = f"{REWORDED} Not the wording that participants read."
@@ -24,7 +23,7 @@ class Row(SimpleNamespace):
 
     @property
     def key(self) -> Key:
-        return self.model, self.condition
+        return Key(self.model, self.condition)
 
 
 class Evidence:
@@ -59,7 +58,7 @@ class Evidence:
     def row(self, table: str, /, **where: object) -> Row | None:
         return next(iter(self.rows(table, **where)), None)
 
-    def by_arm(self, table: str, /, **where: object) -> dict[Key, Row]:
+    def by_arm(self, table: str, /, **where: object) -> dict[tuple[str, str], Row]:
         return {row.key: row for row in self.rows(table, **where)}
 
     def ranked(self, table: str, /, **where: object) -> list[Row]:
@@ -71,6 +70,13 @@ class Evidence:
         shown = {arm.key for arm in self.data.headline}
         rows = (row for row in self.ranked(table) if getattr(row, "method", "robust") == "robust")
         return list(dict.fromkeys(row.key for row in rows if row.key in shown))
+
+    def budget_series(self) -> list[list[Row]]:
+        """The rows of `budgets` that share a model and a control, by rising budget."""
+        series: dict[Key, list[Row]] = {}
+        for row in self.ranked("budgets", method="robust"):
+            series.setdefault(Key(row.model, row.control), []).append(row)
+        return list(series.values())
 
     @cached_property
     def _places(self) -> dict[str, int]:

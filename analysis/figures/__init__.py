@@ -34,7 +34,7 @@ FIGURES = {
     "across_groups": Plot(partial(Evidence.arms_in, table="across_groups"), scatters.across_groups),
     "wordings": _conditions("wording"),
     "thinking_off": _conditions("thinking_off"),
-    "budgets": Plot(curves.budget_series, curves.budgets),
+    "budgets": Plot(Evidence.budget_series, curves.budgets),
     "residuals": Plot(lambda evidence: evidence.headline, scatters.residual_scatters),
     "model_size": Plot(intervals.by_size, intervals.model_size),
     "sensitivity": Plot(intervals.checked, intervals.sensitivity),

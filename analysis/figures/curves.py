@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.evidence import Evidence, Key, Row
+from thinkcost.analysis.arms import Key
+from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.figures.intervals import R, values
 from thinkcost.analysis.figures.names import Names
 from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
@@ -35,13 +36,6 @@ def _pairs(sheet: Sheet, panels: Sequence[Panel]) -> list[tuple[Axes, Axes]]:
     """Two measures for each model: side by side, or in a column one above the other."""
     axes = sheet.panels(panels, *((1, 62) if sheet.narrow else (2, 85)))
     return list(zip(axes[::2], axes[1::2], strict=True))
-
-
-def budget_series(evidence: Evidence) -> list[list[Row]]:
-    series: dict[Key, list[Row]] = {}
-    for row in evidence.ranked("budgets", method="robust"):
-        series.setdefault((row.model, row.control), []).append(row)
-    return list(series.values())
 
 
 def budgets(sheet: Sheet, evidence: Evidence, series: Sequence[list[Row]]) -> None:

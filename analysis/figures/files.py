@@ -12,7 +12,7 @@ from fontTools import subset
 from thinkcost.analysis import figures
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures.sheet import Sheet
-from thinkcost.analysis.figures.style import FONT, styled
+from thinkcost.analysis.figures.style import FONT, WIDTHS, file_stem, styled
 
 
 @styled()
@@ -25,7 +25,8 @@ def write(evidence: Evidence, folder: Path) -> dict[str, list[str]]:
     sheets: dict[Path, Sheet] = {}
     markup: dict[str, list[str]] = {}
     for name in figures.available(evidence):
-        for width, stem in (("full", name), ("column", f"{name}-column")):
+        for width in WIDTHS:
+            stem = file_stem(name, width)
             for number, sheet in enumerate(figures.in_parts(evidence, name, width), 1):
                 path = folder / (stem if number == 1 else f"{stem}-{number}")
                 sheets[path] = sheet

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from studydb.settings.models import GREEDY
-from thinkcost.analysis.arms import ENSEMBLE
-from thinkcost.analysis.evidence import REWORDED, Evidence, Key, Row
+from thinkcost.analysis.arms import ENSEMBLE, Key
+from thinkcost.analysis.evidence import REWORDED, Evidence, Row
 from thinkcost.analysis.figures.names import ALIGNMENT, Names
 from thinkcost.analysis.figures.sheet import Line, Scale, Sheet, draw, segments
 from thinkcost.analysis.figures.style import (
@@ -122,10 +122,10 @@ def beside_control(evidence: Evidence, kinds: Sequence[str]) -> list[Family]:
     found = evidence.by_arm("alignment", method="robust")
     families: dict[str, dict[str, Row]] = {}
     for arm in evidence.ranked("models"):
-        if arm.kind in kinds and arm.key in found and (arm.model, arm.control) in found:
-            family = families.setdefault(arm.model, {})
-            family |= {name: found[arm.model, name] for name in (arm.control, arm.condition)}
-    return [Family(model, list(rows.values())) for model, rows in families.items()]
+        if arm.kind in kinds and arm.key in found:
+            pair = (found.get((arm.model, name)) for name in (arm.control, arm.condition))
+            families.setdefault(arm.model, {}).update((row.condition, row) for row in pair if row)
+    return [Family(model, list(rows.values())) for model, rows in families.items() if len(rows) > 1]
 
 
 def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> None:

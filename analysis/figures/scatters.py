@@ -6,7 +6,8 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.evidence import Evidence, Key, Row
+from thinkcost.analysis.arms import Key
+from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.figures.names import Names
 from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
 from thinkcost.analysis.figures.style import BLUE, HOLLOW, INK, SERIES, Mark

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE
 from thinkcost.analysis.figures.style import (
     FAINT,
+    HEADING,
     INK,
     LINE,
     MUTED,
@@ -92,7 +93,7 @@ class Sheet:
         self.height: float = EDGE
         self.texts: list[Text] = []
         self._boxes: dict[Axes, tuple[float, float, float, float]] = {}
-        corner = ScaledTranslation(0, 1, self.figure.transFigure)
+        corner = ScaledTranslation(0, 1, self.figure.transFigure)  # type: ignore[arg-type]
         self._points = Affine2D().scale(1 / 72, -1 / 72) + self.figure.dpi_scale_trans + corner
         if stamps:
             self._paragraph(" · ".join(stamps), self.width - EDGE, ha="right", color="#8a4b00")
@@ -155,10 +156,11 @@ class Sheet:
                 bands.append([(0, y), (self.width, y), (self.width, below), (0, below)])
             self.height += height
         # A heading's band hides the grid, so that nothing runs through its text.
-        shade = (
-            {"facecolors": "#e9edf1", "zorder": 1} if indent else {"facecolors": WASH, "zorder": -1}
+        color, layer = (HEADING, 1) if indent else (WASH, -1)
+        shade = PolyCollection(
+            bands, facecolors=color, linewidths=0, zorder=layer, transform=self._points
         )
-        self.figure.add_artist(PolyCollection(bands, linewidths=0, transform=self._points, **shade))
+        self.figure.add_artist(shade)
 
         ax = self._axes(left, top, right - left, self.height - top)
         ax.set(xlim=x.limits, ylim=(self.height - top, 0))

@@ -32,6 +32,7 @@ BLUE, ORANGE, GREEN, PINK, GOLD, SKY = (
     "#56b4e9",
 )
 INK, MUTED, RULE, FAINT, WASH = "#1c2530", "#56616d", "#aab3bc", "#e1e6ea", "#f4f6f8"
+HEADING = "#e9edf1"
 
 
 class Mark(NamedTuple):
@@ -42,7 +43,7 @@ class Mark(NamedTuple):
     line: str = ""  # the style of a line through its points
 
     def artist(self, x: Any, y: Any, **more: Any) -> Line2D:
-        look = {
+        look: dict[str, Any] = {
             "color": self.color,
             "marker": self.marker,
             "markersize": self.size,
@@ -96,6 +97,10 @@ _DRAWING: dict[Any, Any] = {
         }.items()
     },
 }
+
+
+def file_stem(name: str, width: Width) -> str:
+    return name if width == "full" else f"{name}-{width}"
 
 
 @contextmanager

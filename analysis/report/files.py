@@ -1,9 +1,8 @@
-"""Tables as files, and folders that are replaced whole or not at all."""
+"""Tables as files, and a report that is replaced whole or not at all."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -11,10 +10,11 @@ import pandas as pd
 from studydb.errors import StudyError
 from studydb.io import writer
 from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.figures.style import WIDTHS
+from thinkcost.analysis.figures.style import WIDTHS, file_stem
 from thinkcost.analysis.report import latex
 from thinkcost.analysis.report.views.view import View
 
+PARTS = ("tables", "figures", "index.html")  # the page last, as it is replaced in one step
 MARK = "tables/omitted.csv"  # every report has one
 
 
@@ -41,37 +41,28 @@ def write_tables(evidence: Evidence, views: Mapping[str, View], folder: Path) ->
     for name, table in (own | evidence.tables).items():
         write_csv(table.assign(**marks), folder / f"{name}.csv")
     for name, view in views.items():
-        for stem, width in ((name, WIDTHS["full"]), (f"{name}-column", WIDTHS["column"])):
+        for width, points in WIDTHS.items():
+            stem = file_stem(name, width)
             label = f"{variant}-{stem}" if variant else stem
-            text = latex.table(view, width, label, evidence.stamps, spans=stem == name)
+            text = latex.table(view, points, label, evidence.stamps, spans=width == "full")
             (folder / f"{stem}.tex").write_text(text, encoding="utf-8")
 
 
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
-    """Yields an empty folder that takes the place of the report in `folder` once it is filled.
+    """Yields an empty folder, whose `PARTS` replace those in `folder` once all are written.
 
-    Whatever else the user keeps in `folder` stays.
+    Whatever else the user keeps in `folder` is never touched.
     """
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
-        draft, old = Path(scratch, "new"), Path(scratch, "old")
-        draft.mkdir()
+    if any((folder / name).exists() for name in PARTS) and not (folder / MARK).exists():
+        raise StudyError(f"{folder} holds files that are not a thinkcost report. Move them.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch, ExitStack() as undo:
+        draft = Path(scratch)
         yield draft
-        ours = [path.name for path in draft.iterdir()]
-        if any((folder / name).exists() for name in ours) and not (folder / MARK).exists():
-            raise StudyError(f"{folder} holds files that are not a thinkcost report. Move them.")
-        try:
-            if folder.exists():
-                shutil.copytree(
-                    folder,
-                    draft,
-                    symlinks=True,
-                    ignore=lambda inside, _: ours if Path(inside) == folder else [],
-                    dirs_exist_ok=True,
-                )
-                folder.rename(old)
-            draft.rename(folder)
-        finally:
-            if old.exists() and not folder.exists():
-                old.rename(folder)
+        for name in PARTS:
+            moves = [(folder / name, draft / f"old-{name}")] * (folder / name).is_dir()
+            for source, target in (*moves, (draft / name, folder / name)):
+                source.replace(target)
+                undo.callback(target.replace, source)
+        undo.pop_all()

@@ -49,10 +49,11 @@ _WIDTHS = {sign: EM * ems for ems, signs in _EMS.items() for sign in signs}
 def _typeset(character: str) -> str | None:
     if character in _SIGNS or character.isascii():
         return _SIGNS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in _ACCENTS:
         base = f"\\{letter}" if letter in "ij" else letter
-        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+        return f"\\{_ACCENTS[accent]}{{{base}}}"
     return None
 
 

@@ -32,7 +32,7 @@ def test_the_same_data_give_the_same_bytes_also_after_export_and_import(study, c
     cli("-C", study.folder, "analyze")
     assert table_bytes(study.folder / "report") == first
 
-    cli("-C", study.folder, "export", tmp_path / "out")
+    cli("-C", study.folder, "export", tmp_path / "out", "--with-text")
     file = {p.name.split("table-")[1].split("_")[0]: p for p in tmp_path.glob("out/data/*.csv")}
     copy = tmp_path / "copy"
     cli("init", copy, "--items", file["items"])
@@ -68,6 +68,14 @@ def test_a_users_own_files_are_never_replaced(study, cli):
     assert (folder / "drafts/index.html").read_text() == "mine"
 
 
+def test_a_report_in_the_studys_own_folder_leaves_the_database_in_place(study):
+    before = (study.folder / "study.db").stat().st_ino
+    for _ in range(2):
+        analyze(study).write(study.folder)
+    assert (study.folder / "study.db").stat().st_ino == before
+    assert not list(study.folder.glob(".draft*"))
+
+
 def test_a_variant_is_written_beside_the_report_with_what_changed(study, cli):
     trials, samples = rows_for(study)
     trials.loc[trials.index[trials.participant_id == "p1-0"][:2], "rt_ms"] = [70_000, 400]
@@ -99,13 +107,13 @@ def test_a_variant_is_written_beside_the_report_with_what_changed(study, cli):
 def test_a_variant_tells_first_of_a_changed_verdict(study, cli):
     trials, samples = rows_for(study)
     late = trials.item_id[trials.participant_id == "p2-0"]
-    turned = (samples.model == "m2") & samples.item_id.isin(late)
+    turned = (samples.model == "m1") & samples.item_id.isin(late)
     samples.loc[turned, "thinking_tokens"] = 160_000 // samples.thinking_tokens
     store(study, trials, samples)
     configure(study, variants={"early": {"blocks": [1]}})
     lines = cli("-C", study.folder, "analyze", "--variant", "early").output.splitlines()
     headline = next(n for n, line in enumerate(lines) if line.startswith("Variant “early”: "))
-    changed = "This variant changes the verdict for m2 (from not significant to significant)."
+    changed = "This variant changes the verdict for m1 (from not significant to significant)."
     assert lines[headline + 1] == changed
 
 
@@ -253,7 +261,9 @@ def test_compare_sets_studies_side_by_side(make_study, cli, tmp_path):
     for study in studies:
         own = analyze(study).tables["alignment"].set_index(["model", "method"]).r
         assert groups[study.folder.name].to_dict() == pytest.approx(own.to_dict())
-    assert "We compared study1 (20 items) and study2" in page_text(tmp_path / "comparison/index.html")
+    assert "We compared study1 (20 items) and study2" in page_text(
+        tmp_path / "comparison/index.html"
+    )
     twice = cli("-C", tmp_path, "compare", "study1", "study1", fails=True).output
     assert "at least two studies" in twice
 

@@ -120,8 +120,9 @@ def test_the_page_tells_of_recruited_participants_what_was_done(make_study, writ
         db.execute(update(t.participants).values(kind="prolific", **visit))
         db.execute(update(t.participants).filter_by(label="p1-0").values(set_aside="a cousin"))
         db.execute(t.participants.insert().values(label="x", kind="prolific", status="declined"))
-        ids = {"prolific_id": "a" * 24, "study_id": "b" * 24, "session_id": "c" * 24}
-        db.execute(t.submissions.insert().values(participant=2, **ids))
+        ids = dict.fromkeys(["prolific_pid", "person_hash", "submission_hash"], "a" * 24)
+        unchecked = {"participant": 2, "offered_cents": 200, "submitted_at": now()}
+        db.execute(t.submissions.insert().values(**ids, **unchecked))
     page = written(study)
     assert "Of 8 participants who answered, 7 are kept. Another 1 arrived and answered no" in page
     assert "a median of 9.0 minutes (n = 7)" in page

@@ -46,27 +46,30 @@ def omissions(evidence: Evidence, *tables: str) -> list[str]:
     """What these tables leave out. What `unaligned` tells is not told again."""
     told = {(row.subject, row.reason) for row in evidence.rows("omitted", table="alignment")}
     rows = [row for table in tables for row in evidence.rows("omitted", table=table)]
-    return _reasons([r for r in rows if (r.subject.partition(" in ")[0], r.reason) not in told])
+    return _reasons(
+        evidence, [r for r in rows if (r.subject.partition(" in ")[0], r.reason) not in told]
+    )
 
 
 def unaligned(evidence: Evidence, *, headline: bool) -> list[str]:
     """Why there is no alignment, for what the first screen would show or for the rest."""
     others = {label(*arm.key) for arm in evidence.data.arms if arm not in evidence.data.headline}
     rows = evidence.rows("omitted", table="alignment")
-    return _reasons([row for row in rows if (row.subject not in others) == headline])
+    return _reasons(evidence, [row for row in rows if (row.subject not in others) == headline])
 
 
-def _reasons(rows: list[Row]) -> list[str]:
+def _reasons(evidence: Evidence, rows: list[Row]) -> list[str]:
+    names = {label(*arm.key): evidence.label(*arm.key) for arm in evidence.data.arms}
     methods: dict[tuple[str, str], set[str]] = defaultdict(set)
     for row in rows:
-        methods[row.reason, row.subject].add(row.method)
+        methods[row.reason, names.get(row.subject, row.subject)].add(row.method)
     subjects: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (reason, subject), under in methods.items():
         only = f" under the {METHOD_NAMES[min(under)]}" if len(under) == 1 and min(under) else ""
         subjects[reason, only] += [subject] if subject else []
     return [
-        f"Left out{f' for {listed(names, MOST_NAMES)}' if names else ''}{only}: {reason}."
-        for (reason, only), names in subjects.items()
+        f"Left out{f' for {listed(whose, MOST_NAMES)}' if whose else ''}{only}: {reason}."
+        for (reason, only), whose in subjects.items()
     ]
 
 
@@ -79,14 +82,14 @@ def warnings(evidence: Evidence) -> list[str]:
             "Prolific, so their ids may be made up. `thinkcost prolific sync` checks them."
         )
     if about.looks:
+        times = "once" if about.looks == 1 else counted(about.looks, "time")
         sentences.append(
-            f"The study was analysed {counted(about.looks, 'time')} while a block was open. If "
+            f"The study was analysed {times} while a block was open. If "
             "what was seen decided when recruiting stopped, the p-values are too small."
         )
     if about.deviations:
         sentences.append(
-            f"The study departs from its frozen design in {counted(len(about.deviations), 'way')}, "
-            "listed under Provenance."
+            "The study departs from its frozen design, as the report's Provenance lists."
         )
     counts = samples["model"][samples["count_source"] == "provider"].value_counts().sort_index()
     if theirs := [f"{counted(n, 'sample')} of {evidence.label(m)}" for m, n in counts.items()]:

@@ -102,29 +102,26 @@ def thinking_off(evidence: Evidence) -> list[str]:
 
 def budgets(evidence: Evidence) -> list[str]:
     sentences = []
-    for full in evidence.ranked("budgets", method="robust"):
-        if known(full.budget):
-            continue
-        where = {"model": full.model, "control": full.control, "method": "robust"}
-        rows, name = evidence.rows("budgets", **where), evidence.label(full.model, full.control)
-        if known((least := rows[0]).change_p):
-            change = _accuracy_change(
-                least.accuracy - least.change, least.accuracy, least, least.change_p
-            )
-            tokens = counted(least.budget, "token")
+    for rows in evidence.budget_series():
+        least, name = rows[0], evidence.label(rows[0].model, rows[0].control)
+        if known(least.change_p):
+            unlimited, tokens = least.accuracy - least.change, counted(least.budget, "token")
+            change = _accuracy_change(unlimited, least.accuracy, least, least.change_p)
             sentences.append(f"With a budget of {tokens}, the accuracy of {name} {change}.")
+        start = words.literal(f"The alignment of {name} is")
         says = (
-            "Its alignment is significant with {}",
-            "Its alignment is significantly negative with {}",
-            "Its alignment is not significant with {}",
+            f"{start} significant with {{}}",
+            f"{start} significantly negative with {{}}",
+            f"{start} not significant with {{}}",
         )
-        sentences += filter(None, [" ".join(words.verdicts(rows, _budget, says))])
+        sentences += words.verdicts(rows, _budget, says)
+        where = {"model": least.model, "control": least.control, "method": "robust"}
         sentences += [_needed(name, row) for row in evidence.rows("tokens_needed", **where)]
     return list(filter(None, sentences)) + _confounds(evidence, "budget")
 
 
 def _budget(row: Row) -> str:
-    return counted(row.budget, "token") if known(row.budget) else "no budget"
+    return f"a budget of {whole(row.budget)}" if known(row.budget) else "no budget"
 
 
 def _needed(name: str, row: Row) -> str:

@@ -24,9 +24,7 @@ def within(evidence: Evidence) -> list[str]:
     subject, other, link = (model, group, "in") if by_model else (group, model, "for")
     lines = []
     for name in dict.fromkeys(map(subject, rows)):
-        start = f"{'For' if by_model else 'In'} {name}, alignment".replace("{", "{{").replace(
-            "}", "}}"
-        )
+        start = words.literal(f"{'For' if by_model else 'In'} {name}, alignment")
         own = [row for row in rows if subject(row) == name]
         positive, negative, _ = words.by_verdict(own)
         says = (

@@ -176,7 +176,7 @@ def _ceiling(evidence: Evidence) -> list[str]:
     if not low > max(abs(row.r) for row in shown):
         return [
             f"The noise ceiling, {words.unbroken(interval(top, low, high))}, is too uncertain to "
-            "say how much of what can be explained is explained."
+            "measure the best r against."
         ]
     sentence = f"Noise in participants' times caps r at about {decimal(top)}"
     if best.verdict == "positive" and known(best.share):

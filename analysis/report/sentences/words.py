@@ -56,6 +56,11 @@ def no_gap_over(rows: Sequence[Row]) -> str:
     return f"the data rule out a difference in r of more than {decimal(most)}"
 
 
+def literal(text: str) -> str:
+    """For a template of `verdicts`, as a name may hold braces."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
 def verdicts(
     rows: Sequence[Row], name: Name, says: tuple[str, str, str], column: str = "r"
 ) -> list[str]:

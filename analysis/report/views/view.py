@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from rich import box
@@ -93,8 +94,13 @@ def p(name: str = "p") -> Cell:
 
 def estimate(name: str, ends: str = "", digits: int = 2, *, share: bool = False) -> Cell:
     """A value with its interval, which is in `ends`_low and `ends`_high (by default, its own)."""
-    names = (name, f"{ends or name}_low", f"{ends or name}_high")
-    return lambda row: interval(*(getattr(row, n) for n in names), digits=digits, share=share)
+    values = attrgetter(name, f"{ends or name}_low", f"{ends or name}_high")
+
+    def cell(row: Row) -> str:
+        value, low, high = values(row)
+        return interval(value, low, high, digits, share=share)
+
+    return cell
 
 
 def arm(evidence: Evidence, model: str = "model", condition: str = "condition") -> Cell:

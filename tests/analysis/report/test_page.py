@@ -28,6 +28,7 @@ def folder(tmp_path_factory):
     items[1] = replace(items[1], options=("Ants", "Bees", "Cats", "Dogs"), answer="D")
     items[2] = replace(items[2], options=(), answer="12|twelve", attributes={"set": "fresh"})
     with new_study(tmp_path_factory.mktemp("report") / "study", items) as study:
+        configure(study, task={"keys": list("dfjk")})
         open_blocks(study, [1])
         configure(study, exclusions={"min_rt_ms": 250})
         simulate.simulate(study, [0.8, 0.7, 0.6, 0], [], people=20, seed=1)
@@ -76,7 +77,7 @@ def test_the_page_opens_with_the_finding_and_what_qualifies_it(opened, folder):
     methods = opened.locator("#methods").inner_text()
     assert "trials under 250 ms" in methods
     assert "38 with 2 options, 1 with 4 options and 1 with a typed answer" in methods
-    assert not {"Groups", "Thinking", "Effort"} & {*opened.locator("nav a").all_inner_texts()}
+    assert not {"Groups", "Thinking"} & {*opened.locator("nav a").all_inner_texts()}
 
 
 def test_a_point_or_row_opens_its_item_in_any_format_with_traces_as_text(opened):
@@ -132,12 +133,12 @@ def test_the_print_is_whole_whatever_was_searched_or_folded(opened, tmp_path):
 
 
 def test_the_page_fits_a_phone_and_a_laptop_and_passes_axe(opened):
-    too_wide = "(nodes) => nodes.filter((n) => n.scrollWidth > n.clientWidth + 1).length"
+    too_wide = "(all) => all.filter((n) => n.scrollWidth > n.clientWidth + 1).map(n => n.ariaLabel)"
     opened.evaluate("document.querySelectorAll('details').forEach((d) => { d.open = true; })")
     opened.set_viewport_size({"width": 360, "height": 700})
-    assert opened.locator("html, #figure-alignment > div").evaluate_all(too_wide) == 0
+    assert opened.locator("html, #figure-alignment > div").evaluate_all(too_wide) == []
     opened.set_viewport_size({"width": 1280, "height": 800})
-    assert opened.locator("html, .scroll").evaluate_all(too_wide) == 0
+    assert opened.locator("html, .scroll").evaluate_all(too_wide) == []
     # Contrast is one rule for all cells, and checking thousands of them takes long.
     opened.evaluate(
         "document.querySelectorAll('tbody tr:nth-child(n+4), svg').forEach((n) => n.remove())"

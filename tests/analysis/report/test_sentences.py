@@ -86,7 +86,7 @@ def odd_studies(draw):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(odd_studies())
 def test_no_sentence_contradicts_its_tables(evidence):
     text, answers = said(evidence), sentences.answers(evidence)

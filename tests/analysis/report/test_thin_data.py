@@ -31,7 +31,10 @@ CASES = {
         "m1 thought longer",
         lambda t, s: (t, s[(s.model == "m1") & (s.condition == "greedy")]),
     ),
-    "no greedy model": ("m1 (sampled) thought longer", lambda t, s: (t, s[s.condition == "sampled"])),
+    "no greedy model": (
+        "m1 (sampled) thought longer",
+        lambda t, s: (t, s[s.condition == "sampled"]),
+    ),
     "always right": ("every vote is right", lambda t, s: (t, only_m1(s, choice=s.key))),
     "constant counts": ("same number of tokens", lambda t, s: (t, only_m1(s, thinking_tokens=64))),
     "all truncated": (
