@@ -9,12 +9,13 @@ from scipy.special import stdtr, stdtrit
 from thinkcost.analysis.stats import Floats, Ints, Responses, Undefined
 from thinkcost.analysis.stats.covariates import Covariates, Projection, project, residuals
 from thinkcost.analysis.stats.crossed import Crossed
-from thinkcost.analysis.stats.reml import NO_VARIANCE, best_precisions
+from thinkcost.analysis.stats.reml import LEAST_PRECISION, NO_VARIANCE, best_precisions
 from thinkcost.analysis.stats.speeds import Speeds
 
 # A few blocks are plain columns. Many go into the band, where they cost no more than items do.
 FEW_BLOCKS = 12
 MOST_WORK = 3e11
+NO_RESIDUAL = "participants and items explain the response times exactly"
 
 
 class Mixed(NamedTuple):
@@ -61,7 +62,7 @@ class MixedModels:
             factor = design.factor(of_person, of_item)
             root, failed = lapack.dpotrf(products - design.explained(factor, sums), lower=True)
             if failed:
-                raise Undefined("the response times leave no residual variance")
+                raise Undefined(NO_RESIDUAL)
             *fixed, left = 2 * np.log(root.diagonal())
             priors = design.n_people * np.log(of_person) + design.n_items * np.log(of_item)
             return float(factor.log_determinant - priors + sum(fixed) + df * left), root
@@ -71,6 +72,8 @@ class MixedModels:
         item_ratio = unexplained / item_df / self._speeds.variance - np.mean(1 / np.bincount(item))
         start = [float(item_ratio), 1 / self._speeds.precision][:terms]
         precisions = best_precisions(lambda at: evaluate(at)[0], start)
+        if precisions.min() < 1.001 * LEAST_PRECISION:
+            raise Undefined(NO_RESIDUAL)
         (scale, _), (along, left) = evaluate(precisions)[1][-2:, -2:].tolist()
         sd = left / df**0.5
         slope, se = along / scale, sd / scale

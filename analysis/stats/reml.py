@@ -5,14 +5,16 @@ from itertools import combinations
 
 import numpy as np
 
-from thinkcost.analysis.stats import Floats, Undefined
+from thinkcost.analysis.stats import Floats
 
 # A variance this small a share of the residual's stands for none, and its inverse is finite.
 NO_VARIANCE = 1e-12
 # The search is over x, where an effect's SD is SCALE * sinh(x) residual SDs. That is like a log for
 # large effects, and makes a variance of zero an ordinary minimum in place of a boundary.
 SCALE, LARGEST_X = 0.2, 8.0
-PROBE, CLOSE_ENOUGH, MOST_STEPS = 1e-3, 2e-3, 60
+# The search ends there, at an SD of about 300 residual SDs: the residual is as good as none.
+LEAST_PRECISION = float(1 / (SCALE * np.sinh(LARGEST_X)) ** 2)
+PROBE, CLOSE_ENOUGH, NO_GAIN = 1e-3, 2e-3, 1e-6
 
 
 def best_precisions(deviance: Callable[[Floats], float], ratios: Sequence[float]) -> Floats:
@@ -30,7 +32,7 @@ def best_precisions(deviance: Callable[[Floats], float], ratios: Sequence[float]
 
     x = np.arcsinh(np.sqrt(np.clip(ratios, 0.01, 100)) / SCALE)
     here = at(x)
-    for _ in range(MOST_STEPS):
+    while x.max() < LARGEST_X:
         step = _newton_step(at, x, here)
         while True:
             ahead = np.minimum(np.abs(x + step), LARGEST_X)
@@ -39,8 +41,10 @@ def best_precisions(deviance: Callable[[Floats], float], ratios: Sequence[float]
             if (there := at(ahead)) < here:
                 break
             step /= 3
-        x, here = ahead, there
-    raise Undefined("the fit did not converge")
+        x, here, gain = ahead, there, here - there
+        if gain < NO_GAIN:
+            break
+    return precisions(x)
 
 
 def _newton_step(at: Callable[[Floats], float], x: Floats, here: float) -> Floats:
@@ -49,7 +53,8 @@ def _newton_step(at: Callable[[Floats], float], x: Floats, here: float) -> Float
     curvature = np.diag(up + down - 2 * here)
     for i, j in combinations(range(len(x)), 2):
         curvature[i, j] = curvature[j, i] = at(x + probes[i] + probes[j]) - up[i] - up[j] + here
-    # Where the surface curves down, the step still goes downhill.
     bends, axes = np.linalg.eigh(curvature / PROBE**2)
-    step = -axes @ ((up - down) / (2 * PROBE) @ axes / np.maximum(np.abs(bends), 1e-3))
+    along = (down - up) / (2 * PROBE) @ axes / np.maximum(np.abs(bends), 1e-3)
+    # Where the surface curves down the step still goes downhill, and far enough to leave a crest.
+    step = axes @ np.where(bends < -1e-3, along + np.copysign(0.1, along), along)
     return np.asarray(step / max(np.abs(step).max(), 1))

@@ -82,6 +82,15 @@ def test_the_mixed_model_is_that_of_two_crossed_intercepts(people, blocks, sds):
     assert fit.df == ITEMS - blocks - 2
 
 
+def test_times_without_noise_give_exact_costs_and_no_mixed_model():
+    rts, cost, length = design(8)
+    rts = rts._replace(value=np.exp(length[rts.item] + 0.1 * rts.person))
+    speeds = fit_speeds(rts)
+    assert np.ptp(speeds.item_costs(rts) - length) < 1e-4
+    with pytest.raises(Undefined, match="exactly"):
+        MixedModels(rts, speeds).fit(cost, Covariates())
+
+
 def test_with_one_trial_each_nobody_has_a_speed():
     rts, cost, _ = design(8)
     rts = rts._replace(person=np.arange(len(rts.item)))
