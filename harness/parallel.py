@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from studydb.errors import StudyError
 from studydb.settings.models import ServerModel
@@ -49,6 +50,7 @@ def run_together(
 
     served = [runner for runner in tasks if isinstance(runner.model, ServerModel)]
     local = [runner for runner in tasks if runner not in served]
+    _allow_connections(sum(getattr(runner.model, "concurrency", 0) for runner in tasks))
     threads = [_start(do, runner, tasks[runner]) for runner in served]
     reporter = _start(report)
     try:
@@ -62,11 +64,11 @@ def run_together(
             pass
     except KeyboardInterrupt:
         shared.interrupted.set()
+    is_over.set()
+    reporter.join()
     deadline = time.monotonic() + GRACE_S
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
-    is_over.set()
-    reporter.join()
     if crashes:
         raise crashes[0]
     final = summary()
@@ -77,6 +79,17 @@ def run_together(
     if any(model.error for model in final.models):
         raise RunError(final)
     return final
+
+
+def _allow_connections(count: int) -> None:
+    """A Mac lets a process open 256 files unless it asks for more, and the panel needs more."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource  # which Windows lacks
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = count + 512 if hard < 0 else min(count + 512, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _checker(runner: Runner) -> Callable[[], None]:

@@ -148,10 +148,10 @@ class Runner:
             try:
                 dialect = probe(model, address, self.requests)
                 break
-            except Unavailable:
+            except Unavailable as error:
                 if not model.retries or pacer.down_for_s >= model.outage_s:
                     raise
-                self.activity = "waiting for the server"
+                self.activity = f"waiting for the server ({error})"
                 pacer.note_failure(time.monotonic())
                 self._sleep(pacer.pause_left_s)
         for caveat in caveats(model, dialect, self.requests):

@@ -1,5 +1,6 @@
 """Keeps every reply that arrived until it is stored, whatever the disk or the database does."""
 
+import math
 import threading
 import time
 from collections import Counter, deque
@@ -18,7 +19,7 @@ from studydb.models.status import Status
 from studydb.phrases import counted
 from studydb.study import Study
 
-RETRY_S = 2.0
+RETRY_S, STUCK_S = 2.0, 10.0
 PATIENCE_S = 3600.0  # with a database that takes nothing, once the replies are safe in the spool
 ROOM_A_REPLY = 64 * 2**10
 _VERSIONS = TypeAdapter(dict[str, Version])
@@ -83,7 +84,8 @@ class Saver:
 
     def __init__(self, store: Callable[[list[Sample]], object], spool: Spool | None = None) -> None:
         self.statuses: Counter[Status] = Counter()  # of those stored
-        self.trouble = ""  # why none can be, for now
+        self._failure = ""  # of the last try
+        self._storing_since = math.inf
         self._store, self._spool = store, spool
         self._queue: deque[Sample] = deque()
         self._changed = threading.Condition()
@@ -97,6 +99,12 @@ class Saver:
             if self._spool:
                 self._spool.add(samples)
             self._changed.notify_all()
+
+    @property
+    def trouble(self) -> str:
+        """Why none can be stored for now."""
+        is_stuck = time.monotonic() - self._storing_since > STUCK_S
+        return self._failure or ("The database is busy." if is_stuck else "")
 
     @property
     def has_failed(self) -> bool:
@@ -132,10 +140,11 @@ class Saver:
                 if self._is_closed:
                     return
                 page = list(islice(self._queue, PAGE))
+            self._storing_since = time.monotonic()
             try:
                 self._store(page)
             except (CannotSaveYet, OSError) as error:
-                self.trouble = str(error)
+                self._failure = str(error)
                 time.sleep(RETRY_S)
             except Exception as error:
                 self._error = error
@@ -145,7 +154,7 @@ class Saver:
 
     def _note_stored(self, page: list[Sample]) -> None:
         with self._changed:
-            self.trouble = ""
+            self._failure, self._storing_since = "", math.inf
             self.statuses += Counter(self._queue.popleft().reading.status for _ in page)
             if self._spool and not self._queue and not self._is_closed:
                 self._spool.clear()

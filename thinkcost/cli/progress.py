@@ -58,11 +58,13 @@ class Display:
         for note in run.notes[self._notes_said :]:
             say(note)
         self._notes_said = len(run.notes)
+        running = [model for model in run.models if not model.is_over]
         for model in run.models:
             if model.is_over and model.name not in self._said:
                 self._said.add(model.name)
-                say(f"{model.name}: {_ending(model)}")
-        running = [model for model in run.models if not model.is_over]
+                # The command's last words repeat each error, but those may be hours away.
+                why = f". {model.error}" if model.error and running else ""
+                say(f"{model.name}: {_ending(model)}{why}")
         if self._live:
             self._draw(self._live, running, run.dollars)
         elif time.monotonic() - self._logged > LOG_EVERY_S:
@@ -86,11 +88,9 @@ class Display:
 
 
 def _ending(model: ModelSummary) -> str:
-    if not model.requests:
-        return "nothing is pending"
     if model.error and not model.seconds:
-        return f"not started. {model.error}"
-    return _line(model) + (f". Stopped: {model.error}" if model.error and model.pending else "")
+        return "not started"
+    return _line(model) if model.requests else "nothing is pending"
 
 
 def _line(model: ModelSummary) -> str:

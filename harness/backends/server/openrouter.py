@@ -9,11 +9,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from studydb.errors import StudyError
 from studydb.settings.models import Sampling, ServerModel
-from thinkcost.harness.backends.server.connection import Address, Unreachable, json_object
+from thinkcost.harness.backends.server.connection import Address, json_object
 from thinkcost.harness.backends.server.dialect import OFF, Dialect, why_not
 
 ROOM_FOR_LONG_TRACES = 16_000  # tokens; the paper's longest traces are well under it
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class NoListing(StudyError):
+    pass
 
 
 class _Pricing(BaseModel):
@@ -67,18 +71,18 @@ class About(BaseModel):
 
 
 def endpoints(address: Address, model_id: str) -> list[Endpoint]:
-    response = address.ask(f"{address.url}/models/{quote(model_id)}/endpoints")
+    response = address.ask(f"{address.url}/models/{quote(model_id, '/:')}/endpoints")
     if response.status_code == 404:
-        raise StudyError(f"OpenRouter has no model `{model_id}`. See https://openrouter.ai/models.")
+        raise NoListing(f"OpenRouter has no model `{model_id}`. See https://openrouter.ai/models.")
     try:
         return [Endpoint.model_validate(e) for e in json_object(response)["data"]["endpoints"]]
     except (LookupError, TypeError, ValidationError) as error:
         said = f"HTTP {response.status_code}"
-        raise Unreachable(f"{address.url} gave no list of endpoints ({said}).") from error
+        raise NoListing(f"{address.url} gave no list of endpoints ({said}).") from error
 
 
 def about(address: Address, model_id: str) -> About:
-    response = address.ask(f"{address.url}/model/{quote(model_id)}")
+    response = address.ask(f"{address.url}/model/{quote(model_id, '/:')}")
     try:
         return About.model_validate(json_object(response).get("data"))
     except ValidationError:
@@ -105,7 +109,13 @@ def find_dialect(
 ) -> Dialect:
     """That of the endpoint which `provider` names. `prompt` is the longest one's tokens."""
     assert model.provider
-    listed = endpoints(address, model.served_id)
+    try:
+        listed = endpoints(address, model.served_id)
+    except NoListing:
+        if not model.base_url:
+            raise
+        # A gateway may pass on only the requests. OpenRouter then refuses what it can't honour.
+        return Dialect(model.base_url)
     best = choose(model, listed, samplings, prompt)
     remedy = ""
     if best:

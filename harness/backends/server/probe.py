@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from studydb.errors import StudyError
 from studydb.models.panel import Request, samplings_of
 from studydb.settings.models import Sampling, ServerModel
 from thinkcost.harness.backends.server import openrouter
-from thinkcost.harness.backends.server.connection import Address, json_object
+from thinkcost.harness.backends.server.connection import Address, Unreachable, json_object
 from thinkcost.harness.backends.server.dialect import (
     EXTENSIONS,
     Dialect,
@@ -85,7 +86,7 @@ def _by_asking(model: ServerModel, address: Address, samplings: Mapping[str, Sam
         return Dialect("llama.cpp's server", no_thinking_off=off)
     if "sglang" in owners:
         return Dialect("SGLang")
-    if entries and address.ask(f"{address.root}/").text.startswith("Ollama"):
+    if entries and _is_ollama(address):
         return _ollama(model, address)
     return Dialect(address.url, is_known=False)
 
@@ -115,6 +116,12 @@ def _no_budget(model: ServerModel, address: Address) -> str | None:
 
 def _greeting(model: ServerModel) -> dict[str, object]:
     return {"model": model.model, "messages": [{"role": "user", "content": "Hello"}]}
+
+
+def _is_ollama(address: Address) -> bool:
+    with suppress(Unreachable):
+        return address.ask(f"{address.root}/").text.startswith("Ollama")
+    return False
 
 
 def _ollama(model: ServerModel, address: Address) -> Dialect:

@@ -148,3 +148,10 @@ def test_known_services_are_judged_without_asking(host, said):
     samplings = {name: model.sampling(name) for name in model.all_conditions}
     with pytest.raises(StudyError, match=said):
         check_conditions(model, by_host(model, f"https://{host}/v1"), samplings)
+
+
+def test_a_gateway_to_openrouter_need_not_list_endpoints(lab, server, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", "sk-or")
+    lab.set(provider="sound")
+    assert "6 answered" in lab("run")
+    assert server.requests[0]["provider"]["require_parameters"]
