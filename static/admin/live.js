@@ -24,19 +24,25 @@ const isBeingEdited = (part) =>
 /** @param {Element} part */
 const stops = (part) => [...part.querySelectorAll("a, button, summary, [tabindex]")];
 
+/** @param {Element} stop */
+const name = (stop) => stop.ariaLabel ?? (stop.querySelector("h2") ?? stop).textContent;
+
 /**
- * Keeps the keyboard's place, and whatever the reader has unfolded.
+ * Keeps the keyboard's place, and whatever the reader has unfolded or scrolled to.
  * @param {Element} part
  * @param {Element} fresh
  */
 function swap(part, fresh) {
   const focused = stops(part).find((stop) => stop === document.activeElement);
-  const name = (/** @type {Element} */ stop) => (stop.querySelector("h2") ?? stop).textContent;
+  const scrolled = [...part.querySelectorAll(".scroll")].map((table) => table.scrollLeft);
   const wasWorking = part.querySelector("[data-running]") !== null;
   for (const unfolded of part.querySelectorAll("details[open][id]")) {
     if (!unfolded.closest(".next")) fresh.querySelector(`#${unfolded.id}`)?.setAttribute("open", "");
   }
   part.replaceChildren(...fresh.childNodes);
+  for (const [n, table] of part.querySelectorAll(".scroll").entries()) {
+    table.scrollLeft = scrolled[n] ?? 0;
+  }
   const same = focused && stops(part).find((stop) => name(stop) === name(focused));
   if (same instanceof HTMLElement) same.focus({ preventScroll: true });
   if (wasWorking && outcomeOf(part)) element("announcer").textContent = outcomeOf(part);

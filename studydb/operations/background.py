@@ -138,7 +138,7 @@ def _latest(db: Connection, work: Work) -> Run | None:
     row = db.execute(select(background).where(background.c.work == work)).first()
     if row is None:
         return None
-    run = Run(**row._asdict() | {"work": work, "state": State(row.state)})
+    run = replace(Run(**row._asdict()), work=work, state=State(row.state))
     if run.state == State.RUNNING and now() - run.heard_at > SILENT_FOR:
         return replace(run, state=State.FAILED, message=_CUT_OFF)
     return run

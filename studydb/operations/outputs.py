@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from studydb.db import log
-from studydb.operations.background import run_command
+from studydb.operations.background import Work, latest, run_command
 from studydb.study import Study
 
 REPORT_PAGE = "index.html"
@@ -41,11 +41,11 @@ def make_export(study: Study, *, with_text: bool) -> str:
 
 
 def report(study: Study) -> Output | None:
-    return _find(study, _REPORT, REPORT_PAGE)
+    return _find(study, Work.REPORT, _REPORT, REPORT_PAGE)
 
 
 def export(study: Study) -> Output | None:
-    return _find(study, _EXPORT, "dataset_description.json")
+    return _find(study, Work.EXPORT, _EXPORT, "dataset_description.json")
 
 
 def zipped(folder: Path, name: str) -> Iterator[bytes]:
@@ -76,11 +76,13 @@ class _Pipe(io.BytesIO):
         return written
 
 
-def _find(study: Study, name: str, mark: str) -> Output | None:
+def _find(study: Study, work: Work, name: str, mark: str) -> Output | None:
     folder = study.folder / name
     try:
         made_at = datetime.fromtimestamp((folder / mark).stat().st_mtime, UTC)
     except FileNotFoundError:
         return None
+    run = latest(study, work)  # it read the data when it began
+    read_at = run.started_at if run and run.started_at < made_at <= run.heard_at else made_at
     with study.read() as db:
-        return Output(folder, made_at, any(e.at > made_at for e in log.newest(db, "erase")))
+        return Output(folder, made_at, any(e.at > read_at for e in log.newest(db, "erase")))

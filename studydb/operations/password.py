@@ -7,9 +7,11 @@ the other to lock the experimenter out. A wrong guess costs one read, and writes
 """
 
 import hashlib
+import re
 import secrets
 import threading
 import time
+from contextlib import nullcontext
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -22,8 +24,9 @@ from studydb.study import Study
 
 SESSION_S = 12 * 3600
 _KEY = "dashboard"
+_SHAPE = re.compile("[0-9a-f]{6}(-[0-9a-f]{6}){3}")
 _METHOD = "pbkdf2:sha256:1"
-# A stored hash of another method is slow, and only the right password can replace it.
+# A hash of another method is slow, and stays until its password is next used to sign in.
 _one_slow_check = threading.Lock()
 
 
@@ -97,15 +100,13 @@ def _stored(db: Connection) -> _Stored:
 
 
 def _check(stored: _Stored, password: str) -> None:
-    is_slow = not stored.hash.startswith(f"{_METHOD}$")
-    if is_slow and not _one_slow_check.acquire(blocking=False):
-        raise StudyError("Someone else is signing in. Try again, or run `thinkcost password`.")
-    try:
-        if not check_password_hash(stored.hash, password.strip()):
+    guess = password.strip()
+    is_quick = stored.hash.startswith(f"{_METHOD}$")
+    if not _SHAPE.fullmatch(guess):
+        raise WrongPassword
+    with nullcontext() if is_quick else _one_slow_check:
+        if not check_password_hash(stored.hash, guess):
             raise WrongPassword
-    finally:
-        if is_slow:
-            _one_slow_check.release()
 
 
 def _digest(token: str) -> str:

@@ -36,7 +36,7 @@ def install(app: Flask) -> None:
     admin = Blueprint("admin", __name__, url_prefix="/admin")
     admin.before_request(access.guard)
     admin.context_processor(lambda: {"study": app.extensions["study"]})
-    for error in (StudyError, HTTPException):
+    for error in (StudyError, OSError, HTTPException):
         admin.register_error_handler(error, _problem)
     for page in (access, *_PAGES):
         admin.register_blueprint(page.blueprint)

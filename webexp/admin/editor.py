@@ -1,6 +1,7 @@
 """Editing the study's words and terms, beside a preview."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from flask import Blueprint, abort, flash, render_template, request
 from flask.typing import ResponseReturnValue
@@ -28,12 +29,13 @@ class Tab:
     title: str
     file: File
     fields: tuple[Field, ...] = ()  # with none, the whole file is edited
+    screen: Literal["consent", "instructions", "debrief"] | None = None  # that shows the file
 
 
 TABS = {
-    "consent": Tab("Consent", File.CONSENT),
-    "instructions": Tab("Instructions", File.INSTRUCTIONS),
-    "debrief": Tab("Debrief", File.DEBRIEF),
+    "consent": Tab("Consent", File.CONSENT, screen="consent"),
+    "instructions": Tab("Instructions", File.INSTRUCTIONS, screen="instructions"),
+    "debrief": Tab("Debrief", File.DEBRIEF, screen="debrief"),
     "task": Tab(
         "Question and keys",
         File.SETTINGS,
@@ -91,8 +93,7 @@ def save() -> ResponseReturnValue:
         # The settings name code to run and where keys are sent, so a stolen session is not enough.
         if name == "settings":
             require_password()
-        tried = edit.try_out(study, tab.file, edited)
-        new = _new_deviations(study, tried)
+        new = _new_deviations(study, edit.try_out(study, tab.file, edited))
         if new and name != "settings" and not is_confirmed():  # asking would echo its password
             reason = "The design is frozen, so the report will list this as a deviation:"
             return ask("Depart from the frozen design?", "Save as a deviation", reason, *new)
@@ -112,8 +113,8 @@ def preview() -> str:
     tab = TABS[name]
     try:
         content = _edited(tab)[0].content
-        if request.form.get("whole_page") and tab.file != File.SETTINGS:
-            return render_text_preview(study, name, content)
+        if request.form.get("whole_page") and tab.screen:
+            return render_text_preview(study, tab.screen, content)
         return _preview(name, study.with_file(tab.file, content))
     except StudyError as error:
         return render_template("admin/preview.html", error=error)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import Annotated, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
@@ -46,9 +46,9 @@ class Field:
         if not text and self._info.default is None:
             return None
         lines = [line.strip() for line in text.split("\n") if line.strip()]
-        adapter: TypeAdapter[object] = TypeAdapter(Annotated[self._info.annotation, self._info])
+        kind: Any = Annotated[self._info.annotation, self._info]
         try:
-            value = adapter.validate_python(lines if self.is_list else text)
+            value = TypeAdapter(kind).validate_python(lines if self.is_list else text)
         except ValidationError as error:
             raise StudyError(f"{self.label}: {error.errors()[0]['msg']}.") from error
         return list(value) if isinstance(value, tuple) else value

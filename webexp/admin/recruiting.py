@@ -1,7 +1,7 @@
 """Recruiting on Prolific. Each request to it is background work, since it may be slow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -14,9 +14,10 @@ from studydb.operations import background, edit
 from studydb.operations.background import Progress, Work
 from studydb.participants.places import places
 from studydb.payments import listings, pay
+from studydb.payments.listings import Listing
 from studydb.payments.quotes import Spending
 from studydb.payments.recruiting import Need, places_for_new_listing, places_needed
-from studydb.phrases import harmless
+from studydb.phrases import counted, harmless
 from studydb.study import Study
 from thinkcost.webexp.admin.forms import require_password, start, to_page, uploaded
 from thinkcost.webexp.current import current_study
@@ -24,6 +25,7 @@ from thinkcost.webexp.prolific import actions, offer, sync
 from thinkcost.webexp.prolific.client import has_token
 
 PILOT_PLACES = 5
+WORKLESS_SHOWN = 20
 MAX_PLACES = 100_000
 
 blueprint = Blueprint("recruiting", __name__)
@@ -34,7 +36,7 @@ class Recruiting:
     """What decides which of Prolific's controls make sense now."""
 
     has_token: bool
-    listings: list[listings.Listing]
+    listings: list[Listing]
     need: Need | None
     places: int  # for a new draft
 
@@ -58,7 +60,7 @@ class Recruiting:
         return self.wave is not None and self.wave.is_draft
 
     @property
-    def wave(self) -> listings.Listing | None:
+    def wave(self) -> Listing | None:
         """The newest that was drafted from here."""
         return next((listing for listing in reversed(self.listings) if listing.wave), None)
 
@@ -74,9 +76,15 @@ class Answer(BaseModel):
 
 
 def sync_job(study: Study, progress: Progress, export: Path | None = None) -> str:
+    """What it says is stored where no erasure looks, so it names no participant."""
     synced = sync.sync(study, export, progress)
-    workless = (f"  {one.prolific_pid}, code {one.code or 'none'}" for one in synced.workless[:20])
-    return "\n".join([str(synced), *(background.without_ids(harmless(w)) for w in workless)])
+    lines = [str(replace(synced, set_aside=[]))]
+    for listed in synced.workless[:WORKLESS_SHOWN]:
+        lines.append(harmless(f"  {listed.prolific_pid}, code {listed.code or 'none'}"))
+    if synced.set_aside:
+        unlisted = counted(len(synced.set_aside), "participant")
+        lines.append(f"Set aside until a sync finds them on Prolific: {unlisted}.")
+    return background.without_ids("\n".join(lines))
 
 
 @blueprint.get("/prolific")

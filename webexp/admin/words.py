@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
+from studydb.payments.pay import URGENT_WITHIN
+
 FLAGS = {
     "webdriver": "the browser said that it was automated",
     "scripted_keys": "key presses came from a script",
@@ -24,6 +26,10 @@ def ago(at: datetime) -> str:
     if minutes < 120:
         return f"{minutes} min ago" if minutes else "just now"
     return f"{minutes // 60} hours ago" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days ago"
+
+
+def is_near(deadline: datetime | None) -> bool:
+    return deadline is not None and deadline < datetime.now(UTC) + URGENT_WITHIN
 
 
 def blocks(numbers: Sequence[int]) -> str:

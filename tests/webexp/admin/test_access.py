@@ -111,7 +111,7 @@ def test_the_password_is_stored_only_as_a_hash_and_a_new_one_signs_everyone_out(
 
 def test_the_right_password_works_amid_wrong_ones_which_write_nothing(make_study, database_url):
     study = make_study(blocks=1, block_size=2, database_url=database_url)
-    right = password.renew(study)
+    wrong, right = password.renew(study), password.renew(study)
     assert len(bytes.fromhex(right.replace("-", ""))) * 8 == 96
 
     def attempt(guess):
@@ -122,21 +122,22 @@ def test_the_right_password_works_amid_wrong_ones_which_write_nothing(make_study
 
     before = everything(study)
     with study.write():  # a guess that wrote would wait for this, as saves would wait for it
-        assert not any(map(attempt, ["wrong"] * 20))
+        assert not any(map(attempt, [wrong] * 20))
     assert everything(study) == before
     with ThreadPoolExecutor(4) as pool:
-        guesses = (["wrong"] * 15 + [right]) * 4
+        guesses = ([wrong] * 15 + [right]) * 4
         assert list(pool.map(attempt, guesses)) == [guess == right for guess in guesses]
 
 
 def test_a_password_with_a_slow_hash_works_and_is_quick_from_then_on(lab):
+    old = "-".join(["abc123"] * 4)
     with lab.study.write() as db:
-        stored = {"hash": generate_password_hash("old"), "attempts": [time.time()] * 10}
+        stored = {"hash": generate_password_hash(old), "attempts": [time.time()] * 10}
         meta.put(db, "dashboard", stored | {"sessions": {}})
-    Dashboard(lab.app).signed_in("old")
+    Dashboard(lab.app).signed_in(old)
     with lab.study.read() as db:
         assert not meta.get(db, "dashboard")["hash"].startswith("scrypt")
-    Dashboard(lab.app).signed_in("old")
+    Dashboard(lab.app).signed_in(old)
 
 
 def test_signing_in_leads_to_the_page_that_was_asked_for(lab):

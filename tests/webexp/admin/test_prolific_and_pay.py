@@ -108,3 +108,10 @@ def test_a_submission_that_nears_automatic_approval_is_warned_of(live, admin):
     for page in ("", "launch", "prolific", "pay"):
         assert "approves the first by itself on" in words(admin.get(f"/admin/{page}"))
     assert unfinished.pid in admin.get("/admin/pay/participants?route=review").text
+
+    live.recruit().complete()
+    admin.post("/prolific/sync")
+    assert "Finishers are waiting" not in words(admin.get("/admin/pay"))
+    live.prolific.pass_days(15)
+    admin.post("/prolific/sync")
+    assert "Finishers are waiting" in words(admin.get("/admin/pay"))
