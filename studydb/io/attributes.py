@@ -9,7 +9,8 @@ import pandas as pd
 from studydb.errors import StudyError
 from studydb.io import values
 from studydb.io.codebook import ITEM_COLUMNS
-from studydb.io.reader import OWN, Table, header_key, quote
+from studydb.io.headers import header_key
+from studydb.io.table import OWN, Table, quote
 from studydb.phrases import counted
 
 MAX_ATTRIBUTES = 200

@@ -80,6 +80,10 @@ def _settings(study: Study, contents: Contents, versions: pd.DataFrame) -> dict[
         "simulated": contents.simulated,
         "seed": study.settings.seed,
         "exclusions": study.settings.exclusions.model_dump(mode="json"),
+        # The models' sizes are in the samples.
+        "analysis": study.settings.analysis.model_dump(
+            exclude_defaults=True, exclude={"parameters"}
+        ),
         "wording": study.wording.model_dump(mode="json"),
         "source": source,
         "models": [

@@ -23,6 +23,7 @@ from studydb.models.traces import Trace, read_traces
 from studydb.participants.erasures import erased_count
 from studydb.participants.record import NOT_PEOPLE, Kind
 from studydb.settings import explain
+from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
 from studydb.study import Study
 
@@ -35,6 +36,7 @@ class ExportedSettings(BaseModel):
     format: Literal[1]
     seed: NonNegativeInt
     exclusions: Rules
+    analysis: Analysis = Analysis()
     wording: dict[str, JsonValue] = {}
 
 

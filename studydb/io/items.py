@@ -14,7 +14,9 @@ from studydb.errors import StudyError
 from studydb.io import values
 from studydb.io.attributes import is_export, read_attributes
 from studydb.io.codebook import OPTIONS
-from studydb.io.reader import Table, header_key, quote, read_table
+from studydb.io.headers import header_key
+from studydb.io.reader import read_table
+from studydb.io.table import Table, quote
 
 MAX_ITEMS = 200_000
 

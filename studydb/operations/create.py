@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import tomlkit
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sqlalchemy import inspect
 from sqlalchemy.exc import DatabaseError
@@ -19,7 +20,7 @@ from studydb.design.items import Item, add_items
 from studydb.errors import StudyError
 from studydb.io.art import download_art
 from studydb.io.examples import EXAMPLES
-from studydb.io.export import settings_beside
+from studydb.io.export import ExportedSettings, settings_beside
 from studydb.io.items import read_item_file
 from studydb.resources import resource
 from studydb.settings.design import Rules
@@ -73,7 +74,7 @@ def init_study(
         raise StudyError("Labels and columns need an item file.")
     asked = {"blocks": blocks, "block_size": block_size, "practice": practice}
     sizes = {name: size for name, size in asked.items() if size is not None}
-    rules, task = None, "art"
+    exported, task = None, "art"
     if example:
         if example not in EXAMPLES:
             raise StudyError(f"There is no example {example!r}. Use {', '.join(EXAMPLES)}.")
@@ -83,7 +84,7 @@ def init_study(
     elif items:
         found, has_hypotheses = read_item_file(items, labels, columns or {})
         if exported := settings_beside(items):
-            rules, seed = exported.exclusions, exported.seed if seed is None else seed
+            seed = exported.seed if seed is None else seed
             has_hypotheses = exported.wording.get("option_label") == "Hypothesis"
         task = _task(found, has_hypotheses=has_hypotheses)
         source = {"items": items.name, "sha256": hashlib.sha256(items.read_bytes()).hexdigest()}
@@ -95,7 +96,7 @@ def init_study(
     if not sizes and not any(item.has_text or item.block is not None for item in found):
         found = [replace(item, block=1) for item in found]  # for analysis alone
     draw = Draw(Draw.seed if seed is None else seed, **sizes)
-    return create_study(folder, found, draw, task=task, source=source, rules=rules)
+    return create_study(folder, found, draw, task=task, source=source, exported=exported)
 
 
 def _task(items: Sequence[Item], *, has_hypotheses: bool) -> str:
@@ -112,16 +113,19 @@ def create_study(
     *,
     task: str,
     source: dict[str, str],
-    rules: Rules | None = None,
+    exported: ExportedSettings | None = None,
 ) -> Study:
-    """`task` names a folder of templates/study. `source` says where the items came from."""
+    """`task` names a folder of templates/study. `source` says where the items came from.
+
+    `exported` has the settings of the study whose export the items lie in.
+    """
     if taken := [name for name in (*EDITED_FILES, "study.db") if (folder / name).exists()]:
         raise StudyError(f"{folder} already holds {taken[0]}. Choose another folder.")
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(dir=folder) as draft:
-            _write_files(Path(draft), folder.resolve().name, items, draw, task, rules or Rules())
+            _write_files(Path(draft), folder.resolve().name, items, draw, task, exported)
             with Study(draft) as study:
                 study.refresh()
                 _fill_database(study, items, draw, source)
@@ -137,7 +141,12 @@ def create_study(
 
 
 def _write_files(
-    folder: Path, name: str, items: Sequence[Item], draw: Draw, task: str, rules: Rules
+    folder: Path,
+    name: str,
+    items: Sequence[Item],
+    draw: Draw,
+    task: str,
+    exported: ExportedSettings | None,
 ) -> None:
     root = resource("templates/study")
     templates = Environment(
@@ -152,7 +161,12 @@ def _write_files(
         "how_many": _HOW_MANY[max(counts)] if len(counts) == 1 else "several",
     }
     for file in ("study.toml", "instructions.md", "consent.md", "debrief.md"):
-        text = templates.get_template(file).render(facts, draw=draw, rules=rules)
+        text = templates.get_template(file).render(
+            facts, draw=draw, rules=exported.exclusions if exported else Rules()
+        )
+        if file == "study.toml" and exported and exported.analysis.model_fields_set:
+            analysis = exported.analysis.model_dump(exclude_defaults=True)
+            text += "\n" + tomlkit.dumps({"analysis": analysis})
         (folder / file).write_text(text, encoding="utf-8")
     lines = [f"THINKCOST_SECRET={secrets.token_hex(32)}"]
     if url := os.environ.get("THINKCOST_DATABASE_URL"):

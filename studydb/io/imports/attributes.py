@@ -15,7 +15,7 @@ from studydb.io.imports import rows, staging
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import Options
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.reader import listed, quote
+from studydb.io.table import listed, quote
 from studydb.phrases import counted
 from studydb.study import Study
 

@@ -9,7 +9,7 @@ from studydb.design.formats import LETTERS
 from studydb.design.items import PRACTICE, Item
 from studydb.io import values
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.reader import Table
+from studydb.io.table import Table
 
 
 class Catalogue:

@@ -9,7 +9,7 @@ from studydb.design.formats import LETTERS, MAX_TYPED
 from studydb.errors import StudyError
 from studydb.frames import scores as score
 from studydb.io import values
-from studydb.io.reader import Table, quote
+from studydb.io.table import Table, quote
 
 SCORES = values.TRUTH | {"correct": True, "incorrect": False, "wrong": False}
 SIDES = ("left", "right")

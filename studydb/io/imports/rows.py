@@ -9,9 +9,11 @@ import pandas as pd
 
 from studydb.errors import StudyError
 from studydb.io import values
+from studydb.io.headers import header_key
 from studydb.io.imports.options import Options
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.reader import OWN, Table, header_key, quote, read_table
+from studydb.io.reader import read_table
+from studydb.io.table import OWN, Table, quote
 
 _CONDITION = re.compile(r"\s*([^=<>!~]*[^=<>!~\s])\s*(!=|==?)\s*(.*?)\s*", re.DOTALL)
 

@@ -14,7 +14,7 @@ from studydb.io.imports import matching, responses, rows
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import SampleOptions
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.reader import Table, quote
+from studydb.io.table import Table, quote
 from studydb.models.status import FINISHED, Status
 from studydb.settings.models import GREEDY
 

@@ -14,7 +14,7 @@ from studydb.io.imports.options import SampleOptions
 from studydb.io.imports.sample_files import AnswerReader, SampleFiles
 from studydb.io.imports.staging import VERSION
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.reader import quote
+from studydb.io.table import quote
 from studydb.models.status import Status
 from studydb.phrases import counted
 from studydb.study import Study

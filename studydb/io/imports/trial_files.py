@@ -10,11 +10,13 @@ import pandas as pd
 from studydb.errors import StudyError
 from studydb.frames import scores as score
 from studydb.io import values
-from studydb.io.imports import matching, responses, rows
+from studydb.io.headers import header_key
+from studydb.io.imports import events, matching, responses, rows
 from studydb.io.imports.catalogue import Catalogue
+from studydb.io.imports.events import is_export
 from studydb.io.imports.options import TrialOptions
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.reader import Table, header_key, quote
+from studydb.io.table import Table, quote
 from studydb.participants.exclusions import PARTICIPANT_RULES
 from studydb.participants.record import NOT_PEOPLE, Kind
 
@@ -28,10 +30,7 @@ _COLUMNS = [
 ]
 _IN_SECONDS = ("rt_s", "rt_sec", "rt_seconds")
 _ALIASES = {"rt_ms": _IN_SECONDS, "timed_out": ["response_type"]}
-_LISTS = ("rt_ms", "choice", "response")
-_FREE = (*_LISTS, "timed_out", "left", "rotation", "kind")
-_NOT_DATA = ("pilot", "practice", "attention_trial")  # as an export marks them
-_TIMED_OUT = values.TRUTH | {"timedout": True}
+_FREE = ("rt_ms", "choice", "response", "timed_out", "left", "rotation", "kind")
 _NO_IDS = "If the file has no participant ids, add --column participant_id=."
 
 
@@ -60,7 +59,7 @@ class TrialFiles:
             return pd.DataFrame()
         if "left" not in self.options.columns and not self.options.keys:
             table = table.without("left")
-        if "rotation" not in self.options.columns and not _is_export(table):
+        if "rotation" not in self.options.columns and not is_export(table):
             table = table.without("rotation")  # a lab's own is likelier an angle
         used = (f"{name} from {quote(table.found[name])}" for name in _MAIN if name in table)
         self.summary.note(f"Took {', '.join(used)}.")
@@ -86,15 +85,15 @@ class TrialFiles:
             "first_key_ms": self._times(table, "first_key_ms"),
             "rotation": rotations,
             "excluded": reasons,
-            "states_marks": "excluded" in table and not _is_export(table),
-            "exported": _is_export(table),
+            "states_marks": "excluded" in table and not is_export(table),
+            "exported": is_export(table),
             "flags": values.text(table, "flags"),
             "simulated": values.truths(table, "simulated"),
         }
         return matching.located(pd.DataFrame(trials, copy=False), table)
 
     def _table(self, path: Path) -> Table:
-        """The file's rows, with a cell for each value and the columns that a trial needs."""
+        """The file's rows, with the columns that a trial needs."""
         columns = dict(self.options.columns)
         by_name = columns.get("participant_id") == FILE_NAME
         columns |= {"participant_id": ""} if by_name else {}
@@ -121,79 +120,41 @@ class TrialFiles:
         return table
 
     def _only_trials(self, table: Table) -> Table:
-        """Skips instructions, fixation crosses, surveys and time-outs."""
-        not_data = values.text(table, "excluded").isin(_NOT_DATA)
-        table = self.summary.skip(table, not_data, "marked as pilot, practice or attention trials")
-        no_item = ~values.given(table["item_id"])
-        if "trial_type" not in table:  # jsPsych's practice and survey rows have answers too
-            lost = table.only(no_item)
-            is_trial = _is_timed(lost) & self._is_answered(lost)
-            is_trial &= any(name in table for name in ("choice", "correct"))
-            cause = "but the row is a trial. Leave such rows out with --where 'item_id!='."
-            lost.refuse(is_trial, "item_id", cause)
-        table = self.summary.skip(table, no_item, "with no item")
-
-        timed, answered = _is_timed(table), self._is_answered(table)
-        scores = values.folded(values.text(table, "correct")).map(responses.SCORES)
-        late = values.folded(values.text(table, "timed_out")).map(_TIMED_OUT).eq(True)
-        if column := next((name for name in ("choice", "response") if name in table), None):
-            cause = (
-                f"but the row is scored as correct. To go by the scores, add --column {column}=."
-            )
-            table.refuse(scores.eq(True) & timed & ~answered & ~late, column, cause)
-        missed = late | ~(timed & answered)
+        table = events.on_items(table, self.catalogue, self.summary)
+        missed, was_shown = events.without_response(table, self.catalogue)
         if self.options.repeats and "participant_id" in table:
-            # Gorilla times and scores even a fixation cross, but it marks its time-outs.
-            shown = table.only(late if "timed_out" in table else missed & (timed | scores.notna()))
+            shown = table.only(missed & was_shown)
             ids = {"participant_id": shown["participant_id"].str.removesuffix(".0")}
             ids["item_id"] = self.catalogue.ids(shown["item_id"])
             self.unanswered.append(matching.located(pd.DataFrame(ids), shown))
-        return self._single_values(self.summary.skip(table, missed, "with no response"))
-
-    def _is_answered(self, table: Table) -> pd.Series:
-        """A time-out may be scored as wrong and timed at its deadline, but has no response."""
-        answered = pd.Series(True, table.cells.index)
-        if _is_export(table):
-            return answered
-        if "correct" in table and "choice" not in table:
-            answered &= values.given(table["correct"])
-        for name in ("choice", "response"):
-            if name in table:
-                cells = values.folded(table[name])
-                said = values.given(cells) & (cells != "[]")
-                said |= cells.isin(self.catalogue.answer_words)
-                # A column that no row fills belongs to some other part of the experiment.
-                return answered & (said if name == "choice" or said.any() else True)
-        return answered
-
-    def _single_values(self, table: Table) -> Table:
-        is_typed = not self.catalogue.option_words and not self.options.keys
-        for name in ("rt_ms", "choice"):
-            if name not in table or _is_export(table) or (name == "choice" and is_typed):
-                continue
-            cells = table[name]
-            lists = {c: values.unlisted(c) or [""] for c in cells.unique() if c.startswith("[")}
-            lists = {
-                c: v for c, v in lists.items() if c.casefold() not in self.catalogue.option_words
-            }
-            if not lists:
-                continue
-            several = cells.isin([cell for cell, listed in lists.items() if len(listed) > 1])
-            if not self.options.repeats:
-                cause = "which is several presses. Keep the first with --repeats first."
-                table.refuse(several, name, cause)
-            elif several.any():
-                self.summary.note("Took the first of several presses.")
-            firsts = cells.map({cell: listed[0] for cell, listed in lists.items()})
-            table = table.with_column(name, firsts.fillna(cells))
+        table = self.summary.skip(table, missed, "with no response")
+        # A typed answer may stand in brackets of its own.
+        is_pressed = "choice" in table and (self.catalogue.option_words or self.options.keys)
+        for column in ("rt_ms", "choice") if is_pressed else ("rt_ms",):
+            table = self._single_presses(table, column)
         return table
+
+    def _single_presses(self, table: Table, column: str) -> Table:
+        cells, options = table[column], self.catalogue.option_words
+        bracketed = (c for c in cells.unique() if c.startswith("[") and c.casefold() not in options)
+        lists = {cell: values.unlisted(cell) or [""] for cell in bracketed}
+        if not lists:
+            return table
+        several = cells.isin([cell for cell, listed in lists.items() if len(listed) > 1])
+        if not self.options.repeats:
+            cause = "which is several presses. Keep the first with --repeats first."
+            table.refuse(several, column, cause)
+        elif several.any():
+            self.summary.note("Took the first of several presses.")
+        firsts = cells.map({cell: listed[0] for cell, listed in lists.items()})
+        return table.with_column(column, firsts.fillna(cells))
 
     def _people(self, table: Table, items: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
         """Each row's participant, or "", and the kind of participant that holds it."""
         people = pd.Series("", table.cells.index, dtype=object)
         kinds = pd.Series(Kind.IMPORTED.value, table.cells.index, dtype=object)
         if "participant_id" in table:
-            if _is_export(table) and "kind" in table:
+            if is_export(table) and "kind" in table:
                 kinds = kinds.mask(table["kind"].isin(NOT_PEOPLE), table["kind"])
             named = kinds == Kind.IMPORTED
             people[named] = values.names(table.only(named), "participant_id")
@@ -238,9 +199,10 @@ class TrialFiles:
             choices = responses.side_choices(table, rotations)
         else:
             hint = "Say what keys mean with --keys, as in --keys f=A,j=B or --keys f=left,j=right."
-            choices = responses.stated_choices(table, items, _is_export(table), hint)
-        if not _is_export(table):
-            table.refuse(choices == "", "choice", "which is not one of this item's options.")
+            choices = responses.stated_choices(table, items, is_export(table), hint)
+        if not is_export(table):
+            cause = "which is not one of this item's options. If it means no response, add --where"
+            table.refuse(choices == "", "choice", f"{cause} 'choice!=None'.")
         found = score(choices, items["answer"])
         if "correct" in table:
             table.refuse(
@@ -275,8 +237,8 @@ class TrialFiles:
             unit = "s"
         if unit == "s":
             times = (values.numbers(table, column, "decimal") * 1000).round(6)
-        elif unit or _is_export(table):
-            times = values.numbers(table, column, "decimal" if _is_export(table) else "thousands")
+        elif unit or is_export(table):
+            times = values.numbers(table, column, "decimal" if is_export(table) else "thousands")
         else:
             times = values.numbers(table, column, hint=f"It may be in seconds. {hint}")
             if people is not None:
@@ -286,14 +248,6 @@ class TrialFiles:
         wrong = ~times.between(0, 1e11) & (times.notna() | (people is not None))
         table.refuse(wrong, column, "which cannot be a response time. Leave it out with --where.")
         return times
-
-
-def _is_export(table: Table) -> bool:
-    return "simulated" in table and "flags" in table
-
-
-def _is_timed(table: Table) -> pd.Series:
-    return values.given(table["rt_ms"]) & (table["rt_ms"] != "[]")
 
 
 def _score_fault(table: Table) -> str:

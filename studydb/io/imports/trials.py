@@ -15,7 +15,7 @@ from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import TrialOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.imports.trial_files import TrialFiles
-from studydb.io.reader import quote
+from studydb.io.table import quote
 from studydb.participants.erasures import erased_imports
 from studydb.participants.exclusions import PARTICIPANT_RULES
 from studydb.participants.pseudonyms import label_of

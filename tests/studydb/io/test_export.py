@@ -238,12 +238,16 @@ def test_every_format_and_condition_survives_the_round_trip(
         for rotation in range(len(options) if name == "greedy" and options else 1)
     )
     first = make_study(items, task="plain")
+    configure(first, analysis={"covariates": ["surprisal"], "by": "source"})
     with first.write() as db:
         bulk.store_trials(db, trials, "imported", first.settings.exclusions)
         bulk.store_samples(db, samples, "imported")
     export.export(first, out := tmp_path / "out", with_text=with_text)
     with reimport(cli, out, tmp_path / "again") as again:
         before, after = frames.load(first), frames.load(again)
+        assert again.settings.analysis == first.settings.analysis
+        if not with_text:  # what is otherwise the same frames can't give other tables
+            assert_same_results(first, again, with_text=False)
     for name in ("participants", "trials", "samples", "versions", "items"):
         unlike = ["sample_id", "created_at", *([] if with_text else ITEM_TEXT)]
         ours, theirs = (

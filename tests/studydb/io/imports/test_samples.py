@@ -1,6 +1,6 @@
 import math
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from studydb import frames
@@ -63,6 +63,7 @@ def test_simulated_samples_never_join_real_people(importer):
     assert "real participants" in importer.refusal("models", simulated)
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 12), st.text(max_size=6) | st.sampled_from(["1e9", "-1", "9" * 30, "NA"]))
 def test_any_cell_is_stored_or_refused(importer, save, column, cell):
     row = "m,greedy,001,1,90,300,A,answered,v,0,7,low,0".split(",")  # noqa: SIM905

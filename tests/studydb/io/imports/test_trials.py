@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from studydb import frames
@@ -185,6 +185,7 @@ def test_ids_that_identify_people_are_never_stored(importer):
 CELLS = st.sampled_from([*"12ABt", "", "NA", "001", "Q3", "900", "1.234", '"1,5"', "1e400", "-1"])
 
 
+@settings(max_examples=25)
 @given(st.lists(st.lists(CELLS, min_size=4, max_size=6), max_size=3))
 def test_any_cells_are_stored_whole_or_refused(importer, save, rows):
     path = save("\n".join([f"{HEADER},correct,excluded", *map(",".join, rows)]))

@@ -1,0 +1,65 @@
+"""Which rows of a lab's file are trials: no instructions, fixations, surveys or time-outs."""
+
+import pandas as pd
+
+from studydb.io import values
+from studydb.io.imports.catalogue import Catalogue
+from studydb.io.imports.responses import SCORES
+from studydb.io.imports.summary import ImportSummary
+from studydb.io.table import Table
+
+_NOT_DATA = ("pilot", "practice", "attention_trial")  # as an export marks them
+_TIMED_OUT = values.TRUTH | {"timedout": True}
+
+
+def is_export(table: Table) -> bool:
+    return "simulated" in table and "flags" in table
+
+
+def on_items(table: Table, catalogue: Catalogue, summary: ImportSummary) -> Table:
+    not_data = values.text(table, "excluded").isin(_NOT_DATA)
+    table = summary.skip(table, not_data, "marked as pilot, practice or attention trials")
+    no_item = ~values.given(table["item_id"])
+    # jsPsych's practice and survey rows have answers too.
+    if "trial_type" not in table and ("choice" in table or "correct" in table):
+        lost = table.only(no_item)
+        cause = "but the row is a trial. Leave such rows out with --where 'item_id!='."
+        lost.refuse(_is_filled(lost["rt_ms"]) & _is_answered(lost, catalogue), "item_id", cause)
+    return summary.skip(table, no_item, "with no item")
+
+
+def without_response(table: Table, catalogue: Catalogue) -> tuple[pd.Series, pd.Series]:
+    """The rows with no response, and which of those would have shown the item all the same.
+
+    A time-out may be scored as wrong and timed at its deadline. A fixation cross is neither,
+    except in Gorilla, which marks its time-outs.
+    """
+    timed, answered = _is_filled(table["rt_ms"]), _is_answered(table, catalogue)
+    scores = values.folded(values.text(table, "correct")).map(SCORES)
+    late = values.folded(values.text(table, "timed_out")).map(_TIMED_OUT).eq(True)
+    if column := _response_column(table):
+        cause = f"but the row is scored as correct. To go by the scores, add --column {column}=."
+        table.refuse(scores.eq(True) & timed & ~answered & ~late, column, cause)
+    return late | ~(timed & answered), late if "timed_out" in table else timed | scores.notna()
+
+
+def _response_column(table: Table) -> str | None:
+    return next((name for name in ("choice", "response") if name in table), None)
+
+
+def _is_answered(table: Table, catalogue: Catalogue) -> pd.Series:
+    answered = pd.Series(True, table.cells.index)
+    if is_export(table):
+        return answered
+    if "correct" in table and "choice" not in table:
+        answered = values.given(table["correct"])
+    if column := _response_column(table):
+        said = _is_filled(table[column]) | values.folded(table[column]).isin(catalogue.answer_words)
+        # A `response` that no row fills belongs to some other part of the experiment.
+        if column == "choice" or said.any():
+            answered &= said
+    return answered
+
+
+def _is_filled(cells: pd.Series) -> pd.Series:
+    return values.given(cells) & (cells != "[]")
