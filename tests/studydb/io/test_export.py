@@ -54,7 +54,8 @@ def reimport(cli, exported, folder):
 def assert_same_results(first, second, *, with_text):
     before, after = (compute(selection.load(s, selection.Selection())) for s in (first, second))
     for name, table in before.items():
-        if with_text or not name.startswith("surface"):  # which is fitted to the items' words
+        # The surface baseline is fitted to the items' words, and is omitted without them.
+        if with_text or not name.startswith(("surface", "omitted")):
             pd.testing.assert_frame_equal(after[name], table, check_exact=True, obj=name)
     return before
 
