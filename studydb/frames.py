@@ -89,11 +89,11 @@ def load_participants(study: Study) -> pd.DataFrame:
 
 
 def load_trials(study: Study) -> pd.DataFrame:
-    """With the participant's `flags`, and `simulated` where the study is."""
+    """With the participant's `kind` and `flags`, and `simulated` where the study is."""
     with study.read() as db:
         people, trials = _people_and_trials(db, study.settings.exclusions, everything=False)
-        flags = people.set_index("participant_id")["flags"].map(";".join)
-        trials = trials.assign(flags=trials["participant_id"].map(flags))
+        theirs = people[["participant_id", "kind"]].assign(flags=people["flags"].map(";".join))
+        trials = trials.merge(theirs, "left")
         return trials.assign(simulated=True) if meta.is_simulated(db) else trials
 
 
@@ -116,7 +116,8 @@ def read_frame(db: Connection, query: Select[Any], **types: str) -> pd.DataFrame
     result = db.execute(query)
     columns = [str(name) for name in result.keys()]  # noqa: SIM118
     parts = [
-        pd.DataFrame(rows, columns=columns).astype(types) for rows in result.partitions(50_000)
+        pd.DataFrame(list(map(tuple, rows)), columns=columns).astype(types)
+        for rows in result.partitions(50_000)
     ]
     return pd.concat(parts or [pd.DataFrame(columns=columns).astype(types)], ignore_index=True)
 

@@ -295,9 +295,7 @@ def test_plain_frames_as_analysts_hold_them_give_the_same_results(items, rows):
     )
     samples = samples.assign(item_id=samples.item_id.str[1:].astype(int)).convert_dtypes()
     indexed = items.assign(item_id=items.index.astype(str), block="b" + items.block.astype(str))
-    found = tables_of(
-        trials, samples.drop(columns=["run", "status"]), indexed.set_index("item_id")
-    )
+    found = tables_of(trials, samples.drop(columns=["run", "status"]), indexed.set_index("item_id"))
     clean = tables_of(*rows, items)
     for name in ("alignment", "errors", "mixed", "counts"):
         pd.testing.assert_frame_equal(found[name], clean[name], rtol=1e-4)
