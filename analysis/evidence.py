@@ -8,12 +8,11 @@ from types import SimpleNamespace
 import pandas as pd
 
 from studydb.settings.models import GREEDY
-from thinkcost.analysis.arms import ENSEMBLE, Key
+from thinkcost.analysis.arms import ENSEMBLE, UNSTATED, Key
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.tables import Tables
 
-UNNAMED = "imported"  # the condition of samples whose file named none
 REWORDED = "†"
 REWORDED_NOTE = f"{REWORDED} Not the wording that participants read."
 
@@ -100,7 +99,7 @@ class Evidence:
         return sorted(set(real)) if self.simulated else []
 
     def label(self, model: str, condition: str = GREEDY, short: Callable[[str], str] = str) -> str:
-        plain = condition in (GREEDY, "") or (condition == UNNAMED and model in self._of_one_arm)
+        plain = condition in (GREEDY, "") or (condition == UNSTATED and model in self._of_one_arm)
         return (
             short(model)
             + ("" if plain else f" ({short(condition)})")

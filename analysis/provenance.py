@@ -17,8 +17,8 @@ from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.selection import Selection
 
 # Whole traces would make a page of hundreds of megabytes, so it keeps the two ends of each.
-LONGEST_TRACE = 2000
-ALL_TRACES = 4_000_000  # characters
+LONGEST_TRACE = 2000  # characters
+ALL_TRACES = 4_000_000  # bytes
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,7 @@ def read_provenance(
     frozen = freeze.frozen_design(study)
     deviations = freeze.deviations(study)
     unchecked = unchecked_participants(study)
-    shown = shown_samples(data)["sample_id"].tolist()
-    most = min(LONGEST_TRACE, max(ALL_TRACES // max(len(shown), 1), 40))
+    traces = _traces(study, shown_samples(data)["sample_id"].tolist())
     with study.read() as db:
         return Provenance(
             name=study.settings.name,
@@ -64,9 +63,7 @@ def read_provenance(
             looks=looks.count_looks(db),
             unchecked=unchecked,
             items_in_study=items_in_study,
-            traces={
-                t.sample_id: t.trace or t.answer_text for t in read_traces(db, shown, most=most)
-            },
+            traces=traces,
         )
 
 
@@ -83,6 +80,17 @@ def read_several(studies: Mapping[str, Study]) -> Provenance:
         looks=count,
         unchecked=sum(map(unchecked_participants, studies.values())),
     )
+
+
+def _traces(study: Study, sample_ids: list[int]) -> dict[int, str]:
+    def read(some: list[int], most: int) -> dict[int, str]:
+        with study.read() as db:
+            return {t.sample_id: t.trace or t.answer_text for t in read_traces(db, some, most=most)}
+
+    taste = "".join(read(sample_ids[:: len(sample_ids) // 50 + 1], LONGEST_TRACE).values())
+    bytes_each = len(taste.encode()) / len(taste) if taste else 1
+    most = round(ALL_TRACES / bytes_each / max(len(sample_ids), 1))
+    return read(sample_ids, min(LONGEST_TRACE, max(most, 40)))
 
 
 def shown_samples(data: Dataset) -> pd.DataFrame:

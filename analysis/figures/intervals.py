@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from studydb.settings.models import GREEDY
 from thinkcost.analysis.arms import ENSEMBLE, Key
 from thinkcost.analysis.evidence import REWORDED, Evidence, Row
 from thinkcost.analysis.figures.names import ALIGNMENT, Names
@@ -149,7 +148,8 @@ def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> 
 
 def by_size(evidence: Evidence) -> list[Row]:
     sizes = evidence.data.parameters if evidence.rows("model_size", method="robust") else {}
-    rows = [row for row in evidence.headline if row.condition == GREEDY and row.model in sizes]
+    sized = {arm.key for arm in evidence.data.greedy if arm.model in sizes}
+    rows = [row for row in evidence.headline if row.key in sized]
     return sorted(rows, key=lambda row: -sizes[row.model])
 
 

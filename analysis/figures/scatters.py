@@ -67,7 +67,7 @@ def consensus(sheet: Sheet, evidence: Evidence, _: Sequence[Row]) -> None:
     rows = np.flatnonzero(np.isfinite(data.consensus + data.accuracy))
     share, accuracy = data.consensus[rows], data.accuracy[rows]
     sheet.legend([(ITEM, "an item, jittered"), (means, "mean where most are wrong, split, right")])
-    x = Scale.over("Share of greedy models that are right", [0, 1], share=True)
+    x = Scale.over("Share of models that are right", [0, 1], share=True)
     y = Scale.over("Participants' accuracy", [0, 1], share=True)
     (ax,) = sheet.panels([Panel("", x, y)], 1, 115 if sheet.narrow else 140)
     _items(ax, share + data.rng("jitter").uniform(-0.022, 0.022, len(rows)), accuracy, rows)

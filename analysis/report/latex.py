@@ -18,6 +18,7 @@ from thinkcost.analysis.report.views.view import View
 
 EM = 8.5  # points, in Computer Modern at \footnotesize; other usual fonts are narrower
 COLUMN_GAP = 7
+NARROWEST_NAME = 68  # names wrap to this before a table is split
 LINES_A_FLOAT = 44
 FLOATS_AT_ONCE = 8  # LaTeX stops when too many wait for a page
 
@@ -125,7 +126,7 @@ def table(view: View, width: float, label: str, stamps: Sequence[str], *, spans:
 
 def _parts(names: list[Column], numbers: list[Column], width: float) -> list[list[Column]]:
     """The number columns of each tabular. One method's columns stay together where they can."""
-    wanted = sum(min(column.least, width / 3.4) + COLUMN_GAP for column in names)
+    wanted = sum(min(column.least, NARROWEST_NAME) + COLUMN_GAP for column in names)
     room = width - min(wanted, 0.55 * width) + COLUMN_GAP
 
     def fits(part: list[Column]) -> bool:

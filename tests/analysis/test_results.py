@@ -95,8 +95,8 @@ def test_the_traces_of_a_page_share_one_allowance(make_study, monkeypatch, tmp_p
     monkeypatch.setattr(provenance, "ALL_TRACES", 1600)
     monkeypatch.setattr(figures, "FIGURES", {})
     study = make_study(blocks=1, block_size=8)
-    store(study, samples=rows_for(study)[1].assign(trace="¤" * 5000))
-    assert analyze(study).write(tmp_path / "r").read_text(encoding="utf-8").count("¤") == 1600
+    store(study, samples=rows_for(study)[1].assign(trace="¤" * 2000))
+    assert analyze(study).write(tmp_path / "r").read_text(encoding="utf-8").count("¤") == 800
 
 
 def test_the_page_tells_of_orders_unfinished_runs_and_a_model_never_greedy(make_study, written):

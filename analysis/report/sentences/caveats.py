@@ -39,6 +39,8 @@ def _loss(evidence: Evidence, row: Row) -> str:
     if row.model:
         name = evidence.label(*row.key)
         return f"{where}{name} has no token count for {lost}, mostly as `{row.rule}`."
+    if row.rule == "no_covariate":
+        return f"{where}{lost} lack a covariate."
     return f"{where}{lost} were lost to exclusions, mostly under the rule `{row.rule}`."
 
 

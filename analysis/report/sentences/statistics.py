@@ -31,7 +31,7 @@ DONE = {
     "response time by a partial rank correlation.",
     "errors": "A model's answer is its most frequent one over its runs, and a tie is none. We "
     "correlated its being right with participants' accuracy on the item.",
-    "consensus": "The consensus is the share of greedy models that are right, which we correlated "
+    "consensus": "The consensus is the share of models that are right, which we correlated "
     "with participants' accuracy given length.",
     "within_items": "Wrong and right answers to the same item were compared with item fixed "
     "effects and errors clustered by item.",
@@ -98,7 +98,7 @@ def _alignment(evidence: Evidence, repeated: bool) -> list[str]:
         sentences.append(f"Items that lack a covariate ({whole(lacking.n)}) were left out.")
     if data.ensemble and evidence.row("alignment", model=data.ensemble.key.model):
         members = listed([evidence.label(arm.model) for arm in data.panel])
-        whose = "the greedy models" if len(data.panel) == len(data.greedy) else members
+        whose = "all models" if len(data.panel) == len(data.headline) else members
         sentences.append(f"The ensemble is an item's mean of the log tokens of {whose}.")
     if evidence.rows("groups"):
         sentences.append(f"We also grouped the items by {data.by}, and analysed each group alone.")

@@ -70,6 +70,7 @@ def views(evidence: Evidence) -> dict[str, View]:
             evidence.ranked("alignment"),
             {"Model": name, "Items": ITEMS},
             {"r [95% CI]": R, "Holm p": HOLM, "Of ceiling": column("share", _share)},
+            paper={"r [95% CI]": R},
         ),
         "ceiling": simple(
             "Noise ceiling: how reliable participants' times for the items are",
@@ -88,11 +89,10 @@ def views(evidence: Evidence) -> dict[str, View]:
             evidence.ranked("mixed"),
             {
                 "Model": name,
-                "Trials": column("n_trials"),
                 "Slope [95% CI]": estimate("slope", "ci", 3),
                 "SE": number("se", 3),
                 "Holm p": HOLM,
-                "SD of participants": number("sd_participant"),
+                "SD of people": number("sd_participant"),
                 "SD of items": number("sd_item"),
                 "Residual SD": number("sd_residual"),
             },
@@ -114,12 +114,13 @@ def views(evidence: Evidence) -> dict[str, View]:
             evidence.ranked("surface"),
             {"Model": name, "Items": ITEMS},
             {"Before": number("r_before"), "r [95% CI]": R, "Holm p": HOLM},
+            paper={"r [95% CI]": R},
         ),
         "sensitivity": side_by_side(
             "Alignment with one choice changed",
             evidence.ranked("sensitivity"),
             {"Model": name, "Change": column("check", CHECKS.__getitem__), "Items": ITEMS},
-            {"r [95% CI]": R, "p": p()},
+            {"r [95% CI]": R},
             text_columns=2,
         ),
         "comparisons": side_by_side(

@@ -2,7 +2,7 @@
 
 from studydb.settings.design import Rules
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.phrasing import DASH, listed, percent, whole
+from thinkcost.analysis.phrasing import listed, percent, whole
 from thinkcost.analysis.report.views.view import (
     ITEMS,
     View,
@@ -75,14 +75,14 @@ def views(evidence: Evidence) -> dict[str, View]:
             evidence.ranked("models"),
             {
                 "Model": arm(evidence),
-                "Without a count or a choice": _faults,
                 "Runs": column("runs"),
                 "Samples": column("n_samples"),
+                "No count": _uncounted,
+                "No choice": column("unparsed"),
                 "Median tokens": column("median_tokens"),
                 "Accuracy": share("accuracy"),
                 "Chose the first option": share("share_first"),
             },
-            text_columns=2,
         ),
     }
 
@@ -108,10 +108,8 @@ def versions(evidence: Evidence) -> View:
     return View("The versions of the samples that were used", headers, rows, text_columns=4)
 
 
-def _faults(row: Row) -> str:
-    names = ("unparsed", "truncated", "looped", "unfinished", "error", "no_length")
-    counts = {name: getattr(row, name) for name in names}
-    return ", ".join(f"{whole(n)} {name}" for name, n in counts.items() if n) or DASH
+def _uncounted(row: Row) -> str:
+    return whole(row.truncated + row.looped + row.unfinished + row.error + row.no_length)
 
 
 def _meanings(rules: Rules) -> dict[str, str]:

@@ -43,6 +43,7 @@ def views(evidence: Evidence) -> dict[str, View]:
             evidence.ranked("groups"),
             {"Model": name, "Within": GROUP, "Items": ITEMS},
             {"r [95% CI]": R, "Holm p": HOLM},
+            paper={"r [95% CI]": R},
             text_columns=2,
         ),
         "group_differences": simple(

@@ -1,6 +1,5 @@
 """Figures from the published study, for comparison. Nothing is computed from them."""
 
-from studydb.settings.models import GREEDY
 from thinkcost.analysis.arms import ENSEMBLE
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import Number, decimal, percent
@@ -40,8 +39,8 @@ def views(evidence: Evidence) -> dict[str, View]:
     def described(measure: str, method: str = "both") -> Number:
         return ours("descriptives", "value", measure=measure, method=method)
 
-    greedy = evidence.rows("alignment", method="paper", condition=GREEDY)
-    best = max((row.r for row in greedy if row.model != ENSEMBLE), default=None)
+    paper = evidence.by_arm("alignment", method="paper")
+    best = max((paper[arm.key].r for arm in evidence.data.greedy if arm.key in paper), default=None)
     ensemble = ours("alignment", "r", model=ENSEMBLE, method="paper")
     wrong, right = (ours("consensus", f"human_when_most_{word}") for word in ("wrong", "right"))
     rows = [

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from studydb.phrases import harmless
 from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence, Row
+from thinkcost.analysis.methods import METHOD_NAMES
 from thinkcost.analysis.phrasing import DASH, decimal, interval, p_value, whole
 
 Cell = Callable[[Row], str]
@@ -61,20 +62,35 @@ def simple(caption: str, rows: Iterable[Row], columns: Columns, text_columns: in
 
 
 def side_by_side(
-    caption: str, rows: Iterable[Row], leading: Columns, each: Columns, text_columns: int = 1
+    caption: str,
+    rows: Iterable[Row],
+    leading: Columns,
+    robust: Columns,
+    text_columns: int = 1,
+    paper: Columns | None = None,
 ) -> View:
-    """One line for the rows that share their names, with `each` under both methods."""
-    names = list(leading.values())[:text_columns]
+    """One line for the rows that share their names. `paper` is by default the same as `robust`."""
+    names, parts = (
+        list(leading.values())[:text_columns],
+        {"robust": robust, "paper": paper or robust},
+    )
     lines: dict[tuple[str, ...], dict[str, Row]] = {}
     for row in rows:
         lines.setdefault(tuple(cell(row) for cell in names), {})[row.method] = row
-    cells = []
-    for found in lines.values():
-        pair = [found.get("robust"), found.get("paper")]
-        start = [cell(pair[0] or found["paper"]) for cell in leading.values()]
-        cells.append(start + [cell(row) if row else DASH for row in pair for cell in each.values()])
-    groups = [("", len(leading)), ("Robust method", len(each)), ("Paper's method", len(each))]
-    return View(caption, [*leading, *each, *each], cells, text_columns, groups)
+    cells = [
+        [cell(found.get("robust") or found["paper"]) for cell in leading.values()]
+        + [
+            cell(found[method]) if method in found else DASH
+            for method, columns in parts.items()
+            for cell in columns.values()
+        ]
+        for found in lines.values()
+    ]
+    groups = [
+        ("", len(leading)),
+        *((METHOD_NAMES[m].capitalize(), len(c)) for m, c in parts.items()),
+    ]
+    return View(caption, [*leading, *chain(*parts.values())], cells, text_columns, groups)
 
 
 def column(name: str, write: Callable[[Any], str] = whole) -> Cell:
