@@ -54,6 +54,10 @@ class Site:
     study: Study
     port: int
     admin: httpx.Client  # signed in
+    public: httpx.Client
+
+    def newcomer(self) -> Participant:
+        return Participant(self.public, prolific_link(STUDY_ID=STUDY_ID))
 
     def post(self, path: str, **form: str) -> None:
         token = re.findall(r'name="csrf_token" value="(.*?)"', self.admin.get("sign-in").text)[0]
@@ -117,18 +121,14 @@ def site(folder: Path, count: int) -> Iterator[Site]:
         with (
             serving(folder, port=port) as served,
             httpx.Client(base_url=f"{served.url}/admin/", trust_env=False, timeout=60) as admin,
+            httpx.Client(base_url=served.url, trust_env=False, timeout=60) as public,
         ):
-            made = Site(study, port, admin)
+            made = Site(study, port, admin, public)
             made.post("sign-in", password=password.renew(study))
             admin.get("")
             while made.is_running(background.Work.RESPONSE_TIMES):
                 sleep(0.2)
             yield made
-
-
-async def finish_one(port: int) -> None:
-    async with connect(port) as client:
-        await client.save(await client.start(), *range(TRIALS))
 
 
 def growth(small: Site, large: Site) -> float:
@@ -138,7 +138,7 @@ def growth(small: Site, large: Site) -> float:
     for page in PAGES:
         times: dict[int, list[float]] = {small.port: [], large.port: []}
         for one in (small, large) * LOADS:
-            asyncio.run(finish_one(one.port))
+            one.newcomer().take_part()
             start = perf_counter()
             one.admin.get(page.format(item=item)).raise_for_status()
             times[one.port].append(1000 * (perf_counter() - start))
@@ -149,8 +149,7 @@ def growth(small: Site, large: Site) -> float:
 
 
 async def p99_beside_a_report(large: Site) -> float:
-    async with connect(large.port) as client:
-        tokens = [await client.start() for _ in range(SAVERS * 3)]
+    tokens = [large.newcomer().arrive().session["token"] for _ in range(SAVERS * 3)]
     waits: list[float] = []
     made = asyncio.Event()
     await asyncio.to_thread(large.post, "results/report", sure="yes")
