@@ -81,9 +81,9 @@ def add_trials(
     trials = trials.join(items, on="item_id")
     labels, ids, taken = trials["participant_id"], {}, {}
     if status != Progress.STAGED:
-        last = func.max(t.trials.c.position).label("last")
-        query = select(*t.participants.c["label", "id"], last).outerjoin(t.trials)
-        for row in writer.db.execute(query.group_by(t.participants.c.id)):
+        theirs = t.trials.c.participant == t.participants.c.id
+        last = select(func.max(t.trials.c.position)).where(theirs).scalar_subquery().label("last")
+        for row in writer.db.execute(select(*t.participants.c["label", "id"], last)):
             ids[row.label], taken[row.label] = row.id, 0 if row.last is None else row.last + 1
     new = _newcomers(trials[~labels.isin(ids)], source).assign(status=status.value)
     for batch in _batches(new):

@@ -22,10 +22,12 @@ from studydb.participants import state
 from studydb.participants.record import Progress
 from studydb.study import Study
 
-ROWS_AT_ONCE = 20_000
-TEXT_A_ROW = 500  # characters of a trace that take as long to write as a row does
+# Work is counted in trials: in how many of them could be written in the same time.
+WORK_AT_ONCE = 20_000
+MAX_WORK_WHILE_OPEN = 80_000  # in the last transaction
+_PARTICIPANT, _SAMPLE, _MARK = 3, 2, 20
+_TRACE_CHARACTERS = 250  # that are as much work as a trial
 PAUSE_S = 0.12  # a writer that waits for SQLite asks again every 0.1 s
-MAX_ROWS_WHILE_OPEN = 60_000  # in the last transaction
 STAGED = "staged"  # as the source of a version
 
 VERSION = ["model", "condition", "version"]
@@ -67,11 +69,13 @@ def store_trials(
         is_known = new["participant_id"].isin(sizes.index)
         changed = {*new.loc[is_known, "participant_id"], *remarked["participant_id_stored"]}
         newcomers, further = new[~is_known], new[is_known]
-        last = sizes[list(changed)].sum() + len(further) + newcomers["participant_id"].nunique()
-        _refuse_long_wait(db, last)
+        marks = remarked.groupby(["participant_stored", "excluded"])["position_stored"]
+        touched = len(changed) + newcomers["participant_id"].nunique()
+        judged = sizes[list(changed)].sum() + len(further)
+        _refuse_long_wait(db, _PARTICIPANT * touched + _MARK * marks.ngroups + judged)
 
     people = newcomers["participant_id"]
-    batches = people.map(_batch_numbers(people.value_counts().sort_index()))
+    batches = people.map(_batch_numbers(people.value_counts().sort_index() + _PARTICIPANT))
     for batch in _in_turns(newcomers, batches):
         with state.writing(study) as writer:
             bulk.add_trials(writer, batch, items, source, Progress.STAGED)
@@ -79,9 +83,9 @@ def store_trials(
     with state.writing(study) as writer:
         bulk.keep_simulated_apart(writer.db, source)
         if len(further):  # less those of anyone who was erased meanwhile
-            still = further["participant_id"].isin(_trial_counts(writer.db).index)
+            labels = writer.db.scalars(select(t.participants.c.label)).all()
+            still = further["participant_id"].isin(labels)
             bulk.add_trials(writer, further[still], items, source, Progress.COMPLETED)
-        marks = remarked.groupby(["participant_stored", "excluded"])["position_stored"]
         for (participant, mark), positions in marks:
             writer.change_trials(int(participant), positions.tolist(), marked=mark or None)
         writer.unstage()
@@ -92,16 +96,16 @@ def store_samples(study: Study, new: pd.DataFrame, replaced: Sequence[int]) -> N
     """`replaced` has the ids of the stored errors that give way."""
     if new.empty:
         return
-    c, weights = t.sample_versions.c, _weights(new)
+    c, work = t.sample_versions.c, _sample_work(new)
     with study.read() as db:
         if new["simulated"].any():
             bulk.refuse_mixing(db, "simulated")
         versions = [tuple(row) for row in db.execute(select(*c["model", "condition", "hash"]))]
         is_known = pd.MultiIndex.from_frame(new[VERSION]).isin(versions)
-        _refuse_long_wait(db, 2 * weights[is_known].sum())
+        _refuse_long_wait(db, work[is_known].sum())
         items = bulk.item_facts(db)
 
-    for batch in _in_turns(new[~is_known], _batch_numbers(2 * weights[~is_known])):
+    for batch in _in_turns(new[~is_known], _batch_numbers(work[~is_known])):
         with study.write() as db:
             bulk.add_samples(db, batch, items, STAGED)
 
@@ -119,12 +123,13 @@ def store_samples(study: Study, new: pd.DataFrame, replaced: Sequence[int]) -> N
         log.record(db, "import", samples=len(new))
 
 
-def _weights(samples: pd.DataFrame) -> pd.Series:
-    return 1 + (samples["trace"].map(len) + samples["answer_text"].map(len)) // TEXT_A_ROW
+def _sample_work(samples: pd.DataFrame) -> pd.Series:
+    characters = samples["trace"].map(len) + samples["answer_text"].map(len)
+    return _SAMPLE + characters // _TRACE_CHARACTERS
 
 
-def _batch_numbers(sizes: pd.Series) -> pd.Series:
-    return (sizes + 1).cumsum() // ROWS_AT_ONCE
+def _batch_numbers(work: pd.Series) -> pd.Series:
+    return work.cumsum() // WORK_AT_ONCE
 
 
 def _in_turns(rows: pd.DataFrame, batches: pd.Series) -> Iterator[pd.DataFrame]:
@@ -137,12 +142,12 @@ def _in_turns(rows: pd.DataFrame, batches: pd.Series) -> Iterator[pd.DataFrame]:
 def _trial_counts(db: Connection) -> pd.Series:
     """By label."""
     query = select(t.participants.c.label, func.count(t.trials.c.position)).outerjoin(t.trials)
-    counts = {label: count for label, count in db.execute(query.group_by(t.participants.c.label))}  # noqa: C416
-    return pd.Series(counts, dtype="int64")
+    rows = db.execute(query.group_by(t.participants.c.label))
+    return pd.Series({row[0]: row[1] for row in rows}, dtype="int64")
 
 
-def _refuse_long_wait(db: Connection, rows: int) -> None:
-    if rows <= MAX_ROWS_WHILE_OPEN:
+def _refuse_long_wait(db: Connection, work: int) -> None:
+    if work <= MAX_WORK_WHILE_OPEN:
         return
     lately = t.participants.c.last_seen_at > t.now() - timedelta(hours=1)
     under_way = exists().where(t.participants.c.status == Progress.STARTED, lately)
@@ -163,10 +168,10 @@ def _clear(study: Study) -> None:
         text = func.coalesce(func.length(t.samples.c.trace), 0)
         theirs = select(t.samples.c.id, text).where(t.samples.c.version.in_(versions))
         samples = pd.DataFrame(db.execute(theirs) if versions else [], columns=["id", "n"])
-    for batch in _in_turns(sizes, _batch_numbers(sizes["n"])):
+    for batch in _in_turns(sizes, _batch_numbers(_PARTICIPANT + sizes["n"])):
         with state.writing(study) as writer:
             writer.remove(t.participants.c.id.in_(batch["id"].tolist()))
-    for batch in _in_turns(samples, _batch_numbers(1 + samples["n"] // TEXT_A_ROW)):
+    for batch in _in_turns(samples, _batch_numbers(_SAMPLE + samples["n"] // _TRACE_CHARACTERS)):
         with study.write() as db:
             db.execute(delete(t.samples).where(t.samples.c.id.in_(batch["id"].tolist())))
     if versions:

@@ -24,7 +24,7 @@ class Killed(BaseException):
 
 @pytest.fixture(autouse=True)
 def _small_parts(monkeypatch):
-    monkeypatch.setattr(staging, "ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(staging, "WORK_AT_ONCE", 11)
     monkeypatch.setattr(staging, "PAUSE_S", 0)
 
 
@@ -84,7 +84,7 @@ def test_one_import_at_a_time(importer, save):
 
 def test_a_long_last_step_waits_until_nobody_can_be_taking_part(importer, monkeypatch):
     importer("humans", TRIALS)
-    monkeypatch.setattr(staging, "MAX_ROWS_WHILE_OPEN", 5)
+    monkeypatch.setattr(staging, "MAX_WORK_WHILE_OPEN", 50)
     marked = TRIALS.replace("\n", ",{}\n").replace("rt_ms,{}", "rt_ms,excluded")
     assert "12 stored trials" in importer("humans", marked.replace("{}", "manual"))
     open_blocks(importer.study, [1])
