@@ -4,7 +4,7 @@
   participant finishes before every load, so that nothing kept from the last can flatter it. The
   ratio is of median times. Of the participants, 45% are approved, 45% await review and 10% gave up.
 - Saves beside a report: the larger study makes its report while 90 saves a second come in, the
-  pace of 1,000 participants, and its results page is followed. Saves are timed from when due.
+  pace of 1,000 participants, and its results page is followed. Saves count from when due.
 """
 
 import asyncio

@@ -26,7 +26,8 @@ def backdate(study, person, *, began, seen):
         db.execute(this.filter_by(status="completed").values(finished_at=end))
 
 
-def test_the_overview_shows_where_the_study_stands(live, admin):
+def test_the_overview_shows_where_the_study_stands(live, admin, monkeypatch):
+    monkeypatch.setattr("thinkcost.analysis.live.reliability", lambda trials: 0.42)
     assert "once somebody usable has finished" in words(admin.get("/admin"))
     kept = live.recruit().complete(rt_ms=lambda trial: 8000 + 2000 * (trial["position"] % 2))
     rushed = live.recruit()
@@ -53,6 +54,7 @@ def test_the_overview_shows_where_the_study_stands(live, admin):
         "Under way 1 ",
         "Median duration 10.0 min",
         "Hourly pay $12.00",
+        "Reliability of item means 0.42",
         "Block 1 open 1 0 0 1",
         "Block 2 open 0 1 1 1",
         "10 kept trials",
