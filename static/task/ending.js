@@ -15,7 +15,9 @@ const REDIRECT_AFTER_MS = 5_000;
  * @param {Outbox} outbox
  */
 export async function finish(outbox) {
-  await nextClick(await show("comment"));
+  const asking = await show("comment");
+  outbox.beginLeaving("finish");
+  await nextClick(asking);
   const comment = byId("comment-text").value.toWellFormed?.() ?? byId("comment-text").value;
   const everything = { ...outbox.everything, comment };
 
@@ -44,13 +46,27 @@ export async function finish(outbox) {
  * @param {Outbox} outbox
  */
 export async function withdraw(outbox) {
-  outbox.noteWithdrawal();
+  outbox.beginLeaving("withdraw");
   const screen = end("withdrawing");
   const file = { ...outbox.everything, withdrawn: true };
   setTimeout(() => offerFile(screen, file), TROUBLE_AFTER_MS);
   const { ending } = await post("withdraw", outbox.everything);
   outbox.clear();
   showEnding(ending);
+}
+
+/**
+ * For someone who has ended already. Answers left in this browser may still be news to the server.
+ * @param {Outbox} outbox
+ * @param {Ending} ending
+ */
+export async function endAgain(outbox, ending) {
+  const action = { completed: "finish", withdrawn: "withdraw" }[ending.outcome];
+  showEnding(ending, { redirect: false });
+  if (action && outbox.everything.answers.length) {
+    await post(action, outbox.everything).catch(console.error);
+  }
+  outbox.clear();
 }
 
 /**

@@ -4,7 +4,7 @@ import { post, Refusal } from "./api.js";
 import { runBlock } from "./block.js";
 import { checkDevice, describeDevice } from "./device.js";
 import { directParagraphs } from "./direction.js";
-import { finish, leave, showEnding, withdraw } from "./ending.js";
+import { endAgain, finish, leave, showEnding, withdraw } from "./ending.js";
 import { Outbox } from "./outbox.js";
 import { byId, end, hasEnded, nextClick, patiently, show } from "./screens.js";
 
@@ -22,13 +22,9 @@ async function main() {
 
   const session = await join(returning ? null : settings.version);
   const outbox = openOutbox(session);
-  // Answers stay in the browser until the debrief, so with any here there is more to do.
-  const unfinished = outbox.everything.answers.length > 0 && session.ending?.outcome;
-  if (outbox.withdrawn || unfinished === "withdrawn") return withdraw(outbox);
-  if (session.ending && unfinished !== "completed") {
-    outbox.clear();
-    return showEnding(session.ending, { redirect: false });
-  }
+  if (outbox.leaving === "withdraw") return withdraw(outbox);
+  const beforeDebrief = outbox.leaving === "finish" && session.ending?.outcome === "completed";
+  if (session.ending && !beforeDebrief) return endAgain(outbox, session.ending);
 
   offerWithdrawal(() => withdraw(outbox).catch(showProblem));
   if (!session.ending) {

@@ -21,7 +21,7 @@ export class Outbox {
   #answers = new Map();
   #acknowledged = new Set();
   #shownEarlier = -1;
-  #withdrawn = false;
+  #leaving = null;
   #pausedBefore;
   #pauseSent;
   #session;
@@ -41,12 +41,12 @@ export class Outbox {
     withStorage((storage) => {
       for (const name of this.#namesIn(storage)) {
         const value = JSON.parse(storage.getItem(name));
-        if (name === this.#name("withdrawn")) this.#withdrawn = value;
+        if (name === this.#name("leaving")) this.#leaving = value;
         else if (name === this.#name("shown")) this.#shownEarlier = value;
         else this.#answers.set(value.position, value);
       }
     });
-    if (session.checked && !this.#withdrawn) this.#send();
+    if (session.checked && this.#leaving !== "withdraw") this.#send();
   }
 
   /** @returns {{token: string, visit: number, answers: Answer[]}} all from this browser, sent or not */
@@ -55,14 +55,14 @@ export class Outbox {
     return { token, visit, answers: [...this.#answers.values()] };
   }
 
-  /** @returns {boolean} whether they have withdrawn, which the server has yet to acknowledge */
-  get withdrawn() {
-    return this.#withdrawn;
+  /** @returns {"finish" | "withdraw" | null} the way out that they have begun, and not completed */
+  get leaving() {
+    return this.#leaving;
   }
 
   /** @returns {boolean} whether closing the page might keep something from the server */
   get pending() {
-    return this.#withdrawn || this.#unsent().length > 0;
+    return this.#leaving === "withdraw" || this.#unsent().length > 0;
   }
 
   /**
@@ -106,10 +106,10 @@ export class Outbox {
     this.#send();
   }
 
-  /** Remembers a withdrawal until `clear`, so that a later visit can still send it. */
-  noteWithdrawal() {
-    this.#withdrawn = true;
-    withStorage((storage) => storage.setItem(this.#name("withdrawn"), true));
+  /** @param {"finish" | "withdraw"} way  remembered until `clear`, so that a later visit goes on */
+  beginLeaving(way) {
+    this.#leaving = way;
+    withStorage((storage) => storage.setItem(this.#name("leaving"), JSON.stringify(way)));
   }
 
   /** @returns {Promise<void>} settles when everything added so far has been sent */
@@ -120,7 +120,7 @@ export class Outbox {
   /** Leaves nothing behind on the participant's computer. */
   clear() {
     this.#answers.clear();
-    this.#withdrawn = false;
+    this.#leaving = null;
     withStorage((storage) => this.#namesIn(storage).forEach((name) => storage.removeItem(name)));
   }
 

@@ -56,6 +56,18 @@ def test_second_viewings_are_marked_once_the_first_browser_is_back(
     assert marked(site) == [1, 2, 3, 4, 5, 6]
 
 
+def test_second_viewings_are_marked_when_the_first_browser_is_reopened_after_the_end(
+    site, page, player
+):
+    page.route("**/api/save", lambda route: route.abort())
+    player.arrive().answer(2).next_trial()
+    code = site.newcomer(player.link).join().answer().finish()
+    page.on("dialog", lambda warning: warning.accept())
+    with page.expect_response("**/api/finish"):
+        assert player.open().code() == code
+    assert marked(site) == [0, 1, 2]
+
+
 def test_answers_sent_after_a_reload_stay_clean(site, page, player):
     page.route("**/api/save", lambda route: route.abort())
     player.arrive().answer(2).next_trial()

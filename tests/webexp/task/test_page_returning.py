@@ -10,7 +10,8 @@ def test_a_second_id_and_a_second_study_in_one_browser_each_start_fresh(make_sit
     finisher = Player(page, first.url)
     code = finisher.take_part()
 
-    for site, link in ((first, None), (second, finisher.link)):
+    ids = {name: value for name, value in finisher.link.items() if name != "key"}
+    for site, link in ((first, None), (second, ids)):
         player = Player(page, site.url, link).open().on("consent")
         assert code not in page.content()
         assert player.consent().check().check_keys().next_trial()["position"] == 0

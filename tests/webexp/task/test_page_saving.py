@@ -8,10 +8,13 @@ from tests.support.participant import Player
 
 
 def test_no_code_or_link_shows_until_a_slow_last_save_is_through(site, page, player):
+    def hold_answers(route):
+        held.append(route) if route.request.post_data_json["answers"] else route.continue_()
+
     player.arrive().answer(3)
     site.trials(3)
     held = []
-    page.route("**/api/save", lambda route: held.append(route))
+    page.route("**/api/save", hold_answers)
     player.answer()
     page.clock.install()
     player.comment().on("saving")
