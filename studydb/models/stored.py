@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select, true, update
 
@@ -143,10 +144,13 @@ def _select(db: Connection, *where: ColumnElement[bool]) -> list[StoredSample]:
             correct_answer=row.answer,
             rotation=row.rotation,
             reply=None if row.reply is None else Reply.model_validate(row.reply),
-            reading=Reading.model_construct(  # an import may have other sources of a count
-                **{name: row._mapping[name] for name in Reading.model_fields}
-                | {"reader": row.reader or UNREAD, "status": Status(row.status)}
-            ),
+            reading=_reading(dict(row._mapping)),
         )
         for row in db.execute(query.select_from(JOINED).where(IS_WHOLE, *where))
     ]
+
+
+def _reading(row: dict[str, Any]) -> Reading:
+    """Unchecked, as an import may name another source of its count."""
+    row |= {"reader": row["reader"] or UNREAD, "status": Status(row["status"])}
+    return Reading.model_construct(**{name: row[name] for name in Reading.model_fields})
