@@ -56,6 +56,7 @@ class Runner:
         self._reader: Reader | None = None
         self._stop: Exception | None = None
         self._saver: Saver | None = None
+        self._tokens = 0
         self._began = self._ended = math.inf
 
     def summary(self) -> ModelSummary:
@@ -67,7 +68,7 @@ class Runner:
             name=self.name,
             requests=len(self.requests),
             statuses=dict(saver.statuses) if saver else {},
-            tokens=backend.tokens if backend else 0,
+            tokens=backend.tokens if backend else self._tokens,
             dollars=self._bill.dollars,
             assumed_dollars=self._bill.assumed,
             seconds=max(0, min(time.monotonic(), self._ended) - self._began),
@@ -123,7 +124,8 @@ class Runner:
                 self.shared.interrupted.set()
                 raise
             finally:
-                self._bill.in_flight = 0
+                self._bill.in_flight, self._tokens = 0, backend.tokens
+                self._backend = self._reader = None  # the next model needs the memory
                 saver.close(self.shared.interrupted)
                 self._ended = time.monotonic()
         if errors := saver.statuses[Status.ERROR]:
@@ -191,8 +193,8 @@ class Runner:
             if backend.tokens > bill.in_flight and not self._stop:  # the first are under way
                 with self._stopping_on_failure():
                     self._load_reader()
-        if self._stop:
-            raise self._stop
+        if self._stop or waiting:
+            raise self._stop or StudyError("Replies could not be saved for too long.")
         return last_error
 
     def _sample(self, request: Request, reply: Reply) -> Sample:

@@ -20,7 +20,7 @@ from studydb.phrases import counted
 from studydb.study import Study
 
 RETRY_S, STUCK_S = 2.0, 10.0
-PATIENCE_S = 3600.0  # with a database that takes nothing, once the replies are safe in the spool
+PATIENCE_S = 3600.0  # with a database that takes nothing
 ROOM_A_REPLY = 64 * 2**10
 _VERSIONS = TypeAdapter(dict[str, Version])
 
@@ -103,12 +103,16 @@ class Saver:
     @property
     def trouble(self) -> str:
         """Why none can be stored for now."""
-        is_stuck = time.monotonic() - self._storing_since > STUCK_S
+        is_stuck = self._stuck_for_s > STUCK_S
         return self._failure or ("The database is busy." if is_stuck else "")
 
     @property
     def has_failed(self) -> bool:
-        return self._error is not None
+        return self._error is not None or self._stuck_for_s > PATIENCE_S
+
+    @property
+    def _stuck_for_s(self) -> float:
+        return time.monotonic() - self._storing_since
 
     def close(self, interrupted: threading.Event) -> None:
         """Waits until all are stored: without limit, while some are only in memory."""
@@ -117,8 +121,8 @@ class Saver:
             try:
                 while not self._changed.wait_for(lambda: self._error or not self._queue, 0.1):
                     is_safe = self._spool and self._spool.add([])
-                    patience_s = 1 if interrupted.is_set() else PATIENCE_S
-                    if (is_safe or interrupted.is_set()) and time.monotonic() > began + patience_s:
+                    is_hurried = interrupted.is_set() and time.monotonic() > began + 1
+                    if is_hurried or (is_safe and self.has_failed):
                         break
             finally:
                 self._is_closed = True
@@ -140,7 +144,7 @@ class Saver:
                 if self._is_closed:
                     return
                 page = list(islice(self._queue, PAGE))
-            self._storing_since = time.monotonic()
+            self._storing_since = min(self._storing_since, time.monotonic())
             try:
                 self._store(page)
             except (CannotSaveYet, OSError) as error:

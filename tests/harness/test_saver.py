@@ -38,13 +38,15 @@ def test_a_full_database_pauses_the_spending_until_there_is_room(lab, server):
 
 def test_what_a_locked_database_never_took_is_stored_by_the_next_run(lab, server, monkeypatch):
     monkeypatch.setattr(saver, "PATIENCE_S", 0.3)
+    lab.set(concurrency=2)
+    server.answer = lambda body: time.sleep(0.1) or by_seed(body)
     each_connection(lab.study, lambda: "busy_timeout=1")
     with closing(sqlite3.connect(lab.study.folder / "study.db")) as other:
         other.execute("BEGIN IMMEDIATE")
-        with pytest.raises(RunError, match=r"6 replies could not be saved\. The next run stores"):
+        with pytest.raises(RunError, match=r"replies could not be saved\. The next run stores"):
             run_models(lab.study)
     assert lab.rows() == []
-    assert "stored 6 replies that the last run had kept" in lab("run")
+    assert "replies that the last run had kept" in lab("run")
     assert (len(lab.rows()), len(server.requests)) == (6, 6)
     assert not list(lab.study.folder.glob(".*.unsaved"))
 
