@@ -65,8 +65,8 @@ class Evidence:
         return sorted(self.rows(table, **where), key=lambda row: self._places.get(row.model, -1))
 
     def arms_in(self, table: str) -> list[Key]:
-        """The headline conditions that a table covers."""
-        shown = {arm.key for arm in self.data.headline}
+        """The headline conditions, of the whole or of a group, that a table covers."""
+        shown = {arm.key for one in (self.data, *self.data.groups.values()) for arm in one.headline}
         rows = (row for row in self.ranked(table) if getattr(row, "method", "robust") == "robust")
         return list(dict.fromkeys(row.key for row in rows if row.key in shown))
 

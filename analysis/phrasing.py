@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from thinkcost.analysis.losses import Verdict
+
 DASH = "–"
 VERDICTS = {
-    "positive": "significant",
-    "negative": "significantly negative",
-    "unclear": "not significant",
-    "withheld": "no verdict",
+    Verdict.POSITIVE: "significant",
+    Verdict.NEGATIVE: "significantly negative",
+    Verdict.UNCLEAR: "not significant",
+    Verdict.WITHHELD: "no verdict",
 }
-SIGNIFICANT = ("positive", "negative")
+SIGNIFICANT = (Verdict.POSITIVE, Verdict.NEGATIVE)
 
 Number = float | None
 

@@ -21,6 +21,7 @@ from thinkcost.analysis.figures.style import (
     Mark,
     measure,
 )
+from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import DASH, SIGNIFICANT, decimal, interval, p_value, whole
 from thinkcost.analysis.stats import ALPHA, Floats
 from thinkcost.analysis.tables.sensitivity import CHECKS
@@ -61,8 +62,8 @@ def _judged(
     verdicts = {row.verdict for row in rows}
     kinds = [
         (FILLED, f"significant (Holm p < {ALPHA})", SIGNIFICANT),
-        (UNCLEAR, "not significant", ("unclear",)),
-        (Mark(MUTED, "x", 3.6), "no verdict", ("withheld",)),
+        (UNCLEAR, "not significant", (Verdict.UNCLEAR,)),
+        (Mark(MUTED, "x", 3.6), "no verdict", (Verdict.WITHHELD,)),
     ]
     kinds = [kind for kind in kinds if verdicts.intersection(kind[2])]
     sheet.legend([*((mark, name) for mark, name, _ in kinds), *keys])
@@ -72,7 +73,9 @@ def _judged(
     if not sheet.narrow and short:
         columns = {"r [95% CI]": [interval(row.r, row.ci_low, row.ci_high) for row in rows]}
     if not sheet.narrow:
-        columns["Holm p"] = [DASH if r.verdict == "withheld" else p_value(r.p_holm) for r in rows]
+        columns["Holm p"] = [
+            DASH if r.verdict == Verdict.WITHHELD else p_value(r.p_holm) for r in rows
+        ]
     cells = zip(*columns.values(), strict=True)
     filled = [line if line.heading else line._replace(cells=next(cells)) for line in lines]
     ax, places = sheet.rows(filled, x, list(columns), least=11.5 + 1.5 * lift)

@@ -45,7 +45,9 @@ def details(evidence: Evidence) -> list[Detail]:
     data, wording = evidence.data, evidence.provenance.wording
     labels = wording.context_labels if wording else ()
     columns = [name for letter in LETTERS.lower() if (name := f"option_{letter}") in data.items]
-    tokens = np.exp([arm.cost for arm in data.headline]).reshape(-1, len(data.items)).T
+    tokens = (
+        np.exp([arm.cost for arm in data.headline]).reshape(len(data.headline), len(data.items)).T
+    )
     items = [
         Detail(
             item_id=row["item_id"],

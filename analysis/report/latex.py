@@ -5,6 +5,7 @@ same names, and rows that don't fit a page go on in a further float.
 """
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from itertools import groupby
 
 from anyascii import anyascii
 
-from thinkcost.analysis.labels import spelled, wrapped
+from thinkcost.analysis.labels import shortened, spelled, wrapped
 from thinkcost.analysis.report.views.view import View
 
 EM = 8.5  # points, in Computer Modern at \footnotesize; other usual fonts are narrower
@@ -66,6 +67,12 @@ def _spell(text: str) -> str:
     )
 
 
+def _spelled_apart(cells: list[str]) -> list[str]:
+    """Two names may sound alike in Latin letters."""
+    spellings = shortened(cells, sys.maxsize, _spell)
+    return [spellings[cell] for cell in cells]
+
+
 @lru_cache(4096)
 def escape(text: str) -> str:
     signs = "".join(_typeset(character) or "" for character in _spell(text))
@@ -98,7 +105,7 @@ def table(view: View, width: float, label: str, stamps: Sequence[str], *, spans:
         Column(
             group,
             _spell(header).replace("% CI", "%\N{NO-BREAK SPACE}CI"),
-            [_spell(row[n]) for row in view.rows],
+            _spelled_apart([row[n] for row in view.rows]),
             n < view.text_columns,
         )
         for n, (group, header) in enumerate(zip(groups, view.headers, strict=True))

@@ -23,6 +23,7 @@ def summary(evidence: Evidence) -> str:
     lines = [
         ": ".join([*evidence.stamps, opening.headline(evidence)]),
         *opening.opening(evidence),
+        *([] if evidence.data.combined else caveats.losses(evidence, of_groups=True)),
         *answers["group_differences"],
         *answers["across_groups"],
         *(caveats.unaligned(evidence, headline=True) if evidence.headline else []),

@@ -8,8 +8,10 @@ import pytest
 from studydb import frames
 from studydb.db import meta
 from studydb.design.items import main_items, mend_item
+from studydb.study import Study
 from tests.analysis.report.support import page_text
 from tests.analysis.support import computed, read, rows_for, store, table_bytes
+from tests.support.needs import shared_data
 from tests.support.studies import configure, filler_items
 from thinkcost.analysis import analyze, figures
 from thinkcost.analysis.figures import files as figure_files
@@ -271,3 +273,24 @@ def test_compare_sets_studies_side_by_side(make_study, cli, tmp_path):
     compare = ("-C", tmp_path, "compare", "study1", "study2")
     assert "In study2: Samples of different versions" in cli(*compare, fails=True).output
     cli(*compare, "--use-version", "abc")
+
+
+def test_de_vardas_points_go_from_one_file_to_the_published_figure(cli, tmp_path):
+    points, folder = shared_data("devarda") / "points.csv", tmp_path / "tasks"
+    cli("init", folder, "--items", points)
+    cli("-C", folder, "import", "humans", points)
+    cli("-C", folder, "import", "models", points, "--model=m", "--column=thinking_tokens=tokens")
+    remnant = cli("-C", folder, "analyze", "--by", "task").output
+    assert "No verdict" in remnant
+    assert "thought longer" not in remnant
+    with Study.open(folder) as study:
+        configure(study, exclusions={"max_rt_ms": 10**7})
+    cli("-C", folder, "analyze", "--by", "task")
+    page = page_text(folder / "report/index.html")
+    within = "Arith-n (r = 0.63), Arith-v (0.60), H-ARC (0.37), Logic-ALE (0.89), Relational (0.61)"
+    assert f"{within} and Syllogisms (0.57)." in page
+    assert (
+        "weighted equally, r is 0.94 for m. Between the means of the groups alone it is 0.99"
+        in page
+    )
+    assert "with no record of how they were decoded" in page

@@ -71,6 +71,12 @@ def test_a_notebook_shows_the_finding_with_its_figure(results):
     assert "r\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}0.00" not in html
 
 
+def test_frames_with_no_rows_give_a_report_that_says_so(tmp_path):
+    trials, samples, _ = simulated([0.5], 8)
+    page = page_text(align(trials[:0], samples[:0]).write(tmp_path))
+    assert "Alignment cannot be estimated yet." in page
+
+
 def test_looks_are_counted_only_while_a_block_is_open(make_study, database_url, written):
     study = make_study(blocks=1, block_size=8, database_url=database_url)
     store(study, *rows_for(study))

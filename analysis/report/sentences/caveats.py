@@ -11,13 +11,13 @@ from thinkcost.analysis.tables.table import label
 MOST_NAMES = 6
 
 
-def losses(evidence: Evidence) -> list[str]:
+def losses(evidence: Evidence, *, of_groups: bool = False) -> list[str]:
     """Losses of so much data that what is left may not stand for the whole."""
-    shown = {("", ""), *(arm.key for arm in evidence.data.headline)}
+    shown = {("", ""), *(arm.key for arm in evidence.data.headline), *evidence.arms_in("groups")}
     rows = [row for row in evidence.rows("losses") if row.key in shown]
     # A loss of the whole study needn't be told again for each group.
     told = {row.key for row in rows if not row.group}
-    rows = [row for row in rows if not row.group or row.key not in told]
+    rows = [row for row in rows if (row.key not in told if of_groups else not row.group)]
     sentences = [_loss(evidence, row) for row in rows]
     if withheld := [row for row in rows if row.withheld]:
         settings = [

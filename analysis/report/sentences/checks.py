@@ -3,6 +3,7 @@
 from collections import Counter
 
 from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import SIGNIFICANT, decimal, interval, listed, percent
 from thinkcost.analysis.report.sentences import words
 from thinkcost.analysis.stats import ALPHA
@@ -12,7 +13,7 @@ from thinkcost.analysis.tables.sensitivity import CHECKS
 def _of_headline(evidence: Evidence, table: str, **where: object) -> list[Row]:
     """A table's rows for the models that have a verdict in the opening."""
     found = evidence.by_arm(table, **where)
-    judged = (row.key for row in evidence.headline if row.verdict != "withheld")
+    judged = (row.key for row in evidence.headline if row.verdict != Verdict.WITHHELD)
     return [found[key] for key in judged if key in found]
 
 
@@ -58,7 +59,7 @@ def surface(evidence: Evidence) -> list[str]:
 
 
 def sensitivity(evidence: Evidence) -> list[str]:
-    main = {row.key: row.r for row in evidence.headline if row.verdict != "withheld"}
+    main = {row.key: row.r for row in evidence.headline if row.verdict != Verdict.WITHHELD}
     rows = [row for row in evidence.rows("sensitivity", method="robust") if row.key in main]
     if not rows:
         return []
@@ -76,7 +77,7 @@ def sensitivity(evidence: Evidence) -> list[str]:
 
 def pairs(evidence: Evidence) -> list[str]:
     rows = evidence.rows("comparisons", method="robust", kind="models")
-    rows = [row for row in rows if row.verdict != "withheld"]
+    rows = [row for row in rows if row.verdict != Verdict.WITHHELD]
     differ = [row for row in rows if row.verdict in SIGNIFICANT]
     if not rows:
         return []
@@ -86,7 +87,9 @@ def pairs(evidence: Evidence) -> list[str]:
             a, b = evidence.label(rows[0].model_a), evidence.label(rows[0].model_b)
             who = f"{a} and {b} do not differ"
         return [f"{who} significantly in alignment; {words.no_gap_over(rows)}."]
-    ordered = [(r.model_a, r.model_b)[:: 1 if r.verdict == "positive" else -1] for r in differ]
+    ordered = [
+        (r.model_a, r.model_b)[:: 1 if r.verdict == Verdict.POSITIVE else -1] for r in differ
+    ]
     beats = [
         f"{evidence.label(model)} aligns more than "
         + listed([evidence.label(low) for high, low in ordered if high == model], 8)
@@ -101,7 +104,7 @@ def pairs(evidence: Evidence) -> list[str]:
 
 def model_size(evidence: Evidence) -> list[str]:
     row = evidence.row("model_size", method="robust")
-    if not row or any(other.verdict == "withheld" for other in evidence.headline):
+    if not row or any(other.verdict == Verdict.WITHHELD for other in evidence.headline):
         return []
     verdict = f"{'Larger' if row.rho > 0 else 'Smaller'} models align more"
     rho = words.unbroken(f"ρ = {interval(row.rho, row.ci_low, row.ci_high)}")

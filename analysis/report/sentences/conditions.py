@@ -2,6 +2,7 @@
 
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import (
     SIGNIFICANT,
     decimal,
@@ -18,7 +19,7 @@ from thinkcost.analysis.stats import ALPHA
 
 def _compared(evidence: Evidence, *kinds: str, **where: object) -> list[Row]:
     rows = evidence.rows("comparisons", method="robust", **where)
-    return [row for row in rows if row.kind in kinds and row.verdict != "withheld"]
+    return [row for row in rows if row.kind in kinds and row.verdict != Verdict.WITHHELD]
 
 
 def _others(evidence: Evidence, rows: list[Row]) -> str:
@@ -61,7 +62,7 @@ def wordings(evidence: Evidence) -> list[str]:
     sentences = []
     for row in evidence.ranked("wording_summary", method="robust"):
         where = {"model": row.model, "control": row.control, "method": "robust"}
-        if evidence.rows("wordings", **where, verdict="withheld"):
+        if evidence.rows("wordings", **where, verdict=Verdict.WITHHELD):
             continue
         total, name = row.n_wordings, evidence.label(row.model, row.control)
         share = {0: f"none of the {total}", total: "both" if total == 2 else f"all {total}"}
@@ -129,9 +130,9 @@ def _needed(name: str, row: Row) -> str:
     if row.n_items and row.n_always == row.n_items:
         return f"No item that {name} gets right needs more than the smallest budget."
     return {
-        "positive": f"Participants are slower on {items} ({words.r(row)}).",
-        "negative": f"Participants are quicker on {items} ({words.r(row)}).",
-        "unclear": f"The data do not show that participants are slower on {items} "
+        Verdict.POSITIVE: f"Participants are slower on {items} ({words.r(row)}).",
+        Verdict.NEGATIVE: f"Participants are quicker on {items} ({words.r(row)}).",
+        Verdict.UNCLEAR: f"The data do not show that participants are slower on {items} "
         f"({words.r(row)}); {words.ruled_out([row])}.",
     }.get(row.verdict, "")
 

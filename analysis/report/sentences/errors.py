@@ -3,6 +3,7 @@
 import numpy as np
 
 from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import known, percent, whole
 from thinkcost.analysis.report.sentences import words
 from thinkcost.analysis.stats import ALPHA
@@ -18,7 +19,9 @@ def errors(evidence: Evidence) -> list[str]:
             r=row.point_biserial,
             ci_low=row.point_biserial_low,
             ci_high=row.point_biserial_high,
-            verdict="unclear" if p >= ALPHA else ("negative", "positive")[row.point_biserial > 0],
+            verdict=Verdict.UNCLEAR
+            if p >= ALPHA
+            else (Verdict.NEGATIVE, Verdict.POSITIVE)[row.point_biserial > 0],
         )
         for row, p in zip(tested, holm([row.p for row in tested]), strict=True)
     ]

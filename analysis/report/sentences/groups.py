@@ -1,8 +1,9 @@
 """Alignment within groups of items or within studies, and across them."""
 
 from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import decimal, known, listed
-from thinkcost.analysis.report.sentences import words
+from thinkcost.analysis.report.sentences import caveats, words
 
 MOST_LINES = 12
 
@@ -35,30 +36,34 @@ def within(evidence: Evidence) -> list[str]:
         lines.append(" ".join(words.verdicts(own, other, says)))
     lines = list(filter(None, lines))
     more = len(lines) - MOST_LINES
-    return lines[:MOST_LINES] + [f"The table has {more} more."] * (more > 0)
+    lines = lines[:MOST_LINES] + [f"The table has {more} more."] * (more > 0)
+    return [*caveats.losses(evidence, of_groups=True), *lines]
 
 
 def in_brief(evidence: Evidence) -> list[str]:
     """For the first screen, whose r may come from differences between the groups alone."""
     rows, total = rows_within(evidence), len(evidence.data.groups)
-    if not any(words.by_verdict(rows)):
+    if total < 2 or not any(words.by_verdict(rows)):
         return []
-    found = len({row.group for row in rows if row.verdict == "positive"})
+    found = len({row.group for row in rows if row.verdict == Verdict.POSITIVE})
     whose = "alignment is" if len({row.key for row in rows}) == 1 else "some model's alignment is"
     tests, differ = _judged(evidence, "group_differences"), ""
     if names := [evidence.label(*row.key) for row in tests if row.differs]:
         differ = f" They differ significantly for {listed(names)}."
     elif tests:
         differ = " They do not differ significantly."
+    within = (
+        f"{whose} significant within {found}" if found else "no alignment is significant in any"
+    )
     return [
-        f"Those figures pool all items. Taken by {evidence.data.by}, {whose} significant within "
-        f"{found or 'none'} of the {total} groups.{differ}"
+        f"Those figures pool all items. Taken by {evidence.data.by}, {within} of the {total} "
+        f"groups.{differ}"
     ]
 
 
 def _judged(evidence: Evidence, table: str) -> list[Row]:
     """Rows that rest on no remnant."""
-    remnants = {row.key for row in rows_within(evidence) if row.verdict == "withheld"}
+    remnants = {row.key for row in rows_within(evidence) if row.verdict == Verdict.WITHHELD}
     if evidence.rows("losses", model="", withheld=True):
         return []
     found = evidence.by_arm(table, method="robust")

@@ -4,6 +4,7 @@ from studydb.phrases import counted
 from studydb.settings.models import GREEDY
 from thinkcost.analysis.arms import ENSEMBLE
 from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.phrasing import VERDICTS, decimal, interval, known, listed, percent, whole
 from thinkcost.analysis.report.sentences import groups, words
@@ -61,7 +62,7 @@ def _who(evidence: Evidence, some: list[Row], last: str = "and") -> str:
 def _across_studies(evidence: Evidence) -> str:
     rows = groups.rows_within(evidence)
     positive, negative, unclear = words.by_verdict(rows)
-    if not (positive or negative or unclear):
+    if not (judged := positive + negative + unclear):
         return (
             "No verdict: too much of the data was left out."
             if rows
@@ -70,15 +71,16 @@ def _across_studies(evidence: Evidence) -> str:
     one = len({row.key for row in rows}) == 1
     if not positive:
         return f"No study shows that {evidence.label(*rows[0].key) if one else 'a model'} {LONGER}."
-    found, total = len({row.group for row in positive}), len(evidence.data.groups)
+    found, total = (len({row.group for row in some}) for some in (positive, judged))
     where = f"{found} of {total}" if found < total else "both" if total == 2 else f"all {total}"
+    where = f"{where} studies" if total > 1 else "the one study"
     who = evidence.label(*rows[0].key) if one else "at least one model"
-    return f"In {where} studies, {who} {LONGER}."
+    return f"In {where}{' with a verdict' * (total < len(evidence.data.groups))}, {who} {LONGER}."
 
 
 def opening(evidence: Evidence) -> list[str]:
     if evidence.data.combined:
-        return [*losses(evidence), *groups.within(evidence)]
+        return groups.within(evidence)
     if not evidence.headline:
         return [*losses(evidence), *unaligned(evidence, headline=True)]
     sentences = [*_changed_verdicts(evidence), *losses(evidence), *_verdicts(evidence)]
@@ -126,7 +128,7 @@ def _verdicts(evidence: Evidence) -> list[str]:
         sentences.append(
             f"{sentence} For {'it' if len(unclear) == 1 else 'these'}, {words.ruled_out(unclear)}."
         )
-    if withheld := [name(row) for row in rows if row.verdict == "withheld"]:
+    if withheld := [name(row) for row in rows if row.verdict == Verdict.WITHHELD]:
         sentences.append(f"The r of {listed(withheld)} is shown for what is left, with no verdict.")
     return sentences
 
@@ -149,14 +151,14 @@ def _truncated(evidence: Evidence) -> list[str]:
     many = [
         f"{evidence.label(*row.key)} ({percent(row.truncated_share, 0)})"
         for row in evidence.headline
-        if row.truncated_share >= MANY_TRUNCATED and row.verdict != "withheld"
+        if row.truncated_share >= MANY_TRUNCATED and row.verdict != Verdict.WITHHELD
     ]
     return [f"Samples that reached the token cap are left out for {listed(many)}."] * bool(many)
 
 
 def _ensemble(evidence: Evidence) -> list[str]:
     row = evidence.row("alignment", method="robust", model=ENSEMBLE, condition=GREEDY)
-    if not row or row.verdict == "withheld":
+    if not row or row.verdict == Verdict.WITHHELD:
         return []
     used = {arm.model for arm in evidence.data.panel}
     out = [evidence.label(arm.model) for arm in evidence.data.greedy if arm.model not in used]
@@ -179,7 +181,7 @@ def _ceiling(evidence: Evidence) -> list[str]:
             "measure the best r against."
         ]
     sentence = f"Noise in participants' times caps r at about {decimal(top)}"
-    if best.verdict == "positive" and known(best.share):
+    if best.verdict == Verdict.POSITIVE and known(best.share):
         sentence += (
             f", so {evidence.label(*best.key)} explains {percent(best.share, 0)} of the variance "
             "that can be explained"

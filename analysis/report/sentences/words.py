@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import decimal, interval, listed, p_value
 
 Name = Callable[[Row], str]
@@ -28,7 +29,7 @@ def by_verdict(rows: Sequence[Row]) -> tuple[list[Row], list[Row], list[Row]]:
     """The positive, the negative and the unclear. A withheld verdict is in none."""
     positive, negative, unclear = (
         [row for row in rows if row.verdict == verdict]
-        for verdict in ("positive", "negative", "unclear")
+        for verdict in (Verdict.POSITIVE, Verdict.NEGATIVE, Verdict.UNCLEAR)
     )
     return positive, negative, unclear
 
@@ -69,7 +70,7 @@ def verdicts(
     for some, template in zip(by_verdict(rows), says, strict=True):
         if some:
             sentence = template.format(with_values(some, name, column))
-            if some[0].verdict == "unclear":
+            if some[0].verdict == Verdict.UNCLEAR:
                 if any(row.ci_low > 0 or row.ci_high < 0 for row in some):
                     sentence += " once the number of tests is allowed for"
                 sentence += f"; {ruled_out(some, 'an r' if column == 'r' else f'a {column}')}"

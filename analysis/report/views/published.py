@@ -24,7 +24,7 @@ def task_note(evidence: Evidence) -> str:
     """ART's items have two lines and two options. Others may too, or may come with no text."""
     items = evidence.data.items
     texts = items[(items["context"] != "") | (items["option_a"] != "")]
-    two_and_two = (texts["context"].str.count("\n") == 1) & (texts["option_b"] != "")
+    two_and_two = (texts["context"].astype(str).str.count("\n") == 1) & (texts["option_b"] != "")
     if two_and_two.all() and "option_c" not in items:
         return (
             "They are of abductive reasoning (ART), so of another task unless this study uses ART"

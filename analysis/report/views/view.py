@@ -13,6 +13,7 @@ from rich.text import Text
 
 from studydb.phrases import harmless
 from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence, Row
+from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.methods import METHOD_NAMES
 from thinkcost.analysis.phrasing import DASH, decimal, interval, p_value, whole
 
@@ -104,7 +105,7 @@ def number(name: str, digits: int = 2) -> Cell:
 def p(name: str = "p") -> Cell:
     """A withheld verdict has no p to be read off either."""
     return lambda row: (
-        DASH if vars(row).get("verdict") == "withheld" else p_value(getattr(row, name))
+        DASH if vars(row).get("verdict") == Verdict.WITHHELD else p_value(getattr(row, name))
     )
 
 

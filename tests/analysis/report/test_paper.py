@@ -10,9 +10,9 @@ from tests.analysis.report.support import EXPERIMENTS, simulated
 from tests.support.needs import program
 from thinkcost.analysis import align, figures
 
-ODD = ["R1-β", "R1-α", "模型-甲", "модель", "Çédille-ą", r"=$\bad_[red]%<i>&#~^{x}--y"]
+ODD = ["R1-β", "R1-α", "模型-甲", "模型-家", "модель", "Çédille-ą", r"=$\bad_[red]%<i>&#~^{x}--y"]
 LONG = [
-    f"some-organisation/DeepSeek-R1-Distill-Qwen-{n}B-Instruct-2507-GPTQ-Int4" for n in range(19)
+    f"some-organisation/DeepSeek-R1-Distill-Qwen-{n}B-Instruct-2507-GPTQ-Int4" for n in range(18)
 ]
 NAMES = dict(zip((f"sim-{c}" for c in "abcdefghijklmnopqrstuvwxy"), LONG + ODD, strict=True))
 
@@ -97,10 +97,11 @@ def test_no_text_of_a_figure_overprints_or_is_cut_off(results, width):
 
 def test_names_stay_distinct_and_stay_text(results, report):
     words = "".join(text.get_text() for text in results.figure("alignment", "column").texts)
-    assert all(f"{n}B" in words for n in range(19))
+    assert all(f"{n}B" in words for n in range(18))
     assert all(name in words for name in ("R1-β", "R1-α", "MoXing-Jia", "модель"))
     latex = (report / "tables/alignment.tex").read_text(encoding="utf-8")
     assert r"R1-$\beta$" in latex
+    assert r"MoXing-Jia \#2" in latex
     assert r"=$\$$$\backslash$bad\_" in latex
     assert f"'{ODD[-1]}" in (report / "tables/alignment.csv").read_text(encoding="utf-8")
 

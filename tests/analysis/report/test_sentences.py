@@ -135,7 +135,7 @@ def test_no_sentence_contradicts_its_tables(evidence):
         assert ("stays the same" in text[table]) == bool(named and same)
     groups = robust(evidence, "groups")
     for line in answers["groups"]:
-        if group := re.match(r"In (\w+), ", line):
+        if group := re.match(r"In (\w+), alignment", line):
             check_claims(re.split(r"(?<=\.) ", line), groups[groups["group"] == group[1]])
     pairs = evidence.tables["comparisons"].query("method == 'robust' and kind == 'models'")
     for high, lows in re.findall(rf"({NAME}) aligns more than (.*?)\.(?: |$)", text["pairs"]):
