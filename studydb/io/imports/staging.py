@@ -18,6 +18,7 @@ from studydb.db import log
 from studydb.db import tables as t
 from studydb.errors import StudyError
 from studydb.io import bulk
+from studydb.models.samples import STAGED
 from studydb.participants import state
 from studydb.participants.record import Progress
 from studydb.study import Study
@@ -28,7 +29,6 @@ MAX_WORK_WHILE_OPEN = 80_000  # in the last transaction
 _PARTICIPANT, _SAMPLE, _MARK = 3, 2, 20
 _TRACE_CHARACTERS = 250  # that are as much work as a trial
 PAUSE_S = 0.12  # a writer that waits for SQLite asks again every 0.1 s
-STAGED = "staged"  # as the source of a version
 
 VERSION = ["model", "condition", "version"]
 
