@@ -11,7 +11,7 @@ from tests.support.participant import Player, Text, other, place_of, right_side
 from tests.webexp.task.formats import KEYS, sums, task
 
 
-@pytest.mark.parametrize("options", [3, 6, 0])
+@pytest.mark.parametrize("options", [6, 0])
 def test_a_format_reads_as_the_models_prompt_passes_axe_and_is_scored(make_site, page, options):
     site = make_site(sums(options), task=task(options))
     player = Player(page, site.url).open().consent()

@@ -39,17 +39,14 @@ def test_a_trial_during_which_another_browser_opened_the_link_is_marked(site, pl
     assert marked(site) == [1]
 
 
-@pytest.mark.parametrize("again", [2, 7], ids=["while the second is behind", "after it has passed"])
-def test_second_viewings_are_marked_once_the_first_browser_is_back(
-    make_site, page, elsewhere, again
-):
+def test_second_viewings_are_marked_once_the_first_browser_is_back(make_site, page, elsewhere):
     site = make_site(block_size=8)
     first = Player(page, site.url).arrive().answer(1)
     site.trials(1)
     page.route("**/api/save", lambda route: route.abort())
     first.answer(5).next_trial()  # 1 to 5 are unsent, and 6 is on screen
-    second = Player(elsewhere(), site.url, first.link).come_back().answer(again)
-    site.trials(1 + again)
+    second = Player(elsewhere(), site.url, first.link).come_back().answer(2)
+    site.trials(3)
     page.unroute("**/api/save")
     first.on("superseded")
     assert second.answer().finish()

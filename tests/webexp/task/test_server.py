@@ -179,8 +179,7 @@ def test_a_database_that_is_away_gives_503_and_acknowledges_nothing(lab, monkeyp
     def away():
         raise OperationalError("", None, OSError("disk is full"))
 
-    monkeypatch.setattr(lab.study, "write", away)
-    monkeypatch.setattr(lab.study, "read", away)
+    monkeypatch.setattr(lab.study.engine, "connect", away)
     assert person.send("save", answers=[answer(0)]).status_code == 503
     assert lab.client.get("/healthz").status_code == 503
     monkeypatch.undo()
