@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from studydb import frames
 from tests.support.participant import Player, answer
 from tests.support.server import wait_until
