@@ -19,6 +19,7 @@ from studydb.settings.design import Rules
 Source = Literal["imported", "simulated"]
 Spec = dict[str, JsonValue]
 
+UNSTATED = "imported"  # the condition and version of samples that name none
 # Columns of samples that hold for a whole version, and so are kept in its spec.
 FACTS = ("parameters", "effort", "temperature", "instructions", "thinking", "thinking_budget")
 

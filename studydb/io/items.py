@@ -30,7 +30,9 @@ ALIASES = {
 }
 _TWICE = "the same as another option."
 # What a spreadsheet, R or pandas may have made of a typed answer.
-_SPOILED = re.compile(r"N/?A|n/a|NaN|-?[\d.]+E[+-]\d+|-?\d+,(\d\d?|\d{4,})|-?[1-9]\d?\.\d\d0")
+_SPOILED = re.compile(
+    r"N/?A|n/a|NaN|-?[\d.]+E[+-]\d+|-?\d+,(\d\d?|\d{4,})|-?[1-9]\d?\.\d\d0|\([\d.]+\)|[\d.]+-"
+)
 _SUMMARY_ROW = re.compile(r"(grand )?total|sum|mean|average|```", re.IGNORECASE)
 _LIKE_AN_OPTION = re.compile(r"(option|choice|hyp|hypothesis|distractor|foil)([a-h]|\d+)")
 

@@ -41,6 +41,7 @@ _GROUPING = re.compile(r"[\s'’]")
 _TWO_READINGS = r"[1-9]\d?[.,]\d{3}"
 _PLAIN_FORMS = {0x2212: "-", **{wide: chr(wide - 0xFEE0) for wide in range(0xFF0B, 0xFF1A)}}
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
+_ACCOUNTING = re.compile(r"^(?:\((\d[\d.,]*)\)|(\d[\d.,]*)-)$")  # (4) and 4- for -4
 _LISTED = re.compile(r""""([^"]*)"|'([^']*)'|([^,\s]+)""")
 
 
@@ -118,6 +119,15 @@ def numbers(
 
 def is_number(cell: str) -> bool:
     return bool(_WITH_POINT.fullmatch(_plain(cell)) or _WITH_COMMA.fullmatch(_plain(cell)))
+
+
+def other_readings(cell: str) -> list[str]:
+    """What it is, as a plain number, if it has a decimal comma or an accountant's minus."""
+    text = _ACCOUNTING.sub(r"-\1\2", cell)
+    found = [text] if text != cell else []
+    if _WITH_COMMA.fullmatch(text):
+        found.append(_GROUPING.sub("", text).replace(".", "").replace(",", "."))
+    return found
 
 
 def _plain(number: str) -> str:

@@ -8,7 +8,7 @@ from studydb.models.status import Status
 
 FIELDS = (
     *("item_id", "model", "run", "prompt_tokens", "thinking_tokens"),
-    *("reply", "trace", "status", "temperature", "effort"),
+    *("reply", "trace", "status", "temperature", "effort", "count_source"),
 )
 REPLACED = ("version", "source")  # a log's own fields of these names mean something else
 INSPECT_KEYS = (
@@ -18,7 +18,7 @@ INSPECT_KEYS = (
 
 # Any other reason to stop leaves no whole reply. A reply with no reason is taken as whole.
 _ENDINGS = {
-    **dict.fromkeys(("stop", "unknown", "none")),
+    **dict.fromkeys(("stop", "completed", "unknown", "none")),
     **dict.fromkeys(
         ("length", "max_tokens", "max_output_tokens", "model_length"), Status.TRUNCATED
     ),
@@ -68,8 +68,8 @@ def _batch_result(record: Record) -> Record:
     """OpenAI's batch format, which vLLM and others write too, around either of its APIs."""
     body = _at(record, "response.body")
     message, usage = _at(body, "choices.message"), _at(body, "usage")
-    ending = _at(body, "choices.finish_reason", "incomplete_details.reason")
-    failed = record.get("error") or not _at(body, "choices", "output")
+    ending = _at(body, "choices.finish_reason", "incomplete_details.reason", "status")
+    failed = record.get("error") or _at(body, "choices.0", "output") is None
     details = ("completion_tokens_details", "output_tokens_details")
     return {
         "item_id": record.get("custom_id"),
@@ -77,17 +77,20 @@ def _batch_result(record: Record) -> Record:
         "run": 1,
         "prompt_tokens": _at(usage, "prompt_tokens", "input_tokens") or None,
         "thinking_tokens": _at(usage, *(f"{part}.reasoning_tokens" for part in details)),
-        "reply": _joined(_at(message, "content.text", "content") or _said(body)),
-        "trace": _at(message, "reasoning_content", "reasoning"),
+        "count_source": "provider",
+        "reply": _joined(_at(message, "content.text", "content") or _output(body, "message")),
+        "trace": _joined(
+            _at(message, "reasoning_content", "reasoning") or _output(body, "reasoning")
+        ),
         "status": Status.ERROR if failed else _status(ending),
     }
 
 
-def _said(body: Any) -> Any:
-    """The Responses API lists the reasoning and the message side by side."""
+def _output(body: Any, kind: str) -> Any:
+    """The Responses API lists the reasoning and the message side by side. A summary is no trace."""
     output = _at(body, "output")
     parts = output if isinstance(output, list) else []
-    return find([part for part in parts if _at(part, "type") == "message"], ["content", "text"])
+    return find([part for part in parts if _at(part, "type") == kind], ["content", "text"])
 
 
 def _inspect_sample(record: Record) -> Record:
@@ -103,6 +106,7 @@ def _inspect_sample(record: Record) -> Record:
         "run": record.get("epoch"),
         "prompt_tokens": sum(count for count in prompt if isinstance(count, int)) or None,
         "thinking_tokens": _at(usage, "reasoning_tokens"),
+        "count_source": "provider",
         "reply": _joined(find(parts, ["text"])) if parts else content,
         "trace": _joined(find([p for p in parts if not _at(p, "redacted")], ["reasoning"])),
         "status": _status(ending) if choice else Status.ERROR,

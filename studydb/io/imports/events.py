@@ -1,5 +1,7 @@
 """Which rows of a lab's file are trials: no instructions, fixations, surveys or time-outs."""
 
+import re
+
 import pandas as pd
 
 from studydb.io import values
@@ -9,7 +11,8 @@ from studydb.io.imports.summary import ImportSummary
 from studydb.io.table import Table
 
 _NOT_DATA = ("pilot", "practice", "attention_trial")  # as an export marks them
-_TIMED_OUT = values.TRUTH | {"timedout": True}
+# Gorilla times and scores every event, such as AUDIO STARTED. Its two builders tell them so.
+_NOT_A_RESPONSE = re.compile(r"(content|continue|timelimit)_\w+|fixation|continue|action|info")
 
 
 def is_export(table: Table) -> bool:
@@ -35,12 +38,19 @@ def without_response(table: Table, catalogue: Catalogue) -> tuple[pd.Series, pd.
     except in Gorilla, which marks its time-outs.
     """
     timed, answered = _is_filled(table["rt_ms"]), _is_answered(table, catalogue)
-    scores = values.folded(values.text(table, "correct")).map(SCORES)
-    late = values.folded(values.text(table, "timed_out")).map(_TIMED_OUT).eq(True)
+    scores, other = values.folded(values.text(table, "correct")).map(SCORES), _is_other_event(table)
+    late = values.folded(values.text(table, "timed_out")).map(values.TRUTH).eq(True)
+    late |= values.folded(values.text(table, "event")).eq("timedout")
     if column := _response_column(table):
         cause = f"but the row is scored as correct. To go by the scores, add --column {column}=."
-        table.refuse(scores.eq(True) & timed & ~answered & ~late, column, cause)
-    return late | ~(timed & answered), late if "timed_out" in table else timed | scores.notna()
+        table.refuse(scores.eq(True) & timed & ~answered & ~late & ~other, column, cause)
+    marks_time_outs = "timed_out" in table or other.any() or late.any()
+    return late | ~(timed & answered), late if marks_time_outs else timed | scores.notna()
+
+
+def _is_other_event(table: Table) -> pd.Series:
+    events = values.text(table, "event")
+    return events.isin(list(filter(_NOT_A_RESPONSE.fullmatch, events.unique())))
 
 
 def _response_column(table: Table) -> str | None:
@@ -48,11 +58,11 @@ def _response_column(table: Table) -> str | None:
 
 
 def _is_answered(table: Table, catalogue: Catalogue) -> pd.Series:
-    answered = pd.Series(True, table.cells.index)
+    answered = ~_is_other_event(table)
     if is_export(table):
         return answered
     if "correct" in table and "choice" not in table:
-        answered = values.given(table["correct"])
+        answered &= values.given(table["correct"])
     if column := _response_column(table):
         said = _is_filled(table[column]) | values.folded(table[column]).isin(catalogue.answer_words)
         # A `response` that no row fills belongs to some other part of the experiment.

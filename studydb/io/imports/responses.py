@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from studydb.design.formats import LETTERS, MAX_TYPED
+from studydb.design.formats import LETTERS, MAX_TYPED, is_correct
 from studydb.errors import StudyError
 from studydb.frames import scores as score
 from studydb.io import values
+from studydb.io.imports.summary import ImportSummary
 from studydb.io.table import Table, quote
 
 SCORES = values.TRUTH | {"correct": True, "incorrect": False, "wrong": False}
@@ -18,7 +19,9 @@ _ROWS_TO_SPOT_A_KEY = 5
 _LETTER_PLACES = {letter: place for place, letter in enumerate(LETTERS)}
 
 
-def stated_choices(table: Table, items: pd.DataFrame, exact: bool, hint: str) -> pd.Series:
+def stated_choices(
+    table: Table, items: pd.DataFrame, exact: bool, hint: str, summary: ImportSummary
+) -> pd.Series:
     """The column `choice` as the items' own letters, or as typed. "" where it is missing.
 
     `exact` is for an export, where a typed "NA" is an answer and the letters need no check.
@@ -34,9 +37,30 @@ def stated_choices(table: Table, items: pd.DataFrame, exact: bool, hint: str) ->
         typed = typed.map({cell: " ".join(cell.split()) for cell in typed.unique()}).astype(object)
         too_long = (typed.map(len) > MAX_TYPED).reindex(cells.index, fill_value=False)
         table.refuse(too_long, "choice", f"but a typed answer has up to {MAX_TYPED} characters.")
-        is_answer = score(typed, items.loc[~lettered, "answer"]).fillna(False).astype(bool)
+        answers = items.loc[~lettered, "answer"]
+        typed = typed if exact else _with_plain_numbers(typed, answers, summary)
+        is_answer = score(typed, answers).fillna(False).astype(bool)
         chosen[~lettered] = typed.where(values.given(typed) | is_answer | exact, "")
     return chosen
+
+
+def _with_plain_numbers(typed: pd.Series, answers: pd.Series, summary: ImportSummary) -> pd.Series:
+    """A spreadsheet may save 2.5 as 2,5, 1200 as 1.200, and -4 as (4) or 4-.
+
+    Such a cell could mean something else, so it is changed only where that makes it correct.
+    """
+    pairs = list(zip(typed.tolist(), answers.tolist(), strict=True))
+    changes = {
+        (cell, answer): number
+        for cell, answer in dict.fromkeys(pairs)
+        for number in values.other_readings(cell)
+        if is_correct(number, answer) and not is_correct(cell, answer)
+    }
+    if not changes:
+        return typed
+    (cell, _), number = next(iter(changes.items()))
+    summary.note(f"Took typed numbers such as {quote(cell)} for the correct answer, {number}.")
+    return pd.Series([changes.get(pair, pair[0]) for pair in pairs], typed.index, dtype=object)
 
 
 def pressed(table: Table, keys: Mapping[str, str]) -> Table:

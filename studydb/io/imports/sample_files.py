@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from studydb.design.formats import MAX_TYPED
 from studydb.errors import StudyError
 from studydb.io import values
+from studydb.io.bulk import UNSTATED
 from studydb.io.imports import matching, responses, rows
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import SampleOptions
@@ -21,8 +22,6 @@ from studydb.settings.models import GREEDY
 # From a reply and the options as they were shown: the letter picked, the typed answer, or None.
 AnswerReader = Callable[[str, Sequence[str]], str | None]
 
-UNSTATED = "imported"  # the condition and version of samples that name none
-
 _COLUMNS = [
     *("item_id", "thinking_tokens", "model", "condition", "run", "prompt_tokens", "choice"),
     *("status", "correct", "reply", "trace", "version", "swapped", "rotation", "count_source"),
@@ -30,6 +29,7 @@ _COLUMNS = [
     *("thinking_budget", "source", "simulated"),
 ]
 _ALIASES = {"thinking_tokens": ["reasoning_tokens"], "reply": ["answer_text"]}
+_OF_TRACES = ("trace", "reply", "version", "simulated")  # an export's table of them
 _FREE = ("choice", "reply", "trace", "thinking", "correct")
 # A server's reason to stop may stand for the status. "" leaves it to the choice.
 _STATUSES = {
@@ -48,6 +48,8 @@ class SampleFiles:
     options: SampleOptions
     read_answer: AnswerReader
     summary: ImportSummary
+    # An export keeps its samples' text in a table of its own. These are the rows of such tables.
+    traces: list[pd.DataFrame] = field(default_factory=list)
 
     def read(self, path: Path) -> pd.DataFrame:
         table = rows.read_rows(
@@ -55,17 +57,14 @@ class SampleFiles:
         )
         unnamed = "model" not in table and not self.options.model
         hint = "Name the model with --model NAME." * unnamed
-        rows.require(table, "item_id", "thinking_tokens", hint=hint)
+        is_text_alone = "thinking_tokens" not in table and all(n in table for n in _OF_TRACES)
+        rows.require(table, "item_id", "trace" if is_text_alone else "thinking_tokens", hint=hint)
         table, items = self.catalogue.find(table, self.summary)
         if not len(table):
             return pd.DataFrame()
-        table = self._with_replies(table)
-        rotations = responses.stated_rotations(table, items).fillna(0).astype("int64")
-        choices, statuses = self._outcomes(table, items, rotations)
-        # A simulated study may hold a real model's samples, which its export tells by their source.
-        simulated = values.truths(table, "simulated")
-        simulated &= ~values.text(table, "source").isin(("run", "imported"))
+        table = table if is_text_alone else self._with_replies(table)
         facts = _facts(table)
+        rotations = responses.stated_rotations(table, items).fillna(0).astype("int64")
         samples = {
             "model": self._models(table),
             "condition": self._conditions(table, facts),
@@ -73,12 +72,22 @@ class SampleFiles:
             "item_id": items["item_id"],
             "run": values.wholes(table, "run").astype("int64") if "run" in table else 1,
             "rotation": rotations,
+            "trace": values.text(table, "trace"),
+            "answer_text": values.text(table, "reply"),
+        }
+        if is_text_alone:
+            self.traces.append(matching.located(pd.DataFrame(samples), table))
+            self.summary.note(f"{path} holds traces, which go with the samples of the same import.")
+            return pd.DataFrame()
+        choices, statuses = self._outcomes(table, items, rotations)
+        # A simulated study may hold a real model's samples, which its export tells by their source.
+        simulated = values.truths(table, "simulated")
+        simulated &= ~values.text(table, "source").isin(("run", "imported"))
+        samples |= {
             "prompt_tokens": self._counts(table, "prompt_tokens", least=1),
             "thinking_tokens": self._counts(table, "thinking_tokens", least=0),
             "choice": choices,
             "status": statuses,
-            "trace": values.text(table, "trace"),
-            "answer_text": values.text(table, "reply"),
             **{name: values.text(table, name) for name in ("count_source", "provider")},
             **facts,
             "simulated": simulated,
@@ -159,7 +168,7 @@ class SampleFiles:
         choices = pd.Series("", table.cells.index, dtype=object)
         if "choice" in table:
             hint = "If it holds whole replies, add --column reply=NAME --column choice=."
-            choices = responses.stated_choices(table, items, _is_export(table), hint)
+            choices = responses.stated_choices(table, items, _is_export(table), hint, self.summary)
         elif "reply" in table:
             is_open = table["reply"].str.startswith("<think>").astype(bool)
             statuses = statuses.mask(is_open & (statuses == ""), Status.UNFINISHED.value)

@@ -54,9 +54,7 @@ def import_samples(
             catalogue, versions = Catalogue(all_items(db)), stored.versions(db)
             held = stored.samples(db)
         files = SampleFiles(catalogue, options or SampleOptions(), read_answer, summary)
-        samples = matching.joined(
-            map(files.read, matching.distinct_files(paths)), "samples", summary
-        )
+        samples = _read(files, paths)
         for name in ("model", "condition"):
             exact = samples["exported"]
             samples[name] = matching.one_spelling(samples[name], versions[name], exact, summary)
@@ -72,9 +70,26 @@ def import_samples(
         matching.refuse_changes(known[~retried & ~failed], _FIELDS, _APART)
         new = samples.drop(index=known.index[~retried])
         _refuse_joining(new, versions)
+        if files.traces and len(new) < len(samples):
+            summary.note("Samples that were stored before stay as they are, without these traces.")
         staging.store_samples(study, new, known.loc[retried, "id_stored"].tolist())
     summary.read, summary.added, summary.contents = len(samples), len(new), _contents(samples)
     return summary
+
+
+def _read(files: SampleFiles, paths: Sequence[Path]) -> pd.DataFrame:
+    """The samples of all files, each with its row of an export's traces."""
+    parts = (files.read(path) for path in matching.distinct_files(paths))
+    samples = matching.joined(parts, "samples", files.summary)
+    if not files.traces:
+        return samples
+    texts = pd.concat(files.traces).drop_duplicates(_KEY).set_index(_KEY)
+    keys = pd.MultiIndex.from_frame(samples[_KEY])
+    if strays := int((~texts.index.isin(keys)).sum()):
+        first = matching.place(texts[~texts.index.isin(keys)].iloc[0])
+        files.summary.count_skipped("with the trace of no sample in these files", strays, first)
+    found = texts[["trace", "answer_text"]].reindex(keys).set_axis(samples.index)
+    return samples.assign(**found.fillna(samples[list(found)]))
 
 
 def _without_retried(samples: pd.DataFrame, summary: ImportSummary) -> pd.DataFrame:

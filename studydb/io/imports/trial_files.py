@@ -26,11 +26,11 @@ FILE_NAME = "filename"
 _MAIN = ["participant_id", "item_id", "rt_ms", "choice", "correct", "excluded"]
 _COLUMNS = [
     *(*_MAIN, "response", "timed_out", "left", "swapped", "rotation", "first_key_ms"),
-    *("flags", "old_version", "simulated", "kind", "trial_type"),
+    *("flags", "old_version", "simulated", "kind", "trial_type", "event"),
 ]
 _IN_SECONDS = ("rt_s", "rt_sec", "rt_seconds")
-_ALIASES = {"rt_ms": _IN_SECONDS, "timed_out": ["response_type"]}
-_FREE = ("rt_ms", "choice", "response", "timed_out", "left", "rotation", "kind")
+_ALIASES = {"rt_ms": _IN_SECONDS, "event": ["zone_type", "response_type"]}
+_FREE = ("rt_ms", "choice", "response", "timed_out", "event", "left", "rotation", "kind")
 _NO_IDS = "If the file has no participant ids, add --column participant_id=."
 
 
@@ -75,14 +75,18 @@ class TrialFiles:
             "so the item was mended after this trial. Leave such trials out with "
             "--where old_version=false, or keep them with --column old_version=.",
         )
+        times, first_keys = self._times(table, "rt_ms", people), self._times(table, "first_key_ms")
+        if not is_export(table):
+            cause = "which is after the response. Ignore it with --column first_key_ms=."
+            table.refuse(first_keys > times, "first_key_ms", cause)
         trials = {
             "participant_id": people,
             "kind": kinds,
             "item_id": items["item_id"],
             "choice": choices,
             "correct": correct,
-            "rt_ms": self._times(table, "rt_ms", people),
-            "first_key_ms": self._times(table, "first_key_ms"),
+            "rt_ms": times,
+            "first_key_ms": first_keys,
             "rotation": rotations,
             "excluded": reasons,
             "states_marks": "excluded" in table and not is_export(table),
@@ -199,7 +203,7 @@ class TrialFiles:
             choices = responses.side_choices(table, rotations)
         else:
             hint = "Say what keys mean with --keys, as in --keys f=A,j=B or --keys f=left,j=right."
-            choices = responses.stated_choices(table, items, is_export(table), hint)
+            choices = responses.stated_choices(table, items, is_export(table), hint, self.summary)
         if not is_export(table):
             cause = "which is not one of this item's options. If it means no response, add --where"
             table.refuse(choices == "", "choice", f"{cause} 'choice!=None'.")
@@ -235,6 +239,9 @@ class TrialFiles:
         unit, hint = self.options.rt_unit, "Say which with --rt-unit s or --rt-unit ms."
         if not unit and header_key(table.found["rt_ms"]) in map(header_key, _IN_SECONDS):
             unit = "s"
+        says_ms = {n for n in (column, "rt_ms") if header_key(table.found[n]) == header_key(n)}
+        if unit == "s" and says_ms == {"first_key_ms"}:  # as beside rt_s
+            unit = "ms"
         if unit == "s":
             times = (values.numbers(table, column, "decimal") * 1000).round(6)
         elif unit or is_export(table):

@@ -47,7 +47,8 @@ def whole_text(folder):
 def reimport(cli, exported, folder):
     cli("init", folder, "--items", data_file(exported, "items"))
     cli("-C", folder, "import", "humans", data_file(exported, "trials"))
-    cli("-C", folder, "import", "models", data_file(exported, "samples"))
+    traces = exported.glob("data/*_table-traces_data.csv")
+    cli("-C", folder, "import", "models", *traces, data_file(exported, "samples"))
     return Study.open(folder)
 
 
@@ -109,6 +110,13 @@ def test_an_export_imports_back_to_the_same_results(live, cli, tmp_path, options
     with reimport(cli, tmp_path / "out", tmp_path / "again") as again:
         results = assert_same_results(live, again, with_text=bool(options))
         assert again.settings.seed == 7
+        if options:
+            export.export(again, tmp_path / "twice", with_text=True)
+            first, second = (table_of(tmp_path / name, "traces") for name in ("out", "twice"))
+            assert len(first) == 15
+            pd.testing.assert_frame_equal(first, second)
+            alone = "import", "models", data_file(tmp_path / "out", "traces")
+            assert "go with the samples" in cli("-C", again.folder, *alone, fails=True).output
     assert set(results["exclusions"]["rule"]) == {"too_fast", "incomplete", "attention", "manual"}
     assert len(results["alignment"])
     for what, table in ("humans", "trials"), ("models", "samples"):

@@ -121,6 +121,7 @@ def test_further_columns_are_attributes(save):
         ('item_id,n\n1,"1,234"\n2,"5,678"\n', "can be read two ways"),
         ("item_id,n\n1,2\nTotal,2\n", "'Total', which is no item"),
         ("item_id;context;answer\n1;5 / 2?;2,5\n", "as in 2,5|2.5"),
+        ("item_id,context,answer\n1,3 - 7?,(4)\n", "a spreadsheet may have changed"),
         ("item_id,context,answer\n1,c,1.2E+15\n", "a spreadsheet may have changed"),
         ("item_id,n,n\n1,2,3\n", "two columns called 'n'"),
         (f"{HEADER}\n", "holds 0 items"),

@@ -30,14 +30,18 @@ PAVLOVIA = """participant,word,resp.keys,resp.rt
 1,002,[],[]
 2,002,['J'],[0.8]
 """
-GORILLA = """Event Index,Participant Private ID,Zone,Reaction Time,Response,Correct,Timed Out,word
+GORILLA = """\
+Event Index,Participant Private ID,Zone Type,Reaction Time,Response,Correct,Timed Out,word
 1,1,fixation,250,,0,,001
-2,1,response_keyboard,600,Venus,1,,001
-3,1,timelimit_screen,3000,TIMEOUT,0,1,002
-4,2,response_keyboard,800,Steam,0,,002
+2,1,content_audio,310,AUDIO STARTED,0,,001
+3,1,response_keyboard,600,Venus,1,,001
+4,1,timelimit_screen,3000,TIMEOUT,0,1,002
+5,2,response_keyboard,800,Steam,0,,002
 END OF FILE
 """
 GORILLA_2 = """Participant Private ID,Response Type,Response,Reaction Time,Correct,word
+1,continue,continue,9000,0,
+1,action,audio started,310,0,001
 1,response,Venus,600,1,001
 1,timedOut,,3000,0,002
 2,response,Steam,800,0,002
@@ -164,6 +168,26 @@ def test_typed_answers_are_kept_as_typed_and_scored_by_value(make_importer):
     importer("humans", "participant_id,item_id,choice,rt_ms,first_key_ms\n" + rows)
     assert importer.trials("choice", "correct") == [("1,200", True), ("None", True), ("12", False)]
     assert importer.trials("first_key_ms")[:2] == [(400,), (300,)]
+
+
+def test_a_typed_number_is_right_however_a_spreadsheet_saved_it(make_importer):
+    answers = {"a": "2.5", "b": "1200", "c": "-4"}
+    importer = make_importer([Item(name, ("?",), (), right, 1) for name, right in answers.items()])
+    rows = "1;a;2,5\n1;b;1.200\n1;c;(4)\n2;a;3,5\n2;b;1.200,00\n2;c;4-\n3;a;(2,5)\n3;c;4\n"
+    header = "participant_id;item_id;choice;rt_ms\n"
+    assert "Took typed numbers" in importer("humans", header + rows.replace("\n", ";900\n"))
+    wrong = [choice for choice, correct in importer.trials("choice", "correct") if not correct]
+    assert wrong == ["3,5", "(2,5)", "4"]
+
+
+def test_the_first_key_is_in_the_unit_that_its_name_gives(make_importer):
+    importer = make_importer(TYPED)
+    header = "participant_id,item_id,choice,rt_s,"
+    importer("humans", header + "first_key_ms\np1,a,1,2.5,900\n")
+    importer("humans", header + "onset\np2,a,1,2.5,0.9\n", "--column=first_key_ms=onset")
+    assert importer.trials("rt_ms", "first_key_ms") == [(2500, 900)] * 2
+    late = header + "onset\np3,a,1,2.5,900\n", "--column=first_key_ms=onset"
+    assert "after the response" in importer.refusal("humans", *late)
 
 
 def test_trials_without_ids_belong_to_nobody_and_are_added_once(importer, monkeypatch):

@@ -21,6 +21,18 @@ def batch_result(item, text, tokens, ending="stop"):
     return {"custom_id": item, "response": {"status_code": 200, "body": body}, "error": None}
 
 
+def response(item, text, tokens, status="completed", reason=None):
+    """A batch result of the Responses API."""
+    thought = [{"type": "reasoning_text", "text": f"About {item}."}]
+    summary = [{"type": "summary_text", "text": "Answer: B"}]
+    output = [{"type": "reasoning", "summary": summary, "content": thought}]
+    output += [{"type": "message", "content": [{"type": "output_text", "text": text}]}] * bool(text)
+    usage = {"input_tokens": 40, "output_tokens_details": {"reasoning_tokens": tokens}}
+    body = {"model": "r", "status": status, "output": output, "usage": usage}
+    body |= {"reasoning": {"effort": "medium"}, "incomplete_details": reason and {"reason": reason}}
+    return {"custom_id": item, "response": {"status_code": 200, "body": body}, "error": None}
+
+
 def inspect_sample(item, text, tokens, ending="stop"):
     content = [{"type": "reasoning", "reasoning": f"About {item}.", "redacted": False}]
     content.append({"type": "text", "text": text})
@@ -38,6 +50,11 @@ BATCH = lines(
     batch_result("001", "Answer: A", 64),
     batch_result("002", "So, Answer: B", 192, "length"),
     {"custom_id": "Q3", "response": None, "error": {"code": "batch_expired"}},
+)
+RESPONSES = lines(
+    response("001", "Answer: A", 64),
+    response("002", "", 192, "incomplete", "max_output_tokens"),
+    response("Q3", "Answer: A", 8, "failed"),
 )
 SAMPLES = [
     inspect_sample("001", "Answer: A", 64),
@@ -60,16 +77,18 @@ def eval_log(path):
     return [path]
 
 
-@pytest.mark.parametrize("form", ["batch", "batch, by paths", "eval", "json"])
+@pytest.mark.parametrize("form", ["batch", "batch, by paths", "responses", "eval", "json"])
 def test_each_form_gives_the_same_samples(importer, tmp_path, form):
     content, *options = {
         "batch": [BATCH, "--condition=greedy"],
         "batch, by paths": [BATCH, "--condition=Greedy", "--model=r", *NESTED],
+        "responses": [RESPONSES, "--condition=greedy"],
         "eval": [eval_log(tmp_path / "log.eval")],
         "json": [json.dumps(HEADER | {"samples": SAMPLES, "reductions": [{"samples": []}]})],
     }[form]
     importer("models", content, *options)
-    assert set(importer.samples("model", "condition", "run")) == {("r", "greedy", 1)}
+    facts = importer.samples("model", "condition", "run", "count_source")
+    assert set(facts) == {("r", "greedy", 1, "provider")}
     assert importer.samples("choice", "status") == [
         ("A", "answered"),
         ("", "truncated"),
