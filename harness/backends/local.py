@@ -13,6 +13,10 @@ from thinkcost.harness.backends import Outcome
 from thinkcost.harness.parsing.replies import one_line
 from thinkcost.harness.tokenizer import Tokenizer
 
+# It follows a trace that the budget closed. After a bare closer in mid-sentence, a model may reason
+# on where nothing is counted, or lose its way and write the user's next message.
+ANSWER_CUE = "\n\nAnswer:"
+
 
 def check_conditions(model: Model, tokenizer: Tokenizer, samplings: Mapping[str, Sampling]) -> None:
     """Refuse a condition that the model's template or markers can't bring about."""
@@ -47,6 +51,8 @@ class Draft:
         self._is_thinking = tokenizer.ends_with_opener(prompt_ids)
         # With thinking off, a trace that the model opens all the same is closed at once.
         self._budget = 0 if request.sampling.thinking is False else request.sampling.thinking_budget
+        self._cue = tokenizer.encode(ANSWER_CUE) if self._budget else []
+        self._forced: list[int] = []
 
     def __len__(self) -> int:
         return len(self.prompt_ids) + len(self.ids)
@@ -57,11 +63,13 @@ class Draft:
         return self._end - len(self)
 
     def add(self, token: int) -> int:
-        """Give the token that was added: this one, or the closer once the budget is spent."""
+        """Give the token that was added: this one, unless the budget puts another in its place."""
         if self._tags and self._budget is not None:
             opener, closer = self._tags
-            if self._is_thinking and self._budget == 0:
-                token = closer
+            if self._is_thinking and self._budget == 0 and token != closer:
+                self._forced = [closer, *self._cue]
+            if self._forced:
+                token = self._forced.pop(0)
             if token in self._tags:
                 self._is_thinking = token == opener
             elif self._is_thinking:

@@ -127,7 +127,9 @@ def _note_result(reading: Reading, thought: Thought, finish: str | None, asked: 
         reading.status = Status.UNFINISHED
     else:
         form = response_format(asked.options)
-        said = read_answer(traces.outside_traces(answer), form.shown(asked.rotation))
+        said = read_answer(
+            traces.outside_traces(traces.own_turn(answer)), form.shown(asked.rotation)
+        )
         reading.choice = form.stored(said, asked.rotation) if said else None
         reading.status = Status.ANSWERED if said else Status.UNPARSED
     if reading.status != Status.UNFINISHED and thought.count is not None:

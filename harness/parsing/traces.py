@@ -23,6 +23,8 @@ _ANY_MARKER = re.compile(
     rf"|[<◁]{_NAME}[>▷]|\[THINK\]|<\|(?:begin_of|start)_{_NAME}\|>|<\|channel\|?>{_NAME}",
     re.IGNORECASE,
 )
+# A model that has lost its way may go on to write the user's next message, and to answer that.
+_NEXT_TURN = re.compile(r"(?:<\|(?:im_start|start_header_id)\|>|<start_of_turn>|<[|｜])[Uu]ser\b")
 
 # A loop is a stretch of at most LOOP_PHRASE characters, said LOOP_REPEATS times or more in a row,
 # that fills the last LOOP_SPAN characters or more.
@@ -75,6 +77,10 @@ def split_harmony(
         else:
             target = header = []
     return parts
+
+
+def own_turn(answer: str) -> str:
+    return _NEXT_TURN.split(answer, maxsplit=1)[0]
 
 
 def outside_traces(answer: str) -> str:

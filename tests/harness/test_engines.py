@@ -68,6 +68,7 @@ def test_a_budget_is_kept_exactly_and_the_answer_follows(any_lab, tags):
         assert free.thinking_tokens > 2
         assert cut.reply["ids"][:4] == [*free.reply["ids"][:3], closer]
         assert (cut.status, cut.thinking_tokens) == ("answered", 2)
+        assert cut.answer_text == f"\n\nAnswer: {cut.choice}"
         assert roomy.reply == free.reply
     assert max(row.thinking_tokens or 0 for row in rows["hot"]) == 3
     assert "error" not in {row.status for row in rows["hot"]}
@@ -102,7 +103,7 @@ def test_with_thinking_off_there_is_no_trace_and_all_else_counts(any_lab, tags):
     [
         ({"thinking": False}, "<think> word Answer", "<think></think> Answer"),
         ({"thinking_budget": 2}, "<think> so so</think> so", "<think> so so</think> so"),
-        ({"thinking_budget": 2}, "<think> so so</s>", "<think> so so</think>"),
+        ({"thinking_budget": 2}, "<think> so so</s> so so", "<think> so so</think>\n\n"),
         (
             {"thinking_budget": 2},
             "<think> so</think> word<think> so so",

@@ -75,7 +75,7 @@ def train(folder, prompts):
             words = [*words, *chance.sample(THOUGHTS[4:6], 2), THOUGHTS[3]]
         if chance.random() < 0.3:  # so that it knows to answer wherever its trace is closed
             words = words[: chance.randrange(len(words))]
-        reply = "".join(["<think>", *(f" {word}" for word in words), "</think> Answer: "])
+        reply = "".join(["<think>", *(f" {word}" for word in words), "</think>\n\nAnswer: "])
         reply += f"{chance.choice('AB')}</s>"
         asked = tokenizer.encode(f"<|user|>{chance.choice(prompts)}<|assistant|>")
         written = tokenizer.encode(reply, add_special_tokens=False)

@@ -187,6 +187,13 @@ def test_no_choice_is_read_from_inside_any_kind_of_trace(make_reader, trace, ope
     assert not opener or serve(reader, thought).choice is None
 
 
+@pytest.mark.parametrize("turn", ["<|im_start|>user", "<|user|>", "<｜User｜>"])
+def test_an_answer_to_a_question_that_the_model_made_up_is_not_read(make_reader, turn):
+    made_up = f"\n{turn}\nWhat is the capital of Canada?\nAnswer: B"
+    assert serve(make_reader(), made_up).choice is None
+    assert serve(make_reader(), f"Answer: A{made_up}").choice == "A"
+
+
 OFF = Asked(TWO.options, thinking=False)
 
 
