@@ -4,14 +4,15 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
 
-import httpx
+import aiohttp
+from aiohttp.http import HttpProcessingError
 
 from studydb.models.samples import Reply
 from thinkcost.harness.backends.server.connection import Address
@@ -20,6 +21,11 @@ from thinkcost.harness.parsing.replies import Completion, fault_message, one_lin
 
 _BUSY = (429, 503, 529)
 _GATEWAY_GAVE_UP = (408, 504, 524)  # while the model behind it may be writing on
+_NOT_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+)
 
 
 class Ending(Enum):
@@ -42,7 +48,7 @@ class Attempt:
 
 
 async def attempt(
-    client: httpx.AsyncClient,
+    session: aiohttp.ClientSession,
     address: Address,
     body: dict[str, Any],
     timeout_s: float,
@@ -55,34 +61,45 @@ async def attempt(
     try:
         async with (
             asyncio.timeout(timeout_s) as deadline,
-            client.stream("POST", f"{address.url}/chat/completions", json=body) as response,
+            session.post(f"{address.url}/chat/completions", json=body) as response,
         ):
-            if response.is_success and "event-stream" in response.headers.get("Content-Type", ""):
+            if response.ok and "event-stream" in response.content_type:
                 received = Stream()
-            async for data in response.aiter_bytes():
+            async for data in _pieces(response.content):
                 before = received.tokens
                 if received.feed(data) and not deadline.expired():
                     deadline.reschedule(now() + timeout_s)
                     on_tokens(received.tokens - before)
             received.feed(b"\n" if isinstance(received, Stream) else b"")
-    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+    except _NOT_SENT as error:
         said = f"{address.url} can't be reached: {address.explain(error)}"
         return Attempt(Ending.BUSY, Reply(error=said), Completion(), said)
     except TimeoutError:
         broke = Ending.TIMED_OUT, f"No token came for {timeout_s:g} s (`timeout_s`)."
-    except (httpx.HTTPError, Garbled) as error:
+    except (aiohttp.ClientError, HttpProcessingError, OSError, Garbled) as error:
         broke = Ending.FAILED, f"The reply broke off: {address.explain(error)}"
-    if response is not None and not response.is_success:
+    if response is not None and not response.ok:
         return _http_error(response, address.without_key(received.text()))
     return _judge(address, received, broke)
 
 
-def _http_error(response: httpx.Response, text: str) -> Attempt:
+async def _pieces(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    """After a cut aiohttp raises at once, though it may still hold the end of a paid reply."""
+    try:
+        while data := await content.readany():
+            yield data
+    except aiohttp.ClientError:
+        content.set_exception(None)  # type: ignore[arg-type]
+        yield content.read_nowait()
+        raise
+
+
+def _http_error(response: aiohttp.ClientResponse, text: str) -> Attempt:
     fault: Any = text
     with suppress(ValueError, AttributeError, RecursionError):
         fault = json.loads(text)
         fault = fault.get("error") or fault
-    code = response.status_code
+    code = response.status
     said = f"HTTP {code}: {fault_message(fault)}"
     reply, wait_s = Reply(body=text, error=said), _retry_after(response.headers)
     return Attempt(_ending(code), reply, Completion(), said, code, code in _GATEWAY_GAVE_UP, wait_s)
@@ -122,7 +139,7 @@ def _ending(code: int) -> Ending:
     return Ending.FAILED if code >= 500 or code in (408, 409) else Ending.REFUSED
 
 
-def _retry_after(headers: httpx.Headers) -> float:
+def _retry_after(headers: Mapping[str, str]) -> float:
     """In seconds, or as a date."""
     value = headers.get("Retry-After", "")
     with suppress(ValueError):

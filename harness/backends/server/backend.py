@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-import httpx
+import aiohttp
 
 from studydb.errors import StudyError
 from studydb.models.panel import Request, samplings_of
@@ -16,7 +16,7 @@ from studydb.settings.models import ServerModel
 from thinkcost.harness.backends import Outcome
 from thinkcost.harness.backends.server.attempt import Attempt, Ending, attempt
 from thinkcost.harness.backends.server.billing import Billing
-from thinkcost.harness.backends.server.connection import CONNECT_S, Address
+from thinkcost.harness.backends.server.connection import Address
 from thinkcost.harness.backends.server.dialect import (
     EFFORT_FIELDS,
     EXTENSIONS,
@@ -60,8 +60,7 @@ class Server:
         self._loop = asyncio.new_event_loop()
         self._tasks: set[asyncio.Task[Outcome]] = set()
         self._has_ended = asyncio.Event()
-        # A client for each request in flight, as one looks through all its connections each time.
-        self._idle: list[httpx.AsyncClient] = []
+        self._session = self._loop.run_until_complete(self._connect())
         self._failures: Counter[tuple[object, Ending]] = Counter()
         self._has_replied = False
         self._last_trouble = ""
@@ -94,6 +93,9 @@ class Server:
         self._loop.run_until_complete(self._loop.shutdown_asyncgens())
         self._loop.close()
 
+    async def _connect(self) -> aiohttp.ClientSession:
+        return self._address.open_session()  # which needs a running loop
+
     async def _wait(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(min(self._pacer.pause_left_s or MOMENT_S, MOMENT_S)):
@@ -105,10 +107,10 @@ class Server:
             if task.cancel():
                 self._bill.add(None)
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await asyncio.gather(self._billing.close(), *(client.aclose() for client in self._idle))
+        await self._billing.close()
+        await self._session.close()
 
     async def _ask(self, request: Request) -> Outcome:
-        client = self._idle.pop() if self._idle else self._new_client()
         body = request_body(self._model, self._dialect, request)
         timeout_s = self._model.timeout_s * 2 ** self._failures[request.key, Ending.TIMED_OUT]
         sent_at, streamed = time.monotonic(), 0
@@ -120,11 +122,8 @@ class Server:
             streamed += tokens
             self.tokens += tokens
 
-        try:
-            tried = await attempt(client, self._address, body, timeout_s, count)
-        finally:
-            self._idle.append(client)
-        self._billing.charge(tried)
+        tried = await attempt(self._session, self._address, body, timeout_s, count)
+        self._billing.charge(tried, self._session)
         if tried.ending is Ending.WHOLE:
             usage = tried.completion.usage
             count(((usage and usage.completion_tokens) or streamed or 1) - streamed)
@@ -137,10 +136,6 @@ class Server:
         except StudyError as error:
             return Outcome(request, error)
         return Outcome(request, tried.reply)
-
-    def _new_client(self) -> httpx.AsyncClient:
-        timeout = httpx.Timeout(None, connect=CONNECT_S)
-        return httpx.AsyncClient(timeout=timeout, **self._address.client_options)
 
     def _drop_refused_fields(self, tried: Attempt, sent: set[str]) -> bool:
         """A server of no known kind says what it lacks only by refusing it, at no cost."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-import httpx
+import aiohttp
 from pydantic import BaseModel
 
 from studydb.models.panel import Request
@@ -51,11 +51,10 @@ class Billing:
         usual = min(GUESSED_REPLY_TOKENS, model.max_tokens)
         bill.ceiling = price(model, dialect, most_prompt_tokens(longest), model.max_tokens)
         bill.guess = price(model, dialect, len(longest.prompt) / CHARACTERS_A_TOKEN, usual)
-        self._client: httpx.AsyncClient | None = None
         self._look_ups: set[asyncio.Task[None]] = set()
         self._closing = asyncio.Event()
 
-    def charge(self, attempt: Attempt) -> None:
+    def charge(self, attempt: Attempt, session: aiohttp.ClientSession) -> None:
         dollars = self._dollars(attempt.completion.usage or Usage())
         if attempt.ending is Ending.WHOLE and dollars is not None:
             self._bill.add_reply(dollars)
@@ -64,7 +63,7 @@ class Billing:
         else:
             self._bill.add(None)
             if self._model.provider and attempt.completion.id:
-                task = asyncio.create_task(self._look_up(str(attempt.completion.id)))
+                task = asyncio.create_task(self._look_up(session, str(attempt.completion.id)))
                 self._look_ups.add(task)
                 task.add_done_callback(self._look_ups.discard)
 
@@ -73,24 +72,21 @@ class Billing:
         self._closing.set()
         if self._look_ups:
             await asyncio.wait(self._look_ups)
-        if self._client:
-            await self._client.aclose()
 
     def _dollars(self, usage: Usage) -> float | None:
         if usage.dollars is not None or usage.completion_tokens is None:
             return usage.dollars
         return price(self._model, self._dialect, usage.prompt_tokens or 0, usage.completion_tokens)
 
-    async def _look_up(self, generation: str) -> None:
+    async def _look_up(self, session: aiohttp.ClientSession, generation: str) -> None:
         """Until OpenRouter says what an attempt came to, the bill assumes the worst."""
-        self._client = self._client or httpx.AsyncClient(**self._address.client_options)
         url = f"{self._address.url}/generation"
         for wait_s in LOOK_UP_AFTER_S:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._closing.wait(), wait_s)
-            with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
-                response = await self._client.get(url, params={"id": generation})
-                found = _Generation.model_validate(response.json()["data"])
+            with suppress(aiohttp.ClientError, OSError, ValueError, LookupError, TypeError):
+                async with asyncio.timeout(5), session.get(url, params={"id": generation}) as got:
+                    found = _Generation.model_validate((await got.json())["data"])
                 upstream = found.upstream_inference_cost if found.is_byok else 0
                 self._bill.settle(found.total_cost + (upstream or 0))
                 return

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Self
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
 import httpx
 
 from studydb.errors import StudyError
@@ -40,19 +43,28 @@ class Address:
         """Where a server's own routes are, beside OpenAI's."""
         return self.url.removesuffix("/v1")
 
-    @property
-    def client_options(self) -> dict[str, Any]:
-        return {
-            "headers": {"Authorization": f"Bearer {(self.key or 'none').strip()}"},
-            "verify": _tls(self.url.lower().startswith("https:")),
-            "follow_redirects": True,
-        }
+    def open_session(self) -> aiohttp.ClientSession:
+        """For replies, as it reads hundreds of streams with less CPU than httpx."""
+        where = urlsplit(self.url)
+        proxies = {} if proxy_bypass(where.netloc) else getproxies()
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=self._tls),
+            headers=self._headers,
+            proxy=proxies.get(where.scheme),
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_S),
+        )
 
     def ask(self, url: str, body: object = None) -> httpx.Response:
         """A question that costs nothing. With a body, it is posted."""
         try:
             response = httpx.request(
-                "POST" if body else "GET", url, json=body, timeout=CONNECT_S, **self.client_options
+                "POST" if body else "GET",
+                url,
+                json=body,
+                headers=self._headers,
+                timeout=CONNECT_S,
+                verify=self._tls,
+                follow_redirects=True,
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             kind = Unavailable if isinstance(error, httpx.ReadTimeout) else Unreachable
@@ -66,6 +78,14 @@ class Address:
 
     def without_key(self, text: str) -> str:
         return text.replace(self.key, "[key]") if self.key else text
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {(self.key or 'none').strip()}"}
+
+    @property
+    def _tls(self) -> ssl.SSLContext:
+        return _tls(self.url.lower().startswith("https:"))
 
 
 def json_object(response: httpx.Response) -> dict[str, Any]:
