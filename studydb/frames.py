@@ -12,6 +12,7 @@ from studydb.db import meta
 from studydb.db import tables as t
 from studydb.design.formats import LETTERS, is_correct
 from studydb.design.items import IS_CURRENT, PRACTICE
+from studydb.models.samples import IS_WHOLE
 from studydb.models.status import FINISHED
 from studydb.participants.exclusions import (
     Judged,
@@ -32,7 +33,6 @@ CONDITION_COLUMNS = [
     "thinking_budget",
     "parameters",
 ]
-_IS_STORED = t.sample_versions.c.source != "staged"  # not part of an unfinished import
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,8 @@ def _people_and_trials(
     people = _people(
         db, select(*(c for c in t.participants.c if c.name != "plan")).where(wanted), trials, rules
     )
-    trials.insert(0, "participant_id", trials["participant"].map(people["participant_id"]))
+    labels = trials["participant"].map(people["participant_id"]).astype("str")
+    trials.insert(0, "participant_id", labels)
     trials["excluded"] = trial_reasons(trials, people["excluded"], rules)
     if not everything:
         trials = trials[(trials["phase"] == "main") & (trials["block"] > PRACTICE)]
@@ -219,7 +220,13 @@ def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rul
         people.values(), index=list(people), columns=[*columns.split(), "excluded"]
     )
     return frame.astype(
-        {"block": "Int64", "planned": "Int64", "returned": "bool", "duration_s": "float64"}
+        {
+            "participant_id": "str",
+            "block": "Int64",
+            "planned": "Int64",
+            "returned": "bool",
+            "duration_s": "float64",
+        }
     )
 
 
@@ -266,7 +273,7 @@ def _samples(db: Connection) -> pd.DataFrame:
             *t.samples.c["count_source", "provider", "choice", "status"],
         )
         .select_from(t.samples.join(t.sample_versions).join(t.item_versions).join(t.items))
-        .where(IS_CURRENT, t.items.c.block > PRACTICE, _IS_STORED)
+        .where(IS_CURRENT, t.items.c.block > PRACTICE, IS_WHOLE)
     )
     samples = read_frame(
         db, query, run="int64", rotation="int64", prompt_tokens="float64", thinking_tokens="float64"
@@ -286,7 +293,7 @@ def sample_reasons(samples: pd.DataFrame) -> np.ndarray:
 
 
 def _versions(db: Connection) -> pd.DataFrame:
-    versions = read_frame(db, select(t.sample_versions).where(_IS_STORED)).rename(
+    versions = read_frame(db, select(t.sample_versions).where(IS_WHOLE)).rename(
         columns={"hash": "version"}
     )
     return versions.sort_values(["model", "condition", "id"], ignore_index=True).drop(columns="id")
