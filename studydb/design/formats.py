@@ -10,6 +10,7 @@ LETTERS = "ABCDEF"
 MAX_TYPED = 200  # characters
 
 _NUMBER = re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+|\d+/0*[1-9]\d*)")
+_DECIMAL_COMMA = re.compile(r"[+-]?(?:\d+,(?:\d\d?|\d{4,})|0,\d{3})")  # it can't group thousands
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,10 @@ def canonical(response: str) -> str:
     """The same for answers that differ only in case, spacing or how a number is written."""
     folded = unicodedata.normalize("NFKC", response).casefold().replace("−", "-")
     text = "".join(folded.split())
-    # Spaces may group thousands, but "1 1/2" is not 11/2.
-    is_mixed = re.search(r"\d\s+\d+\s*/", folded)
-    if is_mixed:
+    if re.search(r"\d\s+\d+\s*/", folded):  # spaces may group thousands, but 1 1/2 is not 11/2
         return " ".join(folded.split())
+    if _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
     if len(text) <= MAX_TYPED and _NUMBER.fullmatch(text):
         return str(Fraction(text.replace(",", "")))
     return text
