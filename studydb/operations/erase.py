@@ -1,6 +1,5 @@
 """Erasing one person, or everyone's Prolific ids, from the tables and the database's files."""
 
-import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,10 +12,10 @@ from studydb.db import log
 from studydb.db.scrub import scrub
 from studydb.db.tables import actions, now, participants, submissions
 from studydb.participants import erasures, roster, state
+from studydb.participants.submissions import PROLIFIC_ID
 from studydb.payments import listings
 from studydb.study import Study
 
-PROLIFIC_ID = re.compile(r"[0-9a-f]{24,}", re.IGNORECASE)
 WIPE_SECONDS = 30
 EVER = datetime.min.replace(tzinfo=UTC)
 UNWIPED = (

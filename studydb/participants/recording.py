@@ -1,6 +1,7 @@
 """Stores what a participant does. Each step is safe to repeat, and the first answer stands."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from statistics import pstdev
@@ -14,6 +15,7 @@ from studydb.participants.plan import Phase, item_of, plan_length, step_at, word
 from studydb.participants.record import Flag, Participant, Progress
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.state import Writer, writing
+from studydb.participants.submissions import PROLIFIC_ID
 from studydb.study import Study
 
 CHECK_TRIES = 2
@@ -162,8 +164,13 @@ def _choice(expected: ResponseFormat, answer: Answer, rotation: int) -> str:
         if text is None and place is not None and place < len(expected.options):
             return expected.stored(expected.letters[place], rotation)
     elif text is not None and place is None:
-        return expected.stored(text, rotation)
+        # Their id is often on the clipboard, and answers are exported.
+        return expected.stored(PROLIFIC_ID.sub(_masked, text), rotation)
     raise Refusal(Reason.NOT_PLANNED)
+
+
+def _masked(found: re.Match[str]) -> str:
+    return found[0] if found[0].isdigit() else "[id]"
 
 
 def _mark_second_viewings(

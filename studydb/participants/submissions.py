@@ -11,6 +11,8 @@ from studydb.db.database import upsert
 from studydb.db.tables import listings, now, participants, submissions
 from studydb.study import Study
 
+PROLIFIC_ID = re.compile(r"[0-9a-f]{24,}", re.IGNORECASE)
+
 
 class Status(StrEnum):
     """In the order in which a submission can pass through them. Prolific may send others too."""

@@ -84,6 +84,14 @@ def test_a_typed_answer_is_scored_by_the_one_rule(make_study, database_url):
     assert [trial.get("solution") for trial in person.due] == [["12", "12 in all"]] + [None] * 6
 
 
+def test_a_prolific_id_pasted_as_an_answer_is_not_stored(make_study):
+    lab = Lab(make_study(sums(0, 4)))
+    person = lab.newcomer().arrive()
+    given = ["it is 5f3c2a1b9d8e7f6a5b4c3d2e", "1" * 24]
+    person.post("save", answers=[answer(n, Text(text), 4000) for n, text in enumerate(given)])
+    assert [trial.choice for trial in lab.trials()] == ["it is [id]", "1" * 24]
+
+
 def test_a_study_with_more_options_than_keys_cannot_open_or_be_previewed(make_study):
     study = make_study(sums(4))
     configure(study, task={"keys": ["q", "p"]})
