@@ -15,7 +15,9 @@ def test_the_demo_finishes_without_its_model(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "SmolLM2 did not run" in done.stdout
     assert "SIMULATED" in done.stdout
-    assert done.stdout.rstrip().endswith("-C demo serve")
+    ending = done.stdout.rpartition("Report:")[2]
+    assert "-C demo serve" in ending
+    assert "models add HuggingFaceTB/SmolLM3-3B" in ending
     assert "Simulated data" in (tmp_path / "demo/report/index.html").read_text()
 
 

@@ -10,6 +10,7 @@ import click
 from studydb.errors import StudyError
 from thinkcost.cli import main
 
+REASONER = "HuggingFaceTB/SmolLM3-3B"
 MODEL = """
 [models.smollm2]  # real, but too small to reason: it checks the harness, not the finding
 backend = "transformers"
@@ -27,7 +28,7 @@ max_tokens = 96
 def demo(folder: Path) -> None:
     """Run a whole small study in DIR (default: demo), from items to report.
 
-    The people and the panel are simulated. SmolLM2 really answers the items.
+    The participants and the panel are simulated. SmolLM2 really answers the items.
     """
     if not _is_demo(folder):
         _step("init", str(folder), "--example", "abduction")
@@ -41,7 +42,14 @@ def demo(folder: Path) -> None:
         click.echo(f"SmolLM2 did not run, so the report goes without it. {error.message}")
     _step(*here, "analyze")
     program = "thinkcost" if shutil.which("thinkcost") else sys.argv[0]
-    click.echo(f"\nTo take the task yourself: {shlex.join([program, *here, 'serve'])}")
+    start = shlex.join([program, *here])
+    click.echo(
+        f"\nTo take the task yourself: {start} serve\n"
+        "For a real reasoning model's traces (a 6 GB download, and minutes on a laptop):\n"
+        f"  {start} models add {REASONER} --via transformers\n"
+        f"  {start} run\n"
+        "docs/real-example.md sets that model against real participants."
+    )
 
 
 def _is_demo(folder: Path) -> bool:
