@@ -9,7 +9,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
+from tests.support.keys import key_of
 from tests.support.participant import DEVICE, answer, page_settings, prolific_link
+
+_KEYS: dict[int, str] = {}  # by port
 
 
 @dataclass
@@ -31,12 +34,18 @@ class Client:
 
     async def arrive(self, files: tuple[str, ...] = ()) -> str:
         """Load the page and `files`, and get a block. Returns the token."""
-        link = prolific_link()
+        link = prolific_link(key=await self._key())
         version = page_settings(await self.request(f"/?{urlencode(link)}"))["version"]
         for file in files:
             await self.request(file)
         join = {"link": link, "agreed_to": version, "device": DEVICE}
         return str(json.loads(await self.request("/api/join", join))["token"])
+
+    async def _key(self) -> str:
+        port = self.writer.get_extra_info("peername")[1]
+        if port not in _KEYS:
+            _KEYS[port] = key_of(json.loads(await self.request("/healthz"))["study"])
+        return _KEYS[port]
 
     async def start(self) -> str:
         token = await self.arrive()

@@ -15,6 +15,10 @@ def remember_key(folder):
         _KEYS[study.keyed_hash("healthz")[:12]] = link_key(study)
 
 
+def key_of(name):
+    return _KEYS[name]
+
+
 def with_key(client, link):
     """`client` is a Flask test client, an httpx client or a URL. A link's own `key` is kept."""
     if "key" in link or "resume" in link:
@@ -26,5 +30,5 @@ def with_key(client, link):
             health = httpx.get(f"{client}/healthz", trust_env=False, verify=False)
         else:
             health = client.get("/healthz")
-        return link | {"key": _KEYS[health.json()["study"]]}
+        return link | {"key": key_of(health.json()["study"])}
     return link
