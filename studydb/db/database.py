@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
 
 # The disk is full, a lock was not had in time, or the server has gone.
-DATABASE_AWAY = (exc.OperationalError, exc.TimeoutError)
+OperationalError = exc.OperationalError
+DATABASE_AWAY = (OperationalError, exc.TimeoutError)
 
 
 def connect(url: URL) -> Engine:

@@ -23,7 +23,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from studydb.db.database import lock, upsert
 from studydb.db.tables import background, now
 from studydb.errors import StudyError
-from studydb.operations.erase import PROLIFIC_ID
+from studydb.participants.submissions import PROLIFIC_ID
 from studydb.phrases import harmless
 from studydb.study import Study
 

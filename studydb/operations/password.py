@@ -54,6 +54,12 @@ def is_set(db: Connection) -> bool:
     return meta.get(db, _KEY) is not None
 
 
+def copy(source: Connection, target: Connection) -> None:
+    """The password and its sessions, if there is one."""
+    if is_set(source):
+        meta.put(target, _KEY, meta.get(source, _KEY))
+
+
 def verify(study: Study, password: str) -> None:
     """Raises unless it is the password."""
     with study.read() as db:

@@ -282,8 +282,7 @@ def _newer(source: Connection, db: Connection) -> str:
 
 def _carry_over(db: Connection, source: Connection) -> None:
     """A replaced password stays replaced, and erasing can still name the copies made since."""
-    if password.is_set(db):
-        meta.put(source, password.KEY, meta.get(db, password.KEY))
+    password.copy(db, source)
     known = {entry.at for entry in log.entries(source, *COPIES)}
     for entry in log.entries(db, *COPIES):
         if entry.at not in known:

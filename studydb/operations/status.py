@@ -50,7 +50,7 @@ def status(study: Study) -> StudyStatus:
     if debts.owed.people:
         steps.append(f"{debts.owed.people} to pay: `thinkcost prolific owed`.")
     if not progress:
-        steps.append("Switch a model on in study.toml, then `thinkcost run`.")
+        steps.append("Add models with `thinkcost models add`, then `thinkcost run`.")
     elif pending := sum(row.wanted - row.done for row in progress if row.source == "run"):
         steps.append(f"{pending:,} samples are pending: `thinkcost run`.")
     if any(row.usable for row in filled) and any(row.done for row in progress):
@@ -80,4 +80,6 @@ def _for_participants(study: Study, filled: list[Places], obstacles: list[str]) 
         lacking = counted(missing, "more usable participant")
         return [f"Open blocks need {lacking}. Keep `thinkcost serve` running."]
     which = "--all" if short == filled else " ".join(str(row.block) for row in short)
-    return obstacles or [f"Let people in: `thinkcost check`, then `thinkcost blocks open {which}`."]
+    return obstacles or [
+        f"Let participants in: `thinkcost check`, then `thinkcost blocks open {which}`."
+    ]

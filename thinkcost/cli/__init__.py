@@ -27,11 +27,10 @@ class _Main(click.Group):
         except (StudyError, OSError) as error:
             raise click.ClickException(str(error)) from error
         except Exception as error:
-            from sqlalchemy.exc import OperationalError  # a full disk, or a server that went away
-
+            from studydb.db.database import OperationalError
             from studydb.study import database_error
 
-            if isinstance(error, OperationalError):
+            if isinstance(error, OperationalError):  # a full disk, or a server that went away
                 raise click.ClickException(str(database_error(error))) from error
             raise
 

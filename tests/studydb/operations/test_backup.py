@@ -50,7 +50,7 @@ def test_a_backup_restores_whole_onto_either_database(
     with monkeypatch.context() as shell:
         if onto == "postgresql":
             shell.setenv("THINKCOST_DATABASE_URL", request.getfixturevalue("new_database")())
-        assert "3 people, 11 trials" in cli("-C", new, "restore", archive).output
+        assert "3 participants, 11 trials" in cli("-C", new, "restore", archive).output
 
     assert rows(new) == before
     for name in ("study.toml", "consent.md", "frozen-design.json", ".gitignore"):
