@@ -187,7 +187,7 @@ class World:
         if not need.short:
             return
         shown = self.shown[study].statuses
-        theirs = [person for person in self.people if person.visit and person.visit.study == study]
+        theirs = [person for person in self.people if person.browser.link["STUDY_ID"] == study]
         about_to_submit = sum(
             p.finished and p.here and not p.unlisted and self.as_shown(p.visit) in (None, "ACTIVE")
             for p in theirs
