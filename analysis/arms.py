@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.design.formats import LETTERS, canonical
+from studydb.io.bulk import UNSTATED
 from studydb.models.status import Status
 from studydb.settings.models import GREEDY
 from studydb.settings.presets import Effort
@@ -17,7 +18,6 @@ from thinkcost.analysis.stats import Floats, Ints, Mask
 from thinkcost.analysis.stats.estimates import group_means, plurality
 
 ENSEMBLE = "ensemble"
-UNSTATED = "imported"  # the condition of samples that name none
 AT_THE_CAP = (Status.TRUNCATED, Status.LOOPED)
 EFFORTS: tuple[str, ...] = get_args(Effort)
 # A run that has replies to this share of its condition's prompts counts as whole.

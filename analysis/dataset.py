@@ -200,6 +200,11 @@ class Dataset:
     def groups(self) -> Mapping[str, "Dataset"]:
         return {name: self._group(items) for name, items in self._levels.items()}
 
+    @cached_property
+    def group_of(self) -> list[str]:
+        """Each item's, or "" where it is in none."""
+        return list(np.select(list(self._levels.values()), list(self._levels), "").tolist())
+
     def _group(self, items: Mask) -> "Dataset":
         # A covariate that no item here has leaves the group without results, and is no mistake.
         plain = self.options.analysis.model_copy(update={"by": None, "covariates": ()})

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import pandas as pd
 
+from studydb.io.bulk import UNSTATED
 from studydb.settings.models import GREEDY
-from thinkcost.analysis.arms import ENSEMBLE, UNSTATED, Key
+from thinkcost.analysis.arms import ENSEMBLE, Key
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.tables import Tables

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from studydb.models.status import FINISHED
 from studydb.settings.analysis import Analysis
-from thinkcost.analysis.arms import AT_THE_CAP, Thinker
+from thinkcost.analysis.arms import AT_THE_CAP, Arm, Thinker
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.stats import ALPHA
 
@@ -68,6 +69,14 @@ class Judge:
         if p >= ALPHA:
             return Verdict.UNCLEAR
         return Verdict.POSITIVE if effect > 0 else Verdict.NEGATIVE
+
+    def of_answers(self, effect: float, p: float, *arms: Arm) -> Verdict:
+        """The verdict on a result that needs these arms' answers, but no count of tokens."""
+        return self.verdict(effect, p, *filter(self._seldom_finished, arms))
+
+    def _seldom_finished(self, arm: Arm) -> bool:
+        finished = np.unique(arm.item[arm.samples["status"].isin(FINISHED)])
+        return bool(arm.asked.sum() - len(finished) > self._allowed * arm.asked.sum())
 
     def _of_participants(self) -> Loss | None:
         data = self._data

@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from studydb.design.formats import LETTERS, canonical
+from studydb.design.formats import LETTERS
 from studydb.design.items import PRACTICE, count_words
 from studydb.errors import StudyError
 from studydb.frames import Frames, participant_reasons, sample_reasons, scores, trial_reasons
+from studydb.io import values
+from studydb.io.bulk import UNSTATED
 from studydb.io.codebook import OPTIONS
 from studydb.io.items import ALIASES
+from studydb.io.table import Table
 from studydb.models.status import Status
 from studydb.participants.record import NOT_PEOPLE, Kind, Progress
 from studydb.settings import explain
 from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
-from thinkcost.analysis.arms import ENSEMBLE, UNSTATED
-from thinkcost.analysis.attributes import options_of
+from thinkcost.analysis.arms import ENSEMBLE
 from thinkcost.analysis.dataset import Dataset, Options
 from thinkcost.analysis.plain.columns import Columns
 
@@ -93,9 +95,9 @@ def _implied_items(humans: Columns, models: Columns, named: Sequence[str]) -> pd
     for name in dict.fromkeys(["block", "word_count", *named]):
         for rows, item_ids in zip((humans, models), ids, strict=True):
             if name in rows:
-                values = rows.frame[name].groupby(item_ids)
-                if (values.nunique() <= 1).all():
-                    items[name] = values.first().combine_first(items.get(name, values.first()))
+                cells = rows.frame[name].groupby(item_ids)
+                if (cells.nunique() <= 1).all():
+                    items[name] = cells.first().combine_first(items.get(name, cells.first()))
                 elif name in named:  # a `block` that varies is only a part of the session
                     raise StudyError(
                         f"`{name}` in `{rows.name}` differs within an item, so it can't describe "
@@ -116,7 +118,7 @@ def _items(given: Columns) -> tuple[pd.DataFrame, tuple[str, ...]]:
     items = pd.DataFrame({"item_id": ids, "block": _blocks(given), "version": 1})
     items["context"] = ["\n".join(filter(None, parts)) for parts in contexts]
     items[options] = pd.DataFrame({name: given.text(name) for name in options})
-    items["answer"] = _letters(given, "answer", options_of(items))
+    items["answer"] = _letters(given, "answer", items)
     texts = items[["context", *options]].to_numpy()
     counted = pd.Series([count_words(" ".join(parts)) for parts in texts], items.index, float)
     counted = counted.where(counted > 0, given.numbers("word_count"))
@@ -138,23 +140,15 @@ def _blocks(given: Columns) -> pd.Series:
     return pd.Series(pd.factorize(names.mask(names == ""), sort=True)[0] + 1, names.index)
 
 
-def _letters(rows: Columns, name: str, options: Sequence[Sequence[str]]) -> pd.Series:
-    """Where an item has options, its letter for a letter, an option's words or its number."""
-
-    def letter(cell: str, own: Sequence[str]) -> str | None:
-        if not cell or not own or cell in tuple(LETTERS[: len(own)]):
-            return cell
-        for names in (own, LETTERS, "123456"):
-            known = [canonical(one) for one in names[: len(own)]]
-            if canonical(cell) in known:
-                return LETTERS[known.index(canonical(cell))]
-        return None
-
-    cells = list(zip(rows.text(name).tolist(), map(tuple, options), strict=True))
-    found = {cell: letter(*cell) for cell in set(cells)}
-    letters = pd.Series([found[cell] for cell in cells], rows.frame.index, object)
-    rows.refuse(letters.isna(), name, "is neither the letter nor the words of one of its options")
-    return letters.astype(str)
+def _letters(rows: Columns, name: str, items: pd.DataFrame) -> pd.Series:
+    """Letters where a row's item has options, as an import reads them. `items` goes row by row."""
+    cells = rows.text(name).astype(object)
+    texts = items.filter(OPTIONS).set_axis(cells.index)
+    texts = texts.set_axis([option[-1].upper() for option in texts], axis=1)
+    if name in rows and (lettered := texts["A"] != "").any():
+        table = Table(f"`{rows.name}`", cells[lettered].to_frame(name), [name], {name: name})
+        cells[lettered] = values.options(table, name, texts[lettered])
+    return cells.astype(str)
 
 
 def _on_items(rows: Columns, used: pd.DataFrame, listed: pd.Series) -> Columns:
@@ -167,8 +161,7 @@ def _responses(rows: Columns, items: pd.DataFrame) -> pd.DataFrame:
     """The columns that trials and samples share. A stated score stands."""
     ids = rows.ids("item_id")
     place = pd.Index(items["item_id"]).get_indexer(ids)
-    options = options_of(items)
-    choice = _letters(rows, "choice", [options[at] for at in place])
+    choice = _letters(rows, "choice", items.filter(OPTIONS).iloc[place])
     answers = items["answer"].iloc[place].set_axis(ids.index)
     rotation = rows.numbers("rotation").fillna(rows.flags("swapped").astype(float)).fillna(0)
     rows.refuse(~rotation.isin(range(len(LETTERS))), "rotation", "is not one of 0 to 5")
@@ -186,9 +179,8 @@ def _responses(rows: Columns, items: pd.DataFrame) -> pd.DataFrame:
 def _trials(rows: Columns, items: pd.DataFrame, rules: Rules) -> tuple[pd.DataFrame, pd.DataFrame]:
     unit = rows.require("rt_ms", "rt_s")
     rows = rows.only(rows.numbers(unit).notna())  # a trial with no time had no response
-    trials = _responses(rows, items).join(
-        items.set_index("item_id")[["block", "word_count"]], on="item_id"
-    )
+    trials = _responses(rows, items)
+    trials = trials.join(items.set_index("item_id")[["block", "word_count"]], on="item_id")
     ids, kinds = rows.text("participant_id"), rows.text("kind")
     is_means = not (trials["item_id"].duplicated().any() or "choice" in rows or "correct" in rows)
     implied = np.where(ids != "", Kind.IMPORTED, Kind.MEANS if is_means else Kind.ANONYMOUS)
@@ -201,7 +193,7 @@ def _trials(rows: Columns, items: pd.DataFrame, rules: Rules) -> tuple[pd.DataFr
         first_key_ms=rows.numbers("first_key_ms"),
         hidden_ms=rows.numbers("hidden_ms"),
         seen_before=rows.flags("seen_before").fillna(False),
-        marked=rows.reasons("excluded"),
+        marked=_marks(rows, trials),
         old_version=False,
     )
     people = {name: _Imported(kind) for name, kind in kinds.items()}
@@ -218,6 +210,16 @@ def _trials(rows: Columns, items: pd.DataFrame, rules: Rules) -> tuple[pd.DataFr
         participants.rename_axis("participant_id").reset_index(),
         trials.drop(columns=["participant", "marked"]),
     )
+
+
+def _marks(rows: Columns, trials: pd.DataFrame) -> pd.Series:
+    """A time-out has a time but no choice. In a study's own frames that only means unknown."""
+    marks, blank = rows.reasons("excluded"), trials["choice"] == ""
+    if "item_version" in rows or blank.all():
+        return marks
+    cause = "is no answer, but the row is scored as correct. Drop one of the two columns"
+    rows.refuse(blank & trials["correct"].fillna(False), "choice", cause)
+    return marks.mask(blank & (marks == ""), "no_response")
 
 
 def _samples(rows: Columns, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -262,13 +264,13 @@ def _versions(rows: Columns, samples: pd.DataFrame) -> pd.DataFrame:
     versions = []
     keys = [samples[name] for name in (*ARM, "version")]
     for (model, condition, version), own in settings.groupby(keys):
-        stated = {name: values.dropna().unique().tolist() for name, values in own.items()}
-        if varied := next((name for name, values in stated.items() if len(values) > 1), None):
+        stated = {name: cells.dropna().unique().tolist() for name, cells in own.items()}
+        if varied := next((name for name, found in stated.items() if len(found) > 1), None):
             raise StudyError(
                 f"`{varied}` in `samples` differs within {model}, {condition}. "
                 "Give each of its values a `condition` of its own."
             )
-        spec = {name: values[0] for name, values in stated.items() if values}
+        spec = {name: found[0] for name, found in stated.items() if found}
         versions.append((model, condition, version, "imported", spec, pd.NaT, len(own)))
     return pd.DataFrame(
         versions, columns=[*ARM, "version", "source", "spec", "created_at", "samples"]

@@ -244,9 +244,8 @@ def items(data: Dataset) -> pd.DataFrame:
         models_right=data.consensus,
         disputed=(data.accuracy <= DISPUTED_SHARE) & (people >= DISPUTED_PEOPLE),
     )
-    names = {
-        name: f"{name}_attribute" if name in found else name for name in data.frames.attributes
-    }
+    taken = {*found, "variant"}  # a variant's files get that column
+    names = {n: f"{n}_attribute" if n in taken else n for n in data.frames.attributes}
     return found.join(data.items[list(names)].rename(columns=names))
 
 

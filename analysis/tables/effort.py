@@ -6,6 +6,7 @@ import numpy as np
 
 from thinkcost.analysis.arms import EFFORTS, EXPERIMENTS, Arm, Key
 from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.losses import Judge, Verdict
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.estimates import Estimate, mcnemar, mean, proportion, thirds
 from thinkcost.analysis.tables.table import Table
@@ -32,6 +33,7 @@ class EffortTestRow(NamedTuple):
     only_high_right: int
     change: Estimate
     p: float
+    verdict: Verdict
 
 
 def _levels(data: Dataset) -> dict[str, dict[str, Arm]]:
@@ -79,7 +81,7 @@ def effort(data: Dataset) -> Table[EffortRow]:
     return table
 
 
-def effort_test(data: Dataset) -> Table[EffortTestRow]:
+def effort_test(data: Dataset, judge: Judge) -> Table[EffortTestRow]:
     table = Table(EffortTestRow)
     pairs = {low.model: (low, high) for low, high in low_against_high(data)}
     for model, arms in _levels(data).items():
@@ -99,6 +101,7 @@ def effort_test(data: Dataset) -> Table[EffortTestRow]:
                 only_high_right=test.only_b,
                 change=test.change,
                 p=test.p,
+                verdict=judge.of_answers(test.change.value, test.p, *pairs[model]),
             )
             table.add(row)
     return table

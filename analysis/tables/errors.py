@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.arms import Key
+from thinkcost.analysis.arms import Arm, Key
 from thinkcost.analysis.dataset import Dataset
+from thinkcost.analysis.losses import Judge, Verdict
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
 from thinkcost.analysis.stats.covariates import Covariates
 from thinkcost.analysis.stats.estimates import Estimate, Slope, mean, proportion, within_item_slope
+from thinkcost.analysis.tables.alignment import adjusted
 from thinkcost.analysis.tables.table import Table, label
 
 MOST = 0.75
@@ -27,6 +29,8 @@ class ErrorRow(NamedTuple):
     human_when_right: Estimate
     n_wrong: int
     human_when_wrong: Estimate
+    p_holm: float = np.nan
+    verdict: Verdict = Verdict.NONE
 
 
 class ConsensusRow(NamedTuple):
@@ -35,16 +39,19 @@ class ConsensusRow(NamedTuple):
     human_when_most_wrong: Estimate
     n_most_right: int
     human_when_most_right: Estimate
+    verdict: Verdict
 
 
 class WithinRow(NamedTuple):
     arm: Key
     method: str
     result: Slope
+    verdict: Verdict
 
 
-def errors(data: Dataset) -> Table[ErrorRow]:
+def errors(data: Dataset, judge: Judge) -> Table[ErrorRow]:
     table = Table(ErrorRow)
+    found: dict[Arm, ErrorRow] = {}
     if not data.arms:
         table.omit("no model has samples yet")
     for arm in data.arms:
@@ -60,7 +67,7 @@ def errors(data: Dataset) -> Table[ErrorRow]:
                     raise Undefined(f"every vote is {'right' if accuracy.value else 'wrong'}")
                 result = partial_correlation(right, data.accuracy)
             when_right, when_wrong = (mean(data.accuracy[right == v], SHARE) for v in (1, 0))
-            row = ErrorRow(
+            found[arm] = ErrorRow(
                 arm=arm.key,
                 n_items=accuracy.n,
                 accuracy=accuracy,
@@ -71,11 +78,14 @@ def errors(data: Dataset) -> Table[ErrorRow]:
                 n_wrong=when_wrong.n,
                 human_when_wrong=when_wrong,
             )
-            table.add(row)
+    p_holm = adjusted(data, {arm: row.p for arm, row in found.items()})
+    for arm, row in found.items():
+        verdict = judge.of_answers(row.point_biserial.value, p_holm[arm], arm)
+        table.add(row._replace(p_holm=p_holm[arm], verdict=verdict))
     return table
 
 
-def consensus(data: Dataset) -> Table[ConsensusRow]:
+def consensus(data: Dataset, judge: Judge) -> Table[ConsensusRow]:
     table = Table(ConsensusRow)
     if len(data.greedy) < 2:
         return table
@@ -92,6 +102,7 @@ def consensus(data: Dataset) -> Table[ConsensusRow]:
             human_when_most_wrong=wrong,
             n_most_right=right.n,
             human_when_most_right=right,
+            verdict=judge.verdict(result.r, result.p),
         )
         table.add(row)
         for end, word in ((wrong, "wrong"), (right, "right")):
@@ -100,15 +111,17 @@ def consensus(data: Dataset) -> Table[ConsensusRow]:
     return table
 
 
-def within_items(data: Dataset) -> Table[WithinRow]:
+def within_items(data: Dataset, judge: Judge) -> Table[WithinRow]:
     table = Table(WithinRow)
     with table.attempt("participants"):
         data.require_scores()
         slope = within_item_slope(data.rts.item, 1 - data.correct, data.speeds.adjusted(data.rts))
-        table.add(WithinRow(arm=Key("people", ""), method=ROBUST.name, result=slope))
+        verdict = judge.verdict(slope.slope, slope.p)
+        table.add(WithinRow(Key("people", ""), method=ROBUST.name, result=slope, verdict=verdict))
     for arm in data.sampled:
         with table.attempt(label(*arm.key)):
             wrong = 1 - arm.samples["right"].to_numpy()
             slope = within_item_slope(arm.item, wrong, np.log(arm.tokens))
-            table.add(WithinRow(arm=arm.key, method="both", result=slope))
+            verdict = judge.verdict(slope.slope, slope.p, arm)
+            table.add(WithinRow(arm.key, method="both", result=slope, verdict=verdict))
     return table

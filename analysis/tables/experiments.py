@@ -31,6 +31,7 @@ class WordingRow(NamedTuple):
     instructions: str
     method: str
     correlation: Correlation
+    p_holm: float
     verdict: Verdict
 
 
@@ -57,8 +58,20 @@ class ThinkingRow(NamedTuple):
     accuracy_off: float
     change: Estimate
     p: float
+    verdict: Verdict
     median_tokens_on: float
     median_tokens_off: float
+
+
+class BudgetChange(NamedTuple):
+    """In accuracy, from the control's, on the items where both have a vote."""
+
+    n_paired: int = 0
+    paired_accuracy_without: float = np.nan
+    paired_accuracy_with: float = np.nan
+    change: Estimate = Estimate(0)
+    change_p: float = np.nan
+    change_verdict: Verdict = Verdict.NONE
 
 
 class BudgetRow(NamedTuple):
@@ -68,10 +81,10 @@ class BudgetRow(NamedTuple):
     method: str
     n_votes: int
     accuracy: Estimate
-    change: Estimate
-    change_p: float
+    paired: BudgetChange
     reached_share: float
     correlation: Correlation
+    p_holm: float
     verdict: Verdict
 
 
@@ -81,6 +94,7 @@ class NeedRow(NamedTuple):
     method: str
     n_budgets: int
     n_always: int
+    n_needing_more: int
     n_never: int
     correlation: Correlation
     p_holm: float
@@ -131,6 +145,7 @@ def wordings(
                 instructions=arm.instructions,
                 method=method.name,
                 correlation=row.correlation,
+                p_holm=row.p_holm,
                 verdict=row.verdict,
             )
             for arm, row in found.items()
@@ -159,7 +174,7 @@ def wordings(
     return table, summary
 
 
-def thinking(data: Dataset) -> Table[ThinkingRow]:
+def thinking(data: Dataset, judge: Judge) -> Table[ThinkingRow]:
     table = Table(ThinkingRow)
     for _, on, arms in _series(data, Kind.THINKING_OFF):
         for off in arms:
@@ -175,6 +190,7 @@ def thinking(data: Dataset) -> Table[ThinkingRow]:
                     accuracy_off=test.share_b,
                     change=test.change,
                     p=test.p,
+                    verdict=judge.of_answers(test.change.value, test.p, on, off),
                     median_tokens_on=median(on.tokens),
                     median_tokens_off=median(off.tokens),
                 )
@@ -182,16 +198,15 @@ def thinking(data: Dataset) -> Table[ThinkingRow]:
     return table
 
 
-def budgets(data: Dataset, alignments: Sequence[AlignmentRow]) -> Table[BudgetRow]:
+def budgets(data: Dataset, judge: Judge, alignments: Sequence[AlignmentRow]) -> Table[BudgetRow]:
     table = Table(BudgetRow)
     aligned = {(row.arm, row.method): row for row in alignments}
     for method, series in product(METHODS, _series(data, Kind.BUDGET)):
         for arm in series.with_control:
-            change, change_p = Estimate(0), np.nan
+            paired = BudgetChange()
             if series.control and arm.budget:
                 with table.attempt(f"the change in accuracy of {label(*arm.key)}", method.name):
-                    test = mcnemar(series.control.right, arm.right)
-                    change, change_p = test.change, test.p
+                    paired = _budget_change(series.control, arm, judge)
             accuracy, found = proportion(arm.right), aligned.get((arm.key, method.name))
             counted = arm.replied & arm.samples["thinking_tokens"].notna().to_numpy()
             row = BudgetRow(
@@ -201,23 +216,35 @@ def budgets(data: Dataset, alignments: Sequence[AlignmentRow]) -> Table[BudgetRo
                 method=method.name,
                 n_votes=accuracy.n,
                 accuracy=accuracy,
-                change=change,
-                change_p=change_p,
+                paired=paired,
                 reached_share=mean(1.0 * arm.at_the_budget[counted]).value
                 if arm.budget
                 else np.nan,
                 correlation=found.correlation if found else Correlation(0),
+                p_holm=found.p_holm if found else np.nan,
                 verdict=found.verdict if found else Verdict.NONE,
             )
             table.add(row)
     return table
 
 
+def _budget_change(control: Arm, arm: Arm, judge: Judge) -> BudgetChange:
+    test = mcnemar(control.right, arm.right)
+    return BudgetChange(
+        n_paired=test.change.n,
+        paired_accuracy_without=test.share_a,
+        paired_accuracy_with=test.share_b,
+        change=test.change,
+        change_p=test.p,
+        change_verdict=judge.of_answers(test.change.value, test.p, control, arm),
+    )
+
+
 def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
     """Are the items that need a larger budget to be answered correctly the slow ones?"""
     table = Table(NeedRow)
     for method in METHODS:
-        found = []
+        found: dict[Arm, NeedRow] = {}
         for series in _series(data, Kind.BUDGET):
             with table.attempt(series.model, method.name):
                 human, ladder = data.human_cost(method), _ladder(series)
@@ -233,14 +260,16 @@ def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
                     method=method.name,
                     n_budgets=sum(bool(arm.budget) for arm in ladder),
                     n_always=int((need == 0).sum()),
+                    n_needing_more=int((need > 0).sum()),
                     n_never=never,
                     correlation=result,
                     p_holm=np.nan,
                     verdict=Verdict.NONE,
                 )
-                found.append(row)
-        for row, p in zip(found, holm([row.correlation.p for row in found]), strict=True):
-            table.add(row._replace(p_holm=p, verdict=judge.verdict(row.correlation.r, p)))
+                found[ladder[-1]] = row
+        adjusted = holm([row.correlation.p for row in found.values()])
+        for (top, row), p in zip(found.items(), adjusted, strict=True):
+            table.add(row._replace(p_holm=p, verdict=judge.of_answers(row.correlation.r, p, top)))
     return table
 
 

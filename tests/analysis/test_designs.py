@@ -258,7 +258,7 @@ def test_what_bare_data_cannot_give_is_left_out_with_the_reason(rows):
         ),
         (0, lambda f: f.assign(rt_ms="slow"), "row 0: `rt_ms` 'slow' is not a number"),
         (0, lambda f: f.assign(correct="Paris"), "'Paris' is neither true nor false"),
-        (0, lambda f: f.assign(choice="q"), "'q' is neither the letter nor the words"),
+        (0, lambda f: f.assign(choice="q"), "holds 'q', but it must be"),
         (0, lambda f: f.assign(item_id="x"), "'x' is not in `items`"),
         (0, lambda f: f.to_dict(), "must be a pandas DataFrame, not dict"),
         (1, lambda f: f.assign(model="m"), "appears twice in one model, condition and run"),
@@ -274,6 +274,26 @@ def test_plain_frames_that_are_wrong_say_where(items, rows, frame, change, messa
     frames[frame] = change(frames[frame])
     with pytest.raises(StudyError, match=message):
         from_frames(*frames)
+
+
+def test_a_time_out_in_plain_frames_is_no_answer(items, rows):
+    trials, samples = rows
+    late = trials.index % 10 == 0
+    timed_out = trials.assign(
+        choice=trials.choice.mask(late), rt_ms=trials.rt_ms.mask(late, 30_000)
+    )
+    data = from_frames(timed_out, samples, items)
+    assert "no_response" in set(data.trials.excluded)
+    assert 30_000 not in set(data.kept.rt_ms)
+    with pytest.raises(StudyError, match="scored as correct"):
+        from_frames(timed_out.assign(correct=True), samples, items)
+
+
+def test_choices_in_plain_frames_are_read_one_way_throughout(items, rows):
+    trials, samples = rows
+    numbered = trials.assign(choice=trials.choice.map({"A": 1, "B": 2}))
+    data = from_frames(numbered, samples, items.assign(option_a="2", option_b="5"))
+    assert list(data.trials.choice) == list(trials.choice)
 
 
 def test_without_items_the_trials_own_blocks_count_only_if_they_are_the_items(items, rows):

@@ -27,6 +27,12 @@ QUESTIONS: dict[str, Callable[[Evidence], list[str]]] = {
 
 
 def answers(evidence: Evidence) -> dict[str, list[str]]:
-    """The sentences for each question. A remnant of the participants' data gets none."""
+    """The sentences for each question. A remnant of the participants' data gets none.
+
+    But each group is judged by itself, and may be whole.
+    """
     remnant = evidence.rows("losses", group="", model="", withheld=True)
-    return {name: [] if remnant else answer(evidence) for name, answer in QUESTIONS.items()}
+    return {
+        name: [] if remnant and name != "groups" else answer(evidence)
+        for name, answer in QUESTIONS.items()
+    }

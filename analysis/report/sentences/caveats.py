@@ -16,8 +16,21 @@ def losses(evidence: Evidence, *, of_groups: bool = False) -> list[str]:
     shown = {("", ""), *(arm.key for arm in evidence.data.headline), *evidence.arms_in("groups")}
     rows = [row for row in evidence.rows("losses") if row.key in shown]
     # A loss of the whole study needn't be told again for each group.
-    told = {row.key for row in rows if not row.group}
-    rows = [row for row in rows if (row.key not in told if of_groups else not row.group)]
+    told = {(row.key, row.withheld) for row in rows if not row.group}
+    if of_groups:
+        told |= {(key, False) for key, _ in told}
+        return _told(evidence, [row for row in rows if (row.key, row.withheld) not in told])
+    return _told(evidence, [row for row in rows if not row.group])
+
+
+def losses_under(evidence: Evidence, *kinds: str) -> list[str]:
+    """The same for these kinds of condition, which the first screen doesn't speak of."""
+    data = evidence.data
+    keys = {arm.key for arm in data.arms if arm.kind in kinds and arm not in data.headline}
+    return _told(evidence, [row for row in evidence.rows("losses", group="") if row.key in keys])
+
+
+def _told(evidence: Evidence, rows: list[Row]) -> list[str]:
     sentences = [_loss(evidence, row) for row in rows]
     if withheld := [row for row in rows if row.withheld]:
         settings = [

@@ -69,10 +69,17 @@ def sensitivity(evidence: Evidence) -> list[str]:
         f"from {decimal(main[most.key])} to {words.r(most)}."
     ]
     found = [row.key for row in evidence.headline if row.verdict in SIGNIFICANT]
-    crossing = {row.key for row in rows if row.ci_low < 0 < row.ci_high}
+    crossing = {
+        row.key for row in rows if min(main[row.key] * row.ci_low, main[row.key] * row.ci_high) < 0
+    }
     if frail := [evidence.label(*key) for key in found if key in crossing]:
-        return [*sentences, f"Under some choice the interval includes zero for {listed(frail)}."]
-    return sentences + ["No significant alignment comes to include zero."] * bool(found)
+        return [
+            *sentences,
+            f"Under some choice the interval reaches past zero for {listed(frail)}.",
+        ]
+    return sentences + ["Where alignment is significant, no interval reaches past zero."] * bool(
+        found
+    )
 
 
 def pairs(evidence: Evidence) -> list[str]:

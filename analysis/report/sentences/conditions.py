@@ -13,8 +13,7 @@ from thinkcost.analysis.phrasing import (
     span,
     whole,
 )
-from thinkcost.analysis.report.sentences import words
-from thinkcost.analysis.stats import ALPHA
+from thinkcost.analysis.report.sentences import caveats, words
 
 
 def _compared(evidence: Evidence, *kinds: str, **where: object) -> list[Row]:
@@ -39,9 +38,13 @@ def _alignment_change(evidence: Evidence, row: Row) -> str:
     return f"{'falls' if row.verdict == 'positive' else 'rises'} {ends}, a change of {change}"
 
 
-def _accuracy_change(before: float, after: float, row: Row, p: float) -> str:
-    ends = f"from {percent(before, 0)} to {percent(after, 0)}"
-    if p < ALPHA:
+def _accuracy_change(
+    before: float, after: float, row: Row, p: float, verdict: str, where: str = ""
+) -> str:
+    ends = f"from {percent(before, 0)} to {percent(after, 0)}{where}"
+    if verdict == Verdict.WITHHELD:
+        return f"goes {ends} in what is left, which gets no verdict"
+    if verdict in SIGNIFICANT:
         return f"{'rises' if row.change > 0 else 'falls'} {ends} ({words.p(p)})"
     most = whole(100 * max(abs(row.change_low), abs(row.change_high)))
     return (
@@ -50,8 +53,8 @@ def _accuracy_change(before: float, after: float, row: Row, p: float) -> str:
     )
 
 
-def _confounds(evidence: Evidence, kind: str) -> list[str]:
-    return [
+def _caveats(evidence: Evidence, kind: str) -> list[str]:
+    return caveats.losses_under(evidence, kind) + [
         f"{evidence.label(*row.key)} differs from {row.control} in {row.also_differs} too."
         for row in evidence.rows("models", kind=kind)
         if row.also_differs
@@ -71,6 +74,8 @@ def wordings(evidence: Evidence) -> list[str]:
             f"{name} aligns significantly under {under} wordings, with r from "
             f"{decimal(row.r_min)} to {decimal(row.r_max)}."
         )
+        if negative := evidence.rows("wordings", **where, verdict=Verdict.NEGATIVE):
+            sentence += f" It is significantly negative under {len(negative)}."
         others = _compared(evidence, "wording", model_a=row.model, condition_a=row.control)
         if differ := [other for other in others if other.verdict in SIGNIFICANT]:
             sentence += f" The wording changes it significantly for {_others(evidence, differ)}."
@@ -83,7 +88,7 @@ def wordings(evidence: Evidence) -> list[str]:
                 f"Its token counts under two wordings correlate by {decimal(row.reliability)}, "
                 f"which is the reliability of one count. Their mean aligns at {mean}."
             )
-    return sentences + _confounds(evidence, "wording")
+    return sentences + _caveats(evidence, "wording")
 
 
 def thinking_off(evidence: Evidence) -> list[str]:
@@ -94,20 +99,22 @@ def thinking_off(evidence: Evidence) -> list[str]:
     ]
     sentences += [
         f"With thinking off, the accuracy of {evidence.label(row.model, row.control)} "
-        f"{_accuracy_change(row.accuracy_on, row.accuracy_off, row, row.p)}."
+        f"{_accuracy_change(row.accuracy_on, row.accuracy_off, row, row.p, row.verdict)}."
         for row in evidence.ranked("thinking")
-        if known(row.p)
     ]
-    return sentences + _confounds(evidence, "thinking_off")
+    return sentences + _caveats(evidence, "thinking_off")
 
 
 def budgets(evidence: Evidence) -> list[str]:
     sentences = []
     for rows in evidence.budget_series():
         least, name = rows[0], evidence.label(rows[0].model, rows[0].control)
-        if known(least.change_p):
-            unlimited, tokens = least.accuracy - least.change, counted(least.budget, "token")
-            change = _accuracy_change(unlimited, least.accuracy, least, least.change_p)
+        if least.n_paired:
+            tokens = counted(least.budget, "token")
+            ends = least.paired_accuracy_without, least.paired_accuracy_with
+            fewer = least.n_paired < max(least.n_votes, rows[-1].n_votes)
+            both = f" on the {counted(least.n_paired, 'item')} that both answered" * fewer
+            change = _accuracy_change(*ends, least, least.change_p, least.change_verdict, both)
             sentences.append(f"With a budget of {tokens}, the accuracy of {name} {change}.")
         start = words.literal(f"The alignment of {name} is")
         says = (
@@ -118,7 +125,7 @@ def budgets(evidence: Evidence) -> list[str]:
         sentences += words.verdicts(rows, _budget, says)
         where = {"model": least.model, "control": least.control, "method": "robust"}
         sentences += [_needed(name, row) for row in evidence.rows("tokens_needed", **where)]
-    return list(filter(None, sentences)) + _confounds(evidence, "budget")
+    return list(filter(None, sentences)) + _caveats(evidence, "budget")
 
 
 def _budget(row: Row) -> str:
@@ -127,7 +134,7 @@ def _budget(row: Row) -> str:
 
 def _needed(name: str, row: Row) -> str:
     items = f"the items for which {name} needs more tokens to be right"
-    if row.n_items and row.n_always == row.n_items:
+    if row.n_always and not row.n_needing_more:
         return f"No item that {name} gets right needs more than the smallest budget."
     return {
         Verdict.POSITIVE: f"Participants are slower on {items} ({words.r(row)}).",
@@ -154,7 +161,9 @@ def _against_control(evidence: Evidence, rows: list[Row]) -> list[str]:
 
 
 def sampling(evidence: Evidence) -> list[str]:
-    return _against_control(evidence, _compared(evidence, "sampled", "effort", "other"))
+    kinds = "sampled", "effort", "other"
+    compared = _against_control(evidence, _compared(evidence, *kinds))
+    return compared + caveats.losses_under(evidence, *kinds)
 
 
 def convergence(evidence: Evidence) -> list[str]:
@@ -173,8 +182,9 @@ def effort(evidence: Evidence) -> list[str]:
     sentences = [
         f"From low to high effort, the accuracy of {evidence.label(row.model)} on the hardest "
         f"third ({counted(row.n_items, 'item')}) "
-        f"{_accuracy_change(row.low_effort_accuracy, row.high_effort_accuracy, row, row.p)}."
+        f"{_accuracy_change(*ends, row, row.p, row.verdict)}."
         for row in evidence.ranked("effort_test")
+        for ends in [(row.low_effort_accuracy, row.high_effort_accuracy)]
     ]
     return sentences + [
         f"From low to high effort, the alignment of {evidence.label(row.model_a)} "

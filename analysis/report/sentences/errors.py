@@ -4,26 +4,20 @@ import numpy as np
 
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.losses import Verdict
-from thinkcost.analysis.phrasing import known, percent, whole
+from thinkcost.analysis.phrasing import percent, whole
 from thinkcost.analysis.report.sentences import words
-from thinkcost.analysis.stats import ALPHA
-from thinkcost.analysis.stats.correlation import holm
 
 
 def errors(evidence: Evidence) -> list[str]:
     found = evidence.by_arm("errors")
-    tested = [found[key] for key in evidence.arms_in("errors") if known(found[key].p)]
     rows = [
         Row(
             **vars(row),
             r=row.point_biserial,
             ci_low=row.point_biserial_low,
             ci_high=row.point_biserial_high,
-            verdict=Verdict.UNCLEAR
-            if p >= ALPHA
-            else (Verdict.NEGATIVE, Verdict.POSITIVE)[row.point_biserial > 0],
         )
-        for row, p in zip(tested, holm([row.p for row in tested]), strict=True)
+        for row in map(found.__getitem__, evidence.arms_in("errors"))
     ]
     says = (
         "Participants were less accurate on the items that were missed by {}",
@@ -36,7 +30,7 @@ def errors(evidence: Evidence) -> list[str]:
 def consensus(evidence: Evidence) -> list[str]:
     if not (row := evidence.row("consensus")):
         return []
-    if row.p >= ALPHA:
+    if row.verdict == Verdict.UNCLEAR:
         return [
             "The data do not show that models and participants fail on the same items "
             f"({words.r(row)}); {words.ruled_out([row])}."
@@ -57,7 +51,7 @@ def within_items(evidence: Evidence) -> list[str]:
     if not (row := evidence.row("within_items", condition="")):
         return []
     change, low, high = np.expm1([row.slope, row.ci_low, row.ci_high])
-    if row.p < ALPHA:
+    if row.verdict != Verdict.UNCLEAR:
         way = "longer" if change > 0 else "less time"
         return [
             f"On the same item, participants' wrong answers took {percent(abs(change), 0)} {way} "

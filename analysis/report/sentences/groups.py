@@ -1,5 +1,6 @@
 """Alignment within groups of items or within studies, and across them."""
 
+from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import decimal, known, listed
@@ -25,7 +26,8 @@ def within(evidence: Evidence) -> list[str]:
     subject, other, link = (model, group, "in") if by_model else (group, model, "for")
     lines = []
     for name in dict.fromkeys(map(subject, rows)):
-        start = words.literal(f"{'For' if by_model else 'In'} {name}, alignment")
+        whose = f"{'For' if by_model else 'In'} {name}, alignment"
+        start = words.literal(whose)
         own = [row for row in rows if subject(row) == name]
         positive, negative, _ = words.by_verdict(own)
         says = (
@@ -33,8 +35,10 @@ def within(evidence: Evidence) -> list[str]:
             f"{'It' if positive else start} is significantly negative {link} {{}}",
             f"{'It' if positive or negative else start} is not significant {link} {{}}",
         )
-        lines.append(" ".join(words.verdicts(own, other, says)))
-    lines = list(filter(None, lines))
+        said = words.verdicts(own, other, says)
+        if withheld := [other(row) for row in own if row.verdict == Verdict.WITHHELD]:
+            said.append(f"{'It' if said else whose} gets no verdict {link} {listed(withheld)}.")
+        lines.append(" ".join(said))
     more = len(lines) - MOST_LINES
     lines = lines[:MOST_LINES] + [f"The table has {more} more."] * (more > 0)
     return [*caveats.losses(evidence, of_groups=True), *lines]
@@ -43,22 +47,21 @@ def within(evidence: Evidence) -> list[str]:
 def in_brief(evidence: Evidence) -> list[str]:
     """For the first screen, whose r may come from differences between the groups alone."""
     rows, total = rows_within(evidence), len(evidence.data.groups)
-    if total < 2 or not any(words.by_verdict(rows)):
+    positive, negative, unclear = ({row.group for row in some} for some in words.by_verdict(rows))
+    if total < 2 or not (judged := len(positive | negative | unclear)):
         return []
-    found = len({row.group for row in rows if row.verdict == Verdict.POSITIVE})
     whose = "alignment is" if len({row.key for row in rows}) == 1 else "some model's alignment is"
-    tests, differ = _judged(evidence, "group_differences"), ""
-    if names := [evidence.label(*row.key) for row in tests if row.differs]:
-        differ = f" They differ significantly for {listed(names)}."
-    elif tests:
-        differ = " They do not differ significantly."
-    within = (
-        f"{whose} significant within {found}" if found else "no alignment is significant in any"
+    ways = {"significant": positive, "significantly negative": negative}
+    found = [f"{way} within {len(some)}" for way, some in ways.items() if some]
+    within = f"{whose} {listed(found)}" if found else "no alignment is significant in any"
+    among = counted(judged, "group") + " with a verdict" * (judged < total)
+    sentence = (
+        f"Those figures pool all items. Taken by {evidence.data.by}, {within} of the {among}."
     )
-    return [
-        f"Those figures pool all items. Taken by {evidence.data.by}, {within} of the {total} "
-        f"groups.{differ}"
-    ]
+    tests = _judged(evidence, "group_differences")
+    if names := [evidence.label(*row.key) for row in tests if row.differs]:
+        return [f"{sentence} They differ significantly for {listed(names)}."]
+    return [sentence + " They do not differ significantly." * bool(tests)]
 
 
 def _judged(evidence: Evidence, table: str) -> list[Row]:
@@ -88,8 +91,8 @@ def differences(evidence: Evidence) -> list[str]:
 
 
 def across(evidence: Evidence) -> list[str]:
-    rows, name = _judged(evidence, "across_groups"), words.arm_name(evidence)
-    if not rows:
+    name = words.arm_name(evidence)
+    if not (rows := [row for row in _judged(evidence, "across_groups") if known(row.r_weighted)]):
         return []
     one, many = ("study", "studies") if evidence.data.combined else ("group", "groups")
     weighted = listed([f"{decimal(row.r_weighted)} for {name(row)}" for row in rows])

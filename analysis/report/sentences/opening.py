@@ -124,7 +124,8 @@ def _verdicts(evidence: Evidence) -> list[str]:
             whose = "Its interval clears" if len(clear) == 1 else "Their intervals clear"
             if len(clear) < len(unclear):
                 whose = f"For {listed(clear)} the interval clears"
-            sentence += f" {whose} zero, but not by enough once {len(rows)} tests are allowed for."
+            tests = f" once {len(rows)} tests are allowed for" * (len(rows) > 1)
+            sentence += f" {whose} zero, but not by enough{tests}."
         sentences.append(
             f"{sentence} For {'it' if len(unclear) == 1 else 'these'}, {words.ruled_out(unclear)}."
         )

@@ -34,21 +34,26 @@ def by_verdict(rows: Sequence[Row]) -> tuple[list[Row], list[Row], list[Row]]:
     return positive, negative, unclear
 
 
+def _digits(what: str) -> int:
+    """As many as its table shows."""
+    return 3 if what == "slope" else 2
+
+
 def with_values(rows: Iterable[Row], name: Name, column: str = "r") -> str:
     """`a (r = 0.54) and b (0.33)`."""
-    return listed(
-        [
-            name(row) + unbroken(f" ({f'{column} = ' * (n == 0)}{decimal(getattr(row, column))})")
-            for n, row in enumerate(rows)
-        ]
-    )
+    named = []
+    for row in rows:
+        value = f"{column} = " * (not named) + decimal(getattr(row, column), _digits(column))
+        named.append(name(row) + unbroken(f" ({value})"))
+    return listed(named)
 
 
-def ruled_out(rows: Sequence[Row], what: str = "an r") -> str:
+def ruled_out(rows: Sequence[Row], column: str = "r") -> str:
     """What the intervals of results that are not significant exclude, for all of them."""
     low, high = min(row.ci_low for row in rows), max(row.ci_high for row in rows)
-    ends = [f"above {decimal(high)}"] * (high > 0) + [f"below {decimal(low)}"] * (low < 0)
-    return f"the data rule out {what} {' or '.join(ends)}"
+    ends = [f"above {decimal(high, _digits(column))}"] * (high > 0)
+    ends += [f"below {decimal(low, _digits(column))}"] * (low < 0)
+    return f"the data rule out {'an' if column == 'r' else 'a'} {column} {' or '.join(ends)}"
 
 
 def no_gap_over(rows: Sequence[Row]) -> str:
@@ -73,6 +78,6 @@ def verdicts(
             if some[0].verdict == Verdict.UNCLEAR:
                 if any(row.ci_low > 0 or row.ci_high < 0 for row in some):
                     sentence += " once the number of tests is allowed for"
-                sentence += f"; {ruled_out(some, 'an r' if column == 'r' else f'a {column}')}"
+                sentence += f"; {ruled_out(some, column)}"
             sentences.append(sentence + ".")
     return sentences

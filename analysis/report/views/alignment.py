@@ -92,7 +92,7 @@ def views(evidence: Evidence) -> dict[str, View]:
                 "Slope [95% CI]": estimate("slope", "ci", 3),
                 "SE": number("se", 3),
                 "Holm p": HOLM,
-                "SD of people": number("sd_participant"),
+                "SD of participants": number("sd_participant"),
                 "SD of items": number("sd_item"),
                 "Residual SD": number("sd_residual"),
             },

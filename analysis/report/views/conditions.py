@@ -30,7 +30,7 @@ def views(evidence: Evidence) -> dict[str, View]:
                 "Instructions": lambda row: row.instructions or "as participants read",
                 "Items": ITEMS,
             },
-            {"r [95% CI]": R, "p": p()},
+            {"r [95% CI]": R, "Holm p": HOLM},
             text_columns=2,
         ),
         "wording_summary": side_by_side(
@@ -67,7 +67,7 @@ def views(evidence: Evidence) -> dict[str, View]:
                 "Reached": column("reached_share", percent),
                 "Accuracy": share("accuracy"),
                 "Change in points": _points,
-                "McNemar's p": p("change_p"),
+                "McNemar's p": p("change_p", "change_verdict"),
                 "Items": ITEMS,
                 "r [95% CI]": R,
             },

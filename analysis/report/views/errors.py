@@ -2,6 +2,7 @@
 
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.report.views.view import (
+    HOLM,
     ITEMS,
     R,
     View,
@@ -25,6 +26,7 @@ def views(evidence: Evidence) -> dict[str, View]:
                 "Items": ITEMS,
                 "Wrong": column("n_wrong"),
                 "Point-biserial r": estimate("point_biserial"),
+                "Holm p": HOLM,
                 "Participants where right": share("human_when_right"),
                 "Participants where wrong": share("human_when_wrong"),
             },

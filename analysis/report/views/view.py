@@ -102,11 +102,14 @@ def number(name: str, digits: int = 2) -> Cell:
     return column(name, partial(decimal, digits=digits))
 
 
-def p(name: str = "p") -> Cell:
+def p(name: str = "p", verdict: str = "verdict") -> Cell:
     """A withheld verdict has no p to be read off either."""
-    return lambda row: (
-        DASH if vars(row).get("verdict") == Verdict.WITHHELD else p_value(getattr(row, name))
-    )
+
+    def cell(row: Row) -> str:
+        withheld = vars(row).get(verdict) == Verdict.WITHHELD or vars(row).get("withheld")
+        return DASH if withheld else p_value(getattr(row, name))
+
+    return cell
 
 
 def estimate(name: str, ends: str = "", digits: int = 2, *, share: bool = False) -> Cell:

@@ -40,6 +40,15 @@ def evidence_of(*frames, **options):
     return Evidence(data, tables.compute(data), Provenance())
 
 
+def robust(evidence, table):
+    rows = evidence.tables[table]
+    rows = rows[rows["method"] == "robust"] if "method" in rows else rows
+    names = rows["model"].where(
+        rows["condition"] == "greedy", rows["model"] + " (" + rows["condition"] + ")"
+    )
+    return rows.set_index(names)
+
+
 def said(evidence):
     """Each part's sentences as one text."""
     parts = sentences.answers(evidence) | {

@@ -1,0 +1,332 @@
+"""Over odd studies, no sentence states a verdict or a direction that its tables contradict.
+
+Each claim is checked against the table's own p and sign, and not against its `verdict`.
+"""
+
+import random
+import re
+
+import numpy as np
+import pytest
+
+from tests.analysis.report.support import EXPERIMENTS, evidence_of, robust, said, simulated
+from thinkcost.analysis import tables
+from thinkcost.analysis.evidence import Evidence
+from thinkcost.analysis.provenance import Provenance
+from thinkcost.analysis.report import sentences
+from thinkcost.analysis.report.sentences import opening
+from thinkcost.analysis.selection import combine
+
+NAME = r"sim-[a-z](?: \([a-z][\w-]*\))?"
+NUMBER = r"−?\d\.\d\d\d?"
+HALF_A_DIGIT = 0.0051
+ODDITIES = (
+    *("none", "no greedy", "truncated", "slow", "sparse"),
+    *("no ids", "unparsed", "contrary", "a slow group", "a reversed group"),
+)
+STUDIES = 30
+# The studies must between them give each of these, or a check might never have run.
+PHRASES = {
+    "headline": ["thought longer", "thought less", "The data do not show", "No verdict"],
+    "opening": ["significant within", "negative within", "in any of", "with a verdict"],
+    "groups": ["For sim", "In old", "significantly negative", "not significant", "no verdict"],
+    "group_differences": ["groups differ", "do not differ"],
+    "wordings": ["none of the", "negative under", "changes it significantly for", "No wording"],
+    "thinking_off": ["falls from r", "rises from r", "does not change", "no verdict"],
+    "budgets": ["falls", "does not change", "both answered", "are slower on", "do not show"],
+    "conditions": ["is higher", "is lower", "does not differ"],
+    "errors": ["less accurate", "more accurate", "no significant link"],
+    "consensus": ["the same items", "do not show"],
+    "within_items": ["took", "do not differ"],
+    "sensitivity": ["the interval reaches", "no interval reaches"],
+    "pairs": ["aligns more than", "not differ"],
+    "effort": ["the accuracy of", "the alignment of"],
+}
+
+
+def odd_study(seed):
+    pick, rng = random.Random(seed).choice, np.random.default_rng(seed)
+    alignments = [pick([-0.7, -0.25, 0, 0.25, 0.4, 0.8]) for _ in range(pick([1, 1, 2, 3, 5]))]
+    size, runs, people = pick([6, 25, 70, 70]), pick([(), (3,)]), pick([1, 3, 12, 12])
+    experiments = pick([{}, *[EXPERIMENTS | {"effect": e} for e in (True, True, False)]])
+    oddity, by = ODDITIES[seed % len(ODDITIES)], pick([None, "source", "source"])
+    if oddity.endswith("group"):
+        size, people, by = 90, 12, "source"
+    trials, samples, items = simulated(alignments, size, runs, people, seed, **experiments)
+    some = (samples["model"] == "sim-a") & (rng.random(len(samples)) < 0.4)
+    old = trials["item_id"].isin(items["item_id"][items["source"] == "old"])
+    match oddity:
+        case "no greedy":
+            samples = samples[(samples["model"] != "sim-a") | (samples["condition"] != "greedy")]
+        case "truncated":
+            samples.loc[some, ["status", "choice"]] = "truncated", ""
+        case "unparsed":
+            samples.loc[some, ["status", "choice"]] = "unparsed", ""
+        case "slow":
+            trials["rt_ms"] *= 9
+        case "sparse":
+            trials = trials.sample(frac=0.3, random_state=seed)
+        case "no ids":
+            trials = trials.drop(columns=["participant_id", "choice"])
+        case "contrary":
+            trials["choice"] = trials["choice"].map({"A": "B", "B": "A"})
+            trials["rt_ms"] *= np.where(trials["choice"] == "B", 0.7, 1)
+        case "a reversed group":
+            trials.loc[old, "rt_ms"] = 1e8 / trials["rt_ms"]
+        case "a slow group":
+            trials = trials.drop(columns="participant_id")
+            trials.loc[old & (rng.random(len(trials)) < 0.5 + seed / 60), "rt_ms"] = 500_000
+    return evidence_of(trials, samples, items, by=by)
+
+
+@pytest.fixture(scope="module")
+def studies():
+    return [(evidence, said(evidence)) for evidence in map(odd_study, range(STUDIES))]
+
+
+def number(text):
+    return pytest.approx(float(text.replace("−", "-")), abs=HALF_A_DIGIT)
+
+
+def split(text):
+    return re.split(r"(?<=\.) (?=[A-Z])|(?<=\.) (?=sim-)", text.replace("†", ""))
+
+
+def signs(rows, column="r", p="p_holm", verdict="verdict"):
+    """1, -1 or 0 for each row that is no remnant."""
+    rows = rows[(rows[verdict] != "withheld") & rows[p].notna()]
+    return np.sign(rows[column]) * (rows[p] < 0.05)
+
+
+def claims(lines, rows, column="r", name=NAME):
+    """The sign under which each name stands, having checked the figures beside it."""
+    found = {}
+    for line in lines:
+        named = re.findall(rf"({name})(?: \((?:\w+ = )?|, with r = )({NUMBER})", line)
+        if not named:
+            continue
+        own = rows.loc[[one for one, _ in named]]
+        assert list(own[column]) == [number(value) for _, value in named]
+        sign = -1 if re.search("negative|quicker|more accurate", line) else 1
+        if re.search("not significant|no significant", line):
+            sign = 0
+            ends = {way: float(end.replace("−", "-")) for way, end in ruled_out(line)}
+            assert own["ci_high"].max() <= ends.get("above", 0) + HALF_A_DIGIT
+            assert own["ci_low"].min() >= ends.get("below", 0) - HALF_A_DIGIT
+            clears_zero = (own["ci_low"] * own["ci_high"] > 0).any()
+            assert clears_zero == bool(re.search("allowed for|by enough", line))
+        found |= dict.fromkeys(own.index, sign)
+    return found
+
+
+def ruled_out(line):
+    return re.findall(rf"(above|below) ({NUMBER})", line)
+
+
+def comparisons(evidence, *kinds):
+    """By the name of b."""
+    rows = evidence.tables["comparisons"].query("method == 'robust' and kind in @kinds")
+    return rows.set_index(rows["model_b"] + " (" + rows["condition_b"] + ")")
+
+
+def direction(line):
+    return None if "no verdict" in line else ("rises" in line) - ("falls" in line)
+
+
+def test_the_studies_are_odd_enough(studies):
+    told = {part: " ".join(text[part] for _, text in studies) for part in PHRASES}
+    assert [(part, s) for part, some in PHRASES.items() for s in some if s not in told[part]] == []
+    for _, text in studies:
+        assert not re.search(r"\bnan\b|\bNone\b|–|\{|\}", " ".join(text.values()))
+
+
+def test_the_first_screen(studies):
+    for evidence, text in studies:
+        plotted = robust(evidence, "alignment").query("headline")
+        judged, headline = signs(plotted), text["headline"].replace("†", "")
+        lines = [" ".join(line.replace("†", "").split()) for line in opening.opening(evidence)]
+        assert claims((s for s in lines if s.startswith("Alignment is")), plotted) == dict(judged)
+        assert all(name in text["opening"] for name in plotted.index)
+
+        longer, less = (judged.index[judged == way] for way in (1, -1))
+        if not judged.any():
+            start = "No verdict" if len(plotted) else "Alignment cannot"
+            assert headline.startswith("The data do not show" if len(judged) else start)
+        else:
+            who, way = re.match(r"(.*?) thought (longer|less)", headline).groups()
+            meant = longer if way == "longer" else less
+            assert (way == "longer") == bool(len(longer))
+            assert ("thought less" in headline) == bool(len(less))
+            counts = [f"{len(meant)} of {len(plotted)} ", f"All {len(meant)} "]
+            counts += ["Both "] * (len(meant) == 2)
+            assert set(re.findall(NAME, who)) == set(meant) or who.startswith(tuple(counts))
+
+        if cap := re.search(rf"caps r at about ({NUMBER})", text["opening"]):
+            assert plotted["r"].abs().max() <= float(cap[1]) + HALF_A_DIGIT
+        if share := re.search(rf"so ({NAME})†? explains (\d+)%", text["opening"]):
+            assert share[1] in longer
+            assert int(share[2]) == round(100 * plotted["share"][share[1]]) <= 100
+
+
+def test_the_checks_and_the_pairs(studies):
+    for evidence, text in studies:
+        plotted = robust(evidence, "alignment").query("headline")
+        judged = signs(plotted)
+        for table, column in (("mixed", "slope"), ("surface", "r")):
+            rows = robust(evidence, table).filter(judged.index, axis=0)
+            named = claims(split(text[table]), rows, column)
+            assert named == dict(signs(rows, column))
+            same = all(judged[name] == sign for name, sign in named.items())
+            assert ("stays the same" in text[table]) == bool(named and same)
+
+        checks = robust(evidence, "sensitivity")
+        checks = checks[checks.index.isin(judged.index[judged != 0])]
+        way = judged[checks.index].to_numpy()
+        frail = checks.index[(way * checks["ci_low"] < 0) | (way * checks["ci_high"] < 0)]
+        told = text["sensitivity"].partition("the interval reaches")[2]
+        assert set(re.findall(NAME, told)) == set(frail)
+
+        pairs = comparisons(evidence, "models").set_index(["model_a", "model_b"])
+        differ = {pair[:: int(sign)] for pair, sign in signs(pairs, "difference").items() if sign}
+        beats = re.findall(rf"({NAME}) aligns more than (.*?)\.", text["pairs"])
+        assert {(high, low) for high, lows in beats for low in re.findall(NAME, lows)} <= differ
+        assert bool(beats) == bool(differ)
+
+
+def test_groups(studies):
+    for evidence, text in studies:
+        groups = robust(evidence, "groups").query("headline")
+        for line in sentences.answers(evidence)["groups"]:
+            line = " ".join(line.replace("†", "").split())
+            if start := re.match(r"In (\w+), alignment", line):
+                rows, name = groups[groups["group"] == start[1]], NAME
+            elif start := re.match(rf"For ({NAME}), alignment", line):
+                rows, name = groups.loc[[start[1]]].set_index("group"), "old|fresh|other"
+            else:
+                continue
+            assert claims(split(line), rows, name=name) == dict(signs(rows))
+            withheld = re.findall(name, line.partition("gets no verdict")[2])
+            assert set(withheld) == set(rows.index[rows["verdict"] == "withheld"])
+
+        if brief := re.search(r"Taken by source, (.*) of the (\d) group", text["opening"]):
+            found = signs(groups.set_index("group"))
+            counts = dict(re.findall(r"(significant|negative) within (\d)", brief[1]))
+            assert int(counts.get("significant", 0)) == found.index[found > 0].nunique()
+            assert int(counts.get("negative", 0)) == found.index[found < 0].nunique()
+            assert int(brief[2]) == found.index.nunique()
+
+        tests = robust(evidence, "group_differences")
+        for line in filter(None, split(text["group_differences"])):
+            own = tests.loc[re.findall(NAME, line)]
+            assert not own["withheld"].any()
+            assert set(own["p_holm"] >= 0.05) == {"do not differ" in line}
+            if ends := re.search(r"highest in (\w+) .* lowest in (\w+)", line):
+                r = groups.loc[own.index].set_index("group")["r"]
+                assert ends.groups() == (r.idxmax(), r.idxmin())
+        across, lines = robust(evidence, "across_groups"), split(text["across_groups"])
+        for line, column in zip(lines, ("r_weighted", "r_means"), strict=False):
+            for value, name in re.findall(rf"({NUMBER}) for ({NAME})", line):
+                assert across[column][name] == number(value)
+
+
+def test_studies_side_by_side(studies):
+    for start in range(0, STUDIES // 2, 3):
+        data = combine({f"s{n}": studies[start + n][0].data for n in range(3)})
+        evidence = Evidence(data, tables.compute(data), Provenance())
+        rows = robust(evidence, "groups")
+        found = signs(rows[rows.index.isin(rows.index[rows["headline"]])].set_index("group"))
+        n, total = found.index[found > 0].nunique(), found.index.nunique()
+        starts = f"In {n} of {total} ", f"In all {n} ", "In both ", "In the one study"
+        start = starts[0 if n < total else 1 if n > 2 else 4 - n] if n else "No "
+        assert said(evidence)["headline"].startswith(start)
+
+
+def test_changes_of_alignment(studies):
+    for evidence, text in studies:
+        for part, kind in (("thinking_off", "thinking_off"), ("effort", "low_high")):
+            rows = comparisons(evidence, kind)
+            lines = [line for line in split(text[part]) if "the alignment of" in line]
+            judged = signs(rows, "difference")
+            assert list(map(direction, lines)) == list(-judged)
+            for line, name in zip(lines, judged.index, strict=True):
+                ends = re.search(rf"from r = ({NUMBER}) to ({NUMBER})", line).groups()
+                assert list(rows.loc[name, ["r_a", "r_b"]]) == list(map(number, ends))
+
+        told = {
+            name: ("is lower" in line) - ("is higher" in line)
+            for line in split(text["conditions"])
+            if line.startswith("Alignment")
+            for name in re.findall(NAME, line)
+        }
+        assert told == dict(signs(comparisons(evidence, "sampled", "effort"), "difference"))
+
+        if under := re.search(r"significantly under (none|both|all|\d)", text["wordings"]):
+            arms = robust(evidence, "wordings").index
+            found = signs(robust(evidence, "alignment").loc[arms])
+            count = {"none": 0, "both": 2, "all": len(arms)}.get(under[1], under[1])
+            assert (len(found), (found > 0).sum()) == (len(arms), int(count))
+            negative = re.search(r"negative under (\d)", text["wordings"])
+            assert (found < 0).sum() == (int(negative[1]) if negative else 0)
+            changed = signs(comparisons(evidence, "wording"), "difference")
+            line = split(text["wordings"].partition("changes it significantly for")[2])[0]
+            assert set(re.findall(NAME, line)) == set(changed.index[changed != 0])
+
+
+def test_changes_of_accuracy(studies):
+    for evidence, text in studies:
+        least = robust(evidence, "budgets").query("budget == 128 and n_paired > 0")
+        least = least.assign(p=least["change_p"], verdict=least["change_verdict"])
+        for part, rows, ends in (
+            ("thinking_off", evidence.tables["thinking"], "accuracy_on accuracy_off"),
+            ("effort", evidence.tables["effort_test"], "low_effort_accuracy high_effort_accuracy"),
+            ("budgets", least, "paired_accuracy_without paired_accuracy_with"),
+        ):
+            lines = [line for line in split(text[part]) if "the accuracy of" in line]
+            assert len(lines) == len(rows) or not text[part]
+            for line, (label, row) in zip(lines, rows.iterrows(), strict=False):
+                assert direction(line) == signs(rows, "change", "p").get(label)
+                before, after = map(int, re.search(r"from (\d+)% to (\d+)%", line).groups())
+                assert list(100 * row[ends.split()]) == pytest.approx([before, after], abs=0.51)
+                assert after - before == pytest.approx(100 * row["change"], abs=1.01)
+                if most := re.search(r"more than (\d+) points", line):
+                    assert 100 * max(row["change_high"], -row["change_low"]) < int(most[1]) + 0.51
+
+
+def test_budgets(studies):
+    for evidence, text in studies:
+        if not text["budgets"]:
+            continue
+        rows = robust(evidence, "budgets")
+        rows.index = [f"a budget of {n:,.0f}" if n > 0 else "no budget" for n in rows["budget"]]
+        lines = [line for line in split(text["budgets"]) if line.startswith("The alignment")]
+        assert claims(lines, rows, name=r"a budget of [\d,]+|no budget") == dict(signs(rows))
+        told = [
+            0 if line.startswith("The data") else -1 if "quicker" in line else 1
+            for line in split(text["budgets"])
+            if "needs more tokens" in line
+        ]
+        assert told == list(signs(evidence.tables["tokens_needed"].query("method == 'robust'")))
+
+
+def test_errors(studies):
+    for evidence, text in studies:
+        rows = robust(evidence, "errors").rename(
+            columns=lambda name: name.replace("point_biserial_", "ci_")
+        )
+        rows = rows[
+            rows.index.isin([evidence.label(*a.key).strip("†") for a in evidence.data.headline])
+        ]
+        named = claims(split(text["errors"]), rows, "point_biserial")
+        assert named == dict(signs(rows, "point_biserial"))
+        gaps = rows["human_when_right"] - rows["human_when_wrong"]
+        assert all(sign * gaps[name] > 0 for name, sign in named.items() if sign)
+
+        words = {0: "do not show", 1: "tend to fail on the same", -1: "tend to fail on different"}
+        found = signs(evidence.tables["consensus"], p="p")
+        assert [words[sign] in text["consensus"] for sign in found] == [True] * bool(
+            text["consensus"]
+        )
+        words = {0: "do not differ", 1: "% longer", -1: "% less time"}
+        found = signs(evidence.tables["within_items"].query("model == 'people'"), "slope", "p")
+        told = [words[sign] in text["within_items"] for sign in found]
+        assert told == [True] * bool(text["within_items"])
