@@ -42,9 +42,8 @@ def load(
     rules = variant.rules(settings.exclusions)
     frames = _settle_samples(study_frames.load(study, rules), selection)
     frames = _subset(_settle_items(frames, selection), variant)
-    sizes = {name: model.parameters for name, model in settings.models.items() if model.parameters}
     analysis = settings.analysis.changed(covariates=variant.covariates, by=variant.by).changed(
-        covariates=covariates, by=by, parameters=sizes | settings.analysis.parameters
+        covariates=covariates, by=by, parameters=settings.analysis.sizes(settings.models)
     )
     asked = frozenset(variant.exclusions.model_fields_set)
     return Dataset(frames, Options(settings.seed, rules, analysis, asked))

@@ -26,10 +26,10 @@ def write(table: pd.DataFrame, folder: Path) -> None:
 
 def views(table: pd.DataFrame) -> list[View]:
     rows = [Row(**record) for record in table.to_dict("records")]
-    design = {"Items": column("items"), "People\na block": column("people")}
+    design = {"Items": column("items"), "Participants\na block": column("people")}
     chance = partial(percent, digits=0)
     greedy = {
-        "People\nin all": column("total_people"),
+        "In\nall": column("total_people"),
         "Ceiling": column("ceiling", decimal),
         "Mean r": column("r", decimal),
         "Width of\n95% CI": column("ci_width", decimal),

@@ -136,10 +136,9 @@ def _tables(study: Study, loaded: frames.Frames) -> dict[str, pd.DataFrame]:
 
 def _versions(study: Study, loaded: frames.Frames) -> pd.DataFrame:
     versions, settings = loaded.versions, study.settings
-    stated = {name: model.parameters for name, model in settings.models.items() if model.parameters}
     facts = pd.DataFrame(versions["spec"].tolist(), versions.index, columns=FACTS, dtype=object)
     facts["thinking"] = facts["thinking"].ne(False)
-    sizes = versions["model"].map(stated | settings.analysis.parameters)
+    sizes = versions["model"].map(settings.analysis.sizes(settings.models))
     facts["parameters"] = sizes.astype(float).fillna(facts["parameters"].astype(float))
     return versions[["model", "condition", "version", "source"]].join(facts)
 

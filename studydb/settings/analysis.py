@@ -1,11 +1,13 @@
 """What to hold constant and compare, and variants of the analysis for reviewers."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from studydb.settings.base import Section
 from studydb.settings.design import Rules
+from studydb.settings.models import Model
 
 Value = str | float
 
@@ -30,6 +32,11 @@ class Analysis(Section):
     def changed(self, **given: object) -> Self:
         """None leaves a setting as it is."""
         return self.model_validate(dict(self) | {k: v for k, v in given.items() if v is not None})
+
+    def sizes(self, models: Mapping[str, Model]) -> dict[str, float]:
+        """Billions of parameters by model: as stated here, or else in the model's own settings."""
+        own = {name: model.parameters for name, model in models.items() if model.parameters}
+        return own | self.parameters
 
     @field_validator("covariates", mode="before")
     @classmethod

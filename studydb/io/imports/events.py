@@ -41,9 +41,11 @@ def without_response(table: Table, catalogue: Catalogue) -> tuple[pd.Series, pd.
     scores, other = values.folded(values.text(table, "correct")).map(SCORES), _is_other_event(table)
     late = values.folded(values.text(table, "timed_out")).map(values.TRUTH).eq(True)
     late |= values.folded(values.text(table, "event")).eq("timedout")
+    cause = "which marks no response, but the row is scored as correct. Add --column event=."
+    table.refuse(scores.eq(True) & other, "event", cause)
     if column := _response_column(table):
         cause = f"but the row is scored as correct. To go by the scores, add --column {column}=."
-        table.refuse(scores.eq(True) & timed & ~answered & ~late & ~other, column, cause)
+        table.refuse(scores.eq(True) & timed & ~answered & ~late, column, cause)
     marks_time_outs = "timed_out" in table or other.any() or late.any()
     return late | ~(timed & answered), late if marks_time_outs else timed | scores.notna()
 

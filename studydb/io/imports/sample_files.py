@@ -116,8 +116,8 @@ class SampleFiles:
             is_greedy = facts["temperature"].eq(0) & _is_ordinary(facts)
             if not is_greedy.all():
                 self.summary.note(
-                    f"Found no condition, and called it {UNSTATED!r}. Only {GREEDY!r} conditions "
-                    "join the ensemble: --condition names one."
+                    f"Found no condition, and called it {UNSTATED!r}. "
+                    f"--condition names one, such as {GREEDY}."
                 )
             return is_greedy.map({True: GREEDY, False: UNSTATED}).astype(object)
         conditions = values.names(table, "condition")

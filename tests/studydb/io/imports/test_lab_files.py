@@ -96,6 +96,7 @@ def test_each_refusal_names_the_option_that_gets_past_it(importer):
     for content, options, way in (
         (OPENSESAME, [], " ".join(BY_SUBJECT).replace("--column=", "--column ")),
         (OPENSESAME + "2,001,None,3000,1", BY_SUBJECT, "--column response=."),
+        (GORILLA_2 + "2,action,Mars,700,1,001", BY_PRIVATE_ID, "--column event=."),
         (OPENSESAME, [*BY_SUBJECT, "--where=response_time>=200"], "COLUMN!=VALUE"),
         (OPENSESAME, [*BY_SUBJECT, "--where=nope!=1"], "has no column nope"),
         (
