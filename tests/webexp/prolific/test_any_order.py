@@ -444,7 +444,7 @@ def test_a_study_in_which_everything_happens(new_machine, database_url):
         ("withdraw", 2, True),
         ("pay_bonuses", True, False, True),
         ("carry_on_late", 0, whole, True),
-        ("return_or_be_rejected", 0, False),
+        ("return_or_be_rejected", 1, False),
         ("new_wave", 300, 2),
         ("take_a_later_study_too", 0, True),
         ("import_a_participant", 0, False),
