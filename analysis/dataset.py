@@ -165,6 +165,9 @@ class Dataset:
                 raise Undefined("no sample has a count of thinking tokens that can be used")
             if len(costs) > 1 and costs.min() == costs.max():
                 raise Undefined("thinking took the same number of tokens on every item")
+            # As under a tight budget. An r would rest on the few others, and its test not hold.
+            if len(costs) > 1 and np.unique(costs, return_counts=True)[1].max() > 0.9 * len(costs):
+                raise Undefined("thinking took the same number of tokens on over 90% of the items")
             controls = self.controls(method, arm.length)
             self._aligned[arm, method] = partial_correlation(human, arm.cost, controls)
         return self._aligned[arm, method]

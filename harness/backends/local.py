@@ -51,8 +51,9 @@ class Draft:
         self._is_thinking = tokenizer.ends_with_opener(prompt_ids)
         # With thinking off, a trace that the model opens all the same is closed at once.
         self._budget = 0 if request.sampling.thinking is False else request.sampling.thinking_budget
-        self._cue = tokenizer.encode(ANSWER_CUE) if self._budget else []
+        self._tokenizer = tokenizer
         self._forced: list[int] = []
+        self._answer_start: int | None = None  # where the model goes on after the cue
 
     def __len__(self) -> int:
         return len(self.prompt_ids) + len(self.ids)
@@ -67,7 +68,9 @@ class Draft:
         if self._tags and self._budget is not None:
             opener, closer = self._tags
             if self._is_thinking and self._budget == 0 and token != closer:
-                self._forced = [closer, *self._cue]
+                self._close_trace(closer)
+            elif self._has_answered() and self._tokenizer.end_id is not None:
+                token = self._tokenizer.end_id
             if self._forced:
                 token = self._forced.pop(0)
             if token in self._tags:
@@ -76,6 +79,18 @@ class Draft:
                 self._budget -= 1
         self.ids.append(token)
         return token
+
+    def _close_trace(self, closer: int) -> None:
+        self._forced = [closer]
+        if self.request.sampling.thinking_budget:
+            self._forced += self._tokenizer.encode(ANSWER_CUE)
+            self._answer_start = len(self.ids) + len(self._forced)
+
+    def _has_answered(self) -> bool:
+        """A cut reply ends with its answer's line, or it might think on and change its mind."""
+        if self._answer_start is None:
+            return False
+        return "\n" in self._tokenizer.decode(self.ids[self._answer_start :]).lstrip()
 
 
 class Drafts:

@@ -27,7 +27,7 @@ class VLLM:
                 trust_remote_code=model.trust_remote_code,
                 **{"enable_prefix_caching": True, **model.options},
             )
-        self.tokens = 0
+        self.tokens, self._end_id = 0, tokenizer.end_id
         config = self.llm.llm_engine.model_config
         self._drafts = Drafts(tokenizer, config.max_model_len, precision_name(config.dtype))
         self._names = map("sample-{}".format, count())
@@ -61,15 +61,18 @@ class VLLM:
         draft = self._running[name]
         for token in written.token_ids:
             self.tokens += 1
-            if draft.add(token) != token:
-                # The budget closed the trace. A new request goes on from the closer, and finds
-                # what came before it in vLLM's prefix cache.
+            if (added := draft.add(token)) != token:
+                # The budget has stepped in. A new request goes on from its token, and finds what
+                # came before in vLLM's prefix cache.
                 self.llm.llm_engine.abort_request([name])
                 del self._running[name]
-                return self._start(draft) if draft.room else self._drafts.end(draft, "length")
+                if added == self._end_id or not draft.room:
+                    self._drafts.end(draft, "stop" if added == self._end_id else "length")
+                else:
+                    self._start(draft)
+                return
         if written.finish_reason:
             self._drafts.end(self._running.pop(name), written.finish_reason)
-        return None
 
 
 def params(draft: Draft) -> SamplingParams:

@@ -75,6 +75,12 @@ def test_traces_at_the_budget_count_at_its_length(rows, planted):
     assert "budget-32" not in set(again["alignment"].condition)
 
 
+def test_one_short_trace_among_those_at_the_budget_gives_no_alignment(rows):
+    samples = rows[1].query("condition in ['greedy', 'budget-32'] and model == 'sim-a'").copy()
+    samples.loc[samples.query("condition == 'budget-32'").index[0], "thinking_tokens"] = 12
+    assert set(tables_of(rows[0], samples, ITEMS)["alignment"].condition) == {"greedy"}
+
+
 def test_a_lucky_guess_under_a_small_budget_is_not_what_an_item_needs():
     items = item_frame(8, answer="A", context="The same.")
     trials = items[["item_id"]].assign(rt_s=[1, 2, 3, 4, 5, 6, 7, 8])

@@ -105,6 +105,11 @@ def test_with_thinking_off_there_is_no_trace_and_all_else_counts(any_lab, tags):
         ({"thinking_budget": 2}, "<think> so so</think> so", "<think> so so</think> so"),
         ({"thinking_budget": 2}, "<think> so so</s> so so", "<think> so so</think>\n\n"),
         (
+            {"thinking_budget": 1},
+            "<think>" + " so" * 8 + " A\n wait",
+            "<think> so</think>\n\nAnswer: A\n</s>",
+        ),
+        (
             {"thinking_budget": 2},
             "<think> so</think> word<think> so so",
             "<think> so</think> word<think> so</think>",
