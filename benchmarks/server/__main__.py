@@ -171,8 +171,10 @@ def copies(study: Study, count: int, *, finished: bool) -> list[str]:
             [same | {"label": f"{first.label}{n}", "block": n % 4 + 1} for n in range(1, count)]
         )
         hashes = ("person_hash", "submission_hash")
+        terms = {"offered_cents": 200, "submitted_at": yesterday}
         rows = [
-            {"participant": n} | dict.fromkeys(hashes, secrets.token_hex()) for n in ids.values()
+            {"participant": n, **terms} | dict.fromkeys(hashes, secrets.token_hex())
+            for n in ids.values()
         ]
         writer.db.execute(insert(t.submissions), rows)
         trials = writer.db.execute(select(t.trials).filter_by(participant=first.id))
