@@ -30,9 +30,7 @@ ALIASES = {
 }
 _TWICE = "the same as another option."
 # What a spreadsheet, R or pandas may have made of a typed answer.
-_SPOILED = re.compile(
-    r"N/?A|n/a|NaN|-?[\d.]+E[+-]\d+|-?\d+,(\d\d?|\d{4,})|-?[1-9]\d?\.\d\d0|\([\d.]+\)|[\d.]+-"
-)
+_SPOILED = re.compile(r"N/?A|n/a|NaN|-?[\d.]+E[+-]\d+|-?[1-9]\d?\.\d\d0|\([\d.]+\)|[\d.]+-")
 _SUMMARY_ROW = re.compile(r"(grand )?total|sum|mean|average|```", re.IGNORECASE)
 _LIKE_AN_OPTION = re.compile(r"(option|choice|hyp|hypothesis|distractor|foil)([a-h]|\d+)")
 
@@ -205,9 +203,7 @@ def _accepted(table: Table) -> pd.Series:
     if not is_export(table):
         spoiled = cells.str.fullmatch(_SPOILED) | cells.str.fullmatch(values.SPREADSHEET_ERROR)
         cause = "which a spreadsheet may have changed. If it is meant, put | after it."
-        table.refuse(
-            spoiled.astype(bool), "answer", f"{cause} For a number, add 2.5 as in 2,5|2.5."
-        )
+        table.refuse(spoiled.astype(bool), "answer", cause)
     answers = [[_as_shown(part) for part in cell.split("|")] for cell in table["answer"]]
     too_long = pd.Series([max(map(len, parts)) > MAX_TYPED for parts in answers], table.cells.index)
     table.refuse(too_long, "answer", f"but a typed answer has up to {MAX_TYPED} characters.")

@@ -1,5 +1,6 @@
 """Alignment within groups of items or within studies, and across them."""
 
+from studydb.io.values import is_number
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.losses import Verdict
@@ -15,12 +16,17 @@ def rows_within(evidence: Evidence) -> list[Row]:
     return [row for row in evidence.ranked("groups", method="robust") if row.key in shown]
 
 
+def _named(evidence: Evidence, group: str) -> str:
+    """`block 3`, as a bare number would read as a count."""
+    return f"{evidence.data.by} {group}" if is_number(group) else group
+
+
 def within(evidence: Evidence) -> list[str]:
     """A line for each model or for each group, whichever are fewer."""
     rows, model = rows_within(evidence), words.arm_name(evidence)
 
     def group(row: Row) -> str:
-        return str(row.group)
+        return _named(evidence, row.group)
 
     by_model = len({*map(model, rows)}) <= len({*map(group, rows)})
     subject, other, link = (model, group, "in") if by_model else (group, model, "for")
@@ -77,8 +83,9 @@ def differences(evidence: Evidence) -> list[str]:
     rows, name = _judged(evidence, "group_differences"), words.arm_name(evidence)
     noun = "studies" if evidence.data.combined else "groups"
     sentences = [
-        f"For {name(row)} the {noun} differ significantly: r is highest in {row.highest} "
-        f"({decimal(row.r_highest)}) and lowest in {row.lowest} ({decimal(row.r_lowest)})."
+        f"For {name(row)} the {noun} differ significantly: "
+        f"r is highest in {_named(evidence, row.highest)} ({decimal(row.r_highest)}) "
+        f"and lowest in {_named(evidence, row.lowest)} ({decimal(row.r_lowest)})."
         for row in rows
         if row.differs
     ]

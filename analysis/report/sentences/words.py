@@ -41,7 +41,7 @@ def _digits(what: str) -> int:
 
 def with_values(rows: Iterable[Row], name: Name, column: str = "r") -> str:
     """`a (r = 0.54) and b (0.33)`."""
-    named = []
+    named: list[str] = []
     for row in rows:
         value = f"{column} = " * (not named) + decimal(getattr(row, column), _digits(column))
         named.append(name(row) + unbroken(f" ({value})"))

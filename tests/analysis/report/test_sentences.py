@@ -57,6 +57,11 @@ def test_groups_that_differ_are_told_apart_from_those_that_do_not():
     assert "do not differ significantly for sim-b; the data rule out" in text["group_differences"]
 
 
+def test_a_group_that_is_a_number_is_named_with_its_column():
+    text = said(evidence_of(*simulated([0.8], 80), by="block"))
+    assert re.search(r"significant in block 1 \(r = .*\) and block 2 ", text["groups"])
+
+
 def test_a_remnant_gets_no_verdict_until_the_loss_is_accepted():
     trials, samples, items = simulated([0.7])
     slow = trials.assign(rt_ms=trials["rt_ms"].mask(trials["item_id"] > "i0070", 500_000)).drop(

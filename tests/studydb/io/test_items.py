@@ -66,6 +66,11 @@ def test_up_to_six_options_and_fewer_for_some_items(save):
     ]
 
 
+def test_a_typed_answer_with_a_decimal_comma_counts_by_its_value(save):
+    (item,) = read_items(save("item_id;context;answer\n1;5 / 2?;2,5\n"))
+    assert is_correct("2.5", item.answer)
+
+
 def test_numbers_as_spreadsheets_save_them_and_a_column_left_out(save):
     path = save("item_id;a;b;notes\n1;12.400;\u22120,75;2.5\n2;980;\uff13;3.5\n3;;;see above\n")
     items = read_items(path, columns={"notes": ""})
@@ -120,7 +125,6 @@ def test_further_columns_are_attributes(save):
         ),
         ('item_id,n\n1,"1,234"\n2,"5,678"\n', "can be read two ways"),
         ("item_id,n\n1,2\nTotal,2\n", "'Total', which is no item"),
-        ("item_id;context;answer\n1;5 / 2?;2,5\n", "as in 2,5|2.5"),
         ("item_id,context,answer\n1,3 - 7?,(4)\n", "a spreadsheet may have changed"),
         ("item_id,context,answer\n1,c,1.2E+15\n", "a spreadsheet may have changed"),
         ("item_id,n,n\n1,2,3\n", "two columns called 'n'"),
