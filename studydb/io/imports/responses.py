@@ -45,7 +45,7 @@ def stated_choices(
 
 
 def _with_plain_numbers(typed: pd.Series, answers: pd.Series, summary: ImportSummary) -> pd.Series:
-    """A spreadsheet may save 2.5 as 2,5, 1200 as 1.200, and -4 as (4) or 4-.
+    """A spreadsheet may save 1200 as 1.200, and -4 as (4) or 4-.
 
     Such a cell could mean something else, so it is changed only where that makes it correct.
     """

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studydb.db import meta
+from studydb.design.formats import is_correct
 from studydb.design.items import Item, all_items
 from studydb.errors import StudyError
 from studydb.io import art
