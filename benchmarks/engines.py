@@ -31,7 +31,7 @@ from studydb.models import samples
 from studydb.study import Study
 from tests.support.studies import configure
 from thinkcost.harness.parsing.reader import Asked, Reader
-from thinkcost.harness.tokenizer import Tokenizer
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 SMOLLM3 = {"model": "HuggingFaceTB/SmolLM3-3B", "max_tokens": 1536}
 SMOLLM2 = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "max_tokens": 24}

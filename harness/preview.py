@@ -19,8 +19,8 @@ from thinkcost.harness.backends.server.connection import Address, Unreachable
 from thinkcost.harness.backends.server.dialect import Dialect, check_conditions, request_body
 from thinkcost.harness.backends.server.probe import caveats, probe
 from thinkcost.harness.budget import CHARACTERS_A_TOKEN, GUESSED_REPLY_TOKENS
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 from thinkcost.harness.summary import format_dollars
-from thinkcost.harness.tokenizer import Tokenizer
 
 UNCHECKED = Dialect("this server", no_thinking_off=None, no_budget=None)
 

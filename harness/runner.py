@@ -25,9 +25,9 @@ from thinkcost.harness.backends.server.pacing import Pacer
 from thinkcost.harness.backends.server.probe import caveats, probe
 from thinkcost.harness.budget import Budget
 from thinkcost.harness.parsing.reader import Asked, Reader, load_reader
+from thinkcost.harness.parsing.tokenizer import tokenizer_file
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import ModelSummary
-from thinkcost.harness.tokenizer import tokenizer_file
 
 ERRORS_IN_A_ROW = 20  # then the fault is not in any one request
 

@@ -8,7 +8,7 @@ from studydb.errors import StudyError, missing_extra
 from studydb.models.panel import Request, samplings_of
 from studydb.settings.models import Model, TransformersModel
 from thinkcost.harness.backends import Backend, local
-from thinkcost.harness.tokenizer import Tokenizer, locate
+from thinkcost.harness.parsing.tokenizer import Tokenizer, locate
 
 
 class NoTokenizer(StudyError):

@@ -11,7 +11,7 @@ from studydb.models.samples import Reply
 from studydb.settings.models import Model, Sampling
 from thinkcost.harness.backends import Outcome
 from thinkcost.harness.parsing.replies import one_line
-from thinkcost.harness.tokenizer import Tokenizer
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 # It follows a trace that the budget closed. After a bare closer in mid-sentence, a model may reason
 # on where nothing is counted, or lose its way and write the user's next message.

@@ -12,7 +12,7 @@ from studydb.models.panel import Request
 from studydb.settings.models import Model
 from thinkcost.harness.backends import Outcome
 from thinkcost.harness.backends.local import Draft, Drafts, explained, precision_name
-from thinkcost.harness.tokenizer import Tokenizer
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 
 class VLLM:

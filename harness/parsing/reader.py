@@ -15,7 +15,7 @@ from thinkcost.harness.parsing import traces
 from thinkcost.harness.parsing.answers import read_answer
 from thinkcost.harness.parsing.replies import Completion, fault_message, one_line
 from thinkcost.harness.parsing.thoughts import Output, Splitter, Thought
-from thinkcost.harness.tokenizer import Tokenizer
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 # Raise it whenever a stored reply would now be read differently: all are then read again.
 PARSER = 2

@@ -8,8 +8,8 @@ from studydb.models.samples import CountSource, Reply
 from studydb.settings.models import Model
 from thinkcost.harness.parsing import traces
 from thinkcost.harness.parsing.replies import Completion, Usage
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 from thinkcost.harness.parsing.traces import CLOSER, OPENER, Parts, Piece
-from thinkcost.harness.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)

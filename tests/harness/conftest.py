@@ -11,7 +11,7 @@ from tests.harness.server import stand_in
 from tests.support.needs import missing
 from tests.support.studies import configure
 from thinkcost.harness.parsing.reader import Asked, Reader
-from thinkcost.harness.tokenizer import Tokenizer
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 TWO = Asked(("Apples did it.", "Berries did it."))
 
@@ -67,7 +67,9 @@ def _hurry(monkeypatch):
 @pytest.fixture
 def router(monkeypatch, tokenizers):
     """The stand-in for OpenRouter, with a small tokenizer in place of each model's own."""
-    monkeypatch.setattr("thinkcost.harness.tokenizer.locate", lambda *_: str(tokenizers / "plain"))
+    monkeypatch.setattr(
+        "thinkcost.harness.parsing.tokenizer.locate", lambda *_: str(tokenizers / "plain")
+    )
     with openrouter() as running:
         for name, value in running.env.items():
             monkeypatch.setenv(name, value)

@@ -9,7 +9,7 @@ from studydb.errors import StudyError
 from studydb.models import samples
 from tests.support.needs import missing
 from thinkcost.harness.backends.local import Draft, check_conditions
-from thinkcost.harness.tokenizer import Tokenizer
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 HOT = {"hot": {"temperature": 1.3, "top_p": 0.99, "runs": 4}}
 ENGINES = {

@@ -7,7 +7,7 @@ from typing import Any
 from studydb.errors import StudyError
 from studydb.models.panel import Request
 from studydb.settings.models import Sampling, ServerModel
-from thinkcost.harness.tokenizer import THINKING_OFF
+from thinkcost.harness.parsing.tokenizer import THINKING_OFF
 
 # The value at which a field does nothing.
 OFF = Sampling(max_tokens=1).fields() | {"temperature": 1.0, "max_tokens": None}

@@ -17,7 +17,7 @@ from thinkcost.harness.backends.server.dialect import (
     needed,
 )
 from thinkcost.harness.budget import CHARACTERS_A_TOKEN
-from thinkcost.harness.tokenizer import THINKING_OFF
+from thinkcost.harness.parsing.tokenizer import THINKING_OFF
 
 _BEYOND_OPENAI = frozenset(
     {*EXTENSIONS, "top_k", "min_p", "repetition_penalty", "chat_template_kwargs"}

@@ -14,7 +14,7 @@ from thinkcost.harness.backends import Outcome
 from thinkcost.harness.backends.local import Draft, Drafts, explained, precision_name
 from thinkcost.harness.backends.transformers import loading, packed, padded
 from thinkcost.harness.backends.transformers.sampler import Sampler
-from thinkcost.harness.tokenizer import Tokenizer
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 
 class Transformers:

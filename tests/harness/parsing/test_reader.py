@@ -16,8 +16,8 @@ from tests.harness.server import completion
 from tests.harness.test_scenarios import FORTY, generate, measured, reported, serve
 from tests.support.needs import missing, shared_data
 from thinkcost.harness.parsing.reader import Asked, Reader, has_tokenizer, load_reader
+from thinkcost.harness.parsing.tokenizer import Tokenizer
 from thinkcost.harness.parsing.traces import MARKERS, ends_in_loop
-from thinkcost.harness.tokenizer import Tokenizer
 
 RECORDED = Path(__file__).with_name("recorded")  # from vLLM 0.32 and llama-server, on SmolLM2
 SMOLLM2 = Model(backend="transformers", model="HuggingFaceTB/SmolLM2-135M-Instruct")
