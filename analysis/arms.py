@@ -11,14 +11,14 @@ import pandas as pd
 
 from studydb.design.formats import LETTERS, canonical
 from studydb.io.bulk import UNSTATED
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.settings.models import GREEDY
 from studydb.settings.presets import Effort
 from thinkcost.analysis.stats import Floats, Ints, Mask
 from thinkcost.analysis.stats.estimates import group_means, plurality
 
 ENSEMBLE = "ensemble"
-AT_THE_CAP = (Status.TRUNCATED, Status.LOOPED)
+AT_THE_CAP = (SampleStatus.TRUNCATED, SampleStatus.LOOPED)
 EFFORTS: tuple[str, ...] = get_args(Effort)
 # A run that has replies to this share of its condition's prompts counts as whole.
 WHOLE_RUN = 0.9
@@ -213,7 +213,7 @@ class Arm:
     @cached_property
     def replied(self) -> Mask:
         """Of each sample: it was not an error."""
-        return np.asarray(self.samples["status"] != Status.ERROR)
+        return np.asarray(self.samples["status"] != SampleStatus.ERROR)
 
     @cached_property
     def asked(self) -> Mask:

@@ -11,7 +11,7 @@ import pandas as pd
 from studydb import frames as study_frames
 from studydb.errors import StudyError
 from studydb.frames import Frames
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.settings.analysis import Analysis, Variant
 from studydb.study import Study
 from thinkcost.analysis.attributes import as_text, attribute
@@ -99,7 +99,7 @@ def _settle_samples(frames: Frames, selection: Selection) -> Frames:
     chosen = samples["version"].str.startswith(selection.versions)
     samples = samples[chosen | ~_any(chosen, samples, arm)]
     # A version that only ever failed, as with a mistyped model, has nothing to be mixed in.
-    replied = samples["status"] != Status.ERROR
+    replied = samples["status"] != SampleStatus.ERROR
     samples = samples[_any(replied, samples, [*arm, "version"]) | ~_any(replied, samples, arm)]
     frames = _with_samples(frames, samples)
     versions = frames.versions

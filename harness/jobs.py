@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from studydb.errors import StudyError
 from studydb.models import panel, samples, saving
-from studydb.models.samples import Work
-from studydb.models.status import Status
+from studydb.models.samples import Workload
+from studydb.models.status import SampleStatus
 from studydb.models.stored import item_version_ids, study_mark
 from studydb.settings import explain
 from studydb.settings.models import Model, ServerModel
@@ -33,7 +33,7 @@ class Imported:
     notes: list[str]
 
 
-def write_job(study: Study, work: Work, path: Path) -> None:
+def write_job(study: Study, work: Workload, path: Path) -> None:
     """It holds prompts and model settings: no participant data, answer key or secret."""
     if path.exists():
         raise StudyError(f"{path} exists, and a cluster may be working on it. Choose another name.")
@@ -80,7 +80,7 @@ def run_shard(
             result.key
             for earlier in folder.glob(f"{stem}.*.jsonl")  # however the job was cut up then
             for result in jobfiles.read_results(earlier)
-            if result.reading.status != Status.ERROR
+            if result.reading.status != SampleStatus.ERROR
         }
         runner.requests = [request for request in runner.requests if request.key not in done]
 
@@ -114,7 +114,7 @@ def import_results(study: Study, path: Path) -> Imported:
     finished = set()
     for result in jobfiles.read_results(path):
         total += 1
-        if result.reading.status != Status.ERROR:
+        if result.reading.status != SampleStatus.ERROR:
             finished.add(result.key)
         if known.get(result.item_version) != result.item_id:
             raise StudyError(f"{path} has a result for `{result.item_id}`, which the study lacks.")
@@ -123,7 +123,7 @@ def import_results(study: Study, path: Path) -> Imported:
     results = (
         result
         for result in islice(jobfiles.read_results(path), total)  # its job may be adding to it
-        if result.reading.status != Status.ERROR or result.key not in finished
+        if result.reading.status != SampleStatus.ERROR or result.key not in finished
     )
     while page := list(islice(results, saving.PAGE)):
         new += saving.save(study, header.versions, page)

@@ -9,7 +9,7 @@ from studydb.errors import StudyError
 from studydb.models import stored
 from studydb.models.conditions import describe_condition
 from studydb.models.panel import samplings_of
-from studydb.models.samples import Work
+from studydb.models.samples import Workload
 from studydb.phrases import counted
 from studydb.settings.models import ServerModel
 from studydb.study import Study
@@ -26,7 +26,7 @@ UNCHECKED = Dialect("this server", no_thinking_off=None, no_budget=None)
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Price:
     """Dollars for a condition's pending requests."""
 
     likely: float
@@ -36,8 +36,8 @@ class Estimate:
 
 
 def estimate(
-    study: Study, work: Work, condition: str, dialect: Dialect = UNCHECKED
-) -> Estimate | None:
+    study: Study, work: Workload, condition: str, dialect: Dialect = UNCHECKED
+) -> Price | None:
     """None where no price is known."""
     seen, cap = stored.mean_reply_tokens(study, work.name, condition), work.model.max_tokens
     length = min(seen or GUESSED_REPLY_TOKENS, cap)
@@ -46,16 +46,16 @@ def estimate(
         price(work.model, dialect, sum(prompts) / CHARACTERS_A_TOKEN, len(prompts) * tokens)
         for tokens in (length, cap)
     )
-    return None if likely is None or most is None else Estimate(likely, most, length, not seen)
+    return None if likely is None or most is None else Price(likely, most, length, not seen)
 
 
-def describe_total(requests: int, estimates: Sequence[Estimate]) -> str:
+def describe_total(requests: int, estimates: Sequence[Price]) -> str:
     likely, most = sum(e.likely for e in estimates), sum(e.most for e in estimates)
     dollars = f", about {format_dollars(likely)} and at most {format_dollars(most)}"
     return f"In all: {counted(requests, 'request')}{dollars if most else ''}"
 
 
-def preview(study: Study, works: Sequence[Work]) -> Iterator[str]:
+def preview(study: Study, works: Sequence[Workload]) -> Iterator[str]:
     """Lines to show. After the last, it raises if a run would refuse some model."""
     estimates, refusals = [], []
     for work in works:
@@ -90,7 +90,7 @@ def preview(study: Study, works: Sequence[Work]) -> Iterator[str]:
         raise StudyError("\n".join(refusals))
 
 
-def _check(study: Study, work: Work) -> tuple[Dialect, list[str]]:
+def _check(study: Study, work: Workload) -> tuple[Dialect, list[str]]:
     """What is out of reach from here is no refusal: a job may run it elsewhere."""
     model = work.model
     if not work.requests:
@@ -108,7 +108,7 @@ def _check(study: Study, work: Work) -> tuple[Dialect, list[str]]:
     return dialect, [*no_key, *caveats(model, dialect, work.requests)]
 
 
-def _first_request(study: Study, work: Work, dialect: Dialect) -> Iterator[str]:
+def _first_request(study: Study, work: Workload, dialect: Dialect) -> Iterator[str]:
     model, first = work.model, work.requests[0]
     text, form = first.prompt, "the message, which the chat template then frames"
     if not isinstance(model, ServerModel):

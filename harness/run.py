@@ -7,7 +7,7 @@ from pathlib import Path
 
 from studydb.errors import StudyError
 from studydb.models import panel, samples, saving
-from studydb.models.samples import Work
+from studydb.models.samples import Workload
 from studydb.phrases import counted
 from studydb.study import Study
 from thinkcost.harness import stored
@@ -58,7 +58,7 @@ def run_models(
     return run_plan(study, works, max_cost, progress)
 
 
-def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()) -> list[Work]:
+def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()) -> list[Workload]:
     """The work of the named models and conditions, or of all."""
     if not study.settings.models:
         raise StudyError("study.toml has no model. Add some with `thinkcost models add`.")
@@ -70,7 +70,7 @@ def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()
     return [work for work in works if work.versions]
 
 
-def changed_conditions(works: Sequence[Work]) -> list[str]:
+def changed_conditions(works: Sequence[Workload]) -> list[str]:
     """A sentence on each condition that would start again as a new version."""
     return [
         f"{work.name}, {condition} has samples, but with another {', '.join(changes)}."
@@ -80,7 +80,7 @@ def changed_conditions(works: Sequence[Work]) -> list[str]:
 
 
 def run_plan(
-    study: Study, works: Sequence[Work], max_cost: float | None, progress: Progress | None
+    study: Study, works: Sequence[Workload], max_cost: float | None, progress: Progress | None
 ) -> RunSummary:
     if max_cost is not None and not max_cost >= 0:
         raise StudyError(f"The limit in dollars must be 0 or more, not {max_cost}.")
@@ -90,7 +90,7 @@ def run_plan(
     return run_together(tasks, shared, progress)
 
 
-def _run_model(study: Study, work: Work, runner: Runner) -> None:
+def _run_model(study: Study, work: Workload, runner: Runner) -> None:
     stem = study.folder / f".{panel.digest(work.name)[:12]}"
     spool = stem.with_suffix(".unsaved")
     with runner.locked(stem.with_suffix(".lock")):
@@ -108,12 +108,12 @@ def _run_model(study: Study, work: Work, runner: Runner) -> None:
                 _wrap_up(study, work, runner, spool)
 
 
-def _new_saver(study: Study, work: Work, spool: Path, in_flight: int) -> Saver:
+def _new_saver(study: Study, work: Workload, spool: Path, in_flight: int) -> Saver:
     store = partial(saving.save, study, work.versions)
     return Saver(store, Spool(spool, work.versions, min(in_flight, _SPOOL_ROOM)))
 
 
-def _wrap_up(study: Study, work: Work, runner: Runner, spool: Path) -> None:
+def _wrap_up(study: Study, work: Workload, runner: Runner, spool: Path) -> None:
     """A sample has its own reply's price, so failed attempts are on record only in the log."""
     if spool.exists():  # the database is in trouble
         return

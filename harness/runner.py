@@ -14,12 +14,12 @@ from filelock import FileLock, Timeout
 from studydb.errors import StudyError
 from studydb.models.panel import Key, Request
 from studydb.models.samples import UNREAD, Reading, Reply, Sample
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.phrases import counted
 from studydb.settings.models import Model, ServerModel
 from thinkcost.harness.backends import Backend
 from thinkcost.harness.backends.engines import open_engine
-from thinkcost.harness.backends.server.backend import Server
+from thinkcost.harness.backends.server.backend import ServerBackend
 from thinkcost.harness.backends.server.connection import Address, Env, Unavailable
 from thinkcost.harness.backends.server.pacing import Pacer
 from thinkcost.harness.backends.server.probe import caveats, probe
@@ -63,7 +63,7 @@ class Runner:
         """Any thread may ask."""
         backend, saver = self._backend, self._saver
         trouble = saver and saver.trouble and f"waiting to save ({saver.trouble})"
-        trouble = trouble or (backend.trouble if isinstance(backend, Server) else "")
+        trouble = trouble or (backend.trouble if isinstance(backend, ServerBackend) else "")
         return ModelSummary(
             name=self.name,
             requests=len(self.requests),
@@ -128,7 +128,7 @@ class Runner:
                 self._backend = self._reader = None  # the next model needs the memory
                 saver.close(self.shared.interrupted)
                 self._ended = time.monotonic()
-        if errors := saver.statuses[Status.ERROR]:
+        if errors := saver.statuses[SampleStatus.ERROR]:
             failed = counted(errors, "request")
             raise StudyError(f"{failed} failed, and a rerun asks again. {last_error}")
 
@@ -158,7 +158,7 @@ class Runner:
                 self._sleep(pacer.pause_left_s)
         for caveat in caveats(model, dialect, self.requests):
             self.note(caveat)
-        return Server(model, address, dialect, self.requests, self._bill)
+        return ServerBackend(model, address, dialect, self.requests, self._bill)
 
     def _feed(self, backend: Backend, saver: Saver) -> str | None:
         """Gives the last error. Whatever stops it, replies in flight are paid for, so it waits."""
@@ -186,7 +186,7 @@ class Runner:
                 else:
                     sample = self._sample(request, reply)
                     saver.add([sample])
-                    is_error = sample.reading.status == Status.ERROR
+                    is_error = sample.reading.status == SampleStatus.ERROR
                     errors = errors + 1 if is_error else 0
                     last_error = sample.reading.answer_text if is_error else last_error
                     self._stop = self._stop or self._reason_to_stop(errors, last_error)
@@ -199,7 +199,7 @@ class Runner:
 
     def _sample(self, request: Request, reply: Reply) -> Sample:
         """A reply that can't be read now is kept all the same, and the next run reads it."""
-        reading = Reading(reader=UNREAD, status=Status.ERROR, answer_text="It was not read.")
+        reading = Reading(reader=UNREAD, status=SampleStatus.ERROR, answer_text="It was not read.")
         with self._stopping_on_failure():
             reading = self._load_reader().read(reply, Asked.of(request))
         if not isinstance(self.model, ServerModel):

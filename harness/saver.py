@@ -15,7 +15,7 @@ from studydb.errors import StudyError
 from studydb.models.panel import Version
 from studydb.models.samples import Sample
 from studydb.models.saving import PAGE, CannotSaveYet, MixedVersion, save
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.phrases import counted
 from studydb.study import Study
 
@@ -83,7 +83,7 @@ class Saver:
     """Stores samples in a thread of its own, so that a slow database holds up no reply."""
 
     def __init__(self, store: Callable[[list[Sample]], object], spool: Spool | None = None) -> None:
-        self.statuses: Counter[Status] = Counter()  # of those stored
+        self.statuses: Counter[SampleStatus] = Counter()  # of those stored
         self._failure = ""  # of the last try
         self._storing_since = math.inf
         self._store, self._spool = store, spool

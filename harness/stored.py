@@ -9,8 +9,8 @@ from studydb.errors import StudyError
 from studydb.models import panel, saving, stored
 from studydb.models.conditions import describe_condition
 from studydb.models.panel import Version
-from studydb.models.samples import Reading, Work
-from studydb.models.status import Status
+from studydb.models.samples import Reading, Workload
+from studydb.models.status import SampleStatus
 from studydb.models.stored import StoredSample
 from studydb.phrases import counted
 from studydb.settings.models import Model
@@ -115,12 +115,12 @@ def _new_reading(reader: Reader, old: StoredSample) -> Reading:
     thinking = spec.get("thinking") is not False
     asked = Asked(old.options, old.rotation, thinking, budget if isinstance(budget, int) else None)
     reading = reader.read(old.reply, asked)
-    if reading.status == Status.ERROR and old.reading.status != Status.ERROR:
-        reading.status = Status.UNFINISHED  # left out as an error is, but not bought again
+    if reading.status == SampleStatus.ERROR and old.reading.status != SampleStatus.ERROR:
+        reading.status = SampleStatus.UNFINISHED  # left out as an error is, but not bought again
     return reading
 
 
-def warnings(study: Study, work: Work) -> Iterator[str]:
+def warnings(study: Study, work: Workload) -> Iterator[str]:
     """What the counts by status don't show."""
     for condition, version in work.versions.items():
         where, doubts = f"{work.name}, {condition}:", stored.doubts(study, version)
@@ -181,7 +181,7 @@ def _describe(title: str, sample: StoredSample) -> str:
     }
     lines = [title + (f", rotation {sample.rotation}" if sample.rotation else "")]
     lines += [f"  {label}: {value}" for label, value in facts.items() if value is not None]
-    ending = "error" if reading.status == Status.ERROR else "answer"
+    ending = "error" if reading.status == SampleStatus.ERROR else "answer"
     for heading, text in (("trace", reading.trace), (ending, reading.answer_text)):
         if text:
             lines += [f"--- {heading} ---", text.strip()]

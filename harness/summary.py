@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from studydb.errors import StudyError
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.phrases import counted
 
 
@@ -38,7 +38,7 @@ class ModelSummary:
 
     name: str
     requests: int
-    statuses: Mapping[Status, int] = field(default_factory=dict)
+    statuses: Mapping[SampleStatus, int] = field(default_factory=dict)
     tokens: int = 0
     dollars: float = 0.0
     assumed_dollars: float = 0.0
@@ -50,7 +50,7 @@ class ModelSummary:
     @property
     def done(self) -> int:
         """Samples that won't be asked again."""
-        return sum(n for status, n in self.statuses.items() if status != Status.ERROR)
+        return sum(n for status, n in self.statuses.items() if status != SampleStatus.ERROR)
 
     @property
     def pending(self) -> int:
@@ -59,7 +59,7 @@ class ModelSummary:
     def parts(self) -> list[str]:
         """The counts in words, with the total first."""
         parts = [f"{sum(self.statuses.values())}/{self.requests}"]
-        parts += [f"{self.statuses[s]} {s}" for s in Status if self.statuses.get(s)]
+        parts += [f"{self.statuses[s]} {s}" for s in SampleStatus if self.statuses.get(s)]
         if self.dollars:
             parts.append(format_dollars(self.dollars))
         return parts

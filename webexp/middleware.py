@@ -20,7 +20,7 @@ def with_headers(app: WSGIApplication, defaults: Mapping[str, str]) -> WSGIAppli
             absent = [header for header in defaults.items() if header[0] not in present]
             return start_response(status, headers + absent, *error)
 
-        return app(environ, start)  # type: ignore[arg-type]
+        return app(environ, start)
 
     return wrapped
 

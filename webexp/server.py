@@ -25,7 +25,7 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
-class Server(BaseApplication):  # type: ignore[misc]
+class WebServer(BaseApplication):  # type: ignore[misc]
     """`run` forks the workers, so close any database connections first."""
 
     def __init__(

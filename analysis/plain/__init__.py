@@ -16,7 +16,7 @@ from studydb.io.bulk import UNSTATED
 from studydb.io.codebook import OPTIONS
 from studydb.io.items import ALIASES
 from studydb.io.table import Table
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.participants.record import NOT_PEOPLE, Kind, Progress
 from studydb.settings import explain
 from studydb.settings.analysis import Analysis
@@ -244,8 +244,10 @@ def _samples(rows: Columns, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
 
     answered = (samples["choice"] != "") | samples["correct"].notna() | ("choice" not in rows)
     status = rows.text("status").str.lower()
-    status = status.mask(status == "", np.where(answered, Status.ANSWERED, Status.UNPARSED))
-    rows.refuse(~status.isin(list(Status)), "status", f"is none of {', '.join(Status)}")
+    status = status.mask(
+        status == "", np.where(answered, SampleStatus.ANSWERED, SampleStatus.UNPARSED)
+    )
+    rows.refuse(~status.isin(list(SampleStatus)), "status", f"is none of {', '.join(Status)}")
     samples["status"] = status
     reasons = sample_reasons(samples)
     samples["excluded"] = np.where(reasons == "", rows.reasons("excluded"), reasons)

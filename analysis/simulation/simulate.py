@@ -13,7 +13,7 @@ from studydb.db import log, meta
 from studydb.design.formats import LETTERS, is_correct
 from studydb.errors import StudyError
 from studydb.io import bulk
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.settings.models import GREEDY
 from studydb.study import Study
 from thinkcost.analysis.attributes import answer_length, is_typed, option_counts
@@ -222,7 +222,9 @@ def _samples(
     run, item = np.indices(condition.tokens.shape).reshape(2, -1)
     luck = rng.random(len(item))
     faults = [luck < condition.truncated, luck > 0.995]
-    status = np.select(faults, [Status.TRUNCATED, Status.UNPARSED], Status.ANSWERED)
+    status = np.select(
+        faults, [SampleStatus.TRUNCATED, SampleStatus.UNPARSED], SampleStatus.ANSWERED
+    )
     choice = answers.given(item, condition.right.ravel(), rng)
     tokens = condition.tokens.ravel().clip(1, CAP).round().astype(int)
     return pd.DataFrame(
@@ -231,8 +233,8 @@ def _samples(
             "item_id": items["item_id"].to_numpy()[item],
             "run": run + 1,
             "prompt_tokens": (60 + 1.3 * items["words"].to_numpy()[item]).round().astype(int),
-            "thinking_tokens": np.where(status == Status.TRUNCATED, CAP, tokens),
-            "choice": np.where(status == Status.ANSWERED, choice, ""),
+            "thinking_tokens": np.where(status == SampleStatus.TRUNCATED, CAP, tokens),
+            "choice": np.where(status == SampleStatus.ANSWERED, choice, ""),
             "status": status,
             "instructions": "",
             "thinking": True,

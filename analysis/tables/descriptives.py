@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.design.formats import LETTERS
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.participants.exclusions import PARTICIPANT_RULES, TRIAL_RULES
 from thinkcost.analysis.arms import EXPERIMENTS, Key, Kind, differences, find_control
 from thinkcost.analysis.attributes import is_typed, option_counts
@@ -204,7 +204,9 @@ def models(data: Dataset) -> Table[ModelRow]:
             arm=arm.key,
             runs=arm.runs,
             n_samples=len(samples),
-            statuses=StatusCounts(**{str(status): statuses.get(status, 0) for status in Status}),
+            statuses=StatusCounts(
+                **{str(status): statuses.get(status, 0) for status in SampleStatus}
+            ),
             no_length=(samples["excluded"] == "no_length").sum(),
             truncated_share=arm.truncated_share,
             median_tokens=median(arm.tokens),

@@ -65,8 +65,8 @@ class Site:
 
     def is_running(self, work: background.Work) -> bool:
         run = background.latest(self.study, work)
-        assert not run or run.state != background.State.FAILED, run
-        return run is not None and run.state == background.State.RUNNING
+        assert not run or run.state != background.WorkState.FAILED, run
+        return run is not None and run.state == background.WorkState.RUNNING
 
 
 def store_participants(study: Study, count: int) -> None:

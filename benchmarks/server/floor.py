@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 from flask import Flask, request
 
-from thinkcost.webexp.server import Server, listen
+from thinkcost.webexp.server import WebServer, listen
 
 app = Flask(__name__)
 turn = threading.Lock()  # faster than leaving threads to SQLite's own waiting
@@ -43,6 +43,6 @@ def save() -> dict[str, bool]:
 if __name__ == "__main__":
     with closing(connect()) as setup:
         setup.execute("CREATE TABLE floor_rows (position INTEGER, rt_ms REAL)")
-    server = Server(app, listen(int(sys.argv[2])), workers=2)
+    server = WebServer(app, listen(int(sys.argv[2])), workers=2)
     print("listening", flush=True)
     server.run()

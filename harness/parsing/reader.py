@@ -9,7 +9,7 @@ from studydb.design.formats import response_format
 from studydb.errors import StudyError
 from studydb.models.panel import Request
 from studydb.models.samples import Reading, Reply
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.settings.models import Model
 from thinkcost.harness.parsing import traces
 from thinkcost.harness.parsing.answers import read_answer
@@ -46,7 +46,7 @@ class Reader:
         self._splitter = Splitter(model, tokenizer)
 
     def read(self, reply: Reply, asked: Asked) -> Reading:
-        reading = Reading(reader=self.name, status=Status.ERROR, answer_text=reply.error)
+        reading = Reading(reader=self.name, status=SampleStatus.ERROR, answer_text=reply.error)
         if reply.error is not None:
             return reading
         try:
@@ -120,17 +120,17 @@ def _note_result(reading: Reading, thought: Thought, finish: str | None, asked: 
     trace, answer = (text.replace("\0", "\ufffd") for text in (thought.trace, thought.answer))
     reading.trace, reading.answer_text = trace, answer
     if finish == "repetition" or (finish == "length" and traces.ends_in_loop(trace + answer)):
-        reading.status = Status.LOOPED
+        reading.status = SampleStatus.LOOPED
     elif finish == "length":
-        reading.status = Status.TRUNCATED
+        reading.status = SampleStatus.TRUNCATED
     elif thought.inside or finish == "content_filter":
-        reading.status = Status.UNFINISHED
+        reading.status = SampleStatus.UNFINISHED
     else:
         form = response_format(asked.options)
         said = read_answer(
             traces.outside_traces(traces.own_turn(answer)), form.shown(asked.rotation)
         )
         reading.choice = form.stored(said, asked.rotation) if said else None
-        reading.status = Status.ANSWERED if said else Status.UNPARSED
-    if reading.status != Status.UNFINISHED and thought.count is not None:
+        reading.status = SampleStatus.ANSWERED if said else SampleStatus.UNPARSED
+    if reading.status != SampleStatus.UNFINISHED and thought.count is not None:
         reading.thinking_tokens, reading.count_source = thought.count, thought.source

@@ -11,7 +11,7 @@ from studydb.phrases import harmless
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     id: int
     at: datetime
     action: str
@@ -34,14 +34,14 @@ def record(db: Connection, action: str, **detail: object) -> None:
     db.execute(insert(actions).values(action=action, detail=detail))
 
 
-def entries(db: Connection, *only: str) -> list[Entry]:
+def entries(db: Connection, *only: str) -> list[LogEntry]:
     """Oldest first; of the named actions, if any."""
     return newest(db, *only, limit=None)[::-1]
 
 
-def newest(db: Connection, *only: str, limit: int | None = 1, skip: int = 0) -> list[Entry]:
+def newest(db: Connection, *only: str, limit: int | None = 1, skip: int = 0) -> list[LogEntry]:
     query = select(actions).where(_among(only)).order_by(actions.c.id.desc())
-    return [Entry(**row._asdict()) for row in db.execute(query.limit(limit).offset(skip))]
+    return [LogEntry(**row._asdict()) for row in db.execute(query.limit(limit).offset(skip))]
 
 
 def count(db: Connection, *only: str) -> int:

@@ -21,7 +21,7 @@ from studydb.phrases import counted
 from studydb.study import Study
 
 
-class State(StrEnum):
+class BlockState(StrEnum):
     CLOSED = "closed"
     PILOT = "pilot"
     OPEN = "open"
@@ -59,9 +59,9 @@ class Proposal:
         return texts.content_hash([(i.block, i.item_id, i.lines, i.answer) for i in self.items])
 
 
-def states(db: Connection) -> dict[int, State]:
+def states(db: Connection) -> dict[int, BlockState]:
     rows = db.execute(select(blocks).order_by(blocks.c.number))
-    return {row.number: State(row.state) for row in rows}
+    return {row.number: BlockState(row.state) for row in rows}
 
 
 def shown_items(db: Connection, numbers: Sequence[int]) -> list[Item]:
@@ -107,13 +107,19 @@ def open_blocks(study: Study, numbers: Sequence[int], *, pilot: bool = False) ->
             raise StudyError(found[0])
         # Arrivals are dealt among all blocks that take people. Were pilot and open ones mixed,
         # chance would decide whose data counts.
-        running = [n for n, state in before.items() if state == State.OPEN and n not in numbers]
+        running = [
+            n for n, state in before.items() if state == BlockState.OPEN and n not in numbers
+        ]
         if pilot and running:
             raise StudyError(f"Block {running[0]} is open. Close it before you run a pilot.")
         if not pilot:
-            _set_state(db, [n for n, state in before.items() if state == State.PILOT], State.CLOSED)
+            _set_state(
+                db,
+                [n for n, state in before.items() if state == BlockState.PILOT],
+                BlockState.CLOSED,
+            )
             freeze(db, study)
-        _set_state(db, numbers, State.PILOT if pilot else State.OPEN)
+        _set_state(db, numbers, BlockState.PILOT if pilot else BlockState.OPEN)
         log.record(db, "open", blocks=list(numbers), pilot=pilot)
     if not pilot:
         write_frozen_file(study)
@@ -123,7 +129,7 @@ def close_blocks(study: Study, numbers: Sequence[int]) -> None:
     """Participants under way can still finish."""
     with study.write() as db:
         _claim(db, numbers)
-        _set_state(db, numbers, State.CLOSED)
+        _set_state(db, numbers, BlockState.CLOSED)
         log.record(db, "close", blocks=list(numbers))
 
 
@@ -163,7 +169,7 @@ def _propose(study: Study, offered: Sequence[Item] | None, stored: dict[str, Ite
     return Proposal(chosen, sum(item.item_id not in placed for item in offered))
 
 
-def _claim(db: Connection, numbers: Sequence[int]) -> dict[int, State]:
+def _claim(db: Connection, numbers: Sequence[int]) -> dict[int, BlockState]:
     """Keep out others who change the design, and check that these blocks exist."""
     lock(db, "design")
     known = states(db)
@@ -173,7 +179,7 @@ def _claim(db: Connection, numbers: Sequence[int]) -> dict[int, State]:
     return known
 
 
-def _set_state(db: Connection, numbers: Sequence[int], state: State) -> None:
+def _set_state(db: Connection, numbers: Sequence[int], state: BlockState) -> None:
     db.execute(update(blocks).where(blocks.c.number.in_(numbers)).values(state=state))
 
 

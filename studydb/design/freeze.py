@@ -34,7 +34,7 @@ class FrozenItem(TypedDict):
     text_sha256: str
 
 
-class Design(TypedDict):
+class FrozenDesign(TypedDict):
     """It is pinned by its hash, so a stored one is never rewritten with more keys."""
 
     frozen_on: str
@@ -55,7 +55,7 @@ class Design(TypedDict):
 class FrozenFile(TypedDict):
     format: int
     sha256: str
-    design: Design
+    design: FrozenDesign
 
 
 def freeze(db: Connection, study: Study) -> None:
@@ -112,10 +112,10 @@ def deviations(study: Study) -> list[str]:
     return found
 
 
-def _design(db: Connection, study: Study) -> Design:
+def _design(db: Connection, study: Study) -> FrozenDesign:
     settings = study.settings
     used = sorted([*block_items(db, PRACTICE), *main_items(db)], key=lambda item: item.item_id)
-    return Design(
+    return FrozenDesign(
         frozen_on=now().date().isoformat(),
         name=settings.name,
         seed=settings.seed,
@@ -162,7 +162,7 @@ def _span(*values: object) -> str:
     return f"from {old} to {new}"
 
 
-def _changed_terms(then: Design, today: Design) -> Iterator[str]:
+def _changed_terms(then: FrozenDesign, today: FrozenDesign) -> Iterator[str]:
     for name, label in (_TERMS | _TEXTS).items():
         if name in then and (old := then.get(name)) != (new := today.get(name)):
             yield f"{label} changed." if name in _TEXTS else f"{label} changed {_span(old, new)}."

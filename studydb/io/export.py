@@ -18,7 +18,7 @@ from studydb.io.bulk import FACTS
 from studydb.io.codebook import COLUMNS, ITEM_TEXT
 from studydb.io.description import SETTINGS_FILE, Contents, data_path, describe
 from studydb.io.writer import write_csv
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.models.traces import Trace, read_traces
 from studydb.participants.erasures import erased_count
 from studydb.participants.record import NOT_PEOPLE, Kind
@@ -146,7 +146,7 @@ def _versions(study: Study, loaded: frames.Frames) -> pd.DataFrame:
 def _with_text(study: Study, samples: pd.DataFrame) -> pd.DataFrame:
     """An error's text is the server's, and may name an address or an account."""
     c = t.samples.c
-    query = select(c.id).where(c.status != Status.ERROR)
+    query = select(c.id).where(c.status != SampleStatus.ERROR)
     with study.read() as db:
         ids = db.scalars(query.where(c.trace.is_not(None) | c.answer_text.is_not(None))).all()
     return samples[samples["sample_id"].isin(ids)]

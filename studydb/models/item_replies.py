@@ -12,7 +12,7 @@ MAX_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
-class Reply:
+class ItemReply:
     model: str
     condition: str
     run: int
@@ -22,7 +22,7 @@ class Reply:
     answer_text: str | None
 
 
-def first_replies(db: Connection, item: Item, limit: int) -> list[Reply]:
+def first_replies(db: Connection, item: Item, limit: int) -> list[ItemReply]:
     """To the item's current version. Long texts are cut."""
     texts = samples.c["trace", "answer_text"]
     query = (
@@ -32,4 +32,4 @@ def first_replies(db: Connection, item: Item, limit: int) -> list[Reply]:
         .where(samples.c.item_version == item.version_id, IS_WHOLE)
         .order_by(samples.c.run, sample_versions.c.id)
     )
-    return [Reply(**row._asdict()) for row in db.execute(query.limit(limit))]
+    return [ItemReply(**row._asdict()) for row in db.execute(query.limit(limit))]

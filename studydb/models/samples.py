@@ -14,7 +14,7 @@ from studydb.design.items import IS_CURRENT, PRACTICE, main_items
 from studydb.models import panel
 from studydb.models.conditions import describe_condition
 from studydb.models.panel import Key, Request, Version
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.settings.models import Model
 from studydb.study import Study
 
@@ -48,7 +48,7 @@ class Reading(BaseModel):
     model_config = {"validate_assignment": True}
 
     reader: str
-    status: Status
+    status: SampleStatus
     choice: Annotated[str, Field(min_length=1, max_length=MAX_TYPED)] | None = None
     trace: str | None = None
     answer_text: str | None = None
@@ -67,7 +67,7 @@ class Sample(Key):
 
 
 @dataclass(frozen=True)
-class Work:
+class Workload:
     """What one model has yet to do."""
 
     name: str
@@ -78,7 +78,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Progress:
+class ConditionProgress:
     model: str
     condition: str
     wanted: int
@@ -88,7 +88,7 @@ class Progress:
 
     @property
     def done(self) -> int:
-        return sum(self.statuses.values()) - self.statuses.get(Status.ERROR, 0)
+        return sum(self.statuses.values()) - self.statuses.get(SampleStatus.ERROR, 0)
 
 
 def is_version(version: Version) -> ColumnElement[bool]:
@@ -98,7 +98,7 @@ def is_version(version: Version) -> ColumnElement[bool]:
     )
 
 
-def missing(study: Study, name: str, conditions: Sequence[str] = ()) -> Work:
+def missing(study: Study, name: str, conditions: Sequence[str] = ()) -> Workload:
     """Of those `conditions` that the model has, or of all."""
     model = panel.find_model(study, name)
     every = {condition: panel.version(study, name, condition) for condition in model.all_conditions}
@@ -108,10 +108,10 @@ def missing(study: Study, name: str, conditions: Sequence[str] = ()) -> Work:
         redone = {c: changes for c in versions if (changes := _changes(db, versions[c]))}
         model = _in_stored_precision(db, model, list(every.values()))
     wanted = [request for c in versions for request in panel.requests(study, name, c, shown)]
-    return still_pending(study, Work(name, model, versions, wanted, redone))
+    return still_pending(study, Workload(name, model, versions, wanted, redone))
 
 
-def still_pending(study: Study, work: Work) -> Work:
+def still_pending(study: Study, work: Workload) -> Workload:
     """Without the requests that have samples by now. Only an error is asked again."""
     query = select(*samples.c["item_version", "run", "rotation", "status"]).join(sample_versions)
     with study.read() as db:
@@ -120,7 +120,9 @@ def still_pending(study: Study, work: Work) -> Work:
             for condition, version in work.versions.items()
             for row in db.execute(query.where(is_version(version)))
         }
-    pending = [r for r in work.requests if stored.get(r.key, Status.ERROR) == Status.ERROR]
+    pending = [
+        r for r in work.requests if stored.get(r.key, SampleStatus.ERROR) == SampleStatus.ERROR
+    ]
     pending.sort(key=lambda request: request.key in stored)  # what failed can't block the rest
     return replace(work, requests=pending)
 
@@ -141,7 +143,7 @@ def _changes(db: Connection, version: Version) -> list[str]:
     if db.scalar(select(c.id).where(is_version(version))):
         return []
     finished = select(samples.c.id).where(
-        samples.c.version == c.id, samples.c.status != Status.ERROR
+        samples.c.version == c.id, samples.c.status != SampleStatus.ERROR
     )
     query = select(c.spec, c.source).where(IS_WHOLE, c.model == version.model, finished.exists())
     old = db.execute(query.where(c.condition == version.condition).order_by(c.id.desc())).first()
@@ -153,7 +155,7 @@ def _changes(db: Connection, version: Version) -> list[str]:
     return sorted(key for key in keys if old.spec.get(key) != version.spec.get(key))
 
 
-def progress(study: Study) -> list[Progress]:
+def progress(study: Study) -> list[ConditionProgress]:
     """Each condition of study.toml in its current version, then what was imported or simulated."""
     c = sample_versions.c
     found = []
@@ -171,13 +173,15 @@ def progress(study: Study) -> list[Progress]:
                 statuses = dict(db.execute(query.group_by(samples.c.status)).all())
                 wanted = asked.runs * sum(map(len, orders))
                 words = describe_condition(version.spec)
-                found.append(Progress(name, condition, wanted, statuses, "run", words))
+                found.append(ConditionProgress(name, condition, wanted, statuses, "run", words))
         groups = (c.model, c.condition, c.source, samples.c.status)
         others: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         tally = select(*groups, func.count()).select_from(JOINED).where(IS_LIVE, c.source != "run")
         for name, condition, source, status, n in db.execute(tally.group_by(*groups)):
             others[name, condition, source][status] = n
     return found + [
-        Progress(name, condition, counts.total() - counts[Status.ERROR], dict(counts), source)
+        ConditionProgress(
+            name, condition, counts.total() - counts[SampleStatus.ERROR], dict(counts), source
+        )
         for (name, condition, source), counts in sorted(others.items())
     ]

@@ -14,7 +14,7 @@ from studydb.db.tables import sample_versions, samples
 from studydb.errors import StudyError
 from studydb.models.panel import Version
 from studydb.models.samples import UNREAD, Reading, Sample, is_version
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.study import Study, database_error
 
 PAGE = 32  # samples in one transaction
@@ -61,7 +61,7 @@ def _store(db: Connection, versions: Mapping[str, Version], new: Sequence[Sample
     kinds = {(s.condition, s.reply.template, s.reply.precision) for s in new}
     ids = {condition: _version_id(db, versions[condition], *how) for condition, *how in kinds}
     # One statement can't touch a row twice, so of two for one place the better is kept.
-    best = {s.key: s for s in sorted(new, key=lambda s: s.reading.status != Status.ERROR)}
+    best = {s.key: s for s in sorted(new, key=lambda s: s.reading.status != SampleStatus.ERROR)}
     rows = [
         {
             "version": ids[sample.condition],
@@ -75,8 +75,8 @@ def _store(db: Connection, versions: Mapping[str, Version], new: Sequence[Sample
     replacing = insert.on_conflict_do_update(
         index_elements=["version", "item_version", "run", "rotation"],
         set_={name: insert.excluded[name] for name in ("reply", *Reading.model_fields)},
-        where=(samples.c.status == Status.ERROR)
-        & ((insert.excluded.status != Status.ERROR) | (insert.excluded.reader == UNREAD)),
+        where=(samples.c.status == SampleStatus.ERROR)
+        & ((insert.excluded.status != SampleStatus.ERROR) | (insert.excluded.reader == UNREAD)),
     )
     return len(db.execute(replacing.returning(samples.c.id), rows).all())
 

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Status(StrEnum):
+class SampleStatus(StrEnum):
     ANSWERED = "answered"
     UNPARSED = "unparsed"  # it finished, but named no one answer
     TRUNCATED = "truncated"
@@ -12,4 +12,7 @@ class Status(StrEnum):
     ERROR = "error"  # no whole reply came; only this is asked again
 
 
-FINISHED = (Status.ANSWERED, Status.UNPARSED)  # those whose thinking tokens are analysed
+FINISHED = (
+    SampleStatus.ANSWERED,
+    SampleStatus.UNPARSED,
+)  # those whose thinking tokens are analysed

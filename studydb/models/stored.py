@@ -13,7 +13,7 @@ from studydb.models import panel
 from studydb.models.panel import Version
 from studydb.models.samples import IS_LIVE, IS_WHOLE, JOINED, UNREAD, Reading, Reply, is_version
 from studydb.models.saving import PAGE, brief_write
-from studydb.models.status import FINISHED, Status
+from studydb.models.status import FINISHED, SampleStatus
 from studydb.study import Study
 
 
@@ -152,5 +152,5 @@ def _select(db: Connection, *where: ColumnElement[bool]) -> list[StoredSample]:
 
 def _reading(row: dict[str, Any]) -> Reading:
     """Unchecked, as an import may name another source of its count."""
-    row |= {"reader": row["reader"] or UNREAD, "status": Status(row["status"])}
+    row |= {"reader": row["reader"] or UNREAD, "status": SampleStatus(row["status"])}
     return Reading.model_construct(**{name: row[name] for name in Reading.model_fields})

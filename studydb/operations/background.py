@@ -47,7 +47,7 @@ class Work(StrEnum):
     SYNC = "sync"
 
 
-class State(StrEnum):
+class WorkState(StrEnum):
     RUNNING = "running"
     DONE = "done"
     FAILED = "failed"
@@ -59,7 +59,7 @@ class Run:
 
     work: Work
     run_id: str
-    state: State
+    state: WorkState
     started_at: datetime
     heard_at: datetime
     message: str
@@ -67,7 +67,7 @@ class Run:
 
     @property
     def seconds(self) -> float:
-        end = now() if self.state == State.RUNNING else self.heard_at
+        end = now() if self.state == WorkState.RUNNING else self.heard_at
         return (end - self.started_at).total_seconds()
 
 
@@ -96,7 +96,7 @@ def start(
         if not _is_due(last, rest):
             return None
         usual_s = last.usual_s if last else None
-        run = Run(work, secrets.token_hex(8), State.RUNNING, now(), now(), "", usual_s)
+        run = Run(work, secrets.token_hex(8), WorkState.RUNNING, now(), now(), "", usual_s)
         row = upsert(db, background).values(vars(run))
         db.execute(row.on_conflict_do_update(index_elements=["work"], set_=vars(run)))
     watcher = threading.Thread(target=_watch, args=(study, run, job), name=work, daemon=True)
@@ -138,16 +138,16 @@ def _latest(db: Connection, work: Work) -> Run | None:
     row = db.execute(select(background).where(background.c.work == work)).first()
     if row is None:
         return None
-    run = replace(Run(**row._asdict()), work=work, state=State(row.state))
-    if run.state == State.RUNNING and now() - run.heard_at > SILENT_FOR:
-        return replace(run, state=State.FAILED, message=_CUT_OFF)
+    run = replace(Run(**row._asdict()), work=work, state=WorkState(row.state))
+    if run.state == WorkState.RUNNING and now() - run.heard_at > SILENT_FOR:
+        return replace(run, state=WorkState.FAILED, message=_CUT_OFF)
     return run
 
 
 def _is_due(last: Run | None, rest: timedelta) -> bool:
     if last is None:
         return True
-    return last.state != State.RUNNING and not (rest and now() - last.heard_at < rest)
+    return last.state != WorkState.RUNNING and not (rest and now() - last.heard_at < rest)
 
 
 def _watch(study: Study, run: Run, job: Callable[[Progress], str]) -> None:
@@ -173,8 +173,8 @@ def _watch(study: Study, run: Run, job: Callable[[Progress], str]) -> None:
         logging.getLogger(__name__).exception("The %s failed.", run.work)
         fault = "Something went wrong. The server's log has the details."
     else:
-        return _note(study, run, state=State.DONE, message=result, usual_s=run.seconds)
-    return _note(study, run, state=State.FAILED, message=fault)
+        return _note(study, run, state=WorkState.DONE, message=result, usual_s=run.seconds)
+    return _note(study, run, state=WorkState.FAILED, message=fault)
 
 
 def _note(study: Study, run: Run, **columns: object) -> None:

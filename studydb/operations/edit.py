@@ -78,7 +78,9 @@ def try_out(study: Study, file: File, edited: Text) -> Study:
         raise StudyError(f"{file} can't be empty.")
     tried = study.with_file(file, content)
     with study.read() as db:
-        if live := [n for n, state in blocks.states(db).items() if state != blocks.State.CLOSED]:
+        if live := [
+            n for n, state in blocks.states(db).items() if state != blocks.BlockState.CLOSED
+        ]:
             for obstacle in blocks.obstacles(db, tried, live):
                 if obstacle not in blocks.obstacles(db, study, live):
                     raise StudyError(f"That can't be saved while participants can join. {obstacle}")

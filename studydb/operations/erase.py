@@ -51,7 +51,7 @@ def erase_person(study: Study, who: str) -> Receipt:
         copies = _copies(db, study, since, ["backup", "export"], ["backups/*", "report*/"])
     lists = [path for path in study.folder.glob("payments/*") if path.is_file()]
     copies += [path for path in lists if pid and pid.lower().encode() in path.read_bytes().lower()]
-    entry = erasures.Entry(
+    entry = erasures.ErasureEntry(
         action="erase",
         receipt=_code(),
         on=now().date(),
@@ -64,11 +64,11 @@ def drop_ids(study: Study) -> Receipt:
     """Keyed hashes stay, and still keep returners out. Show `pay.owed` first."""
     with study.read() as db:
         copies = _copies(db, study, EVER, ["backup"], ["backups/*", "payments/*"])
-    entry = erasures.Entry(action="drop ids", receipt=_code(), on=now().date())
+    entry = erasures.ErasureEntry(action="drop ids", receipt=_code(), on=now().date())
     return _carry_out(study, entry, copies)
 
 
-def apply(writer: state.Writer, study: Study, entry: erasures.Entry) -> None:
+def apply(writer: state.Writer, study: Study, entry: erasures.ErasureEntry) -> None:
     """Do what the entry says, and leave its receipt in the log."""
     db = writer.db
     if entry.action == "drop ids":
@@ -104,7 +104,7 @@ def _copies(
     return sorted({*named, *(p for p in found if p.stat().st_mtime >= since.timestamp())})
 
 
-def _carry_out(study: Study, entry: erasures.Entry, copies: list[Path]) -> Receipt:
+def _carry_out(study: Study, entry: erasures.ErasureEntry, copies: list[Path]) -> Receipt:
     with state.writing(study) as writer:
         apply(writer, study, entry)
         erasures.append(study.folder, entry)  # on disk before the commit, so never behind it

@@ -121,9 +121,9 @@ def _password(study: Study) -> Finding:
 def _blocks(study: Study) -> Finding:
     with study.read() as db:
         states = list(blocks.states(db).values())
-    if opened := states.count(blocks.State.OPEN):
+    if opened := states.count(blocks.BlockState.OPEN):
         return Finding(Level.OK, f"{opened} of {len(states)} blocks are open.")
-    if blocks.State.PILOT in states:
+    if blocks.BlockState.PILOT in states:
         return Finding(
             Level.NOTE, "A pilot is running, so whoever comes is left out of the analysis."
         )

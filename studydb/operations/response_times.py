@@ -17,7 +17,7 @@ _TICKS_S = (0.01, 0.1, 0.3, 1, 2, 5, 10, 20, 60, 120, 600)
 _KEY = "response_times"
 
 
-class Summary(BaseModel):
+class ResponseTimes(BaseModel):
     """Of the kept trials. The histogram's scale is logarithmic."""
 
     stamp: str  # of the data that it describes
@@ -42,18 +42,18 @@ def stamp(study: Study) -> str:
     return content_hash([usable, changes, rules]) if any(usable) else ""
 
 
-def store(study: Study, summary: Summary) -> None:
+def store(study: Study, summary: ResponseTimes) -> None:
     with study.write() as db:
         meta.put(db, _KEY, summary.model_dump())
 
 
-def follow(study: Study) -> Summary | None:
+def follow(study: Study) -> ResponseTimes | None:
     """The last summary, at once. If it is out of date, a new one is started."""
     if not (current := stamp(study)):
         return None
     with study.read() as db:
         stored = meta.get(db, _KEY)
-    summary = Summary.model_validate(stored) if stored else None
+    summary = ResponseTimes.model_validate(stored) if stored else None
     if summary is None or summary.stamp != current:
         work = background.Work.RESPONSE_TIMES
         background.start(study, work, lambda _: background.run_command(study, COMMAND), rest=REST)

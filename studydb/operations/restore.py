@@ -138,7 +138,7 @@ def _merge_env(current: Path, staged: Path) -> None:
             set_key(staged, name, value)
 
 
-def _known_erasures(archive: Path, staged: Study, folder: Path) -> list[erasures.Entry]:
+def _known_erasures(archive: Path, staged: Study, folder: Path) -> list[erasures.ErasureEntry]:
     """Every erasure known here: on a new machine, only later backups tell of later ones."""
     entries = erasures.read(staged.folder)
     others = erasures.read(folder)
@@ -157,7 +157,7 @@ def _known_erasures(archive: Path, staged: Study, folder: Path) -> list[erasures
     return entries
 
 
-def _prepare(source: Connection, study: Study, entries: list[erasures.Entry]) -> int:
+def _prepare(source: Connection, study: Study, entries: list[erasures.ErasureEntry]) -> int:
     """Bring the backup's database up to date, and do the erasures that came after it."""
     if not _is_sound(source) or schema.revision(source) is None:
         raise StudyError("The database in this backup is damaged.")

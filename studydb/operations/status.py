@@ -18,7 +18,7 @@ class StudyStatus:
     name: str
     simulated: bool
     blocks: list[Places]
-    models: list[samples.Progress]
+    models: list[samples.ConditionProgress]
     owed: int  # participants with saved work who are still to be paid
     warnings: list[str]
     next_steps: list[str]  # they name commands

@@ -16,7 +16,7 @@ from studydb.study import Study
 ERASURES_FILE = "erased.jsonl"
 
 
-class Entry(BaseModel, frozen=True):
+class ErasureEntry(BaseModel, frozen=True):
     format: Literal[1] = 1
     action: Literal["erase", "drop ids"]
     receipt: str
@@ -24,21 +24,23 @@ class Entry(BaseModel, frozen=True):
     person: str | None = None  # a keyed hash of their label
 
 
-def parse(content: bytes) -> list[Entry]:
+def parse(content: bytes) -> list[ErasureEntry]:
     try:
-        return [Entry.model_validate_json(line) for line in content.splitlines() if line.strip()]
+        return [
+            ErasureEntry.model_validate_json(line) for line in content.splitlines() if line.strip()
+        ]
     except ValidationError as error:
         raise StudyError(
             f"{ERASURES_FILE} has a line that can't be read. Mend or remove it."
         ) from error
 
 
-def read(folder: Path) -> list[Entry]:
+def read(folder: Path) -> list[ErasureEntry]:
     path = folder / ERASURES_FILE
     return parse(path.read_bytes()) if path.exists() else []
 
 
-def append(folder: Path, entry: Entry) -> None:
+def append(folder: Path, entry: ErasureEntry) -> None:
     with (folder / ERASURES_FILE).open("a+b") as file:
         file.seek(0)
         if file.read()[-1:] not in b"\n":  # an editor, or a full disk, left the last line open

@@ -58,7 +58,7 @@ class Group(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class RosterEntry:
     participant: Participant
     outcome: Outcome
     answered: int  # main trials
@@ -100,13 +100,15 @@ def count_pilots(db: Connection, study: Study) -> dict[int, PilotCount]:
     return {block: PilotCount(finished=done, under_way=busy) for block, done, busy in rows}
 
 
-def list_group(study: Study, group: Group, limit: int | None = None, skip: int = 0) -> list[Entry]:
+def list_group(
+    study: Study, group: Group, limit: int | None = None, skip: int = 0
+) -> list[RosterEntry]:
     """Newest first. Never previews."""
     with state.reading(study) as db:
         return _entries(db, study, _member(study, group), limit, skip)
 
 
-def look_up(study: Study, who: str) -> Entry:
+def look_up(study: Study, who: str) -> RosterEntry:
     """`who` is whatever `find` takes."""
     with state.reading(study) as db:
         for entry in _entries(db, study, participants.c.id == find(db, study, who).id):
@@ -158,13 +160,15 @@ def _mark(study: Study, who: str, reason: str | None, action: str) -> str:
 
 def _entries(
     db: Connection, study: Study, who: ColumnElement[bool], limit: int | None = None, skip: int = 0
-) -> list[Entry]:
+) -> list[RosterEntry]:
     query = select(participants.c.id).where(who, _LISTED).order_by(participants.c.id.desc())
     ids = db.scalars(query.limit(limit).offset(skip)).all() if limit else query
     listed = participants.c.id.in_(ids)
     found = {participant.id: participant for participant in find_participants(db, listed)}
     rows = db.execute(select(participants.c.id, _outcome(study), ANSWERED).where(listed))
-    return [Entry(found[n], Outcome(outcome), count) for n, outcome, count in sorted(rows)[::-1]]
+    return [
+        RosterEntry(found[n], Outcome(outcome), count) for n, outcome, count in sorted(rows)[::-1]
+    ]
 
 
 def _outcome(study: Study) -> ColumnElement[str]:

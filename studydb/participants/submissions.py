@@ -14,7 +14,7 @@ from studydb.study import Study
 PROLIFIC_ID = re.compile(r"[0-9a-f]{24,}", re.IGNORECASE)
 
 
-class Status(StrEnum):
+class SubmissionStatus(StrEnum):
     """In the order in which a submission can pass through them. Prolific may send others too."""
 
     STUDY_NOT_SYNCED = "STUDY NOT SYNCED"  # ours: it names a study that no sync has found
@@ -30,17 +30,22 @@ class Status(StrEnum):
     APPROVED = "APPROVED"
 
 
-NOT_FOUND = (Status.STUDY_NOT_SYNCED, Status.UNKNOWN)
-IN_PROGRESS = (Status.RESERVED, Status.ACTIVE)
-PLACE_GIVEN_BACK = (Status.TIMED_OUT, Status.SCREENED_OUT, Status.REJECTED, Status.RETURNED)
-APPROVED = (Status.PARTIALLY_APPROVED, Status.APPROVED)
+NOT_FOUND = (SubmissionStatus.STUDY_NOT_SYNCED, SubmissionStatus.UNKNOWN)
+IN_PROGRESS = (SubmissionStatus.RESERVED, SubmissionStatus.ACTIVE)
+PLACE_GIVEN_BACK = (
+    SubmissionStatus.TIMED_OUT,
+    SubmissionStatus.SCREENED_OUT,
+    SubmissionStatus.REJECTED,
+    SubmissionStatus.RETURNED,
+)
+APPROVED = (SubmissionStatus.PARTIALLY_APPROVED, SubmissionStatus.APPROVED)
 
-_STAGES: dict[str | None, int] = {None: 0} | {s: 2 * n for n, s in enumerate(Status, 1)}
+_STAGES: dict[str | None, int] = {None: 0} | {s: 2 * n for n, s in enumerate(SubmissionStatus, 1)}
 
 
 def stage(status: str | None) -> int:
     """Grows as a submission moves on. A status that is new to us comes just after ACTIVE."""
-    return _STAGES.get(status, _STAGES[Status.ACTIVE] + 1)
+    return _STAGES.get(status, _STAGES[SubmissionStatus.ACTIVE] + 1)
 
 
 def spelled(status: str) -> str:

@@ -9,7 +9,12 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, func, or_, selec
 from studydb.db import tables as t
 from studydb.db.database import lock, upsert
 from studydb.participants.record import Progress
-from studydb.participants.submissions import IN_PROGRESS, NOT_FOUND, PLACE_GIVEN_BACK, Status
+from studydb.participants.submissions import (
+    IN_PROGRESS,
+    NOT_FOUND,
+    PLACE_GIVEN_BACK,
+    SubmissionStatus,
+)
 from studydb.study import Study
 
 SYNC_WHILE_RECRUITING, SYNC_WHILE_IN_REVIEW = timedelta(minutes=2), timedelta(hours=1)
@@ -114,7 +119,7 @@ def is_sync_due(study: Study) -> bool:
         statuses = set(db.scalars(select(t.submissions.c.status).distinct()))
         if statuses & {None, *IN_PROGRESS} or any(one.is_recruiting for one in find_listings(db)):
             return True
-    return Status.AWAITING_REVIEW in statuses and waited >= SYNC_WHILE_IN_REVIEW
+    return SubmissionStatus.AWAITING_REVIEW in statuses and waited >= SYNC_WHILE_IN_REVIEW
 
 
 def add(db: Connection, study_id: str, wave: int | None = None) -> None:

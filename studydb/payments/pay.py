@@ -25,7 +25,7 @@ __all__ = [
     "UNPAYABLE",
     "Account",
     "Route",
-    "Summary",
+    "PaySummary",
     "Total",
     "account",
     "accounts",
@@ -74,7 +74,7 @@ class Total:
 
 
 @dataclass(frozen=True)
-class Summary:
+class PaySummary:
     routes: dict[Route, Total]
     unearned: int  # submissions awaiting review that approval would overpay
     deadline: datetime | None  # when Prolific approves the first of those by itself
@@ -126,7 +126,7 @@ def owed(study: Study, label: str | None = None) -> list[Account]:
     return [found] if found and found.route in OWED else []
 
 
-def summary(study: Study) -> Summary:
+def summary(study: Study) -> PaySummary:
     with study.read() as db:
         rows = db.execute(totals_query()).all()
         absent = db.execute(select(*listings.c["absent_awaiting", "absent_submitted_at"])).all()
@@ -134,7 +134,7 @@ def summary(study: Study) -> Summary:
         Route(r.route): Total(int(r.people), int(r.cents), _deadline(r.submitted)) for r in rows
     }
     unearned = [*absent, *((int(row.unearned), row.unearned_submitted) for row in rows)]
-    return Summary(
+    return PaySummary(
         {route: totals[route] for route in Route if route in totals},
         sum(count for count, _ in unearned),
         _deadline(_first(submitted for _, submitted in unearned)),

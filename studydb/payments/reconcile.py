@@ -19,8 +19,8 @@ from studydb.participants.submissions import (
     IN_PROGRESS,
     NOT_FOUND,
     PLACE_GIVEN_BACK,
-    Status,
     Submission,
+    SubmissionStatus,
     find_submissions,
     stage,
     submission_hash,
@@ -31,8 +31,8 @@ from studydb.phrases import counted, harmless
 from studydb.study import Study
 
 SET_ASIDE_BECAUSE = {
-    Status.UNKNOWN: "Prolific doesn't know this submission",
-    Status.STUDY_NOT_SYNCED: "Came from a Prolific study that no sync has found",
+    SubmissionStatus.UNKNOWN: "Prolific doesn't know this submission",
+    SubmissionStatus.STUDY_NOT_SYNCED: "Came from a Prolific study that no sync has found",
 }
 _NAMED, _IDS_A_QUERY = 10, 10_000
 
@@ -137,14 +137,14 @@ def reconcile(
             log.record(db, "sync", submissions=len(found), changed=len(changes))
 
     with study.read() as db:
-        named = select(t.submissions.c.study_id).filter_by(status=Status.STUDY_NOT_SYNCED)
+        named = select(t.submissions.c.study_id).filter_by(status=SubmissionStatus.STUDY_NOT_SYNCED)
         unsynced, worked = sorted(db.scalars(named.distinct())), _submissions_of_workers(db)
     workless = (one for key, (_, one) in found.items() if key not in worked)
     return Synced(
         statuses=Counter(one.status for _, one in found.values()),
         set_aside=set_aside,
         unsynced=unsynced,
-        workless=[one for one in workless if one.status == Status.AWAITING_REVIEW],
+        workless=[one for one in workless if one.status == SubmissionStatus.AWAITING_REVIEW],
         is_old=len(newest) < len(rolls),
     )
 
@@ -173,7 +173,9 @@ def _note_roll(
     if roll.terms:
         listings.remember(db, roll.terms)
     absent = [one for key, one in listed.items() if key not in here]
-    awaiting = [one.submitted_at for one in absent if one.status == Status.AWAITING_REVIEW]
+    awaiting = [
+        one.submitted_at for one in absent if one.status == SubmissionStatus.AWAITING_REVIEW
+    ]
     spent = sum(one.status not in PLACE_NOT_SPENT for one in absent)
     if progress == listing.progress and not is_live:
         spent = max(spent, listing.absent_spent)  # a finisher may have been erased since
@@ -211,11 +213,11 @@ def _as_listed(row: Submission, listed: Listed, roll: Roll, *, is_live: bool) ->
 
 def _as_missing(row: Submission, covered: Collection[str], known: Collection[str]) -> Submission:
     """Once found, always found. And one listing's roll says nothing of another that is known."""
-    if stage(row.status) >= stage(Status.UNKNOWN):
+    if stage(row.status) >= stage(SubmissionStatus.UNKNOWN):
         return row
     if row.study_id in covered:
-        return replace(row, status=Status.UNKNOWN)
-    return row if row.study_id in known else replace(row, status=Status.STUDY_NOT_SYNCED)
+        return replace(row, status=SubmissionStatus.UNKNOWN)
+    return row if row.study_id in known else replace(row, status=SubmissionStatus.STUDY_NOT_SYNCED)
 
 
 def _store(writer: state.Writer, changes: Sequence[tuple[Submission, Submission]]) -> list[str]:
@@ -239,7 +241,7 @@ def _store(writer: state.Writer, changes: Sequence[tuple[Submission, Submission]
     for (was, status), ids in moves.items():
         for start in range(0, len(ids), _IDS_A_QUERY):
             they = person.id.in_(ids[start : start + _IDS_A_QUERY])
-            reason = SET_ASIDE_BECAUSE[Status(status)] if status in NOT_FOUND else None
+            reason = SET_ASIDE_BECAUSE[SubmissionStatus(status)] if status in NOT_FOUND else None
             if was in NOT_FOUND:  # the experimenter's own reason stays, and so does reinstating
                 ours = person.set_aside.in_(SET_ASIDE_BECAUSE.values())
                 writer.change_all(they & ours, set_aside=reason)
@@ -247,8 +249,8 @@ def _store(writer: state.Writer, changes: Sequence[tuple[Submission, Submission]
                 counting = they & person.set_aside.is_(None)
                 set_aside += db.scalars(select(person.label).where(counting))
                 writer.change_all(counting, set_aside=reason)
-            if Status.RETURNED in (was, status):
-                writer.change_all(they, returned=status == Status.RETURNED)
+            if SubmissionStatus.RETURNED in (was, status):
+                writer.change_all(they, returned=status == SubmissionStatus.RETURNED)
             if status in PLACE_GIVEN_BACK:  # should they finish after all, they count like anyone
                 writer.change_all(they, released=True)
     for label in set_aside:

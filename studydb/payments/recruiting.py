@@ -9,7 +9,7 @@ from studydb.db import tables as t
 from studydb.participants import state
 from studydb.participants.places import Places, count_places
 from studydb.participants.record import Kind
-from studydb.participants.submissions import Status
+from studydb.participants.submissions import SubmissionStatus
 from studydb.payments.listings import SPENDS_PLACE, Listing, ListingStatus, find_listings
 from studydb.study import Study
 
@@ -83,7 +83,7 @@ def places_needed(study: Study) -> Need | None:
         spent = select(func.count()).where(came.study_id == listing.study_id, SPENDS_PLACE)
         unsynced = select(came.study_id).where(
             came.study_id.not_in([one.study_id for one in known if one.synced_at]),
-            came.status.is_distinct_from(Status.UNKNOWN),
+            came.status.is_distinct_from(SubmissionStatus.UNKNOWN),
         )
         need = Need(
             listing=listing,

@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from studydb.db.tables import bonuses, participants, submissions, trials
 from studydb.participants.record import Progress
-from studydb.participants.submissions import APPROVED, PLACE_GIVEN_BACK, Status
+from studydb.participants.submissions import APPROVED, PLACE_GIVEN_BACK, SubmissionStatus
 
 
 class Route(StrEnum):
@@ -59,8 +59,8 @@ UNPAYABLE = (Route.REJECTED, Route.SCREENED_OUT, Route.UNKNOWN)
 
 
 _own = submissions.c
-_AWAITING = _own.status == Status.AWAITING_REVIEW
-_IS_OVER = _own.status.in_((*PLACE_GIVEN_BACK, *APPROVED, Status.UNKNOWN))
+_AWAITING = _own.status == SubmissionStatus.AWAITING_REVIEW
+_IS_OVER = _own.status.in_((*PLACE_GIVEN_BACK, *APPROVED, SubmissionStatus.UNKNOWN))
 _APPROVED_CENTS = case((_own.status.in_(APPROVED), _own.offered_cents), else_=0)
 
 
@@ -119,23 +119,26 @@ def totals_query() -> Select[Any]:
 
 def _accounts(facts: Select[Any]) -> Subquery:
     f = _step(facts).c
-    paid, awaiting = f.bonus + f.approved, f.status == Status.AWAITING_REVIEW
+    paid, awaiting = f.bonus + f.approved, f.status == SubmissionStatus.AWAITING_REVIEW
     # Approval pays a submission's whole reward, so it fits only where just that much is owed.
     fits = (paid == 0) & (f.earned == f.offered)
     route = case(
         (f.earned == 0, Route.NO_WORK.value),
         (paid >= f.earned, Route.PAID.value),
         (awaiting & fits, Route.APPROVE.value),
-        (f.status == Status.REJECTED, Route.REJECTED.value),
-        (f.status == Status.SCREENED_OUT, Route.SCREENED_OUT.value),
+        (f.status == SubmissionStatus.REJECTED, Route.REJECTED.value),
+        (f.status == SubmissionStatus.SCREENED_OUT, Route.SCREENED_OUT.value),
         (fits & (f.payable == 0) & (f.later_offered == f.offered), Route.APPROVE.value),
         (awaiting | (f.later_awaiting > 0), Route.REVIEW.value),
         (f.payable + f.later_payable > 0, Route.WAIT.value),
-        (f.status == Status.UNKNOWN, Route.UNKNOWN.value),
+        (f.status == SubmissionStatus.UNKNOWN, Route.UNKNOWN.value),
         else_=Route.BONUS.value,
     )
     r = _step(select(*f, route.label("route"))).c
-    approving, awaiting = r.route == Route.APPROVE.value, r.status == Status.AWAITING_REVIEW
+    approving, awaiting = (
+        r.route == Route.APPROVE.value,
+        r.status == SubmissionStatus.AWAITING_REVIEW,
+    )
     submitted = func.coalesce(r.submitted, r.later_submitted)
     unearned = case((awaiting, 1), else_=0) + r.later_awaiting - case((approving, 1), else_=0)
     first_unearned = case((~approving, submitted), (unearned > 0, r.later_submitted))

@@ -110,7 +110,7 @@ def upload() -> ResponseReturnValue:
 @blueprint.get("/blocks/new")
 def proposal() -> str:
     study, reading = current_study(), _reading(request.args.get("file"))
-    if reading and reading.state != background.State.DONE:
+    if reading and reading.state != background.WorkState.DONE:
         return render_template("admin/new_block.html", reading=reading)
     found = blocks.propose_blocks(study, _offered(reading))
     with study.read() as db:
@@ -145,6 +145,6 @@ def _reading(run_id: str | None) -> Run | None:
 
 
 def _offered(reading: Run | None) -> list[Item] | None:
-    if reading and reading.state != background.State.DONE:
+    if reading and reading.state != background.WorkState.DONE:
         raise StudyError("The file has not been read.")
     return _OFFERED.validate_json(reading.message) if reading else None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from studydb.db import log
-from studydb.design.blocks import State
+from studydb.design.blocks import BlockState
 from studydb.design.freeze import is_frozen
 from studydb.operations import background, outputs, preflight
 from studydb.operations.preflight import Finding, Level
@@ -24,7 +24,7 @@ class Mark(StrEnum):
 
 
 @dataclass(frozen=True)
-class Step:
+class LaunchStep:
     name: str  # its part of the launch page
     title: str
     mark: Mark
@@ -52,30 +52,32 @@ class Checklist:
         self.outputs = outputs.report(study), outputs.export(study)
         self.target = study.settings.design.people_per_block
 
-    def numbers(self, state: State) -> list[int]:
+    def numbers(self, state: BlockState) -> list[int]:
         return [block.block for block in self.blocks if block.state == state]
 
     @property
     def unopened(self) -> list[int]:
         """Closed blocks that nobody has answered."""
-        closed = (block for block in self.blocks if block.state == State.CLOSED)
+        closed = (block for block in self.blocks if block.state == BlockState.CLOSED)
         return [block.block for block in closed if not block.taken + block.excluded]
 
     @property
     def missing(self) -> int:
         """Usable participants that the open blocks still need."""
-        return sum(max(0, self.target - b.usable) for b in self.blocks if b.state == State.OPEN)
+        return sum(
+            max(0, self.target - b.usable) for b in self.blocks if b.state == BlockState.OPEN
+        )
 
     @property
     def piloted(self) -> int:
         return sum(count.finished for count in self.pilots.values())
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[LaunchStep]:
         frozen, last = self.frozen, self._last_move
-        is_piloting = bool(self.numbers(State.PILOT))
-        is_over = frozen and not self.numbers(State.OPEN) and not is_piloting
-        is_reached = not self.address or self.address.state != background.State.FAILED
+        is_piloting = bool(self.numbers(BlockState.PILOT))
+        is_over = frozen and not self.numbers(BlockState.OPEN) and not is_piloting
+        is_reached = not self.address or self.address.state != background.WorkState.FAILED
         is_waiting = bool(last and last.action == "add") or self._was_piloting
         is_written = all(
             made and not made.holds_erased and last and made.made_at > last.at
@@ -87,21 +89,25 @@ class Checklist:
         pilot = _mark(self.piloted, Mark.SKIPPED if frozen else Mark.OPTIONAL)
         recruit = _mark(is_full, Mark.SKIPPED) if is_over else _mark(frozen and not self.missing)
         return [
-            Step("consent", "Fill in the consent form", _mark(_pass(self.content), failed)),
-            Step("terms", "Set the pay and places", _mark(_pass(self.fair_pay), failed)),
-            Step("server", "Check the server", _mark(_pass(*self.server) and is_reached, failed)),
-            Step("preview", "Take the task yourself", preview),
-            Step("token", "Connect Prolific", _mark(self.has_token, Mark.OPTIONAL)),
-            Step("pilot", "Run a pilot", Mark.TO_DO if is_piloting else pilot),
-            Step("open", "Open the blocks", _mark(frozen and not (is_waiting and self.unopened))),
-            Step("recruit", "Recruit until the blocks are full", recruit),
-            Step("close", "Close the blocks", _mark(is_over)),
-            Step("pay", "Pay everyone", _mark(is_over and not self.pay.owed.people)),
-            Step("results", "Make the report and the export", _mark(is_over and is_written)),
+            LaunchStep("consent", "Fill in the consent form", _mark(_pass(self.content), failed)),
+            LaunchStep("terms", "Set the pay and places", _mark(_pass(self.fair_pay), failed)),
+            LaunchStep(
+                "server", "Check the server", _mark(_pass(*self.server) and is_reached, failed)
+            ),
+            LaunchStep("preview", "Take the task yourself", preview),
+            LaunchStep("token", "Connect Prolific", _mark(self.has_token, Mark.OPTIONAL)),
+            LaunchStep("pilot", "Run a pilot", Mark.TO_DO if is_piloting else pilot),
+            LaunchStep(
+                "open", "Open the blocks", _mark(frozen and not (is_waiting and self.unopened))
+            ),
+            LaunchStep("recruit", "Recruit until the blocks are full", recruit),
+            LaunchStep("close", "Close the blocks", _mark(is_over)),
+            LaunchStep("pay", "Pay everyone", _mark(is_over and not self.pay.owed.people)),
+            LaunchStep("results", "Make the report and the export", _mark(is_over and is_written)),
         ]
 
     @property
-    def next_step(self) -> Step | None:
+    def next_step(self) -> LaunchStep | None:
         return next((step for step in self.steps if step.mark == Mark.TO_DO), None)
 
 

@@ -13,7 +13,7 @@ from thinkcost.webexp.task.links import resume_link
 
 @dataclass(frozen=True)
 class Profile:
-    entry: roster.Entry
+    entry: roster.RosterEntry
     facts: dict[str, object]  # none or empty where they don't apply
     account: pay.Account | None
     resume_link: str | None

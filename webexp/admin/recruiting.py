@@ -65,7 +65,7 @@ class Recruiting:
         return next((listing for listing in reversed(self.listings) if listing.wave), None)
 
 
-class Answer(BaseModel):
+class Result(BaseModel):
     """What came of a request: a sentence, or a quote to confirm."""
 
     text: str
@@ -144,11 +144,11 @@ def draft() -> ResponseReturnValue:
         raise StudyError(f"Give the number of places, from 1 to {MAX_PLACES:,}.")
     new_wave = bool(request.form.get("new_wave"))
 
-    def ask() -> Answer:
+    def ask() -> Result:
         try:
-            return Answer(text=actions.draft(study, places=count, new_wave=new_wave))
+            return Result(text=actions.draft(study, places=count, new_wave=new_wave))
         except StudyError as refusal:  # it may list projects' ids, which a failure would mask
-            return Answer(text=str(refusal), is_refusal=True)
+            return Result(text=str(refusal), is_refusal=True)
 
     return _request(ask)
 
@@ -157,11 +157,11 @@ def draft() -> ResponseReturnValue:
 def quote() -> ResponseReturnValue:
     study, spending = current_study(), request.form.get("spending", type=Spending) or abort(400)
 
-    def ask() -> Answer:
+    def ask() -> Result:
         found = actions.quote(study, spending)
         if isinstance(found, str):
-            return Answer(text=found)
-        return Answer(text=found.text, spending=spending, cents=found.cents, token=found.token)
+            return Result(text=found)
+        return Result(text=found.text, spending=spending, cents=found.cents, token=found.token)
 
     return _request(ask)
 
@@ -170,22 +170,22 @@ def quote() -> ResponseReturnValue:
 def spend() -> ResponseReturnValue:
     require_password()
     study, token = current_study(), request.form["token"]
-    return _request(lambda: Answer(text=actions.carry_out(study, token)))
+    return _request(lambda: Result(text=actions.carry_out(study, token)))
 
 
 @blueprint.get("/prolific/request")
 def answer() -> ResponseReturnValue:
     study = current_study()
     run = background.latest(study, Work.PROLIFIC)
-    is_done = run is not None and run.state == background.State.DONE
+    is_done = run is not None and run.state == background.WorkState.DONE
     return render_template(
         "admin/request.html",
         run=run,
-        answer=Answer.model_validate_json(run.message) if run and is_done else None,
+        answer=Result.model_validate_json(run.message) if run and is_done else None,
         recruiting=Recruiting.of(study),
     )
 
 
-def _request(job: Callable[[], Answer]) -> ResponseReturnValue:
+def _request(job: Callable[[], Result]) -> ResponseReturnValue:
     start(Work.PROLIFIC, lambda _: job().model_dump_json())
     return to_page("recruiting.answer")

@@ -100,7 +100,7 @@ def frozen() -> Response:
 
 def _open_blocks() -> list[int]:
     with current_study().read() as db:
-        return [n for n, state in blocks.states(db).items() if state == blocks.State.OPEN]
+        return [n for n, state in blocks.states(db).items() if state == blocks.BlockState.OPEN]
 
 
 def _ready(output: Output | None) -> Output:

@@ -41,7 +41,7 @@ _OPTIONAL_FIELDS = {*OFF, *EXTENSIONS, *EFFORT_FIELDS, "seed", "stream_options"}
 _NO_SUCH_FIELD = re.compile("unsupported|unknown|unrecogni|not (supported|permitted|allowed)", re.I)
 
 
-class Server:
+class ServerBackend:
     """It has its own event loop, so it needs a thread in which none is running."""
 
     def __init__(

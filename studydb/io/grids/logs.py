@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from studydb.io.grids.stream import Record
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 
 FIELDS = (
     *("item_id", "model", "run", "prompt_tokens", "thinking_tokens"),
@@ -20,7 +20,7 @@ INSPECT_KEYS = (
 _ENDINGS = {
     **dict.fromkeys(("stop", "completed", "unknown", "none")),
     **dict.fromkeys(
-        ("length", "max_tokens", "max_output_tokens", "model_length"), Status.TRUNCATED
+        ("length", "max_tokens", "max_output_tokens", "model_length"), SampleStatus.TRUNCATED
     ),
 }
 
@@ -55,8 +55,8 @@ def _at(record: Record, *paths: str) -> Any:
     return next((value for value in found if value is not None), None)
 
 
-def _status(ending: object) -> Status | None:
-    return _ENDINGS.get(str(ending).strip().casefold(), Status.ERROR)
+def _status(ending: object) -> SampleStatus | None:
+    return _ENDINGS.get(str(ending).strip().casefold(), SampleStatus.ERROR)
 
 
 def _joined(parts: Any) -> Any:
@@ -82,7 +82,7 @@ def _batch_result(record: Record) -> Record:
         "trace": _joined(
             _at(message, "reasoning_content", "reasoning") or _output(body, "reasoning")
         ),
-        "status": Status.ERROR if failed else _status(ending),
+        "status": SampleStatus.ERROR if failed else _status(ending),
     }
 
 
@@ -109,7 +109,7 @@ def _inspect_sample(record: Record) -> Record:
         "count_source": "provider",
         "reply": _joined(find(parts, ["text"])) if parts else content,
         "trace": _joined(find([p for p in parts if not _at(p, "redacted")], ["reasoning"])),
-        "status": _status(ending) if choice else Status.ERROR,
+        "status": _status(ending) if choice else SampleStatus.ERROR,
         "temperature": _at(record, "plan.config.temperature"),
         "effort": _at(record, "plan.config.reasoning_effort"),
     }

@@ -5,14 +5,14 @@ tell the new rows from the known ones, and `staging` stores them.
 """
 
 from studydb.io.imports.attributes import import_attributes
-from studydb.io.imports.options import Options, SampleOptions, TrialOptions
+from studydb.io.imports.options import ImportOptions, SampleOptions, TrialOptions
 from studydb.io.imports.samples import import_samples
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.imports.trials import import_trials
 
 __all__ = [
     "ImportSummary",
-    "Options",
+    "ImportOptions",
     "SampleOptions",
     "TrialOptions",
     "import_attributes",

@@ -13,7 +13,7 @@ from studydb.io import items as item_files
 from studydb.io.attributes import Attributes, describe_attributes, read_attributes
 from studydb.io.imports import rows, staging
 from studydb.io.imports.catalogue import Catalogue
-from studydb.io.imports.options import Options
+from studydb.io.imports.options import ImportOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.table import listed, quote
 from studydb.phrases import counted
@@ -21,7 +21,7 @@ from studydb.study import Study
 
 
 def import_attributes(
-    study: Study, paths: Sequence[Path], options: Options | None = None
+    study: Study, paths: Sequence[Path], options: ImportOptions | None = None
 ) -> ImportSummary:
     """Give items the further columns of these files, by `item_id`. Their words stay as they are.
 
@@ -44,7 +44,7 @@ def import_attributes(
         before = {item_id: dict(item.attributes) for item_id, item in catalogue.by_id.items()}
         named: dict[str, Attributes] = {}
         for path in paths:
-            found = _read(Path(path), catalogue, options or Options(), summary)
+            found = _read(Path(path), catalogue, options or ImportOptions(), summary)
             columns = {name for attributes in found.values() for name in attributes}
             names |= columns
             for item_id, attributes in found.items():
@@ -65,7 +65,7 @@ def import_attributes(
 
 
 def _read(
-    path: Path, catalogue: Catalogue, options: Options, summary: ImportSummary
+    path: Path, catalogue: Catalogue, options: ImportOptions, summary: ImportSummary
 ) -> dict[str, Attributes]:
     table = rows.read_rows(
         path, item_files.COLUMNS, options, summary, aliases=item_files.ALIASES, all_columns=True

@@ -6,7 +6,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ImportOptions:
     """What every import takes.
 
     Attributes
@@ -22,7 +22,7 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrialOptions(Options):
+class TrialOptions(ImportOptions):
     """`Options`, and more for trials.
 
     Attributes
@@ -41,7 +41,7 @@ class TrialOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SampleOptions(Options):
+class SampleOptions(ImportOptions):
     """`Options`, and more for samples.
 
     Attributes

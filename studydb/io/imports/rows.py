@@ -10,7 +10,7 @@ import pandas as pd
 from studydb.errors import StudyError
 from studydb.io import values
 from studydb.io.headers import header_key
-from studydb.io.imports.options import Options
+from studydb.io.imports.options import ImportOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.reader import read_table
 from studydb.io.table import OWN, Table, quote
@@ -38,7 +38,7 @@ class _Filter(NamedTuple):
 def read_rows(
     path: Path,
     expected: Sequence[str],
-    options: Options,
+    options: ImportOptions,
     summary: ImportSummary,
     *,
     aliases: Mapping[str, Sequence[str]] | None = None,

@@ -16,7 +16,7 @@ from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import SampleOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.table import Table, quote
-from studydb.models.status import FINISHED, Status
+from studydb.models.status import FINISHED, SampleStatus
 from studydb.settings.models import GREEDY
 
 # From a reply and the options as they were shown: the letter picked, the typed answer, or None.
@@ -33,8 +33,8 @@ _OF_TRACES = ("trace", "reply", "version", "simulated")  # an export's table of 
 _FREE = ("choice", "reply", "trace", "thinking", "correct")
 # A server's reason to stop may stand for the status. "" leaves it to the choice.
 _STATUSES = {
-    **{status.value: status.value for status in Status},
-    **dict.fromkeys(("length", "max_tokens"), Status.TRUNCATED.value),
+    **{status.value: status.value for status in SampleStatus},
+    **dict.fromkeys(("length", "max_tokens"), SampleStatus.TRUNCATED.value),
     "stop": "",
 }
 _IS_PROSE = re.compile(r"answer\W*(:|is\b)|\\boxed|</think>", re.IGNORECASE)
@@ -171,8 +171,8 @@ class SampleFiles:
             choices = responses.stated_choices(table, items, _is_export(table), hint, self.summary)
         elif "reply" in table:
             is_open = table["reply"].str.startswith("<think>").astype(bool)
-            statuses = statuses.mask(is_open & (statuses == ""), Status.UNFINISHED.value)
-            ended = statuses.isin(("", Status.ANSWERED))
+            statuses = statuses.mask(is_open & (statuses == ""), SampleStatus.UNFINISHED.value)
+            ended = statuses.isin(("", SampleStatus.ANSWERED))
             replies = zip(
                 table["reply"][ended], items["item_id"][ended], rotations[ended], strict=True
             )
@@ -183,17 +183,19 @@ class SampleFiles:
             if rows.likely_header(table, "reply") and "choice" not in self.options.columns:
                 rows.require(table, "reply", hint="To import counts alone, add --column choice=.")
             self.summary.note("Found no choice or reply column, so accuracy is unknown.")
-            return choices, statuses.replace("", Status.ANSWERED.value)
+            return choices, statuses.replace("", SampleStatus.ANSWERED.value)
 
-        read = (choices != "").map({True: Status.ANSWERED.value, False: Status.UNPARSED.value})
+        read = (choices != "").map(
+            {True: SampleStatus.ANSWERED.value, False: SampleStatus.UNPARSED.value}
+        )
         if "choice" in table and not _is_export(table):
             for status in FINISHED:
                 wrong = (statuses == status) & (read != status)
                 cause = f"but its status is {status}. To go by the choices, add --column status=."
                 table.refuse(wrong, "choice", cause)
         elif not _is_export(table):
-            statuses = statuses.mask(statuses == Status.ANSWERED, "")
-            choices = choices.mask(statuses == Status.UNPARSED, "")
+            statuses = statuses.mask(statuses == SampleStatus.ANSWERED, "")
+            choices = choices.mask(statuses == SampleStatus.UNPARSED, "")
         return choices, statuses.where(statuses != "", read).astype(object)
 
     def _choice_in(self, reply: str, item_id: str, rotation: int) -> str:

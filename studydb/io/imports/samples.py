@@ -15,7 +15,7 @@ from studydb.io.imports.sample_files import AnswerReader, SampleFiles
 from studydb.io.imports.staging import VERSION
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.table import quote
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.phrases import counted
 from studydb.study import Study
 
@@ -65,7 +65,9 @@ def import_samples(
 
         known = matching.beside_stored(samples, held, _KEY)
         # An imported error gives way to a later result, and never displaces one.
-        failed, had_failed = (known[name] == Status.ERROR for name in ("status", "status_stored"))
+        failed, had_failed = (
+            known[name] == SampleStatus.ERROR for name in ("status", "status_stored")
+        )
         retried = had_failed & ~failed & (known["source_stored"] != "run")
         matching.refuse_changes(known[~retried & ~failed], _FIELDS, _APART)
         new = samples.drop(index=known.index[~retried])
@@ -94,7 +96,7 @@ def _read(files: SampleFiles, paths: Sequence[Path]) -> pd.DataFrame:
 
 def _without_retried(samples: pd.DataFrame, summary: ImportSummary) -> pd.DataFrame:
     """A batch and its retry may come in one import."""
-    failed = samples["status"] == Status.ERROR
+    failed = samples["status"] == SampleStatus.ERROR
     if not failed.any():
         return samples
     retried = failed & ~failed.groupby([samples[name] for name in _KEY]).transform("all")

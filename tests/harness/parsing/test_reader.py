@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from studydb.errors import StudyError
 from studydb.models.samples import Reply
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.settings.models import Model
 from tests.harness.conftest import TWO
 from tests.harness.server import completion
@@ -287,7 +287,7 @@ def test_any_body_gives_a_reading(make_reader, trace):
     @given(_bodies.map(json.dumps) | st.text() | st.just("[" * 100_000))
     def check(body):
         for reading in (reader.read(Reply(body=body), TWO) for reader in readers):
-            assert reading.status in set(Status)
+            assert reading.status in set(SampleStatus)
             assert (reading.choice is not None) == (reading.status == "answered")
             assert "\0" not in f"{reading.trace}{reading.answer_text}{reading.provider}"
 

@@ -18,7 +18,7 @@ from studydb.design.blocks import open_blocks
 from studydb.design.items import Item, main_items
 from studydb.io import bulk, export
 from studydb.io.codebook import ITEM_TEXT
-from studydb.models.status import Status
+from studydb.models.status import SampleStatus
 from studydb.operations.erase import erase_person
 from studydb.participants import roster
 from studydb.study import Study
@@ -317,7 +317,7 @@ def test_any_study_survives_the_round_trip(cli, tmp_path, data, with_text):
         (model, "greedy", item.item_id, 1, data.draw(COUNTS), data.draw(COUNTS), choice, status)
         for model in some(NAMES, 1, 2)
         for item in items
-        for status in [one("answered", "answered", *map(str, Status))]
+        for status in [one("answered", "answered", *map(str, SampleStatus))]
         for choice in [one("A", "B") if status == "answered" else ""]
     ]
     folder = Path(tempfile.mkdtemp(dir=tmp_path))

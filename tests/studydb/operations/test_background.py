@@ -6,7 +6,7 @@ import pytest
 
 from studydb.errors import StudyError
 from studydb.operations import background
-from studydb.operations.background import State, Work
+from studydb.operations.background import Work, WorkState
 from tests.support.server import wait_until
 
 
@@ -27,7 +27,7 @@ def test_work_runs_once_at_a_time_and_its_progress_is_seen(make_study, database_
     assert len(list(filter(None, runs))) == 1
     wait_until(lambda: background.latest(study, Work.REPORT).message == "Halfway.")
     release.set()
-    wait_until(lambda: background.latest(study, Work.REPORT).state == State.DONE)
+    wait_until(lambda: background.latest(study, Work.REPORT).state == WorkState.DONE)
     assert background.latest(study, Work.REPORT).message == "Done."
     assert background.start(study, Work.REPORT, job, rest=timedelta(hours=1)) is None
     assert background.start(study, Work.REPORT, job, wait_s=60).usual_s > 0
@@ -58,7 +58,7 @@ def test_a_failure_is_kept_without_ids(small, error, message):
 
     background.start(small, Work.EXPORT, job, wait_s=60)
     run = background.latest(small, Work.EXPORT)
-    assert (run.state, run.message) == (State.FAILED, message)
+    assert (run.state, run.message) == (WorkState.FAILED, message)
 
 
 def test_a_command_loads_nothing_from_the_working_folder_and_gives_its_error(small, monkeypatch):

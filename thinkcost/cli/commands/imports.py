@@ -108,6 +108,6 @@ def items(files: tuple[Path, ...], **options: Any) -> None:
 
     Each column but item_id becomes one. The items' words, answers and blocks stay as they are.
     """
-    from studydb.io.imports import Options, import_attributes
+    from studydb.io.imports import ImportOptions, import_attributes
 
-    click.echo(import_attributes(open_study(), files, Options(**options)))
+    click.echo(import_attributes(open_study(), files, ImportOptions(**options)))

@@ -15,7 +15,7 @@ def summarize_response_times() -> None:
     from thinkcost.analysis.live import reliability
 
     study = open_study()
-    summary = response_times.Summary(stamp=response_times.stamp(study))
+    summary = response_times.ResponseTimes(stamp=response_times.stamp(study))
     trials = load_trials(study)
     seconds = trials.loc[(trials["excluded"] == "") & (trials["rt_ms"] > 0), "rt_ms"] / 1000
     if not seconds.empty:

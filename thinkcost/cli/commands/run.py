@@ -9,7 +9,7 @@ import click
 from thinkcost.cli import main, open_study
 
 if TYPE_CHECKING:
-    from studydb.models.samples import Work
+    from studydb.models.samples import Workload
 
 condition_option = click.option(
     "--condition", "conditions", multiple=True, metavar="NAME", help="Only this one. Repeatable."
@@ -17,7 +17,7 @@ condition_option = click.option(
 yes_option = click.option("--yes", is_flag=True, help="Start new versions without asking.")
 
 
-def confirm_new_versions(works: list[Work]) -> None:
+def confirm_new_versions(works: list[Workload]) -> None:
     from thinkcost.harness.run import changed_conditions
 
     if changes := changed_conditions(works):

@@ -23,7 +23,7 @@ def serve(port: int, workers: int) -> None:
     from studydb.study import Study
     from thinkcost.webexp import routine
     from thinkcost.webexp.app import create_app
-    from thinkcost.webexp.server import Server, listen
+    from thinkcost.webexp.server import WebServer, listen
     from thinkcost.webexp.task.links import preview_link
 
     study = Study.open_to_serve(study_folder())
@@ -35,4 +35,4 @@ def serve(port: int, workers: int) -> None:
     click.echo(f"Dashboard:              {here}/admin")
     if study.settings_error:
         click.echo(f"Serving the last good settings. {study.settings_error}", err=True)
-    Server(app, listener, workers, after_fork=lambda: routine.start(study)).run()
+    WebServer(app, listener, workers, after_fork=lambda: routine.start(study)).run()
