@@ -102,7 +102,7 @@ def consensus(data: Dataset, judge: Judge) -> Table[ConsensusRow]:
             human_when_most_wrong=wrong,
             n_most_right=right.n,
             human_when_most_right=right,
-            verdict=judge.verdict(result.r, result.p),
+            verdict=judge.of_answers(result.r, result.p, *data.greedy),
         )
         table.add(row)
         for end, word in ((wrong, "wrong"), (right, "right")):

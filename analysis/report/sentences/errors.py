@@ -28,7 +28,7 @@ def errors(evidence: Evidence) -> list[str]:
 
 
 def consensus(evidence: Evidence) -> list[str]:
-    if not (row := evidence.row("consensus")):
+    if not (row := evidence.row("consensus")) or row.verdict == Verdict.WITHHELD:
         return []
     if row.verdict == Verdict.UNCLEAR:
         return [

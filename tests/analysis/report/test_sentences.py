@@ -99,6 +99,7 @@ def test_the_ensemble_says_whom_it_leaves_out():
     samples.loc[samples["model"] == "sim-c", "status"] = "truncated"
     text = said(evidence_of(trials, samples, items))
     assert "The ensemble, a mean of 2 models without sim-c, has r" in text["opening"]
+    assert not text["consensus"]
 
 
 def test_the_methods_name_what_was_done_and_no_more():
