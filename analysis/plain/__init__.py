@@ -247,7 +247,7 @@ def _samples(rows: Columns, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
     status = status.mask(
         status == "", np.where(answered, SampleStatus.ANSWERED, SampleStatus.UNPARSED)
     )
-    rows.refuse(~status.isin(list(SampleStatus)), "status", f"is none of {', '.join(Status)}")
+    rows.refuse(~status.isin(list(SampleStatus)), "status", f"is none of {', '.join(SampleStatus)}")
     samples["status"] = status
     reasons = sample_reasons(samples)
     samples["excluded"] = np.where(reasons == "", rows.reasons("excluded"), reasons)

@@ -11,8 +11,8 @@ from studydb.io.imports.summary import ImportSummary
 from studydb.io.imports.trials import import_trials
 
 __all__ = [
-    "ImportSummary",
     "ImportOptions",
+    "ImportSummary",
     "SampleOptions",
     "TrialOptions",
     "import_attributes",

@@ -163,7 +163,7 @@ class SampleFiles:
         """Each row's choice and status."""
         statuses = pd.Series("", table.cells.index, dtype=object)
         if "status" in table:
-            cause = f"but it must be {' or '.join(Status)}. Ignore it with --column status=."
+            cause = f"but it must be {' or '.join(SampleStatus)}. Ignore it with --column status=."
             statuses = values.coded(table, "status", _STATUSES, cause).fillna("")
         choices = pd.Series("", table.cells.index, dtype=object)
         if "choice" in table:
