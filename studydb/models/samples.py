@@ -82,7 +82,7 @@ class ConditionProgress:
     model: str
     condition: str
     wanted: int
-    statuses: dict[str, int]  # by `Status`
+    statuses: dict[str, int]  # by `SampleStatus`
     source: str  # run, imported or simulated
     description: str = ""  # the condition in a few words
 

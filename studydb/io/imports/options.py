@@ -23,7 +23,7 @@ class ImportOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TrialOptions(ImportOptions):
-    """`Options`, and more for trials.
+    """`ImportOptions`, and more for trials.
 
     Attributes
     ----------
@@ -42,7 +42,7 @@ class TrialOptions(ImportOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class SampleOptions(ImportOptions):
-    """`Options`, and more for samples.
+    """`ImportOptions`, and more for samples.
 
     Attributes
     ----------
