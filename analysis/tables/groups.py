@@ -101,11 +101,13 @@ def _arms_by_group(groups: Mapping[str, Dataset]) -> dict[Key, dict[str, Thinker
     for name, group in groups.items():
         for arm in group.thinkers:
             arms[arm.key][name] = arm
-    # Ensembles of different models share only their name.
     return {
         key: own
         for key, own in arms.items()
+        # Ensembles of different models share only their name.
         if len({tuple(member.key for member in arm.members) for arm in own.values()}) == 1
+        # One study's own experiment was never meant to be compared.
+        and (len(own) > 1 or any(arm in groups[name].headline for name, arm in own.items()))
     }
 
 

@@ -269,7 +269,13 @@ def test_compare_sets_studies_side_by_side(make_study, cli, tmp_path):
     twice = cli("-C", tmp_path, "compare", "study1", "study1", fails=True).output
     assert "at least two studies" in twice
 
-    store(studies[1], samples=rows_for(studies[1], models=["m1"])[1].assign(version="abc123"))
+    of_m1 = rows_for(studies[1], models=["m1"])[1]
+    store(studies[1], samples=of_m1.assign(condition="only-here"))
+    cli("-C", tmp_path, "compare", "study1", "study2")
+    assert "only-here" in set(read(tmp_path / "comparison", "groups").condition)
+    assert "needs two groups" not in page_text(tmp_path / "comparison/index.html")
+
+    store(studies[1], samples=of_m1.assign(version="abc123"))
     compare = ("-C", tmp_path, "compare", "study1", "study2")
     assert "In study2: Samples of different versions" in cli(*compare, fails=True).output
     cli(*compare, "--use-version", "abc")

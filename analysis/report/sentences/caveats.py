@@ -98,8 +98,9 @@ def warnings(evidence: Evidence) -> list[str]:
         )
     if about.looks:
         times = "once" if about.looks == 1 else counted(about.looks, "time")
+        which = "The studies were" if evidence.data.combined else "The study was"
         sentences.append(
-            f"The study was analysed {times} while a block was open. If "
+            f"{which} analysed {times} while a block was open. If "
             "what was seen decided when recruiting stopped, the p-values are too small."
         )
     if about.deviations:
