@@ -10,7 +10,7 @@ demo: .venv/demo-ready
 
 test: lint
 	command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check

@@ -40,5 +40,5 @@ def test_status_leads_from_consent_to_the_report(cli, make_study):
     Participant(create_app(study).test_client()).take_part()
     now = status()
     assert (now["blocks"][0]["usable"], now["blocks"][0]["open"], now["owed"]) == (1, 29, 1)
-    assert "29 more usable people" in now["next_steps"][0]
+    assert "29 more usable participants" in now["next_steps"][0]
     assert "Next: 1 to pay" in cli("-C", study.folder, "status").output
