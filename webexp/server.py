@@ -1,5 +1,6 @@
 """gunicorn, embedded: its own command would put the study folder on `sys.path`."""
 
+import gc
 import logging
 import resource
 import socket
@@ -52,6 +53,9 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         with suppress(ValueError):  # macOS allows fewer than it says
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(files, min(2**14, most)), most))
         logging.getLogger("gunicorn.error").addFilter(_without_identity)
+        # A full collection stops every thread. This keeps them rare, and spares them the libraries.
+        gc.freeze()
+        gc.set_threshold(20_000)
         super().__init__()
 
     def load_config(self) -> None:
