@@ -122,6 +122,8 @@ async def slowest_of_a_rush(port: int) -> float:
         async with connect(port) as client:
             await client.arrive(FILES)
 
+    async with connect(port) as client:
+        await client.key()  # which a participant has from their link
     start = perf_counter()
     await asyncio.gather(*(work() for _ in range(120)))
     return perf_counter() - start

@@ -34,14 +34,14 @@ class Client:
 
     async def arrive(self, files: tuple[str, ...] = ()) -> str:
         """Load the page and `files`, and get a block. Returns the token."""
-        link = prolific_link(key=await self._key())
+        link = prolific_link(key=await self.key())
         version = page_settings(await self.request(f"/?{urlencode(link)}"))["version"]
         for file in files:
             await self.request(file)
         join = {"link": link, "agreed_to": version, "device": DEVICE}
         return str(json.loads(await self.request("/api/join", join))["token"])
 
-    async def _key(self) -> str:
+    async def key(self) -> str:
         port = self.writer.get_extra_info("peername")[1]
         if port not in _KEYS:
             _KEYS[port] = key_of(json.loads(await self.request("/healthz"))["study"])
