@@ -9,13 +9,11 @@ from typing import Any
 import click
 
 from thinkcost.cli import main, open_study, study_folder
+from thinkcost.garbage import collecting_seldom
 
 
 def _collect_seldom() -> None:
-    """Imports and figures make many objects that all live on, so looking for garbage is waste."""
-    usual = gc.get_threshold()
-    click.get_current_context().call_on_close(lambda: gc.set_threshold(*usual))
-    gc.set_threshold(200_000)
+    click.get_current_context().with_resource(collecting_seldom())
     atexit.register(gc.freeze)
 
 
