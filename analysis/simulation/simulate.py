@@ -29,11 +29,18 @@ MOST_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
-class _Experiments:
-    wordings: int
-    thinking_off: bool
-    budgets: Sequence[int]
-    effect: bool
+class Experiments:
+    """On the first model. With `effect` they matter: alignment is lost under the last wording and
+    with thinking off, and slow items need a larger budget.
+    """
+
+    wordings: int = 0
+    thinking_off: bool = False
+    budgets: Sequence[int] = ()
+    effect: bool = True
+
+
+NO_EXPERIMENTS = Experiments()
 
 
 @dataclass(frozen=True)
@@ -51,24 +58,19 @@ def simulate(
     runs: Sequence[int],
     people: int,
     seed: int,
-    *,
-    wordings: int = 0,
-    thinking_off: bool = False,
-    budgets: Sequence[int] = (),
-    effect: bool = True,
+    experiments: Experiments = NO_EXPERIMENTS,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Replace the study's simulated data with what `draw` gives, and return that."""
     items, rules = frames.load(study).items, study.settings.exclusions
     if items.empty:
         raise StudyError("The study has no block of items to simulate answers to.")
-    asked = asdict(_Experiments(wordings, thinking_off, list(budgets), effect))
-    trials, samples = draw(items, alignments, runs, people, seed, **asked)
+    trials, samples = draw(items, alignments, runs, people, seed, experiments)
     with study.write() as db:
         bulk.remove_simulated(db, rules)
         bulk.store_trials(db, trials, "simulated", rules)
         bulk.store_samples(db, samples, "simulated")
         design = {"r": list(alignments), "runs": list(runs), "people": people, "seed": seed}
-        log.record(db, "simulate", **design, **asked)
+        log.record(db, "simulate", **design, **asdict(experiments))
     return trials, samples
 
 
@@ -86,28 +88,22 @@ def draw(
     runs: Sequence[int],
     people: int,
     seed: int,
-    *,
-    wordings: int = 0,
-    thinking_off: bool = False,
-    budgets: Sequence[int] = (),
-    effect: bool = True,
+    experiments: Experiments = NO_EXPERIMENTS,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Trials and samples for a study's frame of items.
 
     There is a model for each of `alignments`, and `runs` says how often the first ones are sampled.
-    The first model also has two efforts and the experiments. With `effect` they matter: alignment
-    is lost under the last wording and with thinking off, and slow items need a larger budget.
+    The first model also has two efforts and the experiments.
     """
     check_alignments(*alignments)
     if not 0 < len(alignments) <= len(ascii_lowercase):
         raise StudyError(f"From 1 to {len(ascii_lowercase)} models can be simulated.")
-    arms = len(alignments) + 2 * sum(runs) + wordings + len(budgets)
+    arms = len(alignments) + 2 * sum(runs) + experiments.wordings + len(experiments.budgets)
     if len(items) * (people + arms) > MOST_ROWS:
         raise StudyError(f"That would simulate more than {MOST_ROWS:,} rows. Ask for fewer.")
     items = items.assign(words=items["word_count"].astype(float).fillna(USUAL_WORDS))
     ln_words = np.log(items["words"].to_numpy())
     population = Population.draw(items["block"].to_numpy(), ln_words, stream(seed, "items"))
-    experiments = _Experiments(wordings, thinking_off, budgets, effect)
     answers, parts = _Answers(items), []
     for number, r in enumerate(alignments):
         model, repeats = f"sim-{ascii_lowercase[number]}", runs[number] if runs[number:] else 0
@@ -176,7 +172,7 @@ def _conditions(
     model: str,
     r: float,
     runs: int,
-    experiments: _Experiments | None,
+    experiments: Experiments | None,
 ) -> Iterator[_Condition]:
     own = partial(stream, seed, model)
     usual = own().uniform(5.5, 6.8)

@@ -10,7 +10,7 @@ from studydb.io import bulk
 from thinkcost.analysis import tables
 from thinkcost.analysis.plain import from_frames
 from thinkcost.analysis.selection import Selection, load
-from thinkcost.analysis.simulation.simulate import draw
+from thinkcost.analysis.simulation.simulate import Experiments, draw
 
 MODELS = ("m1", "m2")
 
@@ -69,7 +69,7 @@ def item_frame(count=80, options=2, block_size=40, **columns):
 
 def drawn(items, r=(0.6, 0.5), runs=(), people=20, seed=1, **experiments):
     """Simulated trials and samples, without the two efforts and with no model's sample lost."""
-    trials, samples = draw(items, r, runs, people, seed, **experiments)
+    trials, samples = draw(items, r, runs, people, seed, Experiments(**experiments))
     lost = samples.status == "truncated"
     samples.loc[lost, ["status", "thinking_tokens"]] = "unparsed", 500
     return trials, samples[~samples.condition.isin(["low", "high"])].reset_index(drop=True)

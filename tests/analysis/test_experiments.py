@@ -10,7 +10,7 @@ from studydb import frames
 from studydb.design.items import Item
 from studydb.participants.places import places
 from tests.analysis.support import drawn, item_frame, one, tables_of
-from thinkcost.analysis.simulation.simulate import draw
+from thinkcost.analysis.simulation.simulate import Experiments, draw
 
 EXPERIMENTS = {"wordings": 2, "thinking_off": True, "budgets": [32, 128, 512, 30_000]}
 ITEMS = item_frame(160)
@@ -101,7 +101,7 @@ def test_a_lucky_guess_under_a_small_budget_is_not_what_an_item_needs():
 
 
 def test_experiments_change_no_result_of_the_other_conditions():
-    trials, samples = draw(ITEMS[:80], [0.5, 0.4], [5], 10, 1, **EXPERIMENTS)
+    trials, samples = draw(ITEMS[:80], [0.5, 0.4], [5], 10, 1, Experiments(**EXPERIMENTS))
     plain = draw(ITEMS[:80], [0.5, 0.4], [5], 10, 1)
     usual = samples.condition.isin(plain[1].condition)
     pd.testing.assert_frame_equal(trials, plain[0])

@@ -32,7 +32,8 @@ def simulated(alignments, n_items=120, runs=(), people=12, seed=1, **experiments
             "source": np.resize(["old", "fresh", "other"], n_items),
         }
     )
-    return *simulate.draw(items, alignments, runs, people, seed, **experiments), items
+    asked = simulate.Experiments(**experiments)
+    return *simulate.draw(items, alignments, runs, people, seed, asked), items
 
 
 def evidence_of(*frames, **options):

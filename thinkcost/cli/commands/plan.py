@@ -72,17 +72,8 @@ def simulate(
         return
     people = people or study.settings.design.people_per_block
     seed = study.settings.seed if seed is None else seed
-    trials, samples = simulation.simulate(
-        study,
-        alignments,
-        runs,
-        people,
-        seed,
-        wordings=wordings,
-        thinking_off=thinking_off,
-        budgets=budgets,
-        effect=effect,
-    )
+    experiments = simulation.Experiments(wordings, thinking_off, budgets, effect)
+    trials, samples = simulation.simulate(study, alignments, runs, people, seed, experiments)
     click.echo(
         f"Simulated {len(trials):,} trials of {trials['participant_id'].nunique():,} participants, "
         f"and {len(samples):,} samples of {', '.join(samples['model'].unique())}.\n"
