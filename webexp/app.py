@@ -7,6 +7,7 @@ from flask import Flask
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.middleware.shared_data import SharedDataMiddleware
 
+from studydb.db.database import DATABASE_AWAY
 from studydb.db.health import check_writable
 from studydb.errors import StudyError
 from studydb.participants.answers import MAX_BODY_BYTES
@@ -14,7 +15,7 @@ from studydb.resources import resource
 from studydb.settings.server import ISOLATION_HEADERS
 from studydb.study import Study
 from thinkcost.webexp import admin, middleware
-from thinkcost.webexp.current import DATABASE_AWAY, follow_edits, unavailable
+from thinkcost.webexp.current import follow_edits, unavailable
 from thinkcost.webexp.task import api, page, saves
 
 PAGES_AT_ONCE = 12  # fewer than the connections to the database, which leaves one for saves

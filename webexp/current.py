@@ -5,7 +5,6 @@ import logging
 from flask import current_app
 from werkzeug.exceptions import ServiceUnavailable
 
-from studydb.db.database import DATABASE_AWAY as DATABASE_AWAY
 from studydb.errors import StudyError
 from studydb.study import Study
 
