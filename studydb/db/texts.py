@@ -4,10 +4,12 @@ import hashlib
 import json
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from studydb.db import tables
-from studydb.db.database import upsert
+from studydb.db.database import insert_new
+
+_FETCH = select(tables.texts.c.body).filter_by(hash=bindparam("hash"))
 
 
 def content_hash(body: object) -> str:
@@ -16,9 +18,9 @@ def content_hash(body: object) -> str:
 
 def store(db: Connection, body: object) -> str:
     digest = content_hash(body)
-    db.execute(upsert(db, tables.texts).values(hash=digest, body=body).on_conflict_do_nothing())
+    insert_new(db, tables.texts, [{"hash": digest, "body": body}])
     return digest
 
 
 def fetch(db: Connection, digest: str) -> Any:
-    return db.execute(select(tables.texts.c.body).where(tables.texts.c.hash == digest)).scalar_one()
+    return db.execute(_FETCH, {"hash": digest}).scalar_one()

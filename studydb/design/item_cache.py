@@ -6,13 +6,12 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Connection, Engine, bindparam, select
 
 from studydb.db import tables as t
-from studydb.design.items import IS_CURRENT, Item, items_by_version
+from studydb.design.items import IS_CURRENT, PRACTICE, Item, items_by_version
 
-_CURRENT = (
-    select(t.item_versions.c.id).join(t.items).where(IS_CURRENT).order_by(t.item_versions.c.id)
-)
+# Sorted by us, or SQLite would walk the whole unused pool to save itself the sort.
+_CURRENT = select(t.item_versions.c.id).join(t.items).where(IS_CURRENT)
 _IN_BLOCK = _CURRENT.where(t.items.c.block == bindparam("block"))
-_IN_ANY_BLOCK = _CURRENT.where(t.items.c.block.is_not(None))
+_IN_ANY_BLOCK = _CURRENT.where(t.items.c.block >= PRACTICE)
 _read: WeakKeyDictionary[Engine, dict[int, Item]] = WeakKeyDictionary()
 
 
@@ -24,9 +23,9 @@ def by_version(db: Connection, ids: Collection[int]) -> list[Item]:
 
 
 def in_block(db: Connection, block: int) -> list[Item]:
-    return by_version(db, db.scalars(_IN_BLOCK, {"block": block}).all())
+    return by_version(db, sorted(db.scalars(_IN_BLOCK, {"block": block}).all()))
 
 
 def in_any_block(db: Connection) -> list[Item]:
     """Practice too."""
-    return by_version(db, db.scalars(_IN_ANY_BLOCK).all())
+    return by_version(db, sorted(db.scalars(_IN_ANY_BLOCK).all()))

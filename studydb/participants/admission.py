@@ -6,8 +6,9 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import Enum, auto
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from studydb.db import meta, texts
 from studydb.db.tables import now, participants
@@ -20,6 +21,9 @@ from studydb.participants.submissions import ProlificIds, Submission
 from studydb.study import Study
 
 MOST_REPEATS_NOTED = 10
+_ARRIVED = select(func.count()).where(
+    participants.c.kind == bindparam("kind"), participants.c.started_at > bindparam("since")
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,12 @@ class Place:
     block: int
 
 
+class History(Enum):
+    NEW = auto()
+    KNOWN = auto()  # this submission has been here
+    REPEAT = auto()  # its person has, with another
+
+
 def link_key(study: Study) -> str:
     """Part of the study's link. Anyone can make up ids, but not this."""
     return study.keyed_hash("link")[:16]
@@ -53,11 +63,12 @@ def key_fits(study: Study, link: Link, key: str) -> bool:
         return isinstance(link, ProlificIds) and bool(meta.get(db, "link_without_key"))
 
 
-def is_new(study: Study, ids: ProlificIds) -> bool:
-    """Whether this submission has never been here."""
+def history_of(study: Study, ids: ProlificIds) -> History:
     with study.read() as db:
         theirs = submissions.of_person(db, study, ids.prolific_pid)
-    return not any(_is_same(study, known, ids) for known in theirs)
+    if any(_is_same(study, known, ids) for known in theirs):
+        return History.KNOWN
+    return History.REPEAT if theirs else History.NEW
 
 
 def identify(db: Connection, study: Study, link: Link) -> Participant | None:
@@ -77,11 +88,8 @@ def identify(db: Connection, study: Study, link: Link) -> Participant | None:
     return None
 
 
-def note_if_repeat(study: Study, ids: ProlificIds) -> None:
+def note_repeat(study: Study, ids: ProlificIds) -> None:
     """A known person's further submission gets no block, but Prolific may yet pay it."""
-    with study.read() as db:
-        if not submissions.of_person(db, study, ids.prolific_pid):
-            return
     with study.write() as db:
         if 0 < len(submissions.of_person(db, study, ids.prolific_pid)) <= MOST_REPEATS_NOTED:
             submissions.record(db, study, ids, None)
@@ -163,8 +171,6 @@ def _pilots_in(db: Connection, block: int) -> int:
 
 def _limit_rate(db: Connection, study: Study, kind: Kind) -> None:
     """Counted in the database, so over all workers and hosts. Previews can't crowd anyone out."""
-    recent = select(func.count()).where(
-        participants.c.kind == kind, participants.c.started_at > now() - timedelta(minutes=1)
-    )
-    if db.execute(recent).scalar_one() >= study.settings.server.arrivals_per_minute:
+    recent = db.execute(_ARRIVED, {"kind": kind, "since": now() - timedelta(minutes=1)})
+    if recent.scalar_one() >= study.settings.server.arrivals_per_minute:
         raise Refusal(Reason.BUSY)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select
 
@@ -12,15 +12,29 @@ from studydb.participants import state
 from studydb.participants.record import PLACELESS, Kind
 from studydb.study import Study
 
-_HOLDERS = (
-    select(participants.c.block, func.count())
-    .where(participants.c.kind.not_in(PLACELESS))
-    .group_by(participants.c.block)
+
+def _holds_place(idle_since: object) -> ColumnElement[bool]:
+    return and_(
+        participants.c.status == "started",
+        participants.c.last_seen_at > idle_since,
+        ~participants.c.released,
+        ~participants.c.returned,
+        ~participants.c.turned_away,
+        participants.c.set_aside.is_(None),
+    )
+
+
+# Built once, since every arrival runs them, and building one costs more than running it.
+_COUNT = select(func.count()).select_from(participants)
+_HOLDERS = _COUNT.where(_holds_place(bindparam("since")), participants.c.kind.not_in(PLACELESS))
+_HOLDERS_BY_BLOCK = _HOLDERS.add_columns(participants.c.block).group_by("block")
+_HOLDERS_BY_LAYOUT, _KIND_BY_LAYOUT = (
+    who.add_columns(participants.c.layout).filter_by(block=bindparam("block")).group_by("layout")
+    for who in (_HOLDERS, _COUNT.filter_by(kind=bindparam("kind")))
 )
-_LAYOUTS = select(participants.c.layout).filter_by(block=bindparam("block"))
-_LAYOUTS_OF_KIND = _LAYOUTS.filter_by(kind=bindparam("kind"))
-_LAYOUTS_OF_HOLDERS = _LAYOUTS.where(participants.c.kind.not_in(PLACELESS))
-_TALLIES_OF_BLOCK = select(tallies).filter_by(block=bindparam("block"))
+_TALLIES = select(*tallies.c["block", "usable", "excluded"])
+_TALLIES_BY_LAYOUT = select(*tallies.c["usable", "layout"]).filter_by(block=bindparam("block"))
+_BLOCKS = select(*blocks.c["number", "state"]).order_by(blocks.c.number)
 
 
 @dataclass(frozen=True)
@@ -44,29 +58,19 @@ def places(study: Study) -> list[Places]:
 
 def under_way(study: Study) -> ColumnElement[bool]:
     """Who holds a place without having finished. Anyone else who started may yet come back."""
-    recently = now() - timedelta(minutes=study.settings.server.idle_minutes)
-    return and_(
-        participants.c.status == "started",
-        participants.c.last_seen_at > recently,
-        ~participants.c.released,
-        ~participants.c.returned,
-        ~participants.c.turned_away,
-        participants.c.set_aside.is_(None),
-    )
+    return _holds_place(_idle_since(study))
 
 
 def count_places(db: Connection, study: Study) -> list[Places]:
     """`places`, within a transaction whose verdicts are current."""
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for block, _layout, usable, excluded in db.execute(select(tallies)):
+    for block, usable, excluded in db.execute(_TALLIES):
         counts[block].update(usable=usable, excluded=excluded)
-    for block, people in db.execute(_HOLDERS.where(under_way(study))):
+    for people, block in db.execute(_HOLDERS_BY_BLOCK, {"since": _idle_since(study)}):
         counts[block].update(under_way=people)
 
     found = []
-    for number, block_state in db.execute(
-        select(*blocks.c["number", "state"]).order_by(blocks.c.number)
-    ):
+    for number, block_state in db.execute(_BLOCKS):
         n = counts[number]
         left = max(0, study.settings.design.people_per_block - n["usable"] - n["under_way"])
         found.append(Places(number, block_state, n["usable"], n["under_way"], n["excluded"], left))
@@ -75,8 +79,13 @@ def count_places(db: Connection, study: Study) -> list[Places]:
 
 def layouts_taken(db: Connection, study: Study, block: int, kind: Kind) -> Counter[int]:
     """How many of a block's places have each layout. Pilots and previews are counted apart."""
-    which = {"block": block, "kind": kind}
-    if kind in PLACELESS:
-        return Counter(db.scalars(_LAYOUTS_OF_KIND, which))
-    taken = Counter({row.layout: row.usable for row in db.execute(_TALLIES_OF_BLOCK, which)})
-    return taken + Counter(db.scalars(_LAYOUTS_OF_HOLDERS.where(under_way(study)), which))
+    which = {"block": block, "kind": kind, "since": _idle_since(study)}
+    queries = [_KIND_BY_LAYOUT] if kind in PLACELESS else [_TALLIES_BY_LAYOUT, _HOLDERS_BY_LAYOUT]
+    taken: Counter[int] = Counter()
+    for query in queries:
+        taken.update({layout: people for people, layout in db.execute(query, which)})
+    return taken
+
+
+def _idle_since(study: Study) -> datetime:
+    return now() - timedelta(minutes=study.settings.server.idle_minutes)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from statistics import pstdev
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from studydb.db.tables import now, participants, trials
 from studydb.design.formats import Choice, ResponseFormat, is_correct
@@ -23,6 +23,7 @@ CHECK_TRIES = 2
 UNIFORM_BELOW_SD, UNIFORM_FROM_TRIALS = 0.1, 10
 
 _TrialRow = dict[str, object]
+_RTS = select(*trials.c["position", "rt_ms"]).filter_by(participant=bindparam("participant"))
 
 
 def mark_active(writer: Writer, label: str, at: datetime | None = None) -> Participant:
@@ -34,8 +35,7 @@ def mark_active(writer: Writer, label: str, at: datetime | None = None) -> Parti
 
 def stored_rts(db: Connection, person: Participant) -> dict[int, float]:
     """By position."""
-    theirs = select(*trials.c["position", "rt_ms"]).where(trials.c.participant == person.id)
-    return {row.position: row.rt_ms for row in db.execute(theirs)}
+    return dict(db.execute(_RTS, {"participant": person.id}).all())
 
 
 def open_visit(writer: Writer, person: Participant, *, webdriver: bool) -> Participant:

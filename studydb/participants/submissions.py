@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
 
-from studydb.db.database import upsert
+from studydb.db.database import insert_new
 from studydb.db.tables import listings, now, participants, submissions
 from studydb.study import Study
 
@@ -87,15 +87,30 @@ def submission_hash(study: Study, prolific_pid: str, submission_id: str) -> str:
 
 
 _ALL = select(*(submissions.c[field.name] for field in fields(Submission))).order_by("id")
+_OF_PERSON = _ALL.where(submissions.c.person_hash == bindparam("person"))
+# A Prolific study has one reward, whatever study.toml has been changed to for a later one.
+_OFFERED = select(
+    func.coalesce(
+        select(listings.c.reward_cents).filter_by(study_id=bindparam("study")).scalar_subquery(),
+        select(submissions.c.offered_cents)
+        .filter_by(study_id=bindparam("study"))
+        .order_by(submissions.c.id.desc())
+        .limit(1)
+        .scalar_subquery(),
+        bindparam("reward"),
+    )
+)
+_CLAIM = update(submissions).filter_by(submission_hash=bindparam("hash"), participant=None)
 
 
 def find_submissions(db: Connection, *where: ColumnElement[bool]) -> list[Submission]:
     """In order of arrival."""
-    return [Submission(**row._asdict()) for row in db.execute(_ALL.where(*where))]
+    return [Submission(*row) for row in db.execute(_ALL.where(*where))]
 
 
 def of_person(db: Connection, study: Study, prolific_pid: str) -> list[Submission]:
-    return find_submissions(db, submissions.c.person_hash == person_hash(study, prolific_pid))
+    theirs = db.execute(_OF_PERSON, {"person": person_hash(study, prolific_pid)})
+    return [Submission(*row) for row in theirs]
 
 
 def of_participant(db: Connection, participant: int) -> list[Submission]:
@@ -106,31 +121,16 @@ def of_participant(db: Connection, participant: int) -> list[Submission]:
 
 def record(db: Connection, study: Study, ids: ProlificIds, participant: int | None) -> None:
     """Note a submission as it arrives, with what it is offered. Repeating this changes nothing."""
-    # A Prolific study has one reward, whatever study.toml has been changed to for a later one.
-    offered = func.coalesce(
-        select(listings.c.reward_cents).filter_by(study_id=ids.study_id).scalar_subquery(),
-        select(submissions.c.offered_cents)
-        .filter_by(study_id=ids.study_id)
-        .order_by(submissions.c.id.desc())
-        .limit(1)
-        .scalar_subquery(),
-        study.settings.prolific.reward_cents,
-    )
-    row = upsert(db, submissions).values(
-        participant=participant,
-        person_hash=person_hash(study, ids.prolific_pid),
-        submission_hash=submission_hash(study, ids.prolific_pid, ids.submission_id),
-        offered_cents=offered,
-        submitted_at=now(),
-        **vars(ids),
-    )
-    db.execute(
-        row.on_conflict_do_update(
-            index_elements=["submission_hash"],
-            set_={"participant": participant},
-            where=submissions.c.participant.is_(None),
-        )
-    )
+    terms = {"study": ids.study_id, "reward": study.settings.prolific.reward_cents}
+    this = submission_hash(study, ids.prolific_pid, ids.submission_id)
+    row = vars(ids) | {
+        "person_hash": person_hash(study, ids.prolific_pid),
+        "submission_hash": this,
+        "offered_cents": db.scalar(_OFFERED, terms),
+        "submitted_at": now(),
+    }
+    insert_new(db, submissions, [row])
+    db.execute(_CLAIM, {"hash": this, "participant": participant})
 
 
 def unchecked_participants(study: Study) -> int:

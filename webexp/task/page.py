@@ -10,9 +10,9 @@ from markupsafe import Markup
 from studydb.db.database import DATABASE_AWAY
 from studydb.design.formats import MAX_TYPED
 from studydb.design.wording import Stimulus
-from studydb.participants import admission
+from studydb.participants import admission, state
 from studydb.participants.answers import MAX_COMMENT
-from studydb.participants.places import places
+from studydb.participants.places import count_places
 from studydb.participants.plan import items_to_show, wording_of
 from studydb.participants.record import Kind, Progress
 from studydb.participants.refusals import Reason, Refusal
@@ -35,12 +35,12 @@ blueprint = Blueprint("task", __name__)
 def page() -> str:
     study = current_study()
     query = {name: request.args[name] for name in LINK_PARAMETERS if name in request.args}
-    link, blocks = check_link(study, query), places(study)
-    with study.read() as db:
+    link = check_link(study, query)
+    with state.reading(study) as db:
         if person := admission.identify(db, study, link):
             kind, wording = person.kind, wording_of(db, person)
         else:
-            place = admission.choose_place(db, study, link, blocks)
+            place = admission.choose_place(db, study, link, count_places(db, study))
             kind, wording = place.kind, study.wording
             items_to_show(db, wording, place.block)  # so that any refusal precedes consent
         largest = largest_stimuli(db, wording)
