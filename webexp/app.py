@@ -1,11 +1,8 @@
 """The Flask factory."""
 
 from functools import partial
-from wsgiref.types import WSGIApplication
 
-from flask import Flask
-from werkzeug.middleware.dispatcher import DispatcherMiddleware
-from werkzeug.middleware.shared_data import SharedDataMiddleware
+from flask import Flask, Response
 
 from studydb.db.database import DATABASE_AWAY
 from studydb.db.health import check_writable
@@ -14,11 +11,10 @@ from studydb.participants.answers import MAX_BODY_BYTES
 from studydb.resources import resource
 from studydb.settings.server import ISOLATION_HEADERS
 from studydb.study import Study
-from thinkcost.webexp import admin, middleware
+from thinkcost.webexp import admin
 from thinkcost.webexp.current import follow_edits, unavailable
-from thinkcost.webexp.task import api, page, saves
+from thinkcost.webexp.task import api, page
 
-PAGES_AT_ONCE = 12  # fewer than the connections to the database, which leaves one for saves
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -38,6 +34,7 @@ def create_app(study: Study) -> Flask:
     app.extensions["study"] = study
 
     app.before_request(partial(follow_edits, study))
+    app.after_request(_with_headers)
     for error in DATABASE_AWAY:
         app.register_error_handler(error, unavailable)
 
@@ -53,13 +50,10 @@ def create_app(study: Study) -> Flask:
     app.register_blueprint(page.blueprint)
     app.register_blueprint(api.blueprint)
     admin.install(app)
-    app.wsgi_app = _around(app.wsgi_app, study)  # type: ignore[method-assign, assignment]
     return app
 
 
-def _around(app: WSGIApplication, study: Study) -> WSGIApplication:
-    """Saves and the task's files are nearly all requests, and need nothing of Flask."""
-    files = {"/static/task": str(resource("static/task"))}
-    app = SharedDataMiddleware(middleware.in_turns(app, PAGES_AT_ONCE), files, cache_timeout=0)
-    app = DispatcherMiddleware(app, {"/api/save": saves.saves_app(study)})
-    return middleware.with_headers(middleware.with_whole_body(app, MAX_BODY_BYTES), HEADERS)
+def _with_headers(response: Response) -> Response:
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response

@@ -1,4 +1,4 @@
-"""The floor: a bare Flask endpoint that commits one row a request, under the same gunicorn."""
+"""The floor: a bare Flask endpoint that commits one row a request, under gunicorn's threads."""
 
 import sqlite3
 import sys
@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 from flask import Flask, request
 
-from thinkcost.webexp.server import WebServer, listen
+from thinkcost.webexp.server.workers import WebServer, listen
 
 app = Flask(__name__)
 turn = threading.Lock()  # faster than leaving threads to SQLite's own waiting
@@ -40,9 +40,17 @@ def save() -> dict[str, bool]:
     return {"ok": True}
 
 
+class Threaded(WebServer):
+    """As Flask is usually served."""
+
+    def load_config(self) -> None:
+        self.options |= {"worker_class": "gthread", "threads": 100, "keepalive": 150}
+        super().load_config()
+
+
 if __name__ == "__main__":
     with closing(connect()) as setup:
         setup.execute("CREATE TABLE floor_rows (position INTEGER, rt_ms REAL)")
-    server = WebServer(app, listen(int(sys.argv[2])), workers=2)
+    server = Threaded(app, listen(int(sys.argv[2])), workers=2)
     print("listening", flush=True)
     server.run()

@@ -1,4 +1,4 @@
-"""What the page posts, saves aside. No reply leaves before its transaction has committed."""
+"""What the page posts. No reply leaves before its transaction has committed."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.stimuli import trials_of
 from studydb.participants.tokens import label_of, token_for
 from thinkcost.webexp.current import current_study
-from thinkcost.webexp.task import bodies
+from thinkcost.webexp.task import bodies, saves
 from thinkcost.webexp.task.endings import ending_of
 from thinkcost.webexp.task.links import check_link, read_link
 from thinkcost.webexp.task.refusals import refuse
@@ -83,6 +83,12 @@ def check() -> Reply:
             writer, recording.mark_active(writer, label), attempt=body.attempt, choice=body.choice
         )
     return {"passed": person.check_passed, "ending": ending_of(study, person)}
+
+
+@blueprint.post("/save")
+def save() -> tuple[Reply, int]:
+    """A batch of one. `server.front` gathers larger ones before they come here."""
+    return saves.store(current_study(), [request.get_data()])[0]
 
 
 @blueprint.post("/finish")

@@ -1,47 +1,43 @@
-"""The one hot route, `/api/save`. It is plain WSGI: Flask's context and hooks would add a third."""
+"""The one hot route, `/api/save`, for as many requests as have come at once."""
 
-import json
-from collections.abc import Sequence
-from wsgiref.types import WSGIApplication
+from collections.abc import Mapping, Sequence
 
 from pydantic import ValidationError
-from werkzeug import Request, Response
 
 from studydb.db.database import DATABASE_AWAY
 from studydb.participants import recording
-from studydb.participants.answers import MAX_BODY_BYTES, Save
+from studydb.participants.answers import Save
 from studydb.participants.record import Participant
-from studydb.participants.refusals import Refusal
+from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.tokens import label_of
 from studydb.study import Study
 from thinkcost.webexp.current import follow_edits, unavailable
-from thinkcost.webexp.task.batches import Batcher
 from thinkcost.webexp.task.refusals import refuse
 
+Outcome = Participant | Refusal | ValidationError
 
-def saves_app(study: Study) -> WSGIApplication:
-    @Batcher
-    def save(batch: Sequence[tuple[str, Save]]) -> list[Participant | Refusal]:
-        follow_edits(study)
-        return recording.save_all(study, batch)
 
-    @Request.application
-    def app(request: Request) -> Response:
-        request.max_content_length = MAX_BODY_BYTES
+def store(study: Study, bodies: Sequence[bytes]) -> list[tuple[Mapping[str, object], int]]:
+    """In one transaction. Gives the reply to each body, and its status."""
+    follow_edits(study)
+    outcomes: dict[int, Outcome] = {}
+    saves: dict[int, tuple[str, Save]] = {}
+    for index, body in enumerate(bodies):
         try:
-            body = Save.model_validate_json(request.get_data())
-            outcome = save((label_of(study, body.token), body))
+            save = Save.model_validate_json(body)
+            saves[index] = label_of(study, save.token), save
         except (Refusal, ValidationError) as error:
-            return _json(*refuse(study.wording, error))
-        except DATABASE_AWAY as error:
-            raise unavailable(error) from error
-        if isinstance(outcome, Refusal):
-            return _json(*refuse(study.wording, outcome))
-        # By this an older tab learns that a newer one has taken over.
-        return _json({"visit": outcome.visits}, 200)
+            outcomes[index] = error
+    try:
+        if saves:
+            outcomes.update(zip(saves, recording.save_all(study, [*saves.values()]), strict=True))
+    except DATABASE_AWAY as error:
+        unavailable(error)  # logs it
+        outcomes.update(dict.fromkeys(saves, Refusal(Reason.UNAVAILABLE)))
+    return [_reply(study, outcomes[index]) for index in range(len(bodies))]
 
-    return app
 
-
-def _json(reply: object, status: int) -> Response:
-    return Response(json.dumps(reply), status, content_type="application/json")
+def _reply(study: Study, outcome: Outcome) -> tuple[Mapping[str, object], int]:
+    if isinstance(outcome, Participant):
+        return {"visit": outcome.visits}, 200  # tells an older tab that a newer one has taken over
+    return refuse(study.wording, outcome)

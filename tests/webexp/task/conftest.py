@@ -1,10 +1,9 @@
-import threading
 from contextlib import ExitStack
 
 import pytest
-from werkzeug.serving import make_server
 
 from tests.support.participant import Player
+from tests.support.server import serving_here
 from tests.webexp.task.lab import Lab
 
 
@@ -41,10 +40,7 @@ def make_site(make_study, monkeypatch):
             small = {"blocks": 1, "block_size": 2, "practice": 0}
             sections, draw = sections_and_draw(small | options)
             lab = Lab(make_study(*items, **draw), **sections)
-            server = make_server("127.0.0.1", 0, lab.app, threaded=True)
-            threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-            stack.callback(server.shutdown)
-            lab.url = f"http://127.0.0.1:{server.port}"
+            lab.url = stack.enter_context(serving_here(lab.app))
             return lab
 
         yield make

@@ -1,9 +1,6 @@
 """What keeps the real server answering."""
 
 import shutil
-import socket
-import threading
-from wsgiref.util import setup_testing_defaults
 
 import httpx
 import pytest
@@ -16,8 +13,8 @@ from tests.support.proxy import proxying
 from tests.support.server import free_port, serving
 from tests.support.stalls import stalled_uploads
 from tests.support.studies import configure
-from thinkcost.webexp import middleware
 from thinkcost.webexp.app import HEADERS, create_app
+from thinkcost.webexp.server.bodies import STALL_S
 
 
 @pytest.fixture
@@ -38,7 +35,7 @@ def test_stalled_uploads_hold_up_nobody_and_every_route_has_the_headers(study, c
         stalled_uploads(port, 100),
         proxy.client() as client,
     ):
-        client.timeout = middleware.STALL_S / 2  # so that waiting them out doesn't pass
+        client.timeout = STALL_S / 2  # so that waiting them out doesn't pass
         assert Participant(client).take_part()
         replies = [
             *map(client.get, ("/", "/healthz", "/admin/", "/nowhere", "/static/task/main.js")),
@@ -49,18 +46,6 @@ def test_stalled_uploads_hold_up_nobody_and_every_route_has_the_headers(study, c
         for reply in replies:
             assert {name.lower() for name in HEADERS} <= set(reply.headers), reply.url
         assert "Traceback" not in server.log.read_text()
-
-
-def test_a_body_that_never_comes_is_given_up(monkeypatch):
-    monkeypatch.setattr(middleware, "STALL_S", 0.01)
-    ours, theirs = socket.socketpair()
-    reached, statuses = threading.Event(), []
-    with ours, theirs, ours.makefile("rb") as stream:
-        environ = {"gunicorn.socket": ours, "wsgi.input": stream, "CONTENT_LENGTH": "9"}
-        setup_testing_defaults(environ)
-        app = middleware.with_whole_body(lambda *_: reached.set(), 100)
-        app(environ, lambda status, _: statuses.append(status))
-    assert (statuses, reached.is_set()) == (["408 REQUEST TIMEOUT"], False)
 
 
 def test_a_restart_after_a_typo_serves_the_last_good_settings(study):
