@@ -89,7 +89,7 @@ def lock(db: Connection, name: str) -> None:
 
 def upsert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
-    return _insert(db.dialect.name, table)
+    return dialect_insert(db.dialect.name, table)
 
 
 def insert_new(db: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
@@ -100,9 +100,10 @@ def insert_new(db: Connection, table: Table, rows: Sequence[Mapping[str, object]
 
 @cache  # building a statement costs more than running it
 def _insert_or_ignore(dialect: str, table: Table) -> Executable:
-    return _insert(dialect, table).on_conflict_do_nothing()
+    return dialect_insert(dialect, table).on_conflict_do_nothing()
 
 
-def _insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+def dialect_insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """`upsert`, for a statement that is built once and kept."""
     statement: sqlite.Insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
     return statement

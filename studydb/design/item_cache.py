@@ -10,7 +10,7 @@ from studydb.design.items import IS_CURRENT, PRACTICE, Item, items_by_version
 
 # Sorted by us, or SQLite would walk the whole unused pool to save itself the sort.
 _CURRENT = select(t.item_versions.c.id).join(t.items).where(IS_CURRENT)
-_IN_BLOCK = _CURRENT.where(t.items.c.block == bindparam("block"))
+_IN_BLOCKS = _CURRENT.add_columns(t.items.c.block).where(t.items.c.block.in_(bindparam("blocks")))
 _IN_ANY_BLOCK = _CURRENT.where(t.items.c.block >= PRACTICE)
 _read: WeakKeyDictionary[Engine, dict[int, Item]] = WeakKeyDictionary()
 
@@ -22,8 +22,10 @@ def by_version(db: Connection, ids: Collection[int]) -> list[Item]:
     return [known[version] for version in ids]
 
 
-def in_block(db: Connection, block: int) -> list[Item]:
-    return by_version(db, sorted(db.scalars(_IN_BLOCK, {"block": block}).all()))
+def in_blocks(db: Connection, *blocks: int) -> list[list[Item]]:
+    """The items of each."""
+    rows = db.execute(_IN_BLOCKS, {"blocks": blocks}).all()
+    return [by_version(db, sorted(id_ for id_, at in rows if at == block)) for block in blocks]
 
 
 def in_any_block(db: Connection) -> list[Item]:

@@ -135,11 +135,13 @@ def admit(
     db = writer.db
     if person := identify(db, study, link):
         return person
-    state.lock_tallies(db, study.settings.exclusions)
-    if person := identify(db, study, link):  # their other tab was a moment faster
-        return person
     if agreed_to != words_version(study):
         raise Refusal(Reason.CHANGED)
+    consent_hash = texts.store(db, study.consent)
+    wording_hash = texts.store(db, study.wording.model_dump(mode="json"))
+    state.lock_tallies(db, study.settings.exclusions)  # from here on, arrivals go one at a time
+    if person := identify(db, study, link):  # their other tab was a moment faster
+        return person
     place = choose_place(db, study, link, count_places(db, study))
     _limit_rate(db, study, place.kind)
     person = writer.add(
@@ -147,7 +149,8 @@ def admit(
         **vars(make_plan(db, study, place.block, place.kind)),
         label=f"p{secrets.token_hex(5)}",
         status=Progress.STARTED,
-        consent_hash=texts.store(db, study.consent),
+        consent_hash=consent_hash,
+        wording_hash=wording_hash,
         browser=browser,
         timer_step_ms=timer_step_ms,
         started_at=now(),

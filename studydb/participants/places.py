@@ -33,7 +33,9 @@ _HOLDERS_BY_LAYOUT, _KIND_BY_LAYOUT = (
     for who in (_HOLDERS, _COUNT.filter_by(kind=bindparam("kind")))
 )
 _TALLIES = select(*tallies.c["block", "usable", "excluded"])
-_TALLIES_BY_LAYOUT = select(*tallies.c["usable", "layout"]).filter_by(block=bindparam("block"))
+_BY_LAYOUT = _HOLDERS_BY_LAYOUT.union_all(
+    select(*tallies.c["usable", "layout"]).filter_by(block=bindparam("block"))
+)
 _BLOCKS = select(*blocks.c["number", "state"]).order_by(blocks.c.number)
 
 
@@ -80,10 +82,9 @@ def count_places(db: Connection, study: Study) -> list[Places]:
 def layouts_taken(db: Connection, study: Study, block: int, kind: Kind) -> Counter[int]:
     """How many of a block's places have each layout. Pilots and previews are counted apart."""
     which = {"block": block, "kind": kind, "since": _idle_since(study)}
-    queries = [_KIND_BY_LAYOUT] if kind in PLACELESS else [_TALLIES_BY_LAYOUT, _HOLDERS_BY_LAYOUT]
     taken: Counter[int] = Counter()
-    for query in queries:
-        taken.update({layout: people for people, layout in db.execute(query, which)})
+    for people, layout in db.execute(_KIND_BY_LAYOUT if kind in PLACELESS else _BY_LAYOUT, which):
+        taken[layout] += people
     return taken
 
 

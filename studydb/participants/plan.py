@@ -43,7 +43,6 @@ class Plan:
     layout: int
     plan: list[Step]
     planned: int
-    wording_hash: str
 
 
 def make_plan(db: Connection, study: Study, block: int, kind: Kind) -> Plan:
@@ -67,13 +66,12 @@ def make_plan(db: Connection, study: Study, block: int, kind: Kind) -> Plan:
         layout=layout,
         plan=_rotated(Phase.PRACTICE, practice, layout) + main,
         planned=len(items),
-        wording_hash=texts.store(db, wording.model_dump(mode="json")),
     )
 
 
 def items_to_show(db: Connection, wording: Wording, block: int) -> tuple[list[Item], list[Item]]:
     """The practice items and the block's. A preview may be of a block that could never open."""
-    practice, main = item_cache.in_block(db, PRACTICE), item_cache.in_block(db, block)
+    practice, main = item_cache.in_blocks(db, PRACTICE, block)
     both = practice + main
     if not main or not all(item.has_text for item in both) or key_shortfalls(wording, both):
         raise Refusal(Reason.CANNOT_SHOW)

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
+from functools import cache
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select
 
-from studydb.db.database import insert_new
+from studydb.db.database import dialect_insert
 from studydb.db.tables import listings, now, participants, submissions
 from studydb.study import Study
 
@@ -89,18 +90,15 @@ def submission_hash(study: Study, prolific_pid: str, submission_id: str) -> str:
 _ALL = select(*(submissions.c[field.name] for field in fields(Submission))).order_by("id")
 _OF_PERSON = _ALL.where(submissions.c.person_hash == bindparam("person"))
 # A Prolific study has one reward, whatever study.toml has been changed to for a later one.
-_OFFERED = select(
-    func.coalesce(
-        select(listings.c.reward_cents).filter_by(study_id=bindparam("study")).scalar_subquery(),
-        select(submissions.c.offered_cents)
-        .filter_by(study_id=bindparam("study"))
-        .order_by(submissions.c.id.desc())
-        .limit(1)
-        .scalar_subquery(),
-        bindparam("reward"),
-    )
+_OFFERED = func.coalesce(
+    select(listings.c.reward_cents).filter_by(study_id=bindparam("study")).scalar_subquery(),
+    select(submissions.c.offered_cents)
+    .filter_by(study_id=bindparam("study"))
+    .order_by(submissions.c.id.desc())
+    .limit(1)
+    .scalar_subquery(),
+    bindparam("reward"),
 )
-_CLAIM = update(submissions).filter_by(submission_hash=bindparam("hash"), participant=None)
 
 
 def find_submissions(db: Connection, *where: ColumnElement[bool]) -> list[Submission]:
@@ -121,16 +119,24 @@ def of_participant(db: Connection, participant: int) -> list[Submission]:
 
 def record(db: Connection, study: Study, ids: ProlificIds, participant: int | None) -> None:
     """Note a submission as it arrives, with what it is offered. Repeating this changes nothing."""
-    terms = {"study": ids.study_id, "reward": study.settings.prolific.reward_cents}
-    this = submission_hash(study, ids.prolific_pid, ids.submission_id)
     row = vars(ids) | {
+        "participant": participant,
         "person_hash": person_hash(study, ids.prolific_pid),
-        "submission_hash": this,
-        "offered_cents": db.scalar(_OFFERED, terms),
+        "submission_hash": submission_hash(study, ids.prolific_pid, ids.submission_id),
         "submitted_at": now(),
     }
-    insert_new(db, submissions, [row])
-    db.execute(_CLAIM, {"hash": this, "participant": participant})
+    terms = {"study": ids.study_id, "reward": study.settings.prolific.reward_cents}
+    db.execute(_recording(db.dialect.name), row | terms)
+
+
+@cache
+def _recording(dialect: str) -> Executable:
+    row = dialect_insert(dialect, submissions).values(offered_cents=_OFFERED)
+    return row.on_conflict_do_update(
+        index_elements=["submission_hash"],
+        set_={"participant": row.excluded.participant},
+        where=submissions.c.participant.is_(None),
+    )
 
 
 def unchecked_participants(study: Study) -> int:
