@@ -17,7 +17,9 @@ from thinkcost.webexp.server.batches import Batcher
 from thinkcost.webexp.server.bodies import LazyBody, whole_body
 from thinkcost.webexp.task import saves
 
-PAGES_AT_ONCE = 12  # fewer than the connections to the database, which leaves one for saves
+# Arrivals may wait for Prolific, so they have threads of their own, and hold up no finisher.
+ARRIVALS = ("/", "/api/join")
+ARRIVALS_AT_ONCE, OTHERS_AT_ONCE = 12, 4  # fewer than the connections to the database
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,8 @@ class Front:
 
     def __init__(self, app: Flask) -> None:
         self._app = app
-        self._pages = ThreadPoolExecutor(PAGES_AT_ONCE, "pages")
+        self._arrivals = ThreadPoolExecutor(ARRIVALS_AT_ONCE, "arrivals")
+        self._others = ThreadPoolExecutor(OTHERS_AT_ONCE, "others")
         self._save = Batcher(partial(saves.store, app.extensions["study"]))
         self._files = {
             f"/static/task/{file.name}": (file.read_bytes(), mimetypes.guess_type(file)[0])
@@ -61,4 +64,5 @@ class Front:
 
     async def _from_flask(self, request: web.BaseRequest, body: bytes | LazyBody) -> web.Response:
         environ, loop = wsgi.environ_of(request, body), asyncio.get_running_loop()
-        return await loop.run_in_executor(self._pages, wsgi.respond, self._app, environ)
+        threads = self._arrivals if request.path in ARRIVALS else self._others
+        return await loop.run_in_executor(threads, wsgi.respond, self._app, environ)

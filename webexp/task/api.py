@@ -87,7 +87,7 @@ def check() -> Reply:
 
 @blueprint.post("/save")
 def save() -> tuple[Reply, int]:
-    """A batch of one. `server.front` gathers larger ones before they come here."""
+    """A batch of one. Under `thinkcost serve`, `server.front` gathers larger ones instead."""
     return saves.store(current_study(), [request.get_data()])[0]
 
 

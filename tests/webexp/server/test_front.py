@@ -6,6 +6,7 @@ import json
 import random
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import httpx
@@ -16,13 +17,13 @@ from sqlalchemy.exc import OperationalError
 from studydb.participants import recording
 from studydb.participants.answers import MAX_BODY_BYTES
 from studydb.resources import resource
-from tests.support.participant import answer
-from tests.support.server import serving_here
+from tests.support.participant import Participant, answer
+from tests.support.server import serving_here, wait_until
 from tests.webexp.task.lab import Lab
 from thinkcost.webexp.app import HEADERS
 from thinkcost.webexp.server import bodies
 from thinkcost.webexp.server.batches import Batcher
-from thinkcost.webexp.server.front import PAGES_AT_ONCE
+from thinkcost.webexp.server.front import ARRIVALS_AT_ONCE, OTHERS_AT_ONCE
 from thinkcost.webexp.task import saves
 
 
@@ -42,7 +43,10 @@ def lab(make_study):
 
 @pytest.fixture
 def client(lab):
-    with serving_here(lab.app) as url, httpx.Client(base_url=url, trust_env=False) as client:
+    with (
+        serving_here(lab.app) as url,
+        httpx.Client(base_url=url, trust_env=False, timeout=60) as client,
+    ):
         yield client
 
 
@@ -97,11 +101,31 @@ def test_a_body_that_never_comes_is_given_up(client, monkeypatch, length, status
 
 
 def test_senders_who_hang_up_leave_no_thread_taken_and_no_error(client, caplog):
-    for length in (9, 2 * MAX_BODY_BYTES) * (PAGES_AT_ONCE + 1):
+    for length in (9, 2 * MAX_BODY_BYTES) * (OTHERS_AT_ONCE + 1):
         with connect(client) as raw:
             raw.sendall(half_a_post("/echo/a", length))
     assert client.get("/healthz").status_code == 200
     assert [record.message for record in caplog.records] == []
+
+
+def test_arrivals_who_wait_for_prolific_hold_up_no_finisher(lab, client, monkeypatch):
+    finisher, asked, answering = Participant(client).arrive(), [], threading.Event()
+
+    def confirm(_study, ids):
+        asked.append(ids)
+        answering.wait()
+        return ids
+
+    monkeypatch.setattr("thinkcost.webexp.task.links.confirm", confirm)
+    crowd = [Participant(client) for _ in range(ARRIVALS_AT_ONCE + OTHERS_AT_ONCE)]
+    with ThreadPoolExecutor(len(crowd)) as pool:
+        try:
+            pages = pool.map(Participant.open, crowd)
+            wait_until(lambda: len(asked) >= ARRIVALS_AT_ONCE)
+            assert finisher.answer().finish()
+        finally:
+            answering.set()
+    assert {page.status_code for page in pages} == {200}
 
 
 def test_the_tasks_files_are_those_that_flask_would_serve(lab, client):
