@@ -1,6 +1,8 @@
 """Real models on the engines in this process."""
 
+import gc
 import shutil
+import weakref
 from types import SimpleNamespace
 
 import pytest
@@ -170,6 +172,26 @@ def test_the_cap_and_the_context_both_truncate(lab, tiny_model):
     lab.set(max_tokens=40, options={"max_position_embeddings": shortest + 1})
     assert "fill the model's context" in lab("run", "--yes", fails=True)
     assert [len(row.reply["ids"]) for row in lab.rows() if "ids" in row.reply].count(1) >= 1
+
+
+def test_a_model_is_freed_for_the_next_without_waiting_for_the_collector(lab, monkeypatch):
+    from thinkcost.harness.backends.transformers import loading
+
+    load, networks = loading.load, []
+
+    def load_with_a_cycle(*args):
+        network = load(*args)
+        network.hooks = [network]  # as a model spread over several devices has
+        networks.append(weakref.ref(network))
+        return network
+
+    monkeypatch.setattr(loading, "load", load_with_a_cycle)
+    gc.disable()
+    try:
+        lab("run")
+        assert [network() for network in networks] == [None]
+    finally:
+        gc.enable()
 
 
 def test_a_changed_chat_template_is_never_mixed_in(lab, tiny_model):

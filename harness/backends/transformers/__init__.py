@@ -4,6 +4,7 @@ The decoding loop is ours because `generate` has no seed for each row, returns n
 longest row ends, goes on computing the rows that have ended, and mixes in the model's defaults.
 """
 
+import gc
 from collections import deque
 
 import torch
@@ -50,5 +51,7 @@ class Transformers:
         return self._drafts.take_ended()
 
     def close(self) -> None:
+        """The panel's next model needs the memory."""
         del self.batch
+        gc.collect()
         torch.cuda.empty_cache()
