@@ -1,7 +1,5 @@
 """`thinkcost analyze` and `thinkcost compare`."""
 
-import atexit
-import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,12 +7,6 @@ from typing import Any
 import click
 
 from thinkcost.cli import main, open_study, study_folder
-from thinkcost.garbage import collecting_seldom
-
-
-def _collect_seldom() -> None:
-    click.get_current_context().with_resource(collecting_seldom())
-    atexit.register(gc.freeze)
 
 
 def _selection_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -57,7 +49,6 @@ def analyze(
     variant: str | None, by: str | None, covariates: tuple[str, ...], **selection: Any
 ) -> None:
     """Write report/: one self-contained page, with its tables and figures as files."""
-    _collect_seldom()
     from thinkcost import analysis
 
     study = open_study()
@@ -83,7 +74,6 @@ def analyze(
 @_selection_options
 def compare(folders: tuple[Path, ...], out: Path, **selection: Any) -> None:
     """Write one report on several studies: alignment within each, and across them."""
-    _collect_seldom()
     from studydb.study import Study
     from thinkcost import analysis
 
