@@ -1,13 +1,11 @@
 """The real `thinkcost serve`, on loopback."""
 
-import asyncio
 import os
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,7 +14,6 @@ from pathlib import Path
 import httpx
 
 from tests.support.keys import remember_key
-from thinkcost.webexp.server.workers import answering, listen
 
 THINKCOST = Path(sys.executable).with_name("thinkcost")
 
@@ -73,22 +70,3 @@ def serving(folder, *options, port=None, program=THINKCOST):
             yield server
         finally:
             server.kill()
-
-
-@contextmanager
-def serving_here(app):
-    """What one worker runs, in a thread of this process. Yields its URL."""
-    listener, stop = listen(0), threading.Event()
-
-    async def serve():
-        async with answering(app, listener):
-            await asyncio.to_thread(stop.wait)
-
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    thread = threading.Thread(target=lambda: asyncio.run(serve()))
-    thread.start()
-    try:
-        yield url
-    finally:
-        stop.set()
-        thread.join()

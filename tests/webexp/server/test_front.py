@@ -18,7 +18,8 @@ from studydb.participants import recording
 from studydb.participants.answers import MAX_BODY_BYTES
 from studydb.resources import resource
 from tests.support.participant import Participant, answer
-from tests.support.server import serving_here, wait_until
+from tests.support.server import wait_until
+from tests.support.worker import serving_here
 from tests.webexp.task.lab import Lab
 from thinkcost.webexp.app import HEADERS
 from thinkcost.webexp.server import bodies

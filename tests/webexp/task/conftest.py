@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.participant import Player
-from tests.support.server import serving_here
+from tests.support.worker import serving_here
 from tests.webexp.task.lab import Lab
 
 
