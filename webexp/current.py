@@ -23,6 +23,10 @@ def follow_edits(study: Study) -> None:
         log.error("Keeping the last good settings. %s", error)
 
 
-def unavailable(error: Exception) -> ServiceUnavailable:
+def log_outage(error: Exception) -> None:
     log.error("The database can't be used: %s", getattr(error, "orig", error))
+
+
+def unavailable(error: Exception) -> ServiceUnavailable:
+    log_outage(error)
     return ServiceUnavailable("The study is busy. Please reload this page in a minute.")

@@ -36,7 +36,7 @@ DATABASE_AWAY = (OperationalError, exc.TimeoutError)
 def connect(url: URL) -> Engine:
     options = {
         "hide_parameters": True,  # so that no id reaches a log through an error
-        "pool_size": 18,  # more than a server's threads, so that none has to reconnect
+        "pool_size": 21,  # more than a server's threads, so that none has to reconnect
     }
     if url.get_backend_name() == "sqlite":
         engine = create_engine(url, connect_args={"timeout": 60}, **options)

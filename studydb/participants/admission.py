@@ -1,12 +1,12 @@
 """Who is let in, and which place they get."""
 
+import copy
 import hmac
 import random
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from enum import Enum, auto
 
 from sqlalchemy import Connection, bindparam, func, select
 
@@ -45,12 +45,6 @@ class Place:
     block: int
 
 
-class History(Enum):
-    NEW = auto()
-    KNOWN = auto()  # this submission has been here
-    REPEAT = auto()  # its person has, with another
-
-
 def link_key(study: Study) -> str:
     """Part of the study's link. Anyone can make up ids, but not this."""
     return study.keyed_hash("link")[:16]
@@ -63,12 +57,11 @@ def key_fits(study: Study, link: Link, key: str) -> bool:
         return isinstance(link, ProlificIds) and bool(meta.get(db, "link_without_key"))
 
 
-def history_of(study: Study, ids: ProlificIds) -> History:
+def is_new(study: Study, ids: ProlificIds) -> bool:
+    """Whether this submission has never been here."""
     with study.read() as db:
         theirs = submissions.of_person(db, study, ids.prolific_pid)
-    if any(_is_same(study, known, ids) for known in theirs):
-        return History.KNOWN
-    return History.REPEAT if theirs else History.NEW
+    return not any(_is_same(study, known, ids) for known in theirs)
 
 
 def identify(db: Connection, study: Study, link: Link) -> Participant | None:
@@ -88,8 +81,11 @@ def identify(db: Connection, study: Study, link: Link) -> Participant | None:
     return None
 
 
-def note_repeat(study: Study, ids: ProlificIds) -> None:
+def note_if_repeat(study: Study, ids: ProlificIds) -> None:
     """A known person's further submission gets no block, but Prolific may yet pay it."""
+    with study.read() as db:
+        if not submissions.of_person(db, study, ids.prolific_pid):
+            return
     with study.write() as db:
         if 0 < len(submissions.of_person(db, study, ids.prolific_pid)) <= MOST_REPEATS_NOTED:
             submissions.record(db, study, ids, None)
@@ -133,6 +129,7 @@ def admit(
 ) -> Participant:
     """The link's participant, in the caller's transaction. A newcomer gets a place and a plan."""
     db = writer.db
+    study = copy.copy(study)  # so that an edit meanwhile can't part their plan from their words
     if person := identify(db, study, link):
         return person
     if agreed_to != words_version(study):

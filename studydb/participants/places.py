@@ -33,7 +33,7 @@ _HOLDERS_BY_LAYOUT, _KIND_BY_LAYOUT = (
     for who in (_HOLDERS, _COUNT.filter_by(kind=bindparam("kind")))
 )
 _TALLIES = select(*tallies.c["block", "usable", "excluded"])
-_BY_LAYOUT = _HOLDERS_BY_LAYOUT.union_all(
+_BY_LAYOUT = _HOLDERS_BY_LAYOUT.union_all(  # those under way, and the usable finishers
     select(*tallies.c["usable", "layout"]).filter_by(block=bindparam("block"))
 )
 _BLOCKS = select(*blocks.c["number", "state"]).order_by(blocks.c.number)

@@ -1,7 +1,8 @@
-"""Request bodies. The event loop waits for them, so a stalled upload holds no thread."""
+"""Request bodies. The event loop waits for all but the largest, so a stall holds no thread."""
 
 import asyncio
 import io
+from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING
 
 from aiohttp import web
@@ -36,7 +37,7 @@ class LazyBody(io.RawIOBase):
         receiving = _receive(self._request, len(space))
         try:
             part = asyncio.run_coroutine_threadsafe(receiving, self._loop).result()
-        except web.HTTPException:
+        except (web.HTTPException, CancelledError):  # the second as the server stops
             return 0  # which Werkzeug takes for a sender that has gone
         space[: len(part)] = part
         return len(part)
@@ -46,6 +47,8 @@ async def _receive(request: web.BaseRequest, most: int) -> bytes:
     try:
         if part := request.content.read_nowait(most):
             return part
+        if not request.content.total_bytes and request.headers.get("Expect") == "100-continue":
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         async with asyncio.timeout(STALL_S):
             return await request.content.read(most)
     except TimeoutError:

@@ -17,9 +17,9 @@ from thinkcost.webexp.server.batches import Batcher
 from thinkcost.webexp.server.bodies import LazyBody, whole_body
 from thinkcost.webexp.task import saves
 
-# Arrivals may wait for Prolific, so they have threads of their own, and hold up no finisher.
-ARRIVALS = ("/", "/api/join")
-ARRIVALS_AT_ONCE, OTHERS_AT_ONCE = 12, 4  # fewer than the connections to the database
+# Arrivals may wait for Prolific, and the dashboard for an upload. So each has threads of its own,
+# and holds up no finisher. Together they are fewer than the connections to the database.
+THREADS = {"arrivals": 12, "dashboard": 4, "others": 3}
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +29,7 @@ class Front:
 
     def __init__(self, app: Flask) -> None:
         self._app = app
-        self._arrivals = ThreadPoolExecutor(ARRIVALS_AT_ONCE, "arrivals")
-        self._others = ThreadPoolExecutor(OTHERS_AT_ONCE, "others")
+        self._threads = {name: ThreadPoolExecutor(most, name) for name, most in THREADS.items()}
         self._save = Batcher(partial(saves.store, app.extensions["study"]))
         self._files = {
             f"/static/task/{file.name}": (file.read_bytes(), mimetypes.guess_type(file)[0])
@@ -64,5 +63,11 @@ class Front:
 
     async def _from_flask(self, request: web.BaseRequest, body: bytes | LazyBody) -> web.Response:
         environ, loop = wsgi.environ_of(request, body), asyncio.get_running_loop()
-        threads = self._arrivals if request.path in ARRIVALS else self._others
+        threads = self._threads[_kind_of(request.path)]
         return await loop.run_in_executor(threads, wsgi.respond, self._app, environ)
+
+
+def _kind_of(path: str) -> str:
+    if path in ("/", "/api/join"):
+        return "arrivals"
+    return "dashboard" if path.lstrip("/").startswith("admin") else "others"

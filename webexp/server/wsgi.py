@@ -27,9 +27,12 @@ def environ_of(request: web.BaseRequest, body: bytes | io.RawIOBase) -> WSGIEnvi
         "wsgi.input": body,
         "wsgi.errors": sys.stderr,
     }
-    for name, value in request.headers.items():
-        key = name.upper().replace("-", "_")
-        environ[key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"] = _latin(value)
+    for name in request.headers:
+        if "_" not in name:  # which could pass for the header that has a dash there
+            key = name.upper().replace("-", "_")
+            key = key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"
+            between = "; " if key == "HTTP_COOKIE" else ", "
+            environ[key] = _latin(between.join(request.headers.getall(name)))
     if isinstance(body, bytes):
         environ.pop("HTTP_TRANSFER_ENCODING", None)
         environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}

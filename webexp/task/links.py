@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from studydb.participants import admission
-from studydb.participants.admission import History, Link, Preview, Resume, link_key
+from studydb.participants.admission import Link, Preview, Resume, link_key
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.submissions import ProlificIds
 from studydb.participants.tokens import label_of, token_for
@@ -19,15 +19,12 @@ LINK_PARAMETERS = (*PROLIFIC_PARAMETERS, "key", "resume", "preview")
 def check_link(study: Study, query: Mapping[str, str]) -> Link:
     """`read_link`, for someone who wants in. It may ask Prolific, so hold no transaction."""
     link = read_link(study, query)
-    if not isinstance(link, ProlificIds):
-        return link
-    if (history := admission.history_of(study, link)) == History.KNOWN:
+    if not isinstance(link, ProlificIds) or not admission.is_new(study, link):
         return link
     confirmed = confirm(study, link)
     if confirmed is None:
         raise Refusal(Reason.DENIED)
-    if history == History.REPEAT:
-        admission.note_repeat(study, confirmed)
+    admission.note_if_repeat(study, confirmed)
     return confirmed
 
 

@@ -19,7 +19,7 @@ from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.stimuli import largest_stimuli
 from studydb.settings.design import Wording
 from studydb.study import Study
-from thinkcost.webexp.current import current_study, unavailable
+from thinkcost.webexp.current import current_study, log_outage
 from thinkcost.webexp.task.endings import ending
 from thinkcost.webexp.task.links import LINK_PARAMETERS, check_link
 from thinkcost.webexp.task.markup import direction_of, key_cap, render_markdown, say
@@ -82,7 +82,7 @@ def notice(refusal: Refusal) -> tuple[str, int]:
 
 
 def _database_away(error: Exception) -> tuple[str, int]:
-    unavailable(error)  # logs it
+    log_outage(error)
     return notice(Refusal(Reason.UNAVAILABLE))
 
 

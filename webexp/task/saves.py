@@ -11,7 +11,7 @@ from studydb.participants.record import Participant
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.tokens import label_of
 from studydb.study import Study
-from thinkcost.webexp.current import follow_edits, unavailable
+from thinkcost.webexp.current import follow_edits, log_outage
 from thinkcost.webexp.task.refusals import refuse
 
 Outcome = Participant | Refusal | ValidationError
@@ -32,7 +32,7 @@ def store(study: Study, bodies: Sequence[bytes]) -> list[tuple[Mapping[str, obje
         if saves:
             outcomes.update(zip(saves, recording.save_all(study, [*saves.values()]), strict=True))
     except DATABASE_AWAY as error:
-        unavailable(error)  # logs it
+        log_outage(error)
         outcomes.update(dict.fromkeys(saves, Refusal(Reason.UNAVAILABLE)))
     return [_reply(study, outcomes[index]) for index in range(len(bodies))]
 

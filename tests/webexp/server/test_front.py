@@ -7,6 +7,7 @@ import random
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import httpx
@@ -22,9 +23,9 @@ from tests.support.server import wait_until
 from tests.support.worker import serving_here
 from tests.webexp.task.lab import Lab
 from thinkcost.webexp.app import HEADERS
-from thinkcost.webexp.server import bodies
+from thinkcost.webexp.server import bodies, workers
 from thinkcost.webexp.server.batches import Batcher
-from thinkcost.webexp.server.front import ARRIVALS_AT_ONCE, OTHERS_AT_ONCE
+from thinkcost.webexp.server.front import THREADS
 from thinkcost.webexp.task import saves
 
 
@@ -32,8 +33,13 @@ from thinkcost.webexp.task import saves
 def lab(make_study):
     lab = Lab(make_study(blocks=1, block_size=2))
 
+    lab.reading, lab.left = [], []
+    lab.app.teardown_request(lambda _: request.endpoint == "echo" and lab.left.append(request.path))
+
     @lab.app.route("/echo/<path:rest>", methods=["GET", "POST"])
+    @lab.app.post("/admin/echo/<path:rest>")
     def echo(rest):
+        lab.reading.append(rest)
         request.max_content_length = 3 * MAX_BODY_BYTES
         body = hashlib.sha256(request.get_data()).hexdigest()
         seen = {"rest": rest, "args": request.args, "cookies": request.cookies, "body": body}
@@ -55,12 +61,14 @@ def connect(client):
     return socket.create_connection(("127.0.0.1", urlsplit(str(client.base_url)).port), 20)
 
 
-def half_a_post(path, length):
-    return f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {length}\r\n\r\n{{".encode()
+def half_a_post(path, length, header="Accept: */*", half="{"):
+    lines = f"POST {path} HTTP/1.1", "Host: x", f"Content-Length: {length}", header, "", half
+    return "\r\n".join(lines).encode()
 
 
 def test_flask_sees_the_request_as_it_was_sent_but_for_its_sender(client):
-    headers = {"Host": "lab.test", "X-Forwarded-Proto": "https", "Cookie": "a=1; b=2"}
+    headers = [("Host", "lab.test"), ("X-Forwarded-Proto", "https")]
+    headers += [("Cookie", "a=1"), ("Cookie", "b=2")]
     seen = client.get("/echo/é%20%2541?q=ü%26+x&e=", headers=headers).json()
     assert seen == {
         "rest": "é %41",
@@ -89,7 +97,7 @@ def test_a_chunked_body_is_read_up_to_the_limit(client):
 @pytest.mark.parametrize("path", ["/api/save", "/api/join", "/admin/sign-in"])
 def test_a_strangers_large_body_is_refused_unread(client, path):
     with connect(client) as raw:
-        raw.sendall(half_a_post(path, MAX_BODY_BYTES + 1))
+        raw.sendall(half_a_post(path, MAX_BODY_BYTES + 1, "Content_Length: 5"))
         assert b" 413 " in raw.recv(100)
 
 
@@ -102,7 +110,7 @@ def test_a_body_that_never_comes_is_given_up(client, monkeypatch, length, status
 
 
 def test_senders_who_hang_up_leave_no_thread_taken_and_no_error(client, caplog):
-    for length in (9, 2 * MAX_BODY_BYTES) * (OTHERS_AT_ONCE + 1):
+    for length in (9, 2 * MAX_BODY_BYTES) * (THREADS["others"] + 1):
         with connect(client) as raw:
             raw.sendall(half_a_post("/echo/a", length))
     assert client.get("/healthz").status_code == 200
@@ -118,15 +126,40 @@ def test_arrivals_who_wait_for_prolific_hold_up_no_finisher(lab, client, monkeyp
         return ids
 
     monkeypatch.setattr("thinkcost.webexp.task.links.confirm", confirm)
-    crowd = [Participant(client) for _ in range(ARRIVALS_AT_ONCE + OTHERS_AT_ONCE)]
+    crowd = [Participant(client) for _ in range(sum(THREADS.values()))]
     with ThreadPoolExecutor(len(crowd)) as pool:
         try:
             pages = pool.map(Participant.open, crowd)
-            wait_until(lambda: len(asked) >= ARRIVALS_AT_ONCE)
+            wait_until(lambda: len(asked) >= THREADS["arrivals"])
             assert finisher.answer().finish()
         finally:
             answering.set()
     assert {page.status_code for page in pages} == {200}
+
+
+def test_the_dashboards_stalled_uploads_hold_up_no_participant_nor_the_stop(
+    lab, caplog, monkeypatch
+):
+    monkeypatch.setattr(workers, "STOP_S", 0.03)
+    with ExitStack() as uploads:
+        with serving_here(lab.app) as url, httpx.Client(base_url=url, trust_env=False) as client:
+            client.timeout = bodies.STALL_S / 2
+            for _ in range(THREADS["dashboard"]):
+                raw = uploads.enter_context(connect(client))
+                raw.sendall(half_a_post("/admin/echo/a", 2 * MAX_BODY_BYTES))
+            wait_until(lambda: len(lab.reading) == THREADS["dashboard"])
+            assert Participant(client).take_part()
+        wait_until(lambda: len(lab.left) == THREADS["dashboard"])
+    assert [record.message for record in caplog.records] == []
+
+
+@pytest.mark.parametrize("length", [2, 2 * MAX_BODY_BYTES])
+def test_a_sender_who_asks_first_is_told_to_go_on(client, length):
+    with connect(client) as raw:
+        raw.sendall(half_a_post("/echo/a", length, "Expect: 100-continue", half=""))
+        assert raw.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        raw.sendall(b" " * length)
+        assert raw.recv(100).startswith(b"HTTP/1.1 200 ")
 
 
 def test_the_tasks_files_are_those_that_flask_would_serve(lab, client):

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -12,7 +13,7 @@ from studydb.db import meta, texts
 from studydb.db import tables as t
 from studydb.design.blocks import close_blocks, open_blocks
 from studydb.operations import password
-from studydb.participants import state
+from studydb.participants import admission, state
 from studydb.participants.places import places
 from studydb.payments.codes import completion_code
 from tests.support.participant import PREVIEW, page_settings, prolific_link
@@ -223,6 +224,39 @@ def test_each_person_keeps_the_consent_and_wording_that_they_read(lab):
     assert "better explains" in early.join().session["trials"][0]["question"]
     with lab.study.read() as db:
         assert [texts.fetch(db, p.consent_hash) for p in lab.people()] == [consent, "# New terms"]
+
+
+def test_an_edit_during_a_join_leaves_the_plan_in_the_words_that_were_read(lab, monkeypatch):
+    lock_tallies, make_plan, planned_in = state.lock_tallies, admission.make_plan, []
+
+    def edit_and_lock(*args):
+        configure(lab.study, task={"question": "Which is odder?"})
+        lock_tallies(*args)
+
+    def note_and_plan(db, study, *place):
+        planned_in.append(study.wording.question)
+        return make_plan(db, study, *place)
+
+    lab.newcomer().arrive()
+    monkeypatch.setattr(state, "lock_tallies", edit_and_lock)
+    monkeypatch.setattr(admission, "make_plan", note_and_plan)
+    assert [lab.newcomer().arrive().session["trials"][0]["question"]] == planned_in
+    assert "better explains" in planned_in[0]
+
+
+def test_a_second_submission_is_noted_though_the_first_joins_as_it_is_checked(lab, monkeypatch):
+    first = lab.newcomer()
+    second = lab.newcomer(first.link | {"SESSION_ID": "e" * 24})
+
+    def confirm(_study, ids):
+        if ids.submission_id == "e" * 24:
+            with ThreadPoolExecutor() as pool:
+                pool.submit(first.arrive).result()
+        return ids
+
+    monkeypatch.setattr("thinkcost.webexp.task.links.confirm", confirm)
+    assert second.open().status_code == 403
+    assert [row.participant is None for row in lab.rows(t.submissions)] == [False, True]
 
 
 def test_a_resume_link_uses_the_public_address_and_cannot_be_forged(make_lab):
