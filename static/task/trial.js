@@ -13,7 +13,7 @@ import { draw } from "./stimulus.js";
  * @property {number} [first_key_ms]
  * @property {boolean} [pasted]
  * @property {number} rt_ms  from onset to the key event's own timestamp
- * @property {"presented" | "frame"} onset  the frame's presentation, or the end of drawing it
+ * @property {"presented" | "refresh"} onset  as the browser reported it, or as estimated
  * @property {string} key
  * @property {string} code
  * @property {number} hidden_ms  how long the item was out of sight, or another window had the keyboard
@@ -22,7 +22,7 @@ import { draw } from "./stimulus.js";
  * @property {boolean} copied  text was copied during the trial
  */
 
-const HALF_A_FRAME_MS = 8;
+const FRAME_MS = 1000 / 60;
 const PAINT_REPORT_WAIT_MS = 500;
 
 /**
@@ -36,20 +36,20 @@ export async function runTrial(trial, { keys, fixation_ms }) {
   stimulus.dataset.position = trial.position;
   const painted = paintTime(stimulus);
 
-  const drawn = await afterFixation(stage, fixation_ms, () => {
+  const refresh = await afterFixation(stage, fixation_ms, () => {
     stage.replaceChildren(stimulus);
     stimulus.querySelector("input")?.focus({ preventScroll: true });
   });
   const stopWatching = watchAttention();
   let presented;
-  const onset = async () => (presented ??= await painted()) ?? drawn;
+  const onset = async () => (presented ??= await painted()) ?? refresh;
   const { press, ...response } = await formatOf(trial).read(stimulus, onset, keys);
 
   return {
     position: trial.position,
     ...response,
-    rt_ms: press.timeStamp - (presented ?? drawn),
-    onset: presented === undefined ? "frame" : "presented",
+    rt_ms: press.timeStamp - (presented ?? refresh),
+    onset: presented === undefined ? "refresh" : "presented",
     key: press.key.slice(0, 32),
     code: press.code.slice(0, 32),
     scripted: !press.isTrusted,
@@ -59,7 +59,7 @@ export async function runTrial(trial, { keys, fixation_ms }) {
 
 /**
  * Shows the cross, and calls `insert` inside the animation frame nearest to its end.
- * @returns {Promise<number>} the clock at the end of that frame's callback
+ * @returns {Promise<number>} the screen's first refresh after that, which is when it can show
  */
 function afterFixation(stage, duration, insert) {
   const cross = document.createElement("div");
@@ -67,11 +67,15 @@ function afterFixation(stage, duration, insert) {
   stage.replaceChildren(cross);
   return new Promise((resolve) => {
     let start;
+    let last = -Infinity;
+    let period = FRAME_MS; // or less on a faster screen. A longer gap is a skipped frame
     requestAnimationFrame(function frame(time) {
       start ??= time;
-      if (time - start < duration - HALF_A_FRAME_MS) return requestAnimationFrame(frame);
+      if (time > last) period = Math.min(period, time - last);
+      last = time;
+      if (time - start < duration - FRAME_MS / 2) return requestAnimationFrame(frame);
       insert();
-      resolve(performance.now());
+      resolve(time + period * (1 + Math.floor((performance.now() - time) / period)));
     });
   });
 }

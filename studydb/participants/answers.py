@@ -31,7 +31,7 @@ class Answer(Body):
     text: Text | None = Field(None, max_length=MAX_TYPED)
     rt_ms: Duration = Field(gt=0)
     first_key_ms: Duration | None = None
-    onset: Literal["presented", "frame"]
+    onset: Literal["presented", "refresh", "frame"]  # the last is in answers that 0.1.0 timed
     key: Text = Field(max_length=32)
     code: Text = Field(max_length=32)
     hidden_ms: Duration

@@ -56,4 +56,4 @@ def test_a_whole_run_in_firefox(make_site, monkeypatch):
     (person,) = site.people()
     assert (person.status, person.browser.split()[0]) == ("completed", "Firefox")
     assert [trial.key for trial in site.trials()] == list("qp" * 4)
-    assert all(trial.onset_source == "frame" and trial.rt_ms > 300 for trial in site.trials())
+    assert all(trial.onset_source == "refresh" and trial.rt_ms > 300 for trial in site.trials())

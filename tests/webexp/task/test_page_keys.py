@@ -94,6 +94,38 @@ def test_on_a_layout_without_latin_letters_the_physical_key_counts(site, player,
     assert sides(site.trials(4)) == ["left", "right", "left", "right"]
 
 
+@pytest.mark.parametrize(
+    ("gaps", "drawing", "until_refresh"),
+    [([10], 3, 10), ([10, 30], 14, 20), ([50], 3, 1000 / 60), ([0, 10], -0.01, 0)],
+)
+def test_with_no_report_the_time_runs_from_the_next_refresh(
+    site, page, player, gaps, drawing, until_refresh
+):
+    """Frames come after `gaps` in turn, by a clock that then stands at `drawing` past each."""
+    page.add_init_script(f"""
+      Object.defineProperty(PerformanceObserver, "supportedEntryTypes", {{value: []}});
+      addEventListener("keydown", (event) => (window.pressed = event.timeStamp));
+      window.fakeFrames = () => {{
+        const [gaps, request] = [{gaps}, requestAnimationFrame];
+        let [time, count] = [0, 0];
+        performance.now = () => time + {drawing};
+        window.requestAnimationFrame = (callback) => request(() => {{
+          if (callback.name !== "frame") return callback();
+          window.drawn ??= [];
+          drawn.push((time += gaps[++count % gaps.length]));
+          callback(time);
+        }});
+      }};""")
+    player.arrive().on("before-block")
+    page.evaluate("fakeFrames()")
+    player.next_trial()
+    frame = page.evaluate("drawn.at(-1)")
+    player.press()
+    (trial,) = site.trials(1)
+    assert trial.onset_source == "refresh"
+    assert trial.rt_ms == pytest.approx(page.evaluate("pressed") - frame - until_refresh)
+
+
 def test_the_time_runs_from_the_presented_frame_to_the_keys_stamp(site, page, player, monkeypatch):
     monkeypatch.setattr("thinkcost.webexp.task.page.FIXATION_MS", FIXATION_MS)
     page.add_init_script("""
