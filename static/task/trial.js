@@ -23,6 +23,7 @@ import { draw } from "./stimulus.js";
  */
 
 const FRAME_MS = 1000 / 60;
+const REPORTS_PAINTS = PerformanceObserver.supportedEntryTypes.includes("element");
 const PAINT_REPORT_WAIT_MS = 500;
 
 /**
@@ -65,6 +66,8 @@ function afterFixation(stage, duration, insert) {
   const cross = document.createElement("div");
   cross.className = "fixation";
   stage.replaceChildren(cross);
+  // Too slight to see. Firefox's compositor dozes off on a still page, and then keeps no beat.
+  if (!REPORTS_PAINTS) cross.animate({ opacity: [1, 0.99] }, 2 * duration);
   return new Promise((resolve) => {
     let start;
     let last = -Infinity;
@@ -85,7 +88,7 @@ function afterFixation(stage, duration, insert) {
  * @returns {() => Promise<number | undefined>} gives that time, waiting briefly if it is still due
  */
 function paintTime(stimulus) {
-  if (!PerformanceObserver.supportedEntryTypes.includes("element")) return async () => undefined;
+  if (!REPORTS_PAINTS) return async () => undefined;
   const reported = new Promise((resolve) => {
     new PerformanceObserver((entries, observer) => {
       const entry = entries.getEntries().find(({ element }) => stimulus.contains(element));
