@@ -81,11 +81,8 @@ def identify(db: Connection, study: Study, link: Link) -> Participant | None:
     return None
 
 
-def note_if_repeat(study: Study, ids: ProlificIds) -> None:
+def note_repeat(study: Study, ids: ProlificIds) -> None:
     """A known person's further submission gets no block, but Prolific may yet pay it."""
-    with study.read() as db:
-        if not submissions.of_person(db, study, ids.prolific_pid):
-            return
     with study.write() as db:
         if 0 < len(submissions.of_person(db, study, ids.prolific_pid)) <= MOST_REPEATS_NOTED:
             submissions.record(db, study, ids, None)

@@ -14,7 +14,7 @@ from studydb.participants.tokens import label_of, token_for
 from thinkcost.webexp.current import current_study
 from thinkcost.webexp.task import bodies, saves
 from thinkcost.webexp.task.endings import ending_of
-from thinkcost.webexp.task.links import check_link, read_link
+from thinkcost.webexp.task.links import checked_link, read_link
 from thinkcost.webexp.task.refusals import refuse
 from thinkcost.webexp.task.trials import trial_json
 
@@ -33,8 +33,7 @@ def refused(error: Refusal | ValidationError) -> tuple[Reply, int]:
 def join() -> Reply:
     """Consent, or a later visit. The reply holds the whole block."""
     study, body = current_study(), bodies.Join.model_validate_json(request.get_data())
-    link = check_link(study, body.link)
-    with state.writing(study) as writer:
+    with checked_link(study, body.link) as link, state.writing(study) as writer:
         person = admission.admit(
             writer,
             study,

@@ -1,7 +1,8 @@
 """The links that lead to the task, and what each must show to be let in."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from studydb.participants import admission
 from studydb.participants.admission import Link, Preview, Resume, link_key
@@ -16,16 +17,22 @@ from thinkcost.webexp.prolific.offer import PROLIFIC_PARAMETERS
 LINK_PARAMETERS = (*PROLIFIC_PARAMETERS, "key", "resume", "preview")
 
 
-def check_link(study: Study, query: Mapping[str, str]) -> Link:
+@contextmanager
+def checked_link(study: Study, query: Mapping[str, str]) -> Iterator[Link]:
     """`read_link`, for someone who wants in. It may ask Prolific, so hold no transaction."""
     link = read_link(study, query)
     if not isinstance(link, ProlificIds) or not admission.is_new(study, link):
-        return link
+        yield link
+        return
     confirmed = confirm(study, link)
     if confirmed is None:
         raise Refusal(Reason.DENIED)
-    admission.note_if_repeat(study, confirmed)
-    return confirmed
+    try:
+        yield confirmed
+    except Refusal as refusal:
+        if refusal.reason == Reason.REPEAT:
+            admission.note_repeat(study, confirmed)
+        raise
 
 
 def read_link(study: Study, query: Mapping[str, str]) -> Link:

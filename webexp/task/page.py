@@ -21,7 +21,7 @@ from studydb.settings.design import Wording
 from studydb.study import Study
 from thinkcost.webexp.current import current_study, log_outage
 from thinkcost.webexp.task.endings import ending
-from thinkcost.webexp.task.links import LINK_PARAMETERS, check_link
+from thinkcost.webexp.task.links import LINK_PARAMETERS, checked_link
 from thinkcost.webexp.task.markup import direction_of, key_cap, render_markdown, say
 from thinkcost.webexp.task.refusals import status_of
 from thinkcost.webexp.task.trials import stimulus_json
@@ -35,8 +35,7 @@ blueprint = Blueprint("task", __name__)
 def page() -> str:
     study = current_study()
     query = {name: request.args[name] for name in LINK_PARAMETERS if name in request.args}
-    link = check_link(study, query)
-    with state.reading(study) as db:
+    with checked_link(study, query) as link, state.reading(study) as db:
         if person := admission.identify(db, study, link):
             kind, wording = person.kind, wording_of(db, person)
         else:
