@@ -29,8 +29,10 @@ def serve(port: int, workers: int) -> None:
     study = Study.open_to_serve(study_folder())
     app = create_app(study)
     listener = listen(port)
-    study.close()
     here = f"http://127.0.0.1:{port}"
+    # Or in a first rush every thread of every worker would compile the same templates and queries.
+    app.test_client().get(preview_link(study, here))
+    study.close()
     click.echo(f"Take the task yourself: {preview_link(study, here)}")
     click.echo(f"Dashboard:              {here}/admin")
     if study.settings_error:
