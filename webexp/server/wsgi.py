@@ -12,6 +12,7 @@ from aiohttp import web
 def environ_of(request: web.BaseRequest, body: bytes | io.RawIOBase) -> WSGIEnvironment:
     """It leaves out the sender's address, for which the study has no use."""
     path, _, query = request.rel_url.raw_path_qs.partition("?")
+    is_secure = request.headers.get("X-Forwarded-Proto") == "https"  # only the proxy can reach us
     environ: WSGIEnvironment = {
         "REQUEST_METHOD": request.method,
         "PATH_INFO": unquote(_latin(path), "latin-1"),
@@ -20,10 +21,7 @@ def environ_of(request: web.BaseRequest, body: bytes | io.RawIOBase) -> WSGIEnvi
         "SERVER_PORT": "80",
         "SERVER_PROTOCOL": "HTTP/{}.{}".format(*request.version),
         "wsgi.version": (1, 0),
-        # Only the proxy can reach the port.
-        "wsgi.url_scheme": "https"
-        if request.headers.get("X-Forwarded-Proto") == "https"
-        else "http",
+        "wsgi.url_scheme": "https" if is_secure else "http",
         "wsgi.input": body,
         "wsgi.errors": sys.stderr,
     }
