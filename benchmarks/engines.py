@@ -7,8 +7,8 @@ is the tokens generated, up to each reply's end, a second. Decoding is greedy.
 long          SmolLM3-3B's whole replies in bfloat16: our transformers back end, then vLLM, each in
               a process of its own, on the same prompts.
 transformers  SmolLM2-135M's replies cut at 24 tokens: ours against one padded `generate` call.
-vllm          The same against `LLM.generate`. The two take turns on one engine, four passes each
-              from an empty prefix cache, and their medians are compared.
+              After a warm-up the two take turns, four passes each, and the medians are compared.
+vllm          The same against `LLM.generate`, on one engine, each pass from an empty prefix cache.
 
 vLLM runs in the Python that BENCH_VLLM_PYTHON names, which needs thinkcost's dependencies too.
 """
@@ -88,6 +88,20 @@ def rate(label: str, generate: Callable[[], int]) -> float:
     return tokens / seconds
 
 
+def ratio_in_turns(
+    sides: dict[str, Callable[[], int]], reset: Callable[[], object] = lambda: None
+) -> float:
+    """The first side's median rate over the second's."""
+    for generate in sides.values():
+        generate()
+    rates: dict[str, list[float]] = {side: [] for side in sides}
+    for side in [*sides, *reversed(sides)] * 2:
+        reset()
+        rates[side].append(rate(f"SmolLM2, {side}", sides[side]))
+    ours, theirs = map(median, rates.values())
+    return ours / theirs
+
+
 def long_transformers(folder: Path) -> float:
     return rate("SmolLM3, transformers", Bench(folder, "transformers", SMOLLM3).ours)
 
@@ -113,7 +127,7 @@ def over_generate(folder: Path) -> float:
         end, rows = bench.tokenizer.end_id, written[:, ids.shape[1] :].tolist()
         return sum(row.index(end) + 1 if end in row else len(row) for row in rows)
 
-    return rate("SmolLM2, transformers", bench.ours) / rate("SmolLM2, bare generate", bare)
+    return ratio_in_turns({"transformers": bench.ours, "bare generate": bare})
 
 
 def over_llm_generate(folder: Path) -> float:
@@ -127,13 +141,8 @@ def over_llm_generate(folder: Path) -> float:
         outputs = bench.backend.llm.generate(prompts, params, use_tqdm=False)
         return sum(len(output.outputs[0].token_ids) for output in outputs)
 
-    bare()  # a warm-up
     sides = {"vLLM": bench.ours, "bare LLM.generate": bare}
-    rates: dict[str, list[float]] = {side: [] for side in sides}
-    for side in [*sides, *reversed(sides)] * 2:
-        bench.backend.llm.reset_prefix_cache()
-        rates[side].append(rate(f"SmolLM2, {side}", sides[side]))
-    return median(rates["vLLM"]) / median(rates["bare LLM.generate"])
+    return ratio_in_turns(sides, bench.backend.llm.reset_prefix_cache)
 
 
 def in_process_of_its_own(python: str, measure: Callable[[Path], float], folder: Path) -> float:
