@@ -6,7 +6,6 @@ attention comes out the same whatever else is in the batch.
 """
 
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -40,21 +39,23 @@ class _Cache:
     start: int = 0
     end: int = 0
     donor: "_Cache | None" = None  # in its first step, the row that has what precedes `start`
-    layers: dict[int, torch.Tensor] = field(default_factory=dict)  # (2, heads, positions, size)
+    layers: dict[int, torch.Tensor] = field(default_factory=dict)  # (2, 1, heads, positions, size)
 
     def write(self, layer: int, new: torch.Tensor) -> torch.Tensor:
-        held = self.donor.layers[layer] if self.donor else self.layers.get(layer, new[:, :, :0])
-        if self.donor or held.shape[2] < self.end:
-            self.layers[layer] = new.new_empty(2, new.shape[1], self.end + GROWTH, new.shape[3])
-            self.layers[layer][:, :, : self.start] = held[:, :, : self.start]
-        self.layers[layer][:, :, self.start : self.end] = new
-        return self.layers[layer]
+        held = (self.donor or self).layers.get(layer)
+        if held is None or self.donor or held.shape[3] < self.end:
+            grown = new.new_empty(*new.shape[:3], self.end + GROWTH, new.shape[4])
+            if held is not None:
+                grown[..., : self.start, :] = held[..., : self.start, :]
+            held = self.layers[layer] = grown
+        held.narrow(3, self.start, self.end - self.start).copy_(new)
+        return held
 
-    def stretches(self) -> Iterator[tuple[int, int]]:
+    def stretches(self) -> list[tuple[int, int]]:
         """This step's positions, a stretch a call: by blocks, and after the prompt singly."""
         prompt_end = min(self.end, self.prompt_length)
         later = range(max(self.start, prompt_end), self.end + 1)
-        return pairwise([*range(self.start, prompt_end, BLOCK), *later])
+        return list(pairwise([*range(self.start, prompt_end, BLOCK), *later]))
 
 
 class PackedBatch:
@@ -111,7 +112,7 @@ class PackedBatch:
             position_ids=torch.tensor([positions]),
             use_cache=False,
             logits_to_keep=torch.tensor(list(due.values()), dtype=torch.long),
-            row_caches=list(self.rows.values()),
+            rows=[(cache, cache.stretches()) for cache in self.rows.values()],
         )
         for cache in self.rows.values():
             cache.donor = None
@@ -125,25 +126,28 @@ def _attend(
     value: torch.Tensor,
     attention_mask: None,
     *,
-    row_caches: list[_Cache],
+    rows: list[tuple[_Cache, list[tuple[int, int]]]],
     scaling: float,
     sliding_window: int | None = None,
     **_: object,
 ) -> tuple[torch.Tensor, None]:
     """transformers' attention interface. Tensors come as (1, heads, tokens, size)."""
     _one, heads, tokens, size = query.shape
+    group = heads // key.shape[1]
     # Heads that share keys go as one head's several queries, so that keys are read once.
-    grouped = query[0].unflatten(0, (key.shape[1], -1)).transpose(1, 2)
-    lengths = [cache.end - cache.start for cache in row_caches]
-    queries, news = grouped.split(lengths, dim=1), torch.cat([key, value]).split(lengths, dim=2)
+    grouped = query.unflatten(1, (-1, group)).transpose(2, 3).flatten(2, 3)
+    sizes = [group * (end - start) for _, stretches in rows for start, end in stretches]
+    queries = iter(grouped.split(sizes, dim=2))
+    news = torch.stack([key, value]).split([cache.end - cache.start for cache, _ in rows], dim=3)
     outputs = []
-    for cache, own, new in zip(row_caches, queries, news, strict=True):
+    # This runs for each row in each layer, where even a slice has its cost.
+    for (cache, stretches), new in zip(rows, news, strict=True):
         held = cache.write(module.layer_idx, new)
-        for start, end in cache.stretches():
+        for start, end in stretches:
             first = max(0, start + 1 - sliding_window) if sliding_window else 0
-            asking = own[None, :, start - cache.start : end - cache.start].flatten(2, 3)
-            keys, values = held[:1, :, first:end], held[1:, :, first:end]
-            mask = _mask(end - start, end - first, own.shape[2], sliding_window)
+            keys, values = held.narrow(3, first, end - first).unbind()
+            mask = _mask(end - start, end - first, group, sliding_window)
+            asking = next(queries)
             outputs.append(scaled_dot_product_attention(asking, keys, values, mask, scale=scaling))
     by_token = torch.cat(outputs, dim=2)[0].unflatten(1, (tokens, -1)).transpose(0, 1)
     return by_token.reshape(1, tokens, heads, size), None
