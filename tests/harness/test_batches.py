@@ -2,6 +2,7 @@
 
 import random
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -109,6 +110,21 @@ def test_a_padded_batch_computes_what_the_model_computes_alone(architecture):
     was_put_back, _ = write(PaddedBatch(network, cache_tokens=90), rows)
     assert was_put_back
     assert_as_alone(network, rows)
+
+
+@pytest.mark.parametrize("calls", [1, 2, 7])
+def test_small_calls_get_one_thread_each_and_leave_torch_its_own(packed, calls):
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        numbered = [lambda n=n: (n, torch.get_num_threads()) for n in range(calls)]
+        assert packed.run_all(numbered) == [(n, 1) for n in range(calls)]
+        with ThreadPoolExecutor() as later:
+            assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_in_bfloat16_a_packed_row_is_near_to_float32_and_the_same_in_any_batch(packed):
