@@ -86,14 +86,17 @@ def _error(code, message):
 
 
 class OpenRouter:
-    """`troubles` gives the share of requests that meet each of TROUBLES."""
+    """`troubles` gives the share of requests that meet each of TROUBLES.
+
+    After a hundred requests it is down for `outage_s`, from the next request on.
+    """
 
     def __init__(self, server, endpoints):
         self.server, self.url = server, server.url
         self.env = {"OPENROUTER_API_URL": server.url, "OPENROUTER_API_KEY": KEY}
         self.endpoints, self.troubles, self.seconds_a_reply = endpoints, {}, 0
         self.validator = None
-        self.down_until = 0  # by time.monotonic
+        self.outage_s, self._down_until = 0, 0
         self.bill, self.met = {}, Counter()  # dollars by generation; troubles by kind
         self._ids, self._random, self._valid = count(), random.Random(0), set()
         self._validating = threading.Lock()
@@ -106,7 +109,7 @@ class OpenRouter:
     def _other(self, path, _body):
         route, _, query = path.removeprefix("/v1/").partition("?id=")
         model = route.partition("/")[2].removesuffix("/endpoints")
-        if time.monotonic() < self.down_until:
+        if time.monotonic() < self._down_until:
             return 503, _error(503, "Down"), {}
         if route == "generation" and query in self.bill:
             return {"data": {"id": query, "total_cost": self.bill[query], "is_byok": False}}
@@ -118,7 +121,9 @@ class OpenRouter:
         return {"data": {"id": model, "hugging_face_id": None, **reasoning}}
 
     def _chat(self, body):
-        if time.monotonic() < self.down_until:
+        if self.outage_s and not self._down_until and self.met.total() >= 100:
+            self._down_until = time.monotonic() + self.outage_s
+        if time.monotonic() < self._down_until:
             self.met["outage"] += 1
             return 503, _error(503, "Down"), {}
         if fault := self._fault(body):
@@ -229,15 +234,12 @@ def main():
     given = parser.parse_args()
     with openrouter(given.endpoints and read_endpoints(given.endpoints), given.port) as router:
         router.seconds_a_reply = given.seconds
-        router.validator = schema("ChatRequest")
+        router.validator, router.outage_s = schema("ChatRequest"), given.outage
         router.troubles = dict.fromkeys(TROUBLES, given.trouble / len(TROUBLES))
         print(*(f"export {name}={value}" for name, value in router.env.items()), sep="\n")
         print(f"# Checked against the OpenAPI file: {'yes' if router.validator else 'no'}")
         print("# Ctrl-C shows the bill.", flush=True)
         try:
-            while router.met.total() < 100:
-                time.sleep(0.1)
-            router.down_until = time.monotonic() + given.outage
             threading.Event().wait()
         except KeyboardInterrupt:
             troubles = {kind: n for kind, n in router.met.items() if kind}

@@ -107,19 +107,20 @@ def test_through_every_trouble_nothing_is_missing_and_no_dollar_uncounted(
     models = {n: m.model_dump(exclude_none=True) for n, m in panel.models.items()}
     configure(panel.study, models={n: m | {"timeout_s": 2} for n, m in models.items()})
     router.troubles = dict.fromkeys(TROUBLES, 0.04) | {"stall": 0.015}
+    router.outage_s = 1.2  # 60 s, at the scale of the pauses
     save, stored, full_until = saving.save, [], []
 
-    def fill_the_disk_and_then_go_down(*args):
+    def fill_the_disk(*args):
         if sum(stored) > 20 and not full_until:
             full_until.append(time.monotonic() + 0.3)
-            router.down_until = time.monotonic() + 1.2  # 60 s, at the scale of the pauses
         if full_until and time.monotonic() < full_until[0]:
             raise saving.CannotSaveYet("database or disk is full")
         stored.append(save(*args))
 
-    monkeypatch.setattr(saving, "save", fill_the_disk_and_then_go_down)
+    monkeypatch.setattr(saving, "save", fill_the_disk)
     summary = run_models(panel.study, max_cost=5)
     assert set(router.met) == {None, "outage", *TROUBLES}
+    assert full_until
     assert [row.status for row in panel.rows()] == ["answered"] * 260
     assert summary.dollars >= router.billed * (1 - 1e-9) > sum(row.cost for row in panel.rows())
     assert summary.dollars - sum(m.assumed_dollars for m in summary.models) <= router.billed + 1e-9
