@@ -28,6 +28,11 @@ class Analysis(Section):
         le=1,
         description="No verdict is given where rules remove a larger share of trials or items.",
     )
+    materials: str = Field(
+        default="",
+        description="Whose data these are, their licence, and how the participants' task differed "
+        "from the models'. The report prints it under Materials.",
+    )
 
     def changed(self, **given: object) -> Self:
         """None leaves a setting as it is."""
