@@ -2,6 +2,7 @@
 
 const PREVIEW_AFTER_MS = 300;
 const DOUBLE_CLICK_MS = 3000;
+const COPIED_MS = 2000;
 
 let lastSent = -Infinity;
 document.addEventListener("submit", (event) => {
@@ -18,6 +19,19 @@ document.addEventListener("change", ({ target }) => {
   const isTooLarge = [...target.files].some((file) => file.size > most);
   target.setCustomValidity(isTooLarge ? `This is over the limit of ${most / 2 ** 20} MB.` : "");
   if (isTooLarge) target.reportValidity();
+});
+
+document.addEventListener("click", async ({ target }) => {
+  if (!(target instanceof HTMLElement && target.matches("[data-copy]"))) return;
+  const text = /** @type {Element} */ (target.previousElementSibling);
+  try {
+    await navigator.clipboard.writeText(text.textContent ?? "");
+    target.textContent = "Copied";
+  } catch {
+    getSelection()?.selectAllChildren(text); // the browser refused, as it does without HTTPS
+    target.textContent = "Press Ctrl+C";
+  }
+  setTimeout(() => (target.textContent = "Copy"), COPIED_MS);
 });
 
 // The browser's own Back keeps what was typed.
