@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.design.formats import LETTERS, canonical
-from studydb.io.bulk import UNSTATED
+from studydb.io.imports.bulk import UNSTATED
 from studydb.models.status import SampleStatus
 from studydb.settings.models import GREEDY
 from studydb.settings.presets import Effort

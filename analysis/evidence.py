@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 
-from studydb.io.bulk import UNSTATED
+from studydb.io.imports.bulk import UNSTATED
 from studydb.settings.models import GREEDY
 from thinkcost.analysis.arms import ENSEMBLE, Key
 from thinkcost.analysis.dataset import Dataset

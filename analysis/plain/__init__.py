@@ -11,11 +11,11 @@ from studydb.design.formats import LETTERS
 from studydb.design.items import PRACTICE, count_words
 from studydb.errors import StudyError
 from studydb.frames import Frames, participant_reasons, sample_reasons, scores, trial_reasons
-from studydb.io import values
-from studydb.io.bulk import UNSTATED
-from studydb.io.codebook import OPTIONS
-from studydb.io.items import ALIASES
-from studydb.io.table import Table
+from studydb.io.imports.bulk import UNSTATED
+from studydb.io.items.columns import OPTIONS
+from studydb.io.items.files import ALIASES
+from studydb.io.reading import values
+from studydb.io.reading.table import Table
 from studydb.models.status import SampleStatus
 from studydb.participants.record import NOT_PEOPLE, Kind, Progress
 from studydb.settings import explain

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from studydb.errors import StudyError
-from studydb.io import writer
+from studydb.io.export import writer
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures.style import WIDTHS, file_stem
 from thinkcost.analysis.report import latex

@@ -12,7 +12,7 @@ from studydb import frames
 from studydb.db import log, meta
 from studydb.design.formats import LETTERS, is_correct
 from studydb.errors import StudyError
-from studydb.io import bulk
+from studydb.io.imports import bulk
 from studydb.models.status import SampleStatus
 from studydb.settings.models import GREEDY
 from studydb.study import Study

@@ -29,7 +29,7 @@ from benchmarks.targets import Target, conclude
 from studydb.db import tables as t
 from studydb.design.blocks import open_blocks
 from studydb.design.items import main_items
-from studydb.io import bulk
+from studydb.io.imports import bulk
 from studydb.operations import background, password
 from studydb.participants import state
 from studydb.payments import listings

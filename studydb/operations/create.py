@@ -18,10 +18,10 @@ from studydb.db import log, meta, schema
 from studydb.design.draw import draw_blocks
 from studydb.design.items import Item, add_items
 from studydb.errors import StudyError
-from studydb.io.art import download_art
-from studydb.io.examples import EXAMPLES
 from studydb.io.export import ExportedSettings, settings_beside
 from studydb.io.items import read_item_file
+from studydb.io.items.art import download_art
+from studydb.io.items.examples import EXAMPLES
 from studydb.resources import resource
 from studydb.settings.design import Rules
 from studydb.study import EDITED_FILES, Study, database_error

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.design.items import main_items
-from studydb.io import bulk
+from studydb.io.imports import bulk
 from thinkcost.analysis import tables
 from thinkcost.analysis.plain import from_frames
 from thinkcost.analysis.selection import Selection, load

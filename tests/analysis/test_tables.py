@@ -11,7 +11,7 @@ from sqlalchemy import update
 
 from studydb import frames
 from studydb.db import tables as t
-from studydb.io import bulk
+from studydb.io.imports import bulk
 from tests.analysis.support import computed, one, rows_for, store
 from tests.support.studies import configure
 from thinkcost.analysis import live, tables

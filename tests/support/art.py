@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 
-from studydb.io import art
+from studydb.io.items import art
 from tests.support.studies import filler_items
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
-from studydb.io.art import TEST_ITEMS
+from studydb.io.items.art import TEST_ITEMS
 from tests.support import reference
 from tests.support.art import archive, art_files
 from tests.support.needs import ROOT, smollm2

@@ -94,7 +94,7 @@ def from_export(study: Study, path: Path) -> Synced:
 
 def read_export(path: Path) -> list[Listed]:
     """Of the demographic export only ids, statuses, codes and times of submitting are read."""
-    from studydb.io.reader import read_table  # loads pandas, which the server seldom needs
+    from studydb.io.reading.reader import read_table  # loads pandas, which the server seldom needs
 
     needed = ["submission_id", "participant_id", "status"]
     table = read_table(path, [*needed, "completion_code", "completed_at"])

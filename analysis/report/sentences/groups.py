@@ -1,6 +1,6 @@
 """Alignment within groups of items or within studies, and across them."""
 
-from studydb.io.values import is_number
+from studydb.io.reading.values import is_number
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.losses import Verdict

@@ -9,13 +9,13 @@ from studydb.db import log
 from studydb.db import tables as t
 from studydb.design.items import all_items
 from studydb.errors import StudyError
-from studydb.io import items as item_files
-from studydb.io.attributes import Attributes, describe_attributes, read_attributes
 from studydb.io.imports import rows, staging
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import ImportOptions
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.table import listed, quote
+from studydb.io.items import files as item_files
+from studydb.io.items.attributes import Attributes, describe_attributes, read_attributes
+from studydb.io.reading.table import listed, quote
 from studydb.phrases import counted
 from studydb.study import Study
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from studydb.design.formats import LETTERS
 from studydb.design.items import PRACTICE, Item
-from studydb.io import values
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.table import Table
+from studydb.io.reading import values
+from studydb.io.reading.table import Table
 
 
 class Catalogue:

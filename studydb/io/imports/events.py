@@ -4,11 +4,11 @@ import re
 
 import pandas as pd
 
-from studydb.io import values
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.responses import SCORES
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.table import Table
+from studydb.io.reading import values
+from studydb.io.reading.table import Table
 
 _NOT_DATA = ("pilot", "practice", "attention_trial")  # as an export marks them
 # Gorilla times and scores every event, such as AUDIO STARTED. Its two builders tell them so.

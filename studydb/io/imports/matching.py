@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from studydb.errors import StudyError
-from studydb.io.grids.grid import MAX_ROWS
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.table import Table, quote
-from studydb.io.values import loose_spelling
+from studydb.io.reading.grids.grid import MAX_ROWS
+from studydb.io.reading.table import Table, quote
+from studydb.io.reading.values import loose_spelling
 
 _NAMING = ("participant_id", "model", "condition", "item_id", "run")
 

@@ -8,9 +8,9 @@ import pandas as pd
 from studydb.design.formats import LETTERS, MAX_TYPED, is_correct
 from studydb.errors import StudyError
 from studydb.frames import scores as score
-from studydb.io import values
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.table import Table, quote
+from studydb.io.reading import values
+from studydb.io.reading.table import Table, quote
 
 SCORES = values.TRUTH | {"correct": True, "incorrect": False, "wrong": False}
 SIDES = ("left", "right")

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from studydb.errors import StudyError
-from studydb.io import values
-from studydb.io.headers import header_key
 from studydb.io.imports.options import ImportOptions
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.reader import read_table
-from studydb.io.table import OWN, Table, quote
+from studydb.io.reading import values
+from studydb.io.reading.headers import header_key
+from studydb.io.reading.reader import read_table
+from studydb.io.reading.table import OWN, Table, quote
 
 _CONDITION = re.compile(r"\s*([^=<>!~]*[^=<>!~\s])\s*(!=|==?)\s*(.*?)\s*", re.DOTALL)
 

@@ -9,13 +9,13 @@ import pandas as pd
 
 from studydb.design.formats import MAX_TYPED
 from studydb.errors import StudyError
-from studydb.io import values
-from studydb.io.bulk import UNSTATED
 from studydb.io.imports import matching, responses, rows
+from studydb.io.imports.bulk import UNSTATED
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import SampleOptions
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.table import Table, quote
+from studydb.io.reading import values
+from studydb.io.reading.table import Table, quote
 from studydb.models.status import FINISHED, SampleStatus
 from studydb.settings.models import GREEDY
 

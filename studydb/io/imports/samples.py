@@ -7,14 +7,13 @@ import pandas as pd
 
 from studydb.design.items import all_items
 from studydb.errors import StudyError
-from studydb.io import bulk
-from studydb.io.imports import matching, staging, stored
+from studydb.io.imports import bulk, matching, staging, stored
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import SampleOptions
 from studydb.io.imports.sample_files import AnswerReader, SampleFiles
 from studydb.io.imports.staging import VERSION
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.table import quote
+from studydb.io.reading.table import quote
 from studydb.models.status import SampleStatus
 from studydb.phrases import counted
 from studydb.study import Study

@@ -17,7 +17,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, select, upda
 from studydb.db import log
 from studydb.db import tables as t
 from studydb.errors import StudyError
-from studydb.io import bulk
+from studydb.io.imports import bulk
 from studydb.models.samples import STAGED
 from studydb.participants import state
 from studydb.participants.record import Progress

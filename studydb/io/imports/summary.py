@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from studydb.io.table import Table
+from studydb.io.reading.table import Table
 from studydb.phrases import counted
 
 

@@ -9,14 +9,14 @@ import pandas as pd
 
 from studydb.errors import StudyError
 from studydb.frames import scores as score
-from studydb.io import values
-from studydb.io.headers import header_key
 from studydb.io.imports import events, matching, responses, rows
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.events import is_export
 from studydb.io.imports.options import TrialOptions
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.table import Table, quote
+from studydb.io.reading import values
+from studydb.io.reading.headers import header_key
+from studydb.io.reading.table import Table, quote
 from studydb.participants.exclusions import PARTICIPANT_RULES
 from studydb.participants.record import NOT_PEOPLE, Kind
 

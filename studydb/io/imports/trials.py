@@ -9,13 +9,13 @@ import pandas as pd
 
 from studydb.design.items import all_items
 from studydb.errors import StudyError
-from studydb.io import bulk, values
-from studydb.io.imports import matching, staging, stored
+from studydb.io.imports import bulk, matching, staging, stored
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import TrialOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.imports.trial_files import TrialFiles
-from studydb.io.table import quote
+from studydb.io.reading import values
+from studydb.io.reading.table import quote
 from studydb.participants.erasures import erased_imports
 from studydb.participants.exclusions import PARTICIPANT_RULES
 from studydb.participants.pseudonyms import label_of

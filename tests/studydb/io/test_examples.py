@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 from studydb import frames
 from studydb.design.blocks import open_blocks
-from studydb.io.examples import arithmetic, syllogisms
+from studydb.io.items.examples import arithmetic, syllogisms
 from studydb.study import Study
 from tests.support.participant import Player, right_side
 from tests.support.server import serving

@@ -16,8 +16,9 @@ from studydb.db import log
 from studydb.db import tables as t
 from studydb.design.blocks import open_blocks
 from studydb.design.items import Item, main_items
-from studydb.io import bulk, export
-from studydb.io.codebook import ITEM_TEXT
+from studydb.io.export import folder as export
+from studydb.io.imports import bulk
+from studydb.io.items.columns import ITEM_TEXT
 from studydb.models.status import SampleStatus
 from studydb.operations.erase import erase_person
 from studydb.participants import roster

@@ -9,8 +9,7 @@ from studydb.db import meta
 from studydb.design.formats import is_correct
 from studydb.design.items import Item, all_items
 from studydb.errors import StudyError
-from studydb.io import art
-from studydb.io.items import read_items
+from studydb.io.items import art, read_items
 from studydb.study import Study
 from tests.support.art import archive, art_files
 from tests.support.needs import shared_data

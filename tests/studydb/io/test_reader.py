@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from studydb import decoding
 from studydb.errors import StudyError
-from studydb.io import reader, values
-from studydb.io.grids import delimited, stream
-from studydb.io.grids import workbook as sheets
-from studydb.io.reader import read_table
-from studydb.io.writer import write_csv
+from studydb.io.export.writer import write_csv
+from studydb.io.reading import reader, values
+from studydb.io.reading.grids import delimited, stream
+from studydb.io.reading.grids import workbook as sheets
+from studydb.io.reading.reader import read_table
 
 EXPECTED = ["item_id", "rt_ms"]
 CLEAN = "item_id,rt_ms\n007,812\nZoë’s,9\n"

@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from studydb.db.tables import now, participants
 from studydb.design.items import main_items
-from studydb.io import bulk
+from studydb.io.imports import bulk
 from studydb.participants.roster import Group
 from studydb.payments import pay, rates
 from tests.support.participant import PREVIEW, answer

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from studydb.db import tables as t
 from studydb.design.items import Item, main_items
 from studydb.design.wording import prompt
-from studydb.io.examples import abduction
+from studydb.io.items.examples import abduction
 from studydb.payments.codes import completion_code
 from tests.support.participant import Player, instructed_side, other, right_side
 from tests.support.studies import configure

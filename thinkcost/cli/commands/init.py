@@ -34,7 +34,7 @@ def init(folder: Path, items_file: Path | None, **options: Any) -> None:
     are used as they are. Any others are a pool to draw blocks from.
     """
     from studydb.design.items import PRACTICE, all_items
-    from studydb.io.attributes import describe_attributes
+    from studydb.io.items.attributes import describe_attributes
     from studydb.operations.create import init_study
 
     with init_study(folder, items_file, **options) as study, study.read() as db:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from studydb import frames
-from studydb.io.grids.records import zipfile
+from studydb.io.reading.grids.records import zipfile
 from studydb.models.traces import read_traces
 from tests.studydb.io.conftest import FOUR
 

@@ -15,8 +15,8 @@ from jinja2 import StrictUndefined, Template
 
 from studydb.db import meta
 from studydb.design import freeze
-from studydb.io.codebook import ATTRIBUTE, MEANINGS
-from studydb.io.writer import write_csv
+from studydb.io.export.codebook import ATTRIBUTE, MEANINGS
+from studydb.io.export.writer import write_csv
 from studydb.resources import resource
 from studydb.study import Study
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from studydb.io.grids.stream import Record
+from studydb.io.reading.grids.stream import Record
 from studydb.models.status import SampleStatus
 
 FIELDS = (

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.design.formats import LETTERS
-from studydb.io.table import Table
+from studydb.io.reading.table import Table
 
 MAX_NAME = 200
 MAX_WHOLE = 2**31 - 1  # PostgreSQL's integer

@@ -12,7 +12,7 @@ from typing import Any
 
 from studydb.decoding import MAX_BYTES
 from studydb.errors import StudyError
-from studydb.io.grids.grid import FORMATTED, Grid, Rows
+from studydb.io.reading.grids.grid import FORMATTED, Grid, Rows
 
 # openpyxl streams only the cells. Whatever else it reads takes up to 100 times its size.
 MAX_DESCRIPTION = 4 * 2**20

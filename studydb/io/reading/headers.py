@@ -10,8 +10,8 @@ from operator import itemgetter
 from pathlib import Path
 
 from studydb.errors import StudyError
-from studydb.io.grids.grid import MAX_COLUMNS, BadRow, Grid
-from studydb.io.table import OWN, listed, quote
+from studydb.io.reading.grids.grid import MAX_COLUMNS, BadRow, Grid
+from studydb.io.reading.table import OWN, listed, quote
 
 HEADER_WITHIN = 50
 

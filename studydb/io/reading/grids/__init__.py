@@ -7,10 +7,10 @@ from pathlib import Path
 
 from studydb.decoding import encoding_of, read_bytes
 from studydb.errors import StudyError
-from studydb.io.grids.delimited import delimited_grids
-from studydb.io.grids.grid import Grid
-from studydb.io.grids.records import eval_log_grid, json_grids
-from studydb.io.grids.workbook import sheet_grids
+from studydb.io.reading.grids.delimited import delimited_grids
+from studydb.io.reading.grids.grid import Grid
+from studydb.io.reading.grids.records import eval_log_grid, json_grids
+from studydb.io.reading.grids.workbook import sheet_grids
 
 _JSON_START = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from studydb.decoding import MAX_BYTES
 from studydb.errors import StudyError
-from studydb.io.grids import logs
-from studydb.io.grids.grid import NESTED, BadRow, Grid, Rows
-from studydb.io.grids.stream import ARRAYS, OBJECTS, Json, Record
+from studydb.io.reading.grids import logs
+from studydb.io.reading.grids.grid import NESTED, BadRow, Grid, Rows
+from studydb.io.reading.grids.stream import ARRAYS, OBJECTS, Json, Record
 
 if sys.version_info >= (3, 14):
     import zipfile

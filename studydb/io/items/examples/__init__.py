@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from studydb.design.items import Item
-from studydb.io.examples import abduction, arithmetic, syllogisms
+from studydb.io.items.examples import abduction, arithmetic, syllogisms
 
 
 class Example(NamedTuple):

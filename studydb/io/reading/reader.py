@@ -11,13 +11,13 @@ from pathlib import Path
 import pandas as pd
 
 from studydb.errors import StudyError
-from studydb.io.grids import open_grids
-from studydb.io.grids.grid import FORMATTED, MAX_CELLS, MAX_ROWS, NESTED, BadRow, Grid
-from studydb.io.headers import find_header, header_key, match_columns, other_columns
-from studydb.io.table import OWN, Table, quote
-from studydb.io.writer import FORMULA
+from studydb.io.reading.grids import open_grids
+from studydb.io.reading.grids.grid import FORMATTED, MAX_CELLS, MAX_ROWS, NESTED, BadRow, Grid
+from studydb.io.reading.headers import find_header, header_key, match_columns, other_columns
+from studydb.io.reading.table import OWN, Table, quote
 
 MAX_TEXT = 20_000
+FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how text starts that a spreadsheet would run
 
 _NOT_TEXT = {
     NESTED: "a list or an object stands where one value should. Name a field inside it with "

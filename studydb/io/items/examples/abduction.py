@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from studydb.design.items import Item
-from studydb.io.items import read_items
+from studydb.io.items.files import read_items
 
 
 def items() -> list[Item]:

@@ -12,7 +12,7 @@ import httpx
 
 from studydb.design.items import Item
 from studydb.errors import StudyError
-from studydb.io.items import read_items
+from studydb.io.items.files import read_items
 
 ART_URL = (
     "https://storage.googleapis.com/ai2-mosaic/public/"

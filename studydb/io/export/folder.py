@@ -14,10 +14,11 @@ from studydb.db import log
 from studydb.db import tables as t
 from studydb.decoding import read_text
 from studydb.errors import StudyError
-from studydb.io.bulk import FACTS
-from studydb.io.codebook import COLUMNS, ITEM_TEXT
-from studydb.io.description import SETTINGS_FILE, Contents, data_path, describe
-from studydb.io.writer import write_csv
+from studydb.io.export.codebook import COLUMNS
+from studydb.io.export.description import SETTINGS_FILE, Contents, data_path, describe
+from studydb.io.export.writer import write_csv
+from studydb.io.imports.bulk import FACTS
+from studydb.io.items.columns import ITEM_TEXT
 from studydb.models.status import SampleStatus
 from studydb.models.traces import Trace, read_traces
 from studydb.participants.erasures import erased_count

@@ -5,7 +5,7 @@ import io
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from studydb.io.grids.grid import BadRow, Grid, Rows
+from studydb.io.reading.grids.grid import BadRow, Grid, Rows
 
 MAX_LINE = 16 * 2**20
 SEPARATORS = ",;\t| "

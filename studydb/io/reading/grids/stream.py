@@ -10,7 +10,7 @@ from typing import Any
 import ijson
 
 from studydb.errors import StudyError
-from studydb.io.grids.grid import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, BadRow
+from studydb.io.reading.grids.grid import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, BadRow
 
 MAX_DEPTH = 100
 MAX_RECORD = 5_000_000  # keys, values and brackets

@@ -11,12 +11,12 @@ from studydb.decoding import read_text
 from studydb.design.formats import LETTERS, MAX_TYPED
 from studydb.design.items import Item
 from studydb.errors import StudyError
-from studydb.io import values
-from studydb.io.attributes import is_export, read_attributes
-from studydb.io.codebook import OPTIONS
-from studydb.io.headers import header_key
-from studydb.io.reader import read_table
-from studydb.io.table import Table, quote
+from studydb.io.items.attributes import is_export, read_attributes
+from studydb.io.items.columns import OPTIONS
+from studydb.io.reading import values
+from studydb.io.reading.headers import header_key
+from studydb.io.reading.reader import read_table
+from studydb.io.reading.table import Table, quote
 
 MAX_ITEMS = 200_000
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from studydb.errors import StudyError
-from studydb.io import values
-from studydb.io.codebook import ITEM_COLUMNS
-from studydb.io.headers import header_key
-from studydb.io.table import OWN, Table, quote
+from studydb.io.items.columns import ITEM_COLUMNS
+from studydb.io.reading import values
+from studydb.io.reading.headers import header_key
+from studydb.io.reading.table import OWN, Table, quote
 from studydb.phrases import counted
 
 MAX_ATTRIBUTES = 200

@@ -1,12 +1,11 @@
 """CSV that is safe to open in a spreadsheet."""
 
-import re
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
 
-FORMULA = re.compile(r"'*[=+\-@\t\r]")
+from studydb.io.reading.reader import FORMULA
 
 
 def write_csv(frame: pd.DataFrame, target: Path | TextIO, *, header: bool = True) -> None:

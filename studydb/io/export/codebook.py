@@ -1,6 +1,7 @@
 """The columns of an export and their meaning. Only these and attributes are exported."""
 
 from studydb.design.formats import LETTERS
+from studydb.io.items.columns import ITEM_COLUMNS
 
 MEANINGS = {
     "item_id": "The item's id.",
@@ -70,9 +71,6 @@ MEANINGS = {
 
 ATTRIBUTE = "An attribute of the item: a column of the study's own item file."
 
-OPTIONS = [f"option_{letter}" for letter in LETTERS.lower()]
-ITEM_TEXT = ["context", *OPTIONS]
-ITEM_COLUMNS = ["item_id", "block", "item_version", *ITEM_TEXT, "answer", "word_count", "simulated"]
 SAMPLE_KEY = ["model", "condition", "version", "item_id", "run", "swapped"]
 
 COLUMNS = {
