@@ -1,7 +1,7 @@
 """A study as tidy pandas frames. Each row's `excluded` is its reason, or "" where it is kept."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ CONDITION_COLUMNS = [
     "thinking_budget",
     "parameters",
 ]
+MEASURE_COLUMNS = ["model", "version", "item_id", "measure", "value"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Frames:
     versions: pd.DataFrame
     simulated: bool
     attributes: tuple[str, ...] = ()  # the columns of `items` that its file added
+    # `MEASURE_COLUMNS`, from one forward pass. `version` is the hash of the model's `greedy`.
+    measures: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=MEASURE_COLUMNS))
 
 
 def load(study: Study, rules: Rules | None = None, *, everything: bool = False) -> Frames:
@@ -74,6 +77,7 @@ def load(study: Study, rules: Rules | None = None, *, everything: bool = False) 
             _versions(db),
             meta.is_simulated(db),
             attributes,
+            _measures(db),
         )
 
 
@@ -290,6 +294,20 @@ def sample_reasons(samples: pd.DataFrame) -> np.ndarray:
     """Why a sample's thinking tokens don't count, or ""."""
     no_length = np.where(samples["thinking_tokens"] > 0, "", "no_length")
     return np.where(samples["status"].isin(FINISHED), no_length, samples["status"])
+
+
+def _measures(db: Connection) -> pd.DataFrame:
+    query = (
+        select(
+            t.sample_versions.c.model,
+            t.sample_versions.c.hash.label("version"),
+            t.item_versions.c.item_id,
+            *t.measures.c["measure", "value"],
+        )
+        .select_from(t.measures.join(t.sample_versions).join(t.item_versions).join(t.items))
+        .where(IS_CURRENT, t.items.c.block > PRACTICE)
+    )
+    return read_frame(db, query, value="float64").sort_values(MEASURE_COLUMNS, ignore_index=True)
 
 
 def _versions(db: Connection) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from studydb.db.tables.background import background
 from studydb.db.tables.base import metadata, now
 from studydb.db.tables.design import actions, blocks, item_versions, items, meta, texts
+from studydb.db.tables.measures import measures
 from studydb.db.tables.models import sample_versions, samples
 from studydb.db.tables.people import participants, tallies, trials
 from studydb.db.tables.prolific import bonuses, listings, submissions
@@ -15,6 +16,7 @@ __all__ = [
     "item_versions",
     "items",
     "listings",
+    "measures",
     "meta",
     "metadata",
     "now",

@@ -1,0 +1,15 @@
+"""What one forward pass of a model says about each item."""
+
+from sqlalchemy import Column, Double, ForeignKey, Table, Text
+
+from studydb.db.tables.base import metadata
+
+measures = Table(
+    "measures",
+    metadata,
+    # The model's `greedy` version, which names its weights, its precision and the wording.
+    Column("version", ForeignKey("sample_versions.id"), primary_key=True),
+    Column("item_version", ForeignKey("item_versions.id"), primary_key=True),
+    Column("measure", Text, primary_key=True),  # surprisal, option_entropy or answer_surprisal
+    Column("value", Double, nullable=False),  # in bits
+)
