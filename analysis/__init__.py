@@ -47,7 +47,7 @@ def analyze(
         main = load(study, selection, covariates=covariates)
         computed["changes"] = tables.changes(main, data)
     note_look(study, main.n_people)
-    provenance = read_provenance(study, data, selection, variant, len(main.items))
+    provenance = read_provenance(study, data, selection, variant or "", changed, len(main.items))
     return Results(Evidence(data, computed, provenance))
 
 

@@ -14,7 +14,14 @@ from studydb.participants.record import Kind as Origin
 from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
 from thinkcost.analysis import attributes
-from thinkcost.analysis.arms import Arm, Ensemble, Length, Thinker, ballots, best_length
+from thinkcost.analysis.conditions import (
+    Ensemble,
+    Length,
+    Measured,
+    ModelCondition,
+    ballots,
+    best_length,
+)
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats import Floats, Ints, Mask, Responses, Undefined
 from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
@@ -57,7 +64,7 @@ class Dataset:
             self._levels = attributes.levels(attributes.attribute(self.frames, self.by))
         self._read_participants()
         self._read_models()
-        self._aligned: dict[tuple[Thinker, Method], Correlation] = {}
+        self._aligned: dict[tuple[Measured, Method], Correlation] = {}
 
     def _read_participants(self) -> None:
         trials, everyone = self.frames.trials, self.frames.participants
@@ -90,21 +97,30 @@ class Dataset:
             ballot=ballots(samples),
         ).sort_values(["item", "run", "thinking_tokens", "prompt_tokens"])
         specs = {(v.model, v.condition): v.spec for v in self.frames.versions.itertuples()}
-        arms = [
-            Arm(model, condition, rows, self.ln_words, specs[model, condition])
-            for (model, condition), rows in samples.groupby(["model", "condition"])
+        conditions = [
+            ModelCondition(model, name, rows, self.ln_words, specs[model, name])
+            for (model, name), rows in samples.groupby(["model", "condition"])
         ]
-        self.arms = sorted(arms, key=lambda arm: (arm.model, not arm.greedy, arm.condition))
-        self.sampled = [arm for arm in self.arms if arm.sampled]
-        has_greedy = {arm.model for arm in self.arms if arm.greedy}
-        self.headline = [arm for arm in self.arms if arm.greedy or arm.model not in has_greedy]
+        self.conditions = sorted(
+            conditions,
+            key=lambda condition: (condition.model, not condition.greedy, condition.name),
+        )
+        self.sampled = [condition for condition in self.conditions if condition.sampled]
+        has_greedy = {condition.model for condition in self.conditions if condition.greedy}
+        self.headline = [
+            condition
+            for condition in self.conditions
+            if condition.greedy or condition.model not in has_greedy
+        ]
         # Among models, one imported run stands for greedy, so that they can be compared at all.
         alike = [a for a in self.headline if a.greedy or a.stands_for_greedy]
-        self.greedy = alike if len(alike) > 1 else [arm for arm in alike if arm.greedy]
+        self.main = (
+            alike if len(alike) > 1 else [condition for condition in alike if condition.greedy]
+        )
         # A model with few costs would take most items away from the others.
-        costs = [np.isfinite(arm.cost).sum() for arm in self.greedy]
-        self.panel = [a for a, n in zip(self.greedy, costs, strict=True) if n > max(costs) / 2]
-        sizes = {a.model: a.spec["parameters"] for a in arms if a.spec.get("parameters")}
+        costs = [np.isfinite(condition.ln_tokens).sum() for condition in self.main]
+        self.in_ensemble = [a for a, n in zip(self.main, costs, strict=True) if n > max(costs) / 2]
+        sizes = {a.model: a.spec["parameters"] for a in conditions if a.spec.get("parameters")}
         stated = {**sizes, **self.options.analysis.parameters}
         self.parameters = {name: float(str(size)) for name, size in stated.items()}
 
@@ -116,12 +132,12 @@ class Dataset:
         return fit_speeds(self.rts)
 
     @cached_property
-    def human_costs(self) -> Mapping[Method, Floats]:
-        return {method: method.human_cost(self.rts, self.speeds) for method in METHODS}
+    def ln_rts(self) -> Mapping[Method, Floats]:
+        return {method: method.ln_rt(self.rts, self.speeds) for method in METHODS}
 
-    def human_cost(self, method: Method) -> Floats:
+    def ln_rt(self, method: Method) -> Floats:
         self.require_people()
-        return self.human_costs[method]
+        return self.ln_rts[method]
 
     def require_people(self) -> None:
         if self.kept.empty:
@@ -147,9 +163,9 @@ class Dataset:
         lacking = [np.isnan(own[0]) for own in self._attributes.values()]
         return np.asarray(self.answered & np.any(lacking, axis=0))
 
-    def held_constant(self, method: Method, arm: Thinker | None = None) -> list[str]:
-        """The same in words, less whatever doesn't vary. Without an arm, for any in `headline`."""
-        lengths = [one.length_covariate for one in ([arm] if arm else self.headline)]
+    def held_constant(self, method: Method, condition: Measured | None = None) -> list[str]:
+        """Name the covariates that vary, for one condition or for any in the headline."""
+        lengths = [one.length_covariate for one in ([condition] if condition else self.headline)]
         named = [
             (LENGTH_WORDS.get(name, ""), [values]) for name, values in lengths or [self.length]
         ]
@@ -158,9 +174,9 @@ class Dataset:
         varies = (name for name, columns in named if any(map(_varies, columns)))
         return list(dict.fromkeys(varies))
 
-    def align(self, arm: Thinker, method: Method) -> Correlation:
-        if (arm, method) not in self._aligned:
-            human, costs = self.human_cost(method), arm.cost[np.isfinite(arm.cost)]
+    def align(self, condition: Measured, method: Method) -> Correlation:
+        if (condition, method) not in self._aligned:
+            human, costs = self.ln_rt(method), condition.ln_tokens[np.isfinite(condition.ln_tokens)]
             if not len(costs):
                 raise Undefined("no sample has a count of thinking tokens that can be used")
             if len(costs) > 1 and costs.min() == costs.max():
@@ -168,35 +184,41 @@ class Dataset:
             # As under a tight budget. An r would rest on the few others, and its test not hold.
             if len(costs) > 1 and np.unique(costs, return_counts=True)[1].max() > 0.9 * len(costs):
                 raise Undefined("thinking took the same number of tokens on over 90% of the items")
-            controls = self.controls(method, arm.length)
-            self._aligned[arm, method] = partial_correlation(human, arm.cost, controls)
-        return self._aligned[arm, method]
+            controls = self.controls(method, condition.length)
+            self._aligned[condition, method] = partial_correlation(
+                human, condition.ln_tokens, controls
+            )
+        return self._aligned[condition, method]
 
     @cached_property
     def length(self) -> Length:
         """The panel's. Tokenizers differ, so a model that lacks items would shift the mean."""
         needed = self.answered if self.answered.any() else ~self.answered
-        whole = [arm.ln_prompt for arm in self.greedy if np.isfinite(arm.ln_prompt[needed]).all()]
+        whole = [
+            condition.ln_prompt
+            for condition in self.main
+            if np.isfinite(condition.ln_prompt[needed]).all()
+        ]
         ln_prompt = np.mean(whole or [np.full(len(needed), np.nan)], axis=0)
         return best_length(ln_prompt, self.ln_words, needed)
 
     @property
-    def panel_length(self) -> Floats:
+    def mean_length(self) -> Floats:
         return self.length.values
 
     @cached_property
     def ensemble(self) -> Ensemble | None:
-        return Ensemble(self.panel, self.length) if len(self.panel) > 1 else None
+        return Ensemble(self.in_ensemble, self.length) if len(self.in_ensemble) > 1 else None
 
     @property
-    def thinkers(self) -> list[Thinker]:
-        return [*self.arms, *filter(None, [self.ensemble])]
+    def measured(self) -> list[Measured]:
+        return [*self.conditions, *filter(None, [self.ensemble])]
 
     @cached_property
     def consensus(self) -> Floats:
         """Each item's share of right votes among the greedy models that voted."""
-        votes = np.array([arm.right for arm in self.greedy]).ravel()
-        item = np.tile(np.arange(len(self.items)), len(self.greedy))
+        votes = np.array([condition.right for condition in self.main]).ravel()
+        item = np.tile(np.arange(len(self.items)), len(self.main))
         return group_means(item, votes, len(self.items))
 
     @cached_property

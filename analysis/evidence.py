@@ -9,7 +9,7 @@ import pandas as pd
 
 from studydb.io.imports.bulk import UNSTATED
 from studydb.settings.models import GREEDY
-from thinkcost.analysis.arms import ENSEMBLE, Key
+from thinkcost.analysis.conditions import ENSEMBLE, Key
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.tables import Tables
@@ -30,8 +30,10 @@ class Evidence:
     def __init__(self, data: Dataset, tables: Tables, provenance: Provenance) -> None:
         self.data, self.provenance = data, provenance
         self.simulated = data.frames.simulated
-        self.reworded = {arm.key for arm in data.arms if arm.instructions}
-        self._of_one_arm = {m for m, n in Counter(arm.model for arm in data.arms).items() if n == 1}
+        self.reworded = {arm.key for arm in data.conditions if arm.instructions}
+        self._of_one_arm = {
+            m for m, n in Counter(arm.model for arm in data.conditions).items() if n == 1
+        }
         self.tables = {name: self._marked(table) for name, table in tables.items()}
         self._rows: dict[str, list[Row]] = {}
 
@@ -58,14 +60,14 @@ class Evidence:
     def row(self, table: str, /, **where: object) -> Row | None:
         return next(iter(self.rows(table, **where)), None)
 
-    def by_arm(self, table: str, /, **where: object) -> dict[tuple[str, str], Row]:
+    def by_condition(self, table: str, /, **where: object) -> dict[tuple[str, str], Row]:
         return {row.key: row for row in self.rows(table, **where)}
 
     def ranked(self, table: str, /, **where: object) -> list[Row]:
         """Rows by their model: the best aligned first, and the ensemble last."""
         return sorted(self.rows(table, **where), key=lambda row: self._places.get(row.model, -1))
 
-    def arms_in(self, table: str) -> list[Key]:
+    def conditions_in(self, table: str) -> list[Key]:
         """The headline conditions, of the whole or of a group, that a table covers."""
         shown = {arm.key for one in (self.data, *self.data.groups.values()) for arm in one.headline}
         rows = (row for row in self.ranked(table) if getattr(row, "method", "robust") == "robust")
@@ -80,7 +82,7 @@ class Evidence:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        best = {arm.model: -2.0 for arm in self.data.arms}
+        best = {arm.model: -2.0 for arm in self.data.conditions}
         for row in self.rows("alignment", method="robust", headline=True):
             best[row.model] = max(row.r, best.get(row.model, -2))
         best[ENSEMBLE] = -3

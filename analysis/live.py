@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from thinkcost.analysis.arms import best_length
+from thinkcost.analysis.conditions import best_length
 from thinkcost.analysis.dataset import kept_trials
 from thinkcost.analysis.stats import Responses, Undefined
 from thinkcost.analysis.stats.ceiling import fitted_ceiling

@@ -14,7 +14,7 @@ class Method:
     name: str
     robust: bool
 
-    def human_cost(self, rts: Responses, speeds: Speeds, only: Mask | None = None) -> Floats:
+    def ln_rt(self, rts: Responses, speeds: Speeds, only: Mask | None = None) -> Floats:
         """Each item's cost in ln seconds, from all trials or from those that `only` marks."""
         if self.robust:
             return speeds.item_costs(rts, only)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from thinkcost.analysis.losses import Verdict
+from thinkcost.analysis.verdicts import Verdict
 
 DASH = "–"
 VERDICTS = {

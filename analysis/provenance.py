@@ -42,7 +42,12 @@ class Provenance:
 
 
 def read_provenance(
-    study: Study, data: Dataset, selection: Selection, variant_name: str | None, items_in_study: int
+    study: Study,
+    data: Dataset,
+    selection: Selection,
+    variant_name: str,
+    variant: Variant | None,
+    items_in_study: int,
 ) -> Provenance:
     frozen = freeze.frozen_design(study)
     deviations = freeze.deviations(study)
@@ -51,8 +56,8 @@ def read_provenance(
     with study.read() as db:
         return Provenance(
             name=study.settings.name,
-            variant_name=variant_name or "",
-            variant=study.settings.variants[variant_name] if variant_name else None,
+            variant_name=variant_name,
+            variant=variant,
             selection=selection,
             wording=study.wording,
             source=meta.get(db, "source") or {},
@@ -95,7 +100,7 @@ def _traces(study: Study, sample_ids: list[int]) -> dict[int, str]:
 
 def shown_samples(data: Dataset) -> pd.DataFrame:
     """One sample for each model and item, from the model's first condition."""
-    first = {arm.model: arm.samples for arm in reversed(data.arms)}
+    first = {arm.model: arm.samples for arm in reversed(data.conditions)}
     if not first:
         return data.frames.samples.assign(item=0)
     # In the item's own order where possible, so that the trace's A is the page's A.

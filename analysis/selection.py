@@ -90,20 +90,20 @@ def find_variant(study: Study, name: str) -> Variant:
 
 
 def _settle_samples(frames: Frames, selection: Selection) -> Frames:
-    samples, arm = frames.samples, ["model", "condition"]
+    samples, key = frames.samples, ["model", "condition"]
     for start in selection.versions:
         if not (start and samples["version"].str.startswith(start).any()):
             raise StudyError(f"No sample has the version `{start}`.")
-    if not frames.versions.duplicated(arm).any():
+    if not frames.versions.duplicated(key).any():
         return _with_samples(frames, samples)
     chosen = samples["version"].str.startswith(selection.versions)
-    samples = samples[chosen | ~_any(chosen, samples, arm)]
+    samples = samples[chosen | ~_any(chosen, samples, key)]
     # A version that only ever failed, as with a mistyped model, has nothing to be mixed in.
     replied = samples["status"] != SampleStatus.ERROR
-    samples = samples[_any(replied, samples, [*arm, "version"]) | ~_any(replied, samples, arm)]
+    samples = samples[_any(replied, samples, [*key, "version"]) | ~_any(replied, samples, key)]
     frames = _with_samples(frames, samples)
     versions = frames.versions
-    mixed = versions[versions.duplicated(arm, keep=False)]
+    mixed = versions[versions.duplicated(key, keep=False)]
     if len(mixed) and not selection.pool_versions:
         lines = [
             f"  {v.model}, {v.condition}: {v.version[:SHORT_HASH]} "

@@ -14,10 +14,10 @@ import pandas as pd
 
 from studydb.study import Study
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.losses import Judge
 from thinkcost.analysis.plain import from_frames
 from thinkcost.analysis.selection import load
 from thinkcost.analysis.tables.objections import mixed
+from thinkcost.analysis.verdicts import Judge
 
 COMPARED = ["slope", "se", "sd_participant", "sd_item", "sd_residual"]
 # Only the fits are timed, without the check of derivatives that lme4 makes by default.
@@ -60,8 +60,8 @@ def compare(design: str, data: Dataset) -> dict[str, object]:
         {"person": person, "item": item, "block": data.blocks[item], "y": np.log(rt)}
     )
     rows = pd.concat(
-        trials.assign(arm=number, cost=arm.cost[item], length=arm.length[item])
-        for number, arm in enumerate(data.arms)
+        trials.assign(arm=number, cost=arm.ln_tokens[item], length=arm.length[item])
+        for number, arm in enumerate(data.conditions)
     ).dropna()
     printed = subprocess.check_output(["Rscript", "-e", LME4], input=rows.to_csv(), text=True)
     theirs = np.loadtxt(io.StringIO(printed), ndmin=2)

@@ -30,15 +30,17 @@ def _conditions(*kinds: str) -> Plot:
 
 FIGURES = {
     "alignment": Plot(intervals.with_ensemble, intervals.alignment),
-    "groups": Plot(partial(Evidence.arms_in, table="groups"), intervals.groups),
-    "across_groups": Plot(partial(Evidence.arms_in, table="across_groups"), scatters.across_groups),
+    "groups": Plot(partial(Evidence.conditions_in, table="groups"), intervals.groups),
+    "across_groups": Plot(
+        partial(Evidence.conditions_in, table="across_groups"), scatters.across_groups
+    ),
     "wordings": _conditions("wording"),
     "thinking_off": _conditions("thinking_off"),
     "budgets": Plot(Evidence.budget_series, curves.budgets),
     "residuals": Plot(lambda evidence: evidence.headline, scatters.residual_scatters),
     "model_size": Plot(intervals.by_size, intervals.model_size),
     "sensitivity": Plot(intervals.checked, intervals.sensitivity),
-    "errors": Plot(partial(Evidence.arms_in, table="errors"), intervals.errors),
+    "errors": Plot(partial(Evidence.conditions_in, table="errors"), intervals.errors),
     "consensus": Plot(lambda evidence: evidence.rows("consensus"), scatters.consensus),
     "within_items": Plot(lambda evidence: evidence.ranked("within_items"), intervals.within_items),
     "conditions": _conditions("sampled", "effort", "other"),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.arms import Key
+from thinkcost.analysis.conditions import Key
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.figures.intervals import R, values
 from thinkcost.analysis.figures.names import Names

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.arms import ENSEMBLE, Key
+from thinkcost.analysis.conditions import ENSEMBLE, Key
 from thinkcost.analysis.evidence import REWORDED, Evidence, Row
 from thinkcost.analysis.figures.names import ALIGNMENT, Names
 from thinkcost.analysis.figures.sheet import Line, Scale, Sheet, draw, segments
@@ -21,10 +21,10 @@ from thinkcost.analysis.figures.style import (
     Mark,
     measure,
 )
-from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import DASH, SIGNIFICANT, decimal, interval, p_value, whole
 from thinkcost.analysis.stats import ALPHA, Floats
 from thinkcost.analysis.tables.sensitivity import CHECKS
+from thinkcost.analysis.verdicts import Verdict
 
 R = ("r", "ci_low", "ci_high")
 CEILING = Mark(BLUE, line="--")
@@ -92,7 +92,7 @@ def with_ensemble(evidence: Evidence) -> list[Row]:
 
 
 def alignment(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
-    names, paper = Names(evidence), evidence.by_arm("alignment", method="paper")
+    names, paper = Names(evidence), evidence.by_condition("alignment", method="paper")
     every = with_ensemble(evidence)
     ceiling = np.sqrt(
         values(evidence.rows("ceiling", method="robust"), "reliability", *R[1:]).clip(0)
@@ -121,17 +121,17 @@ def groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
 
 
 def beside_control(evidence: Evidence, kinds: Sequence[str]) -> list[Family]:
-    found = evidence.by_arm("alignment", method="robust")
+    found = evidence.by_condition("alignment", method="robust")
     families: dict[str, dict[str, Row]] = {}
     for arm in evidence.ranked("models"):
         if arm.kind in kinds and arm.key in found:
-            pair = (found.get((arm.model, name)) for name in (arm.control, arm.condition))
+            pair = (found.get((arm.model, name)) for name in (arm.control, arm.name))
             families.setdefault(arm.model, {}).update((row.condition, row) for row in pair if row)
     return [Family(model, list(rows.values())) for model, rows in families.items() if len(rows) > 1]
 
 
 def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> None:
-    names, arms = Names(evidence), evidence.by_arm("models")
+    names, arms = Names(evidence), evidence.by_condition("models")
 
     def name(row: Row) -> str:
         heat = arms[row.key].temperature
@@ -142,7 +142,7 @@ def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> 
     for model, own in families:
         lines += [Line(names(model), heading=True), *(Line(name(row)) for row in own)]
     rows = [row for family in families for row in family.rows]
-    single = evidence.by_arm("single_runs", method="robust")
+    single = evidence.by_condition("single_runs", method="robust")
     alone = values([single.get(row.key) for row in rows], "single_run_r")[0]
     keys = [(THIRD, "one run alone, on average")] * bool(np.isfinite(alone).any())
     ax, y = _judged(sheet, lines, rows, Scale.over(ALIGNMENT, 0, values(rows, *R), alone), keys)
@@ -151,7 +151,7 @@ def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> 
 
 def by_size(evidence: Evidence) -> list[Row]:
     sizes = evidence.data.parameters if evidence.rows("model_size", method="robust") else {}
-    sized = {arm.key for arm in evidence.data.greedy if arm.model in sizes}
+    sized = {arm.key for arm in evidence.data.main if arm.model in sizes}
     rows = [row for row in evidence.headline if row.key in sized]
     return sorted(rows, key=lambda row: -sizes[row.model])
 
@@ -165,13 +165,15 @@ def model_size(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
 
 
 def checked(evidence: Evidence) -> list[Row]:
-    found = evidence.by_arm("sensitivity", method="robust")
+    found = evidence.by_condition("sensitivity", method="robust")
     return [row for row in evidence.headline if row.key in found]
 
 
 def sensitivity(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     names = Names(evidence)
-    found = {name: evidence.by_arm("sensitivity", method="robust", check=name) for name in CHECKS}
+    found = {
+        name: evidence.by_condition("sensitivity", method="robust", check=name) for name in CHECKS
+    }
     marks = {
         name: mark._replace(size=0.8 * mark.size)
         for name, mark in zip(CHECKS, SERIES, strict=True)
@@ -191,12 +193,12 @@ def sensitivity(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
 
 
 def errors(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
-    names, found = Names(evidence), evidence.by_arm("errors")
+    names, found = Names(evidence), evidence.by_condition("errors")
     right, wrong = (
         [f"human_when_{word}{end}" for end in ("", "_low", "_high")] for word in ("right", "wrong")
     )
     sheet.legend([(FILLED, "items that the model got right"), (HOLLOW, "items that it got wrong")])
-    every = values([found[key] for key in evidence.arms_in("errors")], *right, *wrong)
+    every = values([found[key] for key in evidence.conditions_in("errors")], *right, *wrong)
     x = Scale.over("Participants' accuracy on those items", every, 1, share=True)
     lines = [Line(names(*key), [whole(found[key].n_wrong)]) for key in keys]
     ax, y = sheet.rows(lines, x, ["Wrong"], least=13)

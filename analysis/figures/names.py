@@ -17,7 +17,7 @@ class Names:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        everything = [name for arm in evidence.data.arms for name in arm.key]
+        everything = [name for arm in evidence.data.conditions for name in arm.key]
         most = ONE_LINE if len(evidence.data.headline) > MANY_MODELS else TWO_LINES
         short = shortened([*everything, *evidence.data.groups], most, spell)
         self.short: Callable[[str], str] = lambda name: short.get(name, name)

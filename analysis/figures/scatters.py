@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.arms import Key
+from thinkcost.analysis.conditions import Key
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.figures.names import Names
 from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
@@ -45,9 +45,11 @@ def _grid(sheet: Sheet, count: int) -> tuple[int, float]:
 
 def residual_scatters(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     data, names = evidence.data, Names(evidence)
-    arms, human = {arm.key: arm for arm in data.arms}, data.human_cost(ROBUST)
+    arms, human = {arm.key: arm for arm in data.conditions}, data.ln_rt(ROBUST)
     left = {
-        row.key: residuals([arms[row.key].cost, human], data.controls(ROBUST, arms[row.key].length))
+        row.key: residuals(
+            [arms[row.key].ln_tokens, human], data.controls(ROBUST, arms[row.key].length)
+        )
         for row in evidence.headline
     }
     held = listed(data.held_constant(ROBUST))
@@ -80,7 +82,7 @@ def consensus(sheet: Sheet, evidence: Evidence, _: Sequence[Row]) -> None:
 
 
 def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
-    names, found = Names(evidence), evidence.by_arm("across_groups", method="robust")
+    names, found = Names(evidence), evidence.by_condition("across_groups", method="robust")
     costs = evidence.tables["group_costs"].dropna(subset=["model_cost", "human_cost_robust"])
     marks = dict(zip(evidence.data.groups, cycle(SERIES)))
     if len(marks) > len(SERIES):  # too many to tell apart

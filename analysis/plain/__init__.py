@@ -21,7 +21,7 @@ from studydb.participants.record import NOT_PEOPLE, Kind, Progress
 from studydb.settings import explain
 from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
-from thinkcost.analysis.arms import ENSEMBLE
+from thinkcost.analysis.conditions import ENSEMBLE
 from thinkcost.analysis.dataset import Dataset, Options
 from thinkcost.analysis.plain.columns import Columns
 

@@ -46,7 +46,9 @@ def details(evidence: Evidence) -> list[Detail]:
     labels = wording.context_labels if wording else ()
     columns = [name for letter in LETTERS.lower() if (name := f"option_{letter}") in data.items]
     tokens = (
-        np.exp([arm.cost for arm in data.headline]).reshape(len(data.headline), len(data.items)).T
+        np.exp([arm.ln_tokens for arm in data.headline])
+        .reshape(len(data.headline), len(data.items))
+        .T
     )
     items = [
         Detail(

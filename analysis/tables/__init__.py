@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.losses import Judge
 from thinkcost.analysis.tables import (
     alignment,
     comparisons,
@@ -23,6 +22,7 @@ from thinkcost.analysis.tables import (
     sensitivity,
 )
 from thinkcost.analysis.tables.table import Omission, Table
+from thinkcost.analysis.verdicts import Judge
 
 Tables = dict[str, pd.DataFrame]
 
@@ -96,7 +96,7 @@ def changes(main: Dataset, variant: Dataset) -> pd.DataFrame:
     both = before.merge(after, "outer", on=keys, suffixes=("_main", "_variant"))
     verdicts = both[["verdict_main", "verdict_variant"]].fillna("")
     # A model that the variant leaves out has lost no verdict. One that it leaves too few items has.
-    present = both["model"].isin({arm.key.model for arm in variant.thinkers})
+    present = both["model"].isin({condition.key.model for condition in variant.measured})
     both = both.assign(
         **verdicts,
         r_change=both["r_variant"] - both["r_main"],

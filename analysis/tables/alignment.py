@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.arms import ENSEMBLE, Key, Kind, Thinker
+from thinkcost.analysis.conditions import ENSEMBLE, Key, Kind, Measured
 from thinkcost.analysis.dataset import Dataset, home_blocks
-from thinkcost.analysis.losses import Judge, Verdict
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.ceiling import Ceiling, fitted_ceiling, split_half_ceiling
@@ -20,6 +19,7 @@ from thinkcost.analysis.stats.correlation import (
 )
 from thinkcost.analysis.stats.estimates import Estimate
 from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.verdicts import Judge, Verdict
 
 FEWEST_SIZES = 4
 
@@ -31,7 +31,7 @@ class CeilingRow(NamedTuple):
 
 
 class AlignmentRow(NamedTuple):
-    arm: Key
+    key: Key
     method: str
     correlation: Correlation
     p_holm: float
@@ -59,7 +59,7 @@ def ceiling(data: Dataset) -> Table[CeilingRow]:
             if data.means_only:
                 raise Undefined("it needs single trials, and the data are means of items")
             if method.robust:
-                controls = data.controls(method, data.panel_length)
+                controls = data.controls(method, data.mean_length)
                 result = fitted_ceiling(data.rts, data.speeds, controls)
             else:
                 blocks = home_blocks(data.rts.person, data.blocks[data.rts.item])
@@ -69,50 +69,56 @@ def ceiling(data: Dataset) -> Table[CeilingRow]:
 
 
 def aligned(
-    data: Dataset, method: Method, table: Table[Any], arms: Sequence[Thinker]
-) -> dict[Thinker, Correlation]:
-    """The arms that have an alignment. The table learns why the others have none."""
+    data: Dataset, method: Method, table: Table[Any], conditions: Sequence[Measured]
+) -> dict[Measured, Correlation]:
+    """The conditions that have an alignment. The table learns why the others have none."""
     found = {}
-    for arm in arms:
-        with table.attempt(label(*arm.key), method.name):
-            found[arm] = data.align(arm, method)
+    for condition in conditions:
+        with table.attempt(label(*condition.key), method.name):
+            found[condition] = data.align(condition, method)
     return found
 
 
-def adjusted(data: Dataset, p: Mapping[Thinker, float]) -> dict[Thinker, float]:
-    """By Holm, over the headline arms and over the other conditions. The ensemble stands alone."""
+def adjusted(data: Dataset, p: Mapping[Measured, float]) -> dict[Measured, float]:
+    """Adjust by Holm within the headline, and within the rest. The ensemble stands alone."""
     result = dict(p)
     for headline in (True, False):
-        family = [arm for arm in data.arms if arm in p and (arm in data.headline) == headline]
-        result.update(zip(family, holm([p[arm] for arm in family]).tolist(), strict=True))
+        family = [
+            condition
+            for condition in data.conditions
+            if condition in p and (condition in data.headline) == headline
+        ]
+        result.update(
+            zip(family, holm([p[condition] for condition in family]).tolist(), strict=True)
+        )
     return result
 
 
 def alignment(data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]) -> Table[AlignmentRow]:
     table = Table(AlignmentRow)
-    if not data.arms:
+    if not data.conditions:
         table.omit("no model has samples yet")
-    elif len(data.greedy) > 1 and not data.ensemble:
+    elif len(data.main) > 1 and not data.ensemble:
         table.omit("fewer than two greedy models have token counts for most items", ENSEMBLE)
-    for model in data.greedy if data.ensemble else ():
-        if model not in data.panel:
+    for model in data.main if data.ensemble else ():
+        if model not in data.in_ensemble:
             reason = "it has token counts for at most half as many items as another model"
             table.omit(reason, f"{model.model} in the ensemble")
     for method in METHODS:
-        found = aligned(data, method, table, data.thinkers)
-        p_holm = adjusted(data, {arm: result.p for arm, result in found.items()})
+        found = aligned(data, method, table, data.measured)
+        p_holm = adjusted(data, {condition: result.p for condition, result in found.items()})
         limit = next((row.ceiling for row in ceilings if row.method == method.name), None)
-        for arm, result in found.items():
+        for condition, result in found.items():
             row = AlignmentRow(
-                arm=arm.key,
+                key=condition.key,
                 method=method.name,
                 correlation=result,
-                p_holm=p_holm[arm],
+                p_holm=p_holm[condition],
                 share=_share(result, limit),
-                truncated_share=arm.truncated_share,
-                kind=arm.kind,
-                headline=arm in data.headline,
-                verdict=judge.verdict(result.r, p_holm[arm], arm),
+                truncated_share=condition.truncated_share,
+                kind=condition.kind,
+                headline=condition in data.headline,
+                verdict=judge.verdict(result.r, p_holm[condition], condition),
             )
             table.add(row)
     return table
@@ -128,11 +134,11 @@ def _share(result: Correlation, limit: Ceiling | None) -> Estimate:
 
 def model_size(data: Dataset) -> Table[SizeRow]:
     table = Table(SizeRow)
-    for method in METHODS if len(data.greedy) >= FEWEST_SIZES else ():
+    for method in METHODS if len(data.main) >= FEWEST_SIZES else ():
         pairs = []
-        for arm in data.greedy:
+        for condition in data.main:
             with suppress(Undefined, KeyError):
-                pairs.append((data.parameters[arm.model], data.align(arm, method).r))
+                pairs.append((data.parameters[condition.model], data.align(condition, method).r))
         with table.attempt(method=method.name):
             if len(pairs) < FEWEST_SIZES:
                 raise Undefined(

@@ -4,15 +4,15 @@ from collections import defaultdict
 from itertools import combinations
 from typing import NamedTuple
 
-from thinkcost.analysis.arms import Arm, find_control
+from thinkcost.analysis.conditions import ModelCondition, find_control
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.losses import Judge, Verdict
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats.correlation import holm
 from thinkcost.analysis.stats.differences import Difference, fisher_z, williams
 from thinkcost.analysis.tables.alignment import aligned
 from thinkcost.analysis.tables.effort import low_against_high
 from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.verdicts import Judge, Verdict
 
 
 class ComparisonRow(NamedTuple):
@@ -30,27 +30,34 @@ class ComparisonRow(NamedTuple):
 def comparisons(data: Dataset, judge: Judge) -> Table[ComparisonRow]:
     """Each kind answers one question, and is a family for Holm's adjustment."""
     table = Table(ComparisonRow)
-    families: dict[str, list[tuple[Arm, Arm]]] = defaultdict(list)
-    families["models"] = list(combinations(data.greedy, 2))
-    for arm in data.arms:
-        if control := find_control(arm, data.arms):
-            families[arm.kind].append((control, arm))
+    families: dict[str, list[tuple[ModelCondition, ModelCondition]]] = defaultdict(list)
+    families["models"] = list(combinations(data.main, 2))
+    for condition in data.conditions:
+        if control := find_control(condition, data.conditions):
+            families[condition.kind].append((control, condition))
     families["low_high"] = low_against_high(data)
-    paired = {arm for family in families.values() for pair in family for arm in pair}
+    paired = {condition for family in families.values() for pair in family for condition in pair}
     for method in METHODS:
-        arms = set(aligned(data, method, table, [arm for arm in data.arms if arm in paired]))
+        conditions = set(
+            aligned(
+                data,
+                method,
+                table,
+                [condition for condition in data.conditions if condition in paired],
+            )
+        )
         for kind, family in families.items():
             found = []
-            for a, b in filter(arms.issuperset, family):
+            for a, b in filter(conditions.issuperset, family):
                 with table.attempt(f"{label(*a.key)} against {label(*b.key)}", method.name):
                     found.append((a, b, _compare(data, a, b, method)))
             adjusted = holm([result.p for _, _, result in found])
             for (a, b, result), p_holm in zip(found, adjusted, strict=True):
                 row = ComparisonRow(
                     model_a=a.model,
-                    condition_a=a.condition,
+                    condition_a=a.name,
                     model_b=b.model,
-                    condition_b=b.condition,
+                    condition_b=b.name,
                     method=method.name,
                     result=result,
                     p_holm=p_holm,
@@ -61,8 +68,8 @@ def comparisons(data: Dataset, judge: Judge) -> Table[ComparisonRow]:
     return table
 
 
-def _compare(data: Dataset, a: Arm, b: Arm, method: Method) -> Difference:
+def _compare(data: Dataset, a: ModelCondition, b: ModelCondition, method: Method) -> Difference:
     if not method.robust and a.model != b.model:
         return fisher_z(data.align(a, method), data.align(b, method))
     controls = data.controls(method, (a.length + b.length) / 2)
-    return williams(data.human_cost(method), a.cost, b.cost, controls)
+    return williams(data.ln_rt(method), a.ln_tokens, b.ln_tokens, controls)

@@ -8,8 +8,8 @@ import pandas as pd
 from studydb.design.formats import LETTERS
 from studydb.models.status import SampleStatus
 from studydb.participants.exclusions import PARTICIPANT_RULES, TRIAL_RULES
-from thinkcost.analysis.arms import EXPERIMENTS, Key, Kind, differences, find_control
 from thinkcost.analysis.attributes import is_typed, option_counts
+from thinkcost.analysis.conditions import EXPERIMENTS, Key, Kind, differences, find_control
 from thinkcost.analysis.dataset import Dataset, home_blocks
 from thinkcost.analysis.methods import METHODS, PAPER, ROBUST
 from thinkcost.analysis.stats import Ints, Undefined
@@ -68,7 +68,7 @@ class StatusCounts(NamedTuple):
 
 
 class ModelRow(NamedTuple):
-    arm: Key
+    key: Key
     runs: int
     n_samples: int
     statuses: StatusCounts
@@ -169,9 +169,7 @@ def descriptives(data: Dataset) -> Table[MeasureRow]:
         with table.attempt("length against RT", method.name):
             if np.isnan(data.ln_words).all():
                 raise Undefined("the items have no word count")
-            result = partial_correlation(
-                data.human_cost(method), data.ln_words, data.by_block(method)
-            )
+            result = partial_correlation(data.ln_rt(method), data.ln_words, data.by_block(method))
             add("length_rt_r", result.estimate, method.name)
     return table
 
@@ -191,42 +189,50 @@ def _option_counts(data: Dataset) -> Ints:
 def models(data: Dataset) -> Table[ModelRow]:
     table = Table(ModelRow)
     typed, options = is_typed(data.items), _option_counts(data)
-    for arm in data.arms:
-        samples, control = arm.samples, find_control(arm, data.arms)
-        statuses, accuracy = samples["status"].value_counts(), proportion(arm.right)
+    for condition in data.conditions:
+        samples, control = condition.samples, find_control(condition, data.conditions)
+        statuses, accuracy = samples["status"].value_counts(), proportion(condition.right)
         letter = pd.Index(list(LETTERS)).get_indexer(samples["choice"])
-        chose = (letter >= 0) & ~typed[arm.item]
-        item, letter, rotation = arm.item[chose], letter[chose], samples["rotation"].values[chose]
+        chose = (letter >= 0) & ~typed[condition.item]
+        item, letter, rotation = (
+            condition.item[chose],
+            letter[chose],
+            samples["rotation"].values[chose],
+        )
         also = []
-        if control and arm.kind in EXPERIMENTS:
-            also = [n for n in differences(arm.setup, control.setup) if n != EXPERIMENTS[arm.kind]]
+        if control and condition.kind in EXPERIMENTS:
+            also = [
+                n
+                for n in differences(condition.setup, control.setup)
+                if n != EXPERIMENTS[condition.kind]
+            ]
         row = ModelRow(
-            arm=arm.key,
-            runs=arm.runs,
+            key=condition.key,
+            runs=condition.runs,
             n_samples=len(samples),
             statuses=StatusCounts(
                 **{str(status): statuses.get(status, 0) for status in SampleStatus}
             ),
             no_length=(samples["excluded"] == "no_length").sum(),
-            truncated_share=arm.truncated_share,
-            median_tokens=median(arm.tokens),
+            truncated_share=condition.truncated_share,
+            median_tokens=median(condition.tokens),
             n_votes=accuracy.n,
             accuracy=accuracy,
             n_choices=len(item),
             share_a=clustered_proportion(item, 1.0 * (letter == 0)),
-            length_covariate=arm.length_covariate.name,
+            length_covariate=condition.length_covariate.name,
             # Under rotation r the item's option r stands first.
             share_first=clustered_proportion(item, 1.0 * (letter == rotation)),
             chance_first=mean(1 / options[item]).value,
-            kind=arm.kind,
-            control=control.condition if control else "",
+            kind=condition.kind,
+            control=control.name if control else "",
             also_differs=", ".join(also),
-            instructions=arm.instructions,
-            thinking=arm.thinking,
-            thinking_budget=arm.budget,
-            effort=arm.effort or "",
-            temperature=np.nan if arm.temperature is None else arm.temperature,
-            in_ensemble=bool(data.ensemble) and arm in data.panel,
+            instructions=condition.instructions,
+            thinking=condition.thinking,
+            thinking_budget=condition.budget,
+            effort=condition.effort or "",
+            temperature=np.nan if condition.temperature is None else condition.temperature,
+            in_ensemble=bool(data.ensemble) and condition in data.in_ensemble,
         )
         table.add(row)
     return table
@@ -240,9 +246,9 @@ def items(data: Dataset) -> pd.DataFrame:
         n_trials=people,
         human_accuracy=data.accuracy,
         median_rt_s=data.kept.groupby("item")["rt_ms"].median() / 1000,
-        human_cost_paper=data.human_costs[PAPER],
-        human_cost_robust=data.human_costs[ROBUST],
-        panel_length=np.nan if data.length.name == "none" else data.panel_length,
+        human_cost_paper=data.ln_rts[PAPER],
+        human_cost_robust=data.ln_rts[ROBUST],
+        panel_length=np.nan if data.length.name == "none" else data.mean_length,
         models_right=data.consensus,
         disputed=(data.accuracy <= DISPUTED_SHARE) & (people >= DISPUTED_PEOPLE),
     )
@@ -252,14 +258,18 @@ def items(data: Dataset) -> pd.DataFrame:
 
 
 def item_costs(data: Dataset) -> pd.DataFrame:
-    lengths = [np.where(a.length_covariate.name == "none", np.nan, a.length) for a in data.arms]
+    lengths = [
+        np.where(a.length_covariate.name == "none", np.nan, a.length) for a in data.conditions
+    ]
     return pd.DataFrame(
         {
-            "model": np.repeat([arm.model for arm in data.arms], len(data.items)),
-            "condition": np.repeat([arm.condition for arm in data.arms], len(data.items)),
-            "item_id": np.tile(data.items["item_id"], len(data.arms)),
-            "model_cost": np.ravel([arm.cost for arm in data.arms]),
+            "model": np.repeat([condition.model for condition in data.conditions], len(data.items)),
+            "condition": np.repeat(
+                [condition.name for condition in data.conditions], len(data.items)
+            ),
+            "item_id": np.tile(data.items["item_id"], len(data.conditions)),
+            "model_cost": np.ravel([condition.ln_tokens for condition in data.conditions]),
             "length": np.ravel(lengths),
-            "vote_right": np.ravel([arm.right for arm in data.arms]),
+            "vote_right": np.ravel([condition.right for condition in data.conditions]),
         }
     )

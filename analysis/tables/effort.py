@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.arms import EFFORTS, EXPERIMENTS, Arm, Key
+from thinkcost.analysis.conditions import EFFORTS, EXPERIMENTS, Key, ModelCondition
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.losses import Judge, Verdict
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.estimates import Estimate, mcnemar, mean, proportion, thirds
 from thinkcost.analysis.tables.table import Table
+from thinkcost.analysis.verdicts import Judge, Verdict
 
 THIRDS = ("hardest", "middle", "easiest")
 
 
 class EffortRow(NamedTuple):
-    arm: Key
+    key: Key
     effort: str
     third: str
     n_items: int
@@ -36,18 +36,20 @@ class EffortTestRow(NamedTuple):
     verdict: Verdict
 
 
-def _levels(data: Dataset) -> dict[str, dict[str, Arm]]:
-    """For each model that was run at two efforts or more, its arm at each, least first."""
-    plain = [a for a in data.arms if a.kind not in EXPERIMENTS and (a.effort or a.greedy)]
+def _levels(data: Dataset) -> dict[str, dict[str, ModelCondition]]:
+    """For each model that was run at two efforts or more, its condition at each, least first."""
+    plain = [a for a in data.conditions if a.kind not in EXPERIMENTS and (a.effort or a.greedy)]
     # Sampled conditions have an effort too. Only effort should differ, so they come last.
-    plain.sort(key=lambda arm: (not arm.greedy, arm.sampled, arm.setup.temperature))
-    levels: dict[str, dict[str, Arm]] = {}
-    for arm in sorted(plain, key=lambda arm: EFFORTS.index(arm.setup.effort)):
-        levels.setdefault(arm.model, {}).setdefault(arm.setup.effort, arm)
+    plain.sort(
+        key=lambda condition: (not condition.greedy, condition.sampled, condition.setup.temperature)
+    )
+    levels: dict[str, dict[str, ModelCondition]] = {}
+    for condition in sorted(plain, key=lambda condition: EFFORTS.index(condition.setup.effort)):
+        levels.setdefault(condition.model, {}).setdefault(condition.setup.effort, condition)
     return {model: levels[model] for model in sorted(levels) if len(levels[model]) > 1}
 
 
-def low_against_high(data: Dataset) -> list[tuple[Arm, Arm]]:
+def low_against_high(data: Dataset) -> list[tuple[ModelCondition, ModelCondition]]:
     """The pairs that differ in nothing else."""
     pairs = [(a["low"], a["high"]) for a in _levels(data).values() if {"low", "high"} <= a.keys()]
     return [(low, high) for low, high in pairs if low.setup.temperature == high.setup.temperature]
@@ -55,8 +57,8 @@ def low_against_high(data: Dataset) -> list[tuple[Arm, Arm]]:
 
 def effort(data: Dataset) -> Table[EffortRow]:
     table = Table(EffortRow)
-    arms = [arm for own in _levels(data).values() for arm in own.values()]
-    if not arms:
+    conditions = [condition for own in _levels(data).values() for condition in own.values()]
+    if not conditions:
         return table
     with table.attempt():
         data.require_scores()
@@ -64,13 +66,13 @@ def effort(data: Dataset) -> Table[EffortRow]:
         for number, name in enumerate(THIRDS):
             if not (third == number).any():
                 table.omit("ties in participants' accuracy leave it empty", f"the {name} third")
-        for arm in arms:
+        for condition in conditions:
             for number in np.unique(third[np.isfinite(third)]):
-                accuracy = proportion(arm.right[third == number])
-                tokens = mean(np.exp(arm.cost[third == number]), (0, np.inf))
+                accuracy = proportion(condition.right[third == number])
+                tokens = mean(np.exp(condition.ln_tokens[third == number]), (0, np.inf))
                 row = EffortRow(
-                    arm=arm.key,
-                    effort=arm.effort or "default",
+                    key=condition.key,
+                    effort=condition.effort or "default",
                     third=THIRDS[int(number)],
                     n_items=accuracy.n,
                     accuracy=accuracy,
@@ -84,14 +86,16 @@ def effort(data: Dataset) -> Table[EffortRow]:
 def effort_test(data: Dataset, judge: Judge) -> Table[EffortTestRow]:
     table = Table(EffortTestRow)
     pairs = {low.model: (low, high) for low, high in low_against_high(data)}
-    for model, arms in _levels(data).items():
+    for model, conditions in _levels(data).items():
         with table.attempt(model):
-            if not {"low", "high"} <= arms.keys():
+            if not {"low", "high"} <= conditions.keys():
                 raise Undefined("it needs both low and high effort")
             if model not in pairs:
                 raise Undefined("its low and high effort differ in temperature too")
             data.require_scores()
-            test = mcnemar(*(arm.right[thirds(data.accuracy) == 0] for arm in pairs[model]))
+            test = mcnemar(
+                *(condition.right[thirds(data.accuracy) == 0] for condition in pairs[model])
+            )
             row = EffortTestRow(
                 model=model,
                 n_items=test.change.n,

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.arms import Arm, Key
+from thinkcost.analysis.conditions import Key, ModelCondition
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.losses import Judge, Verdict
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
@@ -14,13 +13,14 @@ from thinkcost.analysis.stats.covariates import Covariates
 from thinkcost.analysis.stats.estimates import Estimate, Slope, mean, proportion, within_item_slope
 from thinkcost.analysis.tables.alignment import adjusted
 from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.verdicts import Judge, Verdict
 
 MOST = 0.75
 SHARE = (0.0, 1.0)
 
 
 class ErrorRow(NamedTuple):
-    arm: Key
+    key: Key
     n_items: int
     accuracy: Estimate
     point_biserial: Estimate
@@ -43,7 +43,7 @@ class ConsensusRow(NamedTuple):
 
 
 class WithinRow(NamedTuple):
-    arm: Key
+    key: Key
     method: str
     result: Slope
     verdict: Verdict
@@ -51,24 +51,24 @@ class WithinRow(NamedTuple):
 
 def errors(data: Dataset, judge: Judge) -> Table[ErrorRow]:
     table = Table(ErrorRow)
-    found: dict[Arm, ErrorRow] = {}
-    if not data.arms:
+    found: dict[ModelCondition, ErrorRow] = {}
+    if not data.conditions:
         table.omit("no model has samples yet")
-    for arm in data.arms:
-        with table.attempt(label(*arm.key)):
+    for condition in data.conditions:
+        with table.attempt(label(*condition.key)):
             data.require_scores()
-            right = np.where(np.isfinite(data.accuracy), arm.right, np.nan)
+            right = np.where(np.isfinite(data.accuracy), condition.right, np.nan)
             accuracy = proportion(right)
             if not accuracy.n:
                 raise Undefined("no item that participants answered has a scored answer")
             result = Correlation(accuracy.n)
-            with table.attempt(f"the correlation of {label(*arm.key)}"):
+            with table.attempt(f"the correlation of {label(*condition.key)}"):
                 if accuracy.value in SHARE:
                     raise Undefined(f"every vote is {'right' if accuracy.value else 'wrong'}")
                 result = partial_correlation(right, data.accuracy)
             when_right, when_wrong = (mean(data.accuracy[right == v], SHARE) for v in (1, 0))
-            found[arm] = ErrorRow(
-                arm=arm.key,
+            found[condition] = ErrorRow(
+                key=condition.key,
                 n_items=accuracy.n,
                 accuracy=accuracy,
                 point_biserial=result.estimate,
@@ -78,23 +78,23 @@ def errors(data: Dataset, judge: Judge) -> Table[ErrorRow]:
                 n_wrong=when_wrong.n,
                 human_when_wrong=when_wrong,
             )
-    p_holm = adjusted(data, {arm: row.p for arm, row in found.items()})
-    for arm, row in found.items():
-        verdict = judge.of_answers(row.point_biserial.value, p_holm[arm], arm)
-        table.add(row._replace(p_holm=p_holm[arm], verdict=verdict))
+    p_holm = adjusted(data, {condition: row.p for condition, row in found.items()})
+    for condition, row in found.items():
+        verdict = judge.of_answers(row.point_biserial.value, p_holm[condition], condition)
+        table.add(row._replace(p_holm=p_holm[condition], verdict=verdict))
     return table
 
 
 def consensus(data: Dataset, judge: Judge) -> Table[ConsensusRow]:
     table = Table(ConsensusRow)
-    if len(data.greedy) < 2:
+    if len(data.main) < 2:
         return table
     with table.attempt():
         data.require_scores()
-        if (voters := sum(np.isfinite(arm.right).any() for arm in data.greedy)) < 2:
+        if (voters := sum(np.isfinite(condition.right).any() for condition in data.main)) < 2:
             raise Undefined(f"it needs two greedy models with scored answers, and has {voters}")
         share = data.consensus
-        result = partial_correlation(share, data.accuracy, Covariates([data.panel_length]))
+        result = partial_correlation(share, data.accuracy, Covariates([data.mean_length]))
         wrong, right = (mean(data.accuracy[e], SHARE) for e in (share <= 1 - MOST, share >= MOST))
         row = ConsensusRow(
             correlation=result,
@@ -102,7 +102,7 @@ def consensus(data: Dataset, judge: Judge) -> Table[ConsensusRow]:
             human_when_most_wrong=wrong,
             n_most_right=right.n,
             human_when_most_right=right,
-            verdict=judge.of_answers(result.r, result.p, *data.greedy),
+            verdict=judge.of_answers(result.r, result.p, *data.main),
         )
         table.add(row)
         for end, word in ((wrong, "wrong"), (right, "right")):
@@ -118,10 +118,10 @@ def within_items(data: Dataset, judge: Judge) -> Table[WithinRow]:
         slope = within_item_slope(data.rts.item, 1 - data.correct, data.speeds.adjusted(data.rts))
         verdict = judge.verdict(slope.slope, slope.p)
         table.add(WithinRow(Key("people", ""), method=ROBUST.name, result=slope, verdict=verdict))
-    for arm in data.sampled:
-        with table.attempt(label(*arm.key)):
-            wrong = 1 - arm.samples["right"].to_numpy()
-            slope = within_item_slope(arm.item, wrong, np.log(arm.tokens))
-            verdict = judge.verdict(slope.slope, slope.p, arm)
-            table.add(WithinRow(arm.key, method="both", result=slope, verdict=verdict))
+    for condition in data.sampled:
+        with table.attempt(label(*condition.key)):
+            wrong = 1 - condition.samples["right"].to_numpy()
+            slope = within_item_slope(condition.item, wrong, np.log(condition.tokens))
+            verdict = judge.verdict(slope.slope, slope.p, condition)
+            table.add(WithinRow(condition.key, method="both", result=slope, verdict=verdict))
     return table

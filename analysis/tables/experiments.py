@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.arms import Arm, Key, Kind, differences, find_control
+from thinkcost.analysis.conditions import Key, Kind, ModelCondition, differences, find_control
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.losses import Judge, Verdict
 from thinkcost.analysis.methods import METHODS
 from thinkcost.analysis.stats import Floats, Undefined
 from thinkcost.analysis.stats.correlation import (
@@ -23,10 +22,11 @@ from thinkcost.analysis.stats.estimates import Estimate, mcnemar, mean, median, 
 from thinkcost.analysis.tables.alignment import AlignmentRow
 from thinkcost.analysis.tables.comparisons import ComparisonRow
 from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.verdicts import Judge, Verdict
 
 
 class WordingRow(NamedTuple):
-    arm: Key
+    key: Key
     control: str
     instructions: str
     method: str
@@ -51,7 +51,7 @@ class WordingSummaryRow(NamedTuple):
 
 
 class ThinkingRow(NamedTuple):
-    arm: Key
+    key: Key
     control: str
     n_items: int
     accuracy_on: float
@@ -75,7 +75,7 @@ class BudgetChange(NamedTuple):
 
 
 class BudgetRow(NamedTuple):
-    arm: Key
+    key: Key
     control: str
     budget: int | None
     method: str
@@ -102,60 +102,70 @@ class NeedRow(NamedTuple):
 
 
 class Series(NamedTuple):
-    """The arms of one experiment that share a control."""
+    """The conditions of one experiment that share a control."""
 
     model: str
-    control: Arm | None
-    arms: list[Arm]
+    control: ModelCondition | None
+    conditions: list[ModelCondition]
 
     @property
     def name(self) -> str:
-        return self.control.condition if self.control else ""
+        return self.control.name if self.control else ""
 
     @property
-    def with_control(self) -> list[Arm]:
-        return [*self.arms, *filter(None, [self.control])]
+    def with_control(self) -> list[ModelCondition]:
+        return [*self.conditions, *filter(None, [self.control])]
 
 
 def _series(data: Dataset, kind: Kind) -> list[Series]:
-    found: dict[tuple[str, Arm | None], list[Arm]] = defaultdict(list)
-    for arm in sorted(data.arms, key=lambda arm: (arm.model, arm.budget or 0)):
-        if arm.kind == kind:
-            found[arm.model, find_control(arm, data.arms)].append(arm)
-    return [Series(model, control, arms) for (model, control), arms in found.items()]
+    found: dict[tuple[str, ModelCondition | None], list[ModelCondition]] = defaultdict(list)
+    for condition in sorted(
+        data.conditions, key=lambda condition: (condition.model, condition.budget or 0)
+    ):
+        if condition.kind == kind:
+            found[condition.model, find_control(condition, data.conditions)].append(condition)
+    return [Series(model, control, conditions) for (model, control), conditions in found.items()]
 
 
 def wordings(
     data: Dataset, alignments: Sequence[AlignmentRow], comparisons: Sequence[ComparisonRow]
 ) -> tuple[Table[WordingRow], Table[WordingSummaryRow]]:
     table, summary = Table(WordingRow), Table(WordingSummaryRow)
-    aligned = {(row.arm, row.method): row for row in alignments}
+    aligned = {(row.key, row.method): row for row in alignments}
     differ = {
         (Key(row.model_b, row.condition_b), row.method)
         for row in comparisons
         if row.kind == Kind.WORDING and row.verdict in (Verdict.POSITIVE, Verdict.NEGATIVE)
     }
     for method, series in product(METHODS, _series(data, Kind.WORDING)):
-        arms = sorted(series.with_control, key=lambda arm: arm is not series.control)
-        found = {arm: row for arm in arms if (row := aligned.get((arm.key, method.name)))}
+        conditions = sorted(
+            series.with_control, key=lambda condition: condition is not series.control
+        )
+        found = {
+            condition: row
+            for condition in conditions
+            if (row := aligned.get((condition.key, method.name)))
+        }
         table.rows += [
             WordingRow(
-                arm=arm.key,
+                key=condition.key,
                 control=series.name,
-                instructions=arm.instructions,
+                instructions=condition.instructions,
                 method=method.name,
                 correlation=row.correlation,
                 p_holm=row.p_holm,
                 verdict=row.verdict,
             )
-            for arm, row in found.items()
+            for condition, row in found.items()
         ]
         with summary.attempt(series.model, method.name):
             if len(found) < 2:
                 raise Undefined(f"it needs two wordings with an alignment, and has {len(found)}")
-            costs = [arm.cost for arm in found]
-            controls = data.controls(method, np.mean([arm.length for arm in found], axis=0))
-            of_mean = partial_correlation(data.human_cost(method), np.mean(costs, 0), controls)
+            costs = [condition.ln_tokens for condition in found]
+            controls = data.controls(
+                method, np.mean([condition.length for condition in found], axis=0)
+            )
+            of_mean = partial_correlation(data.ln_rt(method), np.mean(costs, 0), controls)
             whole = WordingSummaryRow(
                 model=series.model,
                 control=series.name,
@@ -165,7 +175,7 @@ def wordings(
                 r_min=min(row.correlation.r for row in found.values()),
                 r_max=max(row.correlation.r for row in found.values()),
                 n_positive=sum(row.verdict == Verdict.POSITIVE for row in found.values()),
-                n_different=sum((arm.key, method.name) in differ for arm in found),
+                n_different=sum((condition.key, method.name) in differ for condition in found),
                 reliability=mean_correlation(costs, controls),
                 r_of_mean=of_mean.estimate,
                 p=of_mean.p,
@@ -176,15 +186,15 @@ def wordings(
 
 def thinking(data: Dataset, judge: Judge) -> Table[ThinkingRow]:
     table = Table(ThinkingRow)
-    for _, on, arms in _series(data, Kind.THINKING_OFF):
-        for off in arms:
+    for _, on, conditions in _series(data, Kind.THINKING_OFF):
+        for off in conditions:
             with table.attempt(label(*off.key)):
                 if not on:
                     raise Undefined("the model has no condition with thinking on")
                 test = mcnemar(on.right, off.right)
                 row = ThinkingRow(
-                    arm=off.key,
-                    control=on.condition,
+                    key=off.key,
+                    control=on.name,
                     n_items=test.change.n,
                     accuracy_on=test.share_a,
                     accuracy_off=test.share_b,
@@ -200,25 +210,27 @@ def thinking(data: Dataset, judge: Judge) -> Table[ThinkingRow]:
 
 def budgets(data: Dataset, judge: Judge, alignments: Sequence[AlignmentRow]) -> Table[BudgetRow]:
     table = Table(BudgetRow)
-    aligned = {(row.arm, row.method): row for row in alignments}
+    aligned = {(row.key, row.method): row for row in alignments}
     for method, series in product(METHODS, _series(data, Kind.BUDGET)):
-        for arm in series.with_control:
+        for condition in series.with_control:
             paired = BudgetChange()
-            if series.control and arm.budget:
-                with table.attempt(f"the change in accuracy of {label(*arm.key)}", method.name):
-                    paired = _budget_change(series.control, arm, judge)
-            accuracy, found = proportion(arm.right), aligned.get((arm.key, method.name))
-            counted = arm.replied & arm.samples["thinking_tokens"].notna().to_numpy()
+            if series.control and condition.budget:
+                with table.attempt(
+                    f"the change in accuracy of {label(*condition.key)}", method.name
+                ):
+                    paired = _budget_change(series.control, condition, judge)
+            accuracy, found = proportion(condition.right), aligned.get((condition.key, method.name))
+            counted = condition.replied & condition.samples["thinking_tokens"].notna().to_numpy()
             row = BudgetRow(
-                arm=arm.key,
+                key=condition.key,
                 control=series.name,
-                budget=arm.budget,
+                budget=condition.budget,
                 method=method.name,
                 n_votes=accuracy.n,
                 accuracy=accuracy,
                 paired=paired,
-                reached_share=mean(1.0 * arm.at_the_budget[counted]).value
-                if arm.budget
+                reached_share=mean(1.0 * condition.at_the_budget[counted]).value
+                if condition.budget
                 else np.nan,
                 correlation=found.correlation if found else Correlation(0),
                 p_holm=found.p_holm if found else np.nan,
@@ -228,15 +240,17 @@ def budgets(data: Dataset, judge: Judge, alignments: Sequence[AlignmentRow]) -> 
     return table
 
 
-def _budget_change(control: Arm, arm: Arm, judge: Judge) -> BudgetChange:
-    test = mcnemar(control.right, arm.right)
+def _budget_change(
+    control: ModelCondition, condition: ModelCondition, judge: Judge
+) -> BudgetChange:
+    test = mcnemar(control.right, condition.right)
     return BudgetChange(
         n_paired=test.change.n,
         paired_accuracy_without=test.share_a,
         paired_accuracy_with=test.share_b,
         change=test.change,
         change_p=test.p,
-        change_verdict=judge.of_answers(test.change.value, test.p, control, arm),
+        change_verdict=judge.of_answers(test.change.value, test.p, control, condition),
     )
 
 
@@ -244,10 +258,10 @@ def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
     """Are the items that need a larger budget to be answered correctly the slow ones?"""
     table = Table(NeedRow)
     for method in METHODS:
-        found: dict[Arm, NeedRow] = {}
+        found: dict[ModelCondition, NeedRow] = {}
         for series in _series(data, Kind.BUDGET):
             with table.attempt(series.model, method.name):
-                human, ladder = data.human_cost(method), _ladder(series)
+                human, ladder = data.ln_rt(method), _ladder(series)
                 need, never = _rung_needed(ladder)
                 result = Correlation(int(np.isfinite(need + human).sum()))
                 with table.attempt(f"the correlation of {series.model}", method.name):
@@ -258,7 +272,7 @@ def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
                     model=series.model,
                     control=series.name,
                     method=method.name,
-                    n_budgets=sum(bool(arm.budget) for arm in ladder),
+                    n_budgets=sum(bool(condition.budget) for condition in ladder),
                     n_always=int((need == 0).sum()),
                     n_needing_more=int((need > 0).sum()),
                     n_never=never,
@@ -273,27 +287,33 @@ def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
     return table
 
 
-def _ladder(series: Series) -> list[Arm]:
-    """By rising budget, the arms that differ in nothing else; and last the control."""
-    top = (series.control or series.arms[-1]).setup
-    nearest = min(series.arms, key=lambda arm: len(differences(arm.setup, top))).setup
-    alike = [a for a in series.arms if differences(a.setup, nearest) in ([], ["thinking_budget"])]
-    ladder = series._replace(arms=list({arm.budget: arm for arm in alike}.values())).with_control
+def _ladder(series: Series) -> list[ModelCondition]:
+    """By rising budget, the conditions that differ in nothing else; and last the control."""
+    top = (series.control or series.conditions[-1]).setup
+    nearest = min(
+        series.conditions, key=lambda condition: len(differences(condition.setup, top))
+    ).setup
+    alike = [
+        a for a in series.conditions if differences(a.setup, nearest) in ([], ["thinking_budget"])
+    ]
+    ladder = series._replace(
+        conditions=list({condition.budget: condition for condition in alike}.values())
+    ).with_control
     if len(ladder) < 2:
         raise Undefined("it needs two budgets, or one and a condition with none")
     return ladder
 
 
-def _rung_needed(ladder: Sequence[Arm]) -> tuple[Floats, int]:
+def _rung_needed(ladder: Sequence[ModelCondition]) -> tuple[Floats, int]:
     """The rung from which on each item is right, and how many are wrong even on the last.
 
     A lucky guess under a small budget doesn't count, as a larger one then loses it. Where the model
     got no answer out it was not right.
     """
-    asked = np.all([np.bincount(a.item, a.replied, len(a.cost)) > 0 for a in ladder], axis=0)
+    asked = np.all([np.bincount(a.item, a.replied, len(a.ln_tokens)) > 0 for a in ladder], axis=0)
     if np.isnan(ladder[-1].right).all():
         raise Undefined("its answers are not scored")
-    right = np.array([arm.right == 1 for arm in ladder])
+    right = np.array([condition.right == 1 for condition in ladder])
     stays_right = np.logical_and.accumulate(right[::-1]).sum(axis=0)
     need = np.where(asked & right[-1], len(ladder) - stays_right, np.nan)
     return need, int((asked & ~right[-1]).sum())

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from thinkcost.analysis.arms import Key, Thinker
+from thinkcost.analysis.conditions import Key, Measured
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.losses import Judge, Loss, Verdict
 from thinkcost.analysis.methods import METHODS, PAPER, ROBUST, Method
 from thinkcost.analysis.stats import ALPHA, Undefined
 from thinkcost.analysis.stats.correlation import holm, weighted_correlation
@@ -17,6 +16,7 @@ from thinkcost.analysis.stats.differences import Heterogeneity, heterogeneity
 from thinkcost.analysis.stats.estimates import mean, median
 from thinkcost.analysis.tables.alignment import AlignmentRow, alignment, ceiling
 from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.verdicts import Judge, Loss, Verdict
 
 
 class GroupRow(NamedTuple):
@@ -41,7 +41,7 @@ class SummaryRow(NamedTuple):
 
 
 class DifferenceRow(NamedTuple):
-    arm: Key
+    key: Key
     method: str
     n_groups: int
     highest: str
@@ -53,7 +53,7 @@ class DifferenceRow(NamedTuple):
 
 
 class AcrossRow(NamedTuple):
-    arm: Key
+    key: Key
     method: str
     n_groups: int
     n_items: int
@@ -86,42 +86,49 @@ def group_tables(data: Dataset, judge: Judge | None) -> dict[str, Table[Any]]:
             held_constant=", ".join(group.held_constant(ROBUST)),
         )
         summary.add(row)
-    arms = _arms_by_group(data.groups)
+    conditions = _conditions_by_group(data.groups)
     return {
         "groups": within,
-        "group_differences": _differences(data, arms, within),
-        "across_groups": _across(data, arms),
+        "group_differences": _differences(data, conditions, within),
+        "across_groups": _across(data, conditions),
         "group_summary": summary,
         "losses": losses,
     }
 
 
-def _arms_by_group(groups: Mapping[str, Dataset]) -> dict[Key, dict[str, Thinker]]:
-    arms: dict[Key, dict[str, Thinker]] = defaultdict(dict)
+def _conditions_by_group(groups: Mapping[str, Dataset]) -> dict[Key, dict[str, Measured]]:
+    conditions: dict[Key, dict[str, Measured]] = defaultdict(dict)
     for name, group in groups.items():
-        for arm in group.thinkers:
-            arms[arm.key][name] = arm
+        for condition in group.measured:
+            conditions[condition.key][name] = condition
     return {
         key: own
-        for key, own in arms.items()
+        for key, own in conditions.items()
         # Ensembles of different models share only their name.
-        if len({tuple(member.key for member in arm.members) for arm in own.values()}) == 1
+        if len({tuple(member.key for member in condition.members) for condition in own.values()})
+        == 1
         # One study's own experiment was never meant to be compared.
-        and (len(own) > 1 or any(arm in groups[name].headline for name, arm in own.items()))
+        and (
+            len(own) > 1
+            or any(condition in groups[name].headline for name, condition in own.items())
+        )
     }
 
 
 def _differences(
-    data: Dataset, arms: Mapping[Key, Mapping[str, Thinker]], within: Table[GroupRow]
+    data: Dataset, conditions: Mapping[Key, Mapping[str, Measured]], within: Table[GroupRow]
 ) -> Table[DifferenceRow]:
     table = Table(DifferenceRow)
     aligned: dict[tuple[Key, str], dict[str, AlignmentRow]] = defaultdict(dict)
     for group, row in within.rows:
-        aligned[row.arm, row.method][group] = row
-    families = {arm.key: "headline" if arm in data.headline else "other" for arm in data.arms}
+        aligned[row.key, row.method][group] = row
+    families = {
+        condition.key: "headline" if condition in data.headline else "other"
+        for condition in data.conditions
+    }
     for method in METHODS:
         tests = {}
-        for key in arms:
+        for key in conditions:
             with table.attempt(label(*key), method.name):
                 if len(own := aligned[key, method.name]) < 2:
                     raise Undefined(f"it needs two groups with an alignment, and has {len(own)}")
@@ -135,7 +142,7 @@ def _differences(
             ranked = [name for _, name in sorted((row.correlation.r, n) for n, row in own.items())]
             withheld = any(row.verdict == Verdict.WITHHELD for row in own.values())
             found = DifferenceRow(
-                arm=key,
+                key=key,
                 method=method.name,
                 n_groups=len(own),
                 highest=ranked[-1],
@@ -149,24 +156,27 @@ def _differences(
     return table
 
 
-def _across(data: Dataset, arms: Mapping[Key, Mapping[str, Thinker]]) -> Table[AcrossRow]:
+def _across(data: Dataset, conditions: Mapping[Key, Mapping[str, Measured]]) -> Table[AcrossRow]:
     table = Table(AcrossRow)
     for method in METHODS:
-        for key, own in arms.items():
+        for key, own in conditions.items():
             with table.attempt(label(*key), method.name):
                 table.add(_across_one(key, method, {data.groups[n]: a for n, a in own.items()}))
     return table
 
 
-def _across_one(key: Key, method: Method, arms: Mapping[Dataset, Thinker]) -> AcrossRow:
-    pairs = [np.array([group.human_costs[method], arm.cost]) for group, arm in arms.items()]
+def _across_one(key: Key, method: Method, conditions: Mapping[Dataset, Measured]) -> AcrossRow:
+    pairs = [
+        np.array([group.ln_rts[method], condition.ln_tokens])
+        for group, condition in conditions.items()
+    ]
     pairs = [pair[:, both] for pair in pairs if (both := np.isfinite(pair).all(axis=0)).any()]
     if len(pairs) < 2:
         raise Undefined(f"it needs two groups with both measures, and has {len(pairs)}")
     sizes = np.array([pair.shape[1] for pair in pairs])
     (human, model), means = np.hstack(pairs), np.array([pair.mean(axis=1) for pair in pairs])
     return AcrossRow(
-        arm=key,
+        key=key,
         method=method.name,
         n_groups=len(pairs),
         n_items=int(sizes.sum()),
@@ -183,14 +193,14 @@ def group_costs(data: Dataset) -> pd.DataFrame:
         pd.DataFrame(
             {
                 "group": name,
-                **arm.key._asdict(),
+                **condition.key._asdict(),
                 "item_id": group.items["item_id"],
-                "model_cost": arm.cost,
-                "human_cost_paper": group.human_costs[PAPER],
-                "human_cost_robust": group.human_costs[ROBUST],
+                "model_cost": condition.ln_tokens,
+                "human_cost_paper": group.ln_rts[PAPER],
+                "human_cost_robust": group.ln_rts[ROBUST],
             }
         )
         for name, group in data.groups.items()
-        for arm in group.thinkers
+        for condition in group.measured
     ]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=names.split())

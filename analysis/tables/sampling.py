@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.arms import Arm, Key
+from thinkcost.analysis.conditions import Key, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS
 from thinkcost.analysis.stats import Floats, Undefined
@@ -24,13 +24,13 @@ from thinkcost.analysis.tables.table import Table, label
 
 
 class StepRow(NamedTuple):
-    arm: Key
+    key: Key
     method: str
     step: Step
 
 
 class ConvergedRow(NamedTuple):
-    arm: Key
+    key: Key
     method: str
     runs: int
     n_items: int
@@ -40,7 +40,7 @@ class ConvergedRow(NamedTuple):
 
 
 class SingleRunRow(NamedTuple):
-    arm: Key
+    key: Key
     method: str
     runs: int
     single_run_r: Estimate
@@ -49,8 +49,8 @@ class SingleRunRow(NamedTuple):
     spread_p: float
 
 
-def _ln_tokens_by_run(arm: Arm) -> Floats:
-    tokens = mean_of(*arm.whole_runs)
+def _ln_tokens_by_run(condition: ModelCondition) -> Floats:
+    tokens = mean_of(*condition.whole_runs)
     if len(tokens) < 2:
         raise Undefined("it needs at least two finished runs")
     if not (np.fmax.reduce(tokens, axis=0) > np.fmin.reduce(tokens, axis=0)).any():
@@ -61,25 +61,27 @@ def _ln_tokens_by_run(arm: Arm) -> Floats:
 def convergence(data: Dataset) -> tuple[Table[StepRow], Table[ConvergedRow]]:
     """The curves, and the verdict on each."""
     curves, verdicts = Table(StepRow), Table(ConvergedRow)
-    for method, arm in product(METHODS, data.sampled):
-        with curves.attempt(label(*arm.key), method.name):
-            n_items = data.align(arm, method).n_items
-            runs = len(_ln_tokens_by_run(arm))
+    for method, condition in product(METHODS, data.sampled):
+        with curves.attempt(label(*condition.key), method.name):
+            n_items = data.align(condition, method).n_items
+            runs = len(_ln_tokens_by_run(condition))
             steps = convergence_curve(
-                data.human_cost(method),
-                *arm.whole_runs,
-                data.controls(method, arm.length),
-                data.rng("runs", *arm.key, method.name),
+                data.ln_rt(method),
+                *condition.whole_runs,
+                data.controls(method, condition.length),
+                data.rng("runs", *condition.key, method.name),
                 replace=method.robust,
             )
-            curves.rows += [StepRow(arm=arm.key, method=method.name, step=step) for step in steps]
+            curves.rows += [
+                StepRow(key=condition.key, method=method.name, step=step) for step in steps
+            ]
             if runs < RUNS_FOR_A_VERDICT:
                 reason = f"a verdict needs at least {RUNS_FOR_A_VERDICT} finished runs"
-                verdicts.omit(reason, label(*arm.key), method.name)
+                verdicts.omit(reason, label(*condition.key), method.name)
                 continue
             k = converged_at(steps)
             row = ConvergedRow(
-                arm=arm.key,
+                key=condition.key,
                 method=method.name,
                 runs=runs,
                 n_items=n_items,
@@ -93,11 +95,11 @@ def convergence(data: Dataset) -> tuple[Table[StepRow], Table[ConvergedRow]]:
 
 def single_runs(data: Dataset) -> Table[SingleRunRow]:
     table = Table(SingleRunRow)
-    for method, arm in product(METHODS, data.sampled):
-        with table.attempt(label(*arm.key), method.name):
-            data.align(arm, method)
-            human, by_run = data.human_cost(method), _ln_tokens_by_run(arm)
-            controls = data.controls(method, arm.length)
+    for method, condition in product(METHODS, data.sampled):
+        with table.attempt(label(*condition.key), method.name):
+            data.align(condition, method)
+            human, by_run = data.ln_rt(method), _ln_tokens_by_run(condition)
+            controls = data.controls(method, condition.length)
             single = mean(row_correlations(human, by_run, controls)[0], (-1, 1))
             # Not the model's cost: the log of a mean grows with the spread, which would bias this.
             known = np.isfinite(by_run).sum(axis=0)
@@ -105,10 +107,10 @@ def single_runs(data: Dataset) -> Table[SingleRunRow]:
             squares = np.nansum((by_run - centre) ** 2, axis=0)
             spread = np.sqrt(squares / np.where(known > 1, known - 1, np.nan))
             beyond_mean = Correlation(0)
-            with table.attempt(f"the spread of {label(*arm.key)}", method.name):
+            with table.attempt(f"the spread of {label(*condition.key)}", method.name):
                 beyond_mean = partial_correlation(human, spread, controls.plus(centre))
             row = SingleRunRow(
-                arm=arm.key,
+                key=condition.key,
                 method=method.name,
                 runs=single.n,
                 single_run_r=single,

@@ -64,7 +64,7 @@ def studies():
     """The paper's design, many times: each study's population and human costs by method."""
     rng = np.random.default_rng(1)
     drawn = [(*one, fit_speeds(one[1])) for one in (draw(rng) for _ in range(STUDIES))]
-    return [(items, {m: m.human_cost(*fit) for m in METHODS}) for items, *fit in drawn]
+    return [(items, {m: m.ln_rt(*fit) for m in METHODS}) for items, *fit in drawn]
 
 
 @pytest.fixture
@@ -191,7 +191,7 @@ def test_the_population_looks_like_the_published_study(rng):
     paper = split_half_ceiling(rts, np.arange(1500) // 30, rng).reliability
     robust = fitted_ceiling(rts, speeds, given(items)).reliability
     assert (paper, robust) == pytest.approx((0.86, 0.83), abs=0.02)
-    by_length = partial_correlation(PAPER.human_cost(rts, speeds), items.length)
+    by_length = partial_correlation(PAPER.ln_rt(rts, speeds), items.length)
     assert by_length.r == pytest.approx(0.67, abs=0.03)
     assert right.mean() == pytest.approx(0.79, abs=0.015)
     panel = items.answers(8, rng)

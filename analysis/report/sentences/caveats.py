@@ -13,7 +13,11 @@ MOST_NAMES = 6
 
 def losses(evidence: Evidence, *, of_groups: bool = False) -> list[str]:
     """Losses of so much data that what is left may not stand for the whole."""
-    shown = {("", ""), *(arm.key for arm in evidence.data.headline), *evidence.arms_in("groups")}
+    shown = {
+        ("", ""),
+        *(arm.key for arm in evidence.data.headline),
+        *evidence.conditions_in("groups"),
+    }
     rows = [row for row in evidence.rows("losses") if row.key in shown]
     # A loss of the whole study needn't be told again for each group.
     told = {(row.key, row.withheld) for row in rows if not row.group}
@@ -26,7 +30,7 @@ def losses(evidence: Evidence, *, of_groups: bool = False) -> list[str]:
 def losses_under(evidence: Evidence, *kinds: str) -> list[str]:
     """The same for these kinds of condition, which the first screen doesn't speak of."""
     data = evidence.data
-    keys = {arm.key for arm in data.arms if arm.kind in kinds and arm not in data.headline}
+    keys = {arm.key for arm in data.conditions if arm.kind in kinds and arm not in data.headline}
     return _told(evidence, [row for row in evidence.rows("losses", group="") if row.key in keys])
 
 
@@ -68,13 +72,15 @@ def omissions(evidence: Evidence, *tables: str) -> list[str]:
 
 def unaligned(evidence: Evidence, *, headline: bool) -> list[str]:
     """Why there is no alignment, for what the first screen would show or for the rest."""
-    others = {label(*arm.key) for arm in evidence.data.arms if arm not in evidence.data.headline}
+    others = {
+        label(*arm.key) for arm in evidence.data.conditions if arm not in evidence.data.headline
+    }
     rows = evidence.rows("omitted", table="alignment")
     return _reasons(evidence, [row for row in rows if (row.subject not in others) == headline])
 
 
 def _reasons(evidence: Evidence, rows: list[Row]) -> list[str]:
-    names = {label(*arm.key): evidence.label(*arm.key) for arm in evidence.data.arms}
+    names = {label(*arm.key): evidence.label(*arm.key) for arm in evidence.data.conditions}
     methods: dict[tuple[str, str], set[str]] = defaultdict(set)
     for row in rows:
         methods[row.reason, names.get(row.subject, row.subject)].add(row.method)

@@ -3,16 +3,16 @@
 from collections import Counter
 
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import SIGNIFICANT, decimal, interval, listed, percent
 from thinkcost.analysis.report.sentences import words
 from thinkcost.analysis.stats import ALPHA
 from thinkcost.analysis.tables.sensitivity import CHECKS
+from thinkcost.analysis.verdicts import Verdict
 
 
 def _of_headline(evidence: Evidence, table: str, **where: object) -> list[Row]:
     """A table's rows for the models that have a verdict in the opening."""
-    found = evidence.by_arm(table, **where)
+    found = evidence.by_condition(table, **where)
     judged = (row.key for row in evidence.headline if row.verdict != Verdict.WITHHELD)
     return [found[key] for key in judged if key in found]
 

@@ -2,7 +2,6 @@
 
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import (
     SIGNIFICANT,
     decimal,
@@ -14,6 +13,7 @@ from thinkcost.analysis.phrasing import (
     whole,
 )
 from thinkcost.analysis.report.sentences import caveats, words
+from thinkcost.analysis.verdicts import Verdict
 
 
 def _compared(evidence: Evidence, *kinds: str, **where: object) -> list[Row]:
@@ -28,7 +28,7 @@ def _others(evidence: Evidence, rows: list[Row]) -> str:
 def _alignment_change(evidence: Evidence, row: Row) -> str:
     """Of b against its control, a."""
     ends = f"from {words.unbroken(f'r = {decimal(row.r_a)}')} to {decimal(row.r_b)}"
-    alone = evidence.by_arm("alignment", method="robust")
+    alone = evidence.by_condition("alignment", method="robust")
     both = alone[row.model_a, row.condition_a], alone[row.model_b, row.condition_b]
     if any(one.n_items != row.n_a for one in both):
         ends += f" on the {counted(row.n_a, 'item')} that both have"

@@ -3,13 +3,13 @@
 import numpy as np
 
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import percent, whole
 from thinkcost.analysis.report.sentences import words
+from thinkcost.analysis.verdicts import Verdict
 
 
 def errors(evidence: Evidence) -> list[str]:
-    found = evidence.by_arm("errors")
+    found = evidence.by_condition("errors")
     rows = [
         Row(
             **vars(row),
@@ -17,7 +17,7 @@ def errors(evidence: Evidence) -> list[str]:
             ci_low=row.point_biserial_low,
             ci_high=row.point_biserial_high,
         )
-        for row in map(found.__getitem__, evidence.arms_in("errors"))
+        for row in map(found.__getitem__, evidence.conditions_in("errors"))
     ]
     says = (
         "Participants were less accurate on the items that were missed by {}",

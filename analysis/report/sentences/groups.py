@@ -3,16 +3,16 @@
 from studydb.io.reading.values import is_number
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import decimal, known, listed
 from thinkcost.analysis.report.sentences import caveats, words
+from thinkcost.analysis.verdicts import Verdict
 
 MOST_LINES = 12
 
 
 def rows_within(evidence: Evidence) -> list[Row]:
     """The rows of the figure."""
-    shown = set(evidence.arms_in("groups"))
+    shown = set(evidence.conditions_in("groups"))
     return [row for row in evidence.ranked("groups", method="robust") if row.key in shown]
 
 
@@ -75,8 +75,8 @@ def _judged(evidence: Evidence, table: str) -> list[Row]:
     remnants = {row.key for row in rows_within(evidence) if row.verdict == Verdict.WITHHELD}
     if evidence.rows("losses", model="", withheld=True):
         return []
-    found = evidence.by_arm(table, method="robust")
-    return [found[key] for key in evidence.arms_in(table) if key not in remnants]
+    found = evidence.by_condition(table, method="robust")
+    return [found[key] for key in evidence.conditions_in(table) if key not in remnants]
 
 
 def differences(evidence: Evidence) -> list[str]:

@@ -6,7 +6,7 @@ from studydb.participants.exclusions import PARTICIPANT_RULES, TRIAL_RULES
 from studydb.participants.record import Kind as Origin
 from studydb.phrases import counted
 from thinkcost.analysis import attributes
-from thinkcost.analysis.arms import Arm, Kind
+from thinkcost.analysis.conditions import Kind, ModelCondition
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import decimal, listed, span, whole
 from thinkcost.analysis.report.sentences import statistics
@@ -185,25 +185,25 @@ def _procedure(evidence: Evidence) -> str:
 
 def _models(evidence: Evidence) -> list[str]:
     data, samples = evidence.data, evidence.data.frames.samples
-    if not data.arms:
+    if not data.conditions:
         return []
-    models = counted(len({arm.model for arm in data.arms}), "model")
+    models = counted(len({arm.model for arm in data.conditions}), "model")
     sentences = [f"The same items have {counted(len(samples), 'sample')} from {models}."]
     versions = data.frames.versions
     imported = set(versions["model"][versions["source"] == "imported"])
     unknown = [
         arm
-        for arm in data.arms
+        for arm in data.conditions
         if arm.model in imported and arm.temperature is None and arm.kind in IMPORTED
     ]
     for kind, sentence in IMPORTED.items():
         if names := [evidence.label(*arm.key) for arm in unknown if arm.kind == kind]:
             sentences.append(sentence.format(listed(names)))
     for kind, sentence in RUN.items():
-        if arms := [arm for arm in data.arms if arm.kind == kind and arm not in unknown]:
+        if arms := [arm for arm in data.conditions if arm.kind == kind and arm not in unknown]:
             sentences.append(sentence.format(listed([_described(evidence, a) for a in arms], 100)))
     if rotated := [
-        evidence.label(*a.key) for a in data.arms if a.samples["rotation"].nunique() > 1
+        evidence.label(*a.key) for a in data.conditions if a.samples["rotation"].nunique() > 1
     ]:
         sentences.append(
             f"The options were offered in more than one order to {listed(rotated)}, and token "
@@ -211,7 +211,7 @@ def _models(evidence: Evidence) -> list[str]:
         )
     if versions.duplicated(["model", "condition"]).any():
         sentences.append("Samples of different versions of a condition were pooled.")
-    traceless = any(arm.spec.get("trace") == "none" or not arm.thinking for arm in data.arms)
+    traceless = any(arm.spec.get("trace") == "none" or not arm.thinking for arm in data.conditions)
     sentences.append(
         "A model's measure for an item is the log of its mean number of thinking tokens"
         + " (without a trace, of all generated tokens)" * traceless
@@ -225,7 +225,7 @@ def _models(evidence: Evidence) -> list[str]:
     return sentences
 
 
-def _described(evidence: Evidence, arm: Arm) -> str:
+def _described(evidence: Evidence, arm: ModelCondition) -> str:
     """`m (hot) 25 times at temperature 2`, or `9 to 25 times` where runs are unfinished."""
     words = [evidence.label(*arm.key)]
     if arm.runs > 1:
@@ -233,7 +233,7 @@ def _described(evidence: Evidence, arm: Arm) -> str:
         words.append(f"{span(runs.tolist() or [0])} times")
     if arm.temperature:
         words.append(f"at temperature {arm.temperature:g}")
-    if arm.effort and arm.effort != arm.condition:
+    if arm.effort and arm.effort != arm.name:
         words.append(f"at {arm.effort} effort")
     if arm.budget:
         words.append(f"at {counted(arm.budget, 'token')}")

@@ -2,13 +2,13 @@
 
 from studydb.phrases import counted
 from studydb.settings.models import GREEDY
-from thinkcost.analysis.arms import ENSEMBLE
+from thinkcost.analysis.conditions import ENSEMBLE
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.phrasing import VERDICTS, decimal, interval, known, listed, percent, whole
 from thinkcost.analysis.report.sentences import groups, words
 from thinkcost.analysis.report.sentences.caveats import losses, unaligned
+from thinkcost.analysis.verdicts import Verdict
 
 LONGER, LESS = (f"thought {way} where participants took longer" for way in ("longer", "less"))
 NAMES_IN_A_HEADLINE = 44  # characters
@@ -161,8 +161,8 @@ def _ensemble(evidence: Evidence) -> list[str]:
     row = evidence.row("alignment", method="robust", model=ENSEMBLE, condition=GREEDY)
     if not row or row.verdict == Verdict.WITHHELD:
         return []
-    used = {arm.model for arm in evidence.data.panel}
-    out = [evidence.label(arm.model) for arm in evidence.data.greedy if arm.model not in used]
+    used = {arm.model for arm in evidence.data.in_ensemble}
+    out = [evidence.label(arm.model) for arm in evidence.data.main if arm.model not in used]
     without = f" without {listed(out)}" if out else ""
     return [f"The ensemble, a mean of {whole(len(used))} models{without}, has {words.r(row)}."]
 

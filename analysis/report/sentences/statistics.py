@@ -90,15 +90,15 @@ def _alignment(evidence: Evidence, repeated: bool) -> list[str]:
     if data.combined:
         return sentences
     by_words = [
-        evidence.label(*a.key) for a in data.arms if a.length_covariate.name == "word_count"
+        evidence.label(*a.key) for a in data.conditions if a.length_covariate.name == "word_count"
     ]
-    if 0 < len(by_words) < len(data.arms):
+    if 0 < len(by_words) < len(data.conditions):
         sentences.append(f"Word count stands in for prompt length for {listed(by_words)}.")
     if (lacking := evidence.row("counts", level="items", outcome="no_covariate")) and lacking.n:
         sentences.append(f"Items that lack a covariate ({whole(lacking.n)}) were left out.")
     if data.ensemble and evidence.row("alignment", model=data.ensemble.key.model):
-        members = listed([evidence.label(arm.model) for arm in data.panel])
-        whose = "all models" if len(data.panel) == len(data.headline) else members
+        members = listed([evidence.label(arm.model) for arm in data.in_ensemble])
+        whose = "all models" if len(data.in_ensemble) == len(data.headline) else members
         sentences.append(f"The ensemble is an item's mean of the log tokens of {whose}.")
     if evidence.rows("groups"):
         sentences.append(f"We also grouped the items by {data.by}, and analysed each group alone.")

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.phrasing import decimal, interval, listed, p_value
+from thinkcost.analysis.verdicts import Verdict
 
 Name = Callable[[Row], str]
 

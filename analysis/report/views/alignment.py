@@ -26,7 +26,7 @@ TRUNCATED = column("truncated_share", percent)
 
 
 def summary(evidence: Evidence) -> View:
-    paper = evidence.by_arm("alignment", method="paper")
+    paper = evidence.by_condition("alignment", method="paper")
     columns: dict[str, Cell] = {
         "Model": arm(evidence),
         "Items": ITEMS,

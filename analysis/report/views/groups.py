@@ -20,7 +20,7 @@ GROUP = column("group", str)
 
 def summary(evidence: Evidence) -> View:
     by = evidence.data.by or ""
-    shown = set(evidence.arms_in("groups"))
+    shown = set(evidence.conditions_in("groups"))
     return simple(
         f"Alignment by {by}",
         (row for row in evidence.ranked("groups", method="robust") if row.key in shown),

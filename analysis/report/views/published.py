@@ -1,6 +1,6 @@
 """Figures from the published study, for comparison. Nothing is computed from them."""
 
-from thinkcost.analysis.arms import ENSEMBLE
+from thinkcost.analysis.conditions import ENSEMBLE
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import Number, decimal, percent
 from thinkcost.analysis.report.views.view import View
@@ -39,8 +39,8 @@ def views(evidence: Evidence) -> dict[str, View]:
     def described(measure: str, method: str = "both") -> Number:
         return ours("descriptives", "value", measure=measure, method=method)
 
-    paper = evidence.by_arm("alignment", method="paper")
-    best = max((paper[arm.key].r for arm in evidence.data.greedy if arm.key in paper), default=None)
+    paper = evidence.by_condition("alignment", method="paper")
+    best = max((paper[arm.key].r for arm in evidence.data.main if arm.key in paper), default=None)
     ensemble = ours("alignment", "r", model=ENSEMBLE, method="paper")
     wrong, right = (ours("consensus", f"human_when_most_{word}") for word in ("wrong", "right"))
     rows = [

@@ -13,9 +13,9 @@ from rich.text import Text
 
 from studydb.phrases import harmless
 from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence, Row
-from thinkcost.analysis.losses import Verdict
 from thinkcost.analysis.methods import METHOD_NAMES
 from thinkcost.analysis.phrasing import DASH, decimal, interval, p_value, whole
+from thinkcost.analysis.verdicts import Verdict
 
 Cell = Callable[[Row], str]
 Columns = Mapping[str, Cell]

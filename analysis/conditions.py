@@ -1,4 +1,4 @@
-"""An arm is one model under one condition. Its arrays have one entry an item."""
+"""An condition is one model under one condition. Its arrays have one entry an item."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -92,9 +92,9 @@ def ballots(samples: pd.DataFrame) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Arm:
+class ModelCondition:
     model: str
-    condition: str
+    name: str
     # With `item`, its position; `ballot`; and `right`: 1, 0 or NaN without a scored choice.
     samples: pd.DataFrame
     ln_words: Floats
@@ -102,7 +102,7 @@ class Arm:
 
     @property
     def key(self) -> Key:
-        return Key(self.model, self.condition)
+        return Key(self.model, self.name)
 
     @property
     def greedy(self) -> bool:
@@ -110,7 +110,7 @@ class Arm:
 
     @property
     def stands_for_greedy(self) -> bool:
-        return self.condition == UNSTATED and self.kind == Kind.OTHER
+        return self.name == UNSTATED and self.kind == Kind.OTHER
 
     @cached_property
     def runs(self) -> int:
@@ -123,7 +123,7 @@ class Arm:
 
     @property
     def effort(self) -> str | None:
-        named = (self.spec.get("effort"), self.condition)
+        named = (self.spec.get("effort"), self.name)
         return next((str(level) for level in named if level in EFFORTS), None)
 
     @property
@@ -157,7 +157,7 @@ class Arm:
         for kind, setting in EXPERIMENTS.items():
             if setting in changed:
                 return kind
-        if self.condition == GREEDY:
+        if self.name == GREEDY:
             return Kind.GREEDY
         if "effort" in changed and self.runs == 1:
             return Kind.EFFORT
@@ -187,7 +187,7 @@ class Arm:
         return np.asarray(self.samples["thinking_tokens"] >= self.budget - slack)
 
     @cached_property
-    def cost(self) -> Floats:
+    def ln_tokens(self) -> Floats:
         return np.log(self.item_means(self.tokens))
 
     @cached_property
@@ -197,7 +197,7 @@ class Arm:
 
     @cached_property
     def length_covariate(self) -> Length:
-        return best_length(self.ln_prompt, self.ln_words, np.isfinite(self.cost))
+        return best_length(self.ln_prompt, self.ln_words, np.isfinite(self.ln_tokens))
 
     @property
     def length(self) -> Floats:
@@ -243,7 +243,7 @@ class Arm:
         return Runs(totals[whole], counts[whole])
 
     @property
-    def members(self) -> Sequence["Arm"]:
+    def members(self) -> Sequence["ModelCondition"]:
         return [self]
 
     def item_means(self, values: Floats) -> Floats:
@@ -254,14 +254,14 @@ class Arm:
 class Ensemble:
     """The greedy models as one, on the items where each has a cost."""
 
-    members: Sequence[Arm]
+    members: Sequence[ModelCondition]
     length_covariate: Length
     key = Key(ENSEMBLE, GREEDY)
     kind = Kind.GREEDY
 
     @cached_property
-    def cost(self) -> Floats:
-        return np.asarray(np.mean([arm.cost for arm in self.members], axis=0))
+    def ln_tokens(self) -> Floats:
+        return np.asarray(np.mean([condition.ln_tokens for condition in self.members], axis=0))
 
     @property
     def length(self) -> Floats:
@@ -269,34 +269,38 @@ class Ensemble:
 
     @property
     def truncated_share(self) -> float:
-        return float(np.mean([arm.truncated_share for arm in self.members]))
+        return float(np.mean([condition.truncated_share for condition in self.members]))
 
 
-Thinker = Arm | Ensemble
+Measured = ModelCondition | Ensemble
 
 
 def differences(a: Setup, b: Setup) -> list[str]:
     return [name for name, one, other in zip(Setup._fields, a, b, strict=True) if one != other]
 
 
-def find_control(arm: Arm, arms: Sequence[Arm]) -> Arm | None:
-    """What it is compared with: greedy, or for an experiment the nearest arm that lacks it."""
-    own = [other for other in arms if other.model == arm.model and other is not arm]
-    if arm.kind not in EXPERIMENTS:
+def find_control(
+    condition: ModelCondition, conditions: Sequence[ModelCondition]
+) -> ModelCondition | None:
+    """Find what a condition is compared with: the nearest one that lacks its experiment."""
+    own = [
+        other for other in conditions if other.model == condition.model and other is not condition
+    ]
+    if condition.kind not in EXPERIMENTS:
         return next((other for other in own if other.greedy), None)
-    # A control may share the arm's other experiments, but has none of its own.
-    shared = set(differences(arm.setup, Setup())) - {EXPERIMENTS[arm.kind]}
+    # A control may share the condition's other experiments, but has none of its own.
+    shared = set(differences(condition.setup, Setup())) - {EXPERIMENTS[condition.kind]}
     tried = set(EXPERIMENTS.values())
 
-    def is_fair(other: Arm) -> bool:
+    def is_fair(other: ModelCondition) -> bool:
         changed = tried.intersection(differences(other.setup, Setup()))
-        return changed <= shared.difference(differences(other.setup, arm.setup))
+        return changed <= shared.difference(differences(other.setup, condition.setup))
 
-    def distance(other: Arm) -> tuple[int, bool, int]:
+    def distance(other: ModelCondition) -> tuple[int, bool, int]:
         return (
-            len(differences(arm.setup, other.setup)),
+            len(differences(condition.setup, other.setup)),
             not other.greedy,
-            abs(arm.runs - other.runs),
+            abs(condition.runs - other.runs),
         )
 
     return min(filter(is_fair, own), key=distance, default=None)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from studydb.models.status import FINISHED
 from studydb.settings.analysis import Analysis
-from thinkcost.analysis.arms import AT_THE_CAP, Arm, Thinker
+from thinkcost.analysis.conditions import AT_THE_CAP, Measured, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.stats import ALPHA
 
@@ -53,30 +53,32 @@ class Judge:
         found = [
             self._of_participants(),
             self._of_covariates(),
-            *map(self._of_model, data.thinkers),
+            *map(self._of_model, data.measured),
         ]
         self.losses = [loss for loss in found if loss]
         self._withheld = {(loss.model, loss.condition) for loss in self.losses if loss.withheld}
 
-    def withholds(self, *arms: Thinker) -> bool:
-        return not self._withheld.isdisjoint([("", ""), *(arm.key for arm in arms)])
+    def withholds(self, *conditions: Measured) -> bool:
+        return not self._withheld.isdisjoint(
+            [("", ""), *(condition.key for condition in conditions)]
+        )
 
-    def verdict(self, effect: float, p: float, *arms: Thinker) -> Verdict:
+    def verdict(self, effect: float, p: float, *conditions: Measured) -> Verdict:
         if np.isnan(p):
             return Verdict.NONE
-        if self.withholds(*arms):
+        if self.withholds(*conditions):
             return Verdict.WITHHELD
         if p >= ALPHA:
             return Verdict.UNCLEAR
         return Verdict.POSITIVE if effect > 0 else Verdict.NEGATIVE
 
-    def of_answers(self, effect: float, p: float, *arms: Arm) -> Verdict:
-        """The verdict on a result that needs these arms' answers, but no count of tokens."""
-        return self.verdict(effect, p, *filter(self._seldom_finished, arms))
+    def of_answers(self, effect: float, p: float, *conditions: ModelCondition) -> Verdict:
+        """The verdict on a result that needs these conditions' answers, but no count of tokens."""
+        return self.verdict(effect, p, *filter(self._seldom_finished, conditions))
 
-    def _seldom_finished(self, arm: Arm) -> bool:
-        finished = np.unique(arm.item[arm.samples["status"].isin(FINISHED)])
-        return bool(arm.asked.sum() - len(finished) > self._allowed * arm.asked.sum())
+    def _seldom_finished(self, condition: ModelCondition) -> bool:
+        finished = np.unique(condition.item[condition.samples["status"].isin(FINISHED)])
+        return bool(condition.asked.sum() - len(finished) > self._allowed * condition.asked.sum())
 
     def _of_participants(self) -> Loss | None:
         data = self._data
@@ -121,18 +123,18 @@ class Judge:
             withheld=n_lost > self._allowed * n_all,
         )
 
-    def _of_model(self, thinker: Thinker) -> Loss | None:
+    def _of_model(self, measured: Measured) -> Loss | None:
         """Of the items that it was asked, those left without a cost."""
-        asked = np.all([arm.asked for arm in thinker.members], axis=0)
-        gone = asked & np.isnan(thinker.cost)
+        asked = np.all([condition.asked for condition in measured.members], axis=0)
+        gone = asked & np.isnan(measured.ln_tokens)
         share = gone.sum() / max(asked.sum(), 1)
         if share <= min(self._allowed, WORTH_TELLING):
             return None
-        rows = pd.concat(arm.samples[gone[arm.item]] for arm in thinker.members)
+        rows = pd.concat(condition.samples[gone[condition.item]] for condition in measured.members)
         rule = _commonest(rows["excluded"][rows["excluded"] != ""])
         return Loss(
-            model=thinker.key.model,
-            condition=thinker.key.condition,
+            model=measured.key.model,
+            condition=measured.key.condition,
             unit="items",
             n_all=int(asked.sum()),
             n_lost=int(gone.sum()),
