@@ -55,6 +55,10 @@ class Frames:
     versions: pd.DataFrame
     simulated: bool
     attributes: tuple[str, ...] = ()  # the columns of `items` that its file added
+    # Likewise for the other frames. Each such column holds floats or text, and NaN where missing.
+    participant_attributes: tuple[str, ...] = ()
+    trial_attributes: tuple[str, ...] = ()
+    sample_attributes: tuple[str, ...] = ()  # always numbers
     # `MEASURE_COLUMNS`, from one forward pass. `version` is the hash of the model's `greedy`.
     measures: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=MEASURE_COLUMNS))
 
@@ -68,16 +72,22 @@ def load(study: Study, rules: Rules | None = None, *, everything: bool = False) 
     rules = rules or study.settings.exclusions
     with study.read() as db:
         people, trials = _people_and_trials(db, rules, everything)
-        items, attributes = _items(db, everything)
+        items, item_attributes = _items(db, everything)
+        people, participant_attributes = spread_attributes(people)
+        trials, trial_attributes = spread_attributes(trials)
+        samples, sample_attributes = spread_attributes(_samples(db))
         return Frames(
-            items,
-            people,
-            trials,
-            _samples(db),
-            _versions(db),
-            meta.is_simulated(db),
-            attributes,
-            _measures(db),
+            items=items,
+            participants=people,
+            trials=trials,
+            samples=samples,
+            versions=_versions(db),
+            simulated=meta.is_simulated(db),
+            attributes=item_attributes,
+            participant_attributes=participant_attributes,
+            trial_attributes=trial_attributes,
+            sample_attributes=sample_attributes,
+            measures=_measures(db),
         )
 
 
@@ -89,16 +99,20 @@ def load_items(study: Study) -> pd.DataFrame:
 
 def load_participants(study: Study) -> pd.DataFrame:
     with study.read() as db:
-        return _people_and_trials(db, study.settings.exclusions, everything=False)[0]
+        people, _ = _people_and_trials(db, study.settings.exclusions, everything=False)
+    return spread_attributes(people)[0]
 
 
 def load_trials(study: Study) -> pd.DataFrame:
-    """With the participant's `kind` and `flags`, and `simulated` where the study is."""
+    """With the participant's `kind`, `flags` and attributes, and `simulated` where the study is."""
     with study.read() as db:
         people, trials = _people_and_trials(db, study.settings.exclusions, everything=False)
-        theirs = people[["participant_id", "kind"]].assign(flags=people["flags"].map(";".join))
-        trials = trials.merge(theirs, "left")
-        return trials.assign(simulated=True) if meta.is_simulated(db) else trials
+        is_simulated = meta.is_simulated(db)
+    trials, _ = spread_attributes(trials)
+    theirs = people[["participant_id", "kind", "attributes"]]
+    theirs = theirs.assign(flags=people["flags"].map(";".join))
+    trials, _ = spread_attributes(trials.merge(theirs, "left", on="participant_id"))
+    return trials.assign(simulated=True) if is_simulated else trials
 
 
 def load_samples(study: Study) -> pd.DataFrame:
@@ -106,7 +120,22 @@ def load_samples(study: Study) -> pd.DataFrame:
     with study.read() as db:
         samples, versions = _samples(db), _versions(db)
     conditions = pd.DataFrame(versions["spec"].tolist(), columns=CONDITION_COLUMNS)
-    return samples.merge(versions[["model", "condition", "version"]].join(conditions), "left")
+    samples = samples.merge(versions[["model", "condition", "version"]].join(conditions), "left")
+    return spread_attributes(samples)[0]
+
+
+def spread_attributes(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """Replace the column `attributes`, which holds dicts, by a column for each, and name those.
+
+    An attribute that has the name of one of our columns gets `own_` before it.
+    """
+    stated = rows["attributes"].dropna()
+    found = pd.DataFrame(stated.tolist(), stated.index)
+    found = found.rename(columns=lambda name: f"own_{name}" if name in rows else name)
+    for name, column in found.items():
+        is_number = pd.api.types.is_numeric_dtype(column)
+        found[name] = column.astype("float64" if is_number else "str")
+    return rows.drop(columns="attributes").join(found), tuple(found.columns)
 
 
 def scores(choices: pd.Series, answers: pd.Series) -> pd.Series:
@@ -139,8 +168,7 @@ def _items(db: Connection, everything: bool) -> tuple[pd.DataFrame, tuple[str, .
     for place, letter in enumerate(LETTERS[: max([2, *map(len, options)])]):
         column = [own[place] if place < len(own) else "" for own in options]
         items.insert(items.columns.get_loc("answer"), f"option_{letter.lower()}", column)
-    attributes = pd.DataFrame(items.pop("attributes").tolist(), items.index)
-    return items.join(attributes), tuple(attributes.columns)
+    return spread_attributes(items)
 
 
 def _people_and_trials(
@@ -180,9 +208,9 @@ def _people_and_trials(
     trials.loc[old.index, "correct"] = scores(old["choice"], old["item_id"].map(current))
     trials["swapped"] = trials["rotation"] > 0
 
-    people = _people(
-        db, select(*(c for c in t.participants.c if c.name != "plan")).where(wanted), trials, rules
-    )
+    unread = ("plan", "comment", "free_text")
+    columns = [column for column in t.participants.c if column.name not in unread]
+    people = _people(db, select(*columns).where(wanted), trials, rules)
     labels = trials["participant"].map(people["participant_id"]).astype("str")
     trials.insert(0, "participant_id", labels)
     trials["excluded"] = trial_reasons(trials, people["excluded"], rules)
@@ -218,10 +246,11 @@ def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rul
             (person.finished_at - person.started_at).total_seconds() if ended else np.nan,
             answered.get(person.id, 0),
             "pilot" if person.kind == "pilot" else reasons[person.id],
+            person.attributes,
         )
     columns = "participant_id kind status block planned returned set_aside flags duration_s trials"
     frame = pd.DataFrame(
-        people.values(), index=list(people), columns=[*columns.split(), "excluded"]
+        people.values(), index=list(people), columns=[*columns.split(), "excluded", "attributes"]
     )
     return frame.astype(
         {
@@ -274,7 +303,7 @@ def _samples(db: Connection) -> pd.DataFrame:
             t.sample_versions.c.hash.label("version"),
             *t.item_versions.c["item_id", "answer"],
             *t.samples.c["run", "rotation", "prompt_tokens", "thinking_tokens"],
-            *t.samples.c["count_source", "provider", "choice", "status"],
+            *t.samples.c["count_source", "provider", "choice", "status", "attributes"],
         )
         .select_from(t.samples.join(t.sample_versions).join(t.item_versions).join(t.items))
         .where(IS_CURRENT, t.items.c.block > PRACTICE, IS_WHOLE)

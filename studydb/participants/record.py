@@ -71,6 +71,8 @@ class Participant:
     last_seen_at: datetime | None
     finished_at: datetime | None
     comment: str | None
+    attributes: dict[str, str | float] | None
+    free_text: dict[str, str] | None
     flags: list[str]
     released: bool
     returned: bool

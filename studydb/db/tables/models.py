@@ -48,5 +48,6 @@ samples = Table(
     Column("status", Text, nullable=False),
     Column("provider", Text),  # who served it: OpenRouter's provider, or a server's fingerprint
     Column("cost", Double),  # in dollars
+    Column("attributes", JSON(none_as_null=True)),  # an imported sample's further numbers, by name
     UniqueConstraint("version", "item_version", "run", "rotation"),
 )

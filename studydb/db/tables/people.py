@@ -31,6 +31,10 @@ participants = Table(
     Column("last_seen_at", Moment),
     Column("finished_at", Moment),
     Column("comment", Text),
+    # Numbers and categories by name, such as age: answers to closing questions, or imported.
+    Column("attributes", JSON(none_as_null=True)),
+    # Answers in their own words, by name. Like `comment`, no frame, export or report reads them.
+    Column("free_text", JSON(none_as_null=True)),
     Column("flags", JSON, nullable=False, default=list),  # signs of automation; they exclude nobody
     Column("released", Boolean, nullable=False, default=False),  # Prolific has freed their place
     Column("returned", Boolean, nullable=False, default=False),
@@ -60,6 +64,7 @@ trials = Table(
     Column("hidden_ms", Double, nullable=False, default=0),
     Column("seen_before", Boolean, nullable=False, default=False),
     Column("marked", Text),  # an imported trial's own reason for exclusion
+    Column("attributes", JSON(none_as_null=True)),  # imported numbers and categories, by name
 )
 
 NO_LAYOUT = -1
