@@ -9,7 +9,7 @@ from scipy.special import stdtr, stdtrit
 from thinkcost.analysis.stats import Floats, Ints, Responses, Undefined
 from thinkcost.analysis.stats.covariates import Covariates, Projection, project, residuals
 from thinkcost.analysis.stats.crossed import Crossed
-from thinkcost.analysis.stats.reml import LEAST_PRECISION, NO_VARIANCE, best_precisions
+from thinkcost.analysis.stats.reml import LARGEST_RATIO, NO_VARIANCE, best_precisions
 from thinkcost.analysis.stats.speeds import Speeds
 
 # A few blocks are plain columns. Many go into the band, where they cost no more than items do.
@@ -72,7 +72,7 @@ class MixedModels:
         item_ratio = unexplained / item_df / self._speeds.variance - np.mean(1 / np.bincount(item))
         start = [float(item_ratio), 1 / self._speeds.precision][:terms]
         precisions = best_precisions(lambda at: evaluate(at)[0], start)
-        if precisions.min() < 1.001 * LEAST_PRECISION:
+        if precisions.min() < 1.001 / LARGEST_RATIO:
             raise Undefined(NO_RESIDUAL)
         (scale, _), (along, left) = evaluate(precisions)[1][-2:, -2:].tolist()
         sd = left / df**0.5
