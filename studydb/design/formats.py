@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-LETTERS = "ABCDEF"
+LETTERS = "ABCDEFGHI"
 MAX_TYPED = 200  # characters
 
 _NUMBER = re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+|\d+/0*[1-9]\d*)")
@@ -15,7 +15,7 @@ _DECIMAL_COMMA = re.compile(r"[+-]?(?:\d+,(?:\d\d?|\d{4,})|0,\d{3})")  # it can'
 
 @dataclass(frozen=True)
 class Choice:
-    """One of two to six options. A choice is stored as the item's own letter, wherever it stood.
+    """One of two to nine options. A choice is stored as the item's own letter, wherever it stood.
 
     Under rotation r the item's option r comes first, and the rest follow in a ring. So over all
     rotations each option stands once in each place. With two options, rotation 1 is the swap.
