@@ -9,7 +9,8 @@ from typing import NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from studydb.design.formats import LETTERS, canonical
+from studydb.design.formats import LETTERS
+from studydb.design.scoring import canonical
 from studydb.io.imports.bulk import UNSTATED
 from studydb.models.status import SampleStatus
 from studydb.settings.models import GREEDY

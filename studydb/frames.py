@@ -10,8 +10,9 @@ from sqlalchemy import Connection, Select, select
 
 from studydb.db import meta
 from studydb.db import tables as t
-from studydb.design.formats import LETTERS, is_correct
+from studydb.design.formats import LETTERS
 from studydb.design.items import IS_CURRENT, PRACTICE
+from studydb.design.scoring import is_correct
 from studydb.models.samples import IS_WHOLE
 from studydb.models.status import FINISHED
 from studydb.participants.exclusions import (

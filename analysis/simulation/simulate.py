@@ -10,7 +10,8 @@ import pandas as pd
 
 from studydb import frames
 from studydb.db import log, meta
-from studydb.design.formats import LETTERS, is_correct
+from studydb.design.formats import LETTERS
+from studydb.design.scoring import is_correct
 from studydb.errors import StudyError
 from studydb.io.imports import bulk
 from studydb.models.status import SampleStatus

@@ -9,7 +9,8 @@ from statistics import pstdev
 from sqlalchemy import Connection, bindparam, select
 
 from studydb.db.tables import now, participants, trials
-from studydb.design.formats import Choice, ResponseFormat, is_correct
+from studydb.design.formats import Choice, ResponseFormat
+from studydb.design.scoring import is_correct
 from studydb.participants.answers import Answer, Finish, Save
 from studydb.participants.plan import Phase, item_of, plan_length, step_at, wording_of
 from studydb.participants.record import Flag, Participant, Progress

@@ -13,5 +13,5 @@ from thinkcost.harness.parsing.answers.typed import read_typed
 
 
 def read_answer(text: str, options: Sequence[str]) -> str | None:
-    """The letter of one of `options`, which stand as they were shown, or else the typed answer."""
-    return read_choice(plain(text), options) if options else read_typed(plain(text))
+    """Give the letter of one of `options`, in the order shown, or else the typed answer."""
+    return read_choice(plain(text), options) if options else read_typed(text)

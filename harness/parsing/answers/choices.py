@@ -20,11 +20,14 @@ from thinkcost.harness.parsing.answers.statements import (
     statements,
 )
 
-_WINNER = re.compile(rf"\b(?P<label>\w+ )?(?P<option>\(?\b[A-F]\b\)?) {WINS}")
-_PICKED = re.compile(rf"\b(?:{BETTER}(?: \w{{1,20}})? is:?|I (?:choose|pick|select))\s")
+_WINNER = re.compile(rf"\b(?P<label>\w+ )?(?P<option>\(?\b[A-I]\b\)?) {WINS}")
+_PICKED = re.compile(
+    rf"\b(?:{BETTER}(?: \w{{1,20}})? is:?|I (?:choose|pick|select)"
+    rf"|(?i:the) {BETTER}(?: \w{{1,20}}){{2,6}} is(?= (?i:option|choice) ))\s"
+)
 _CONCLUDED = re.compile(
-    r"(?i:\b(?:it is|it's|so|thus|therefore|hence|no|go with)\b,?|[-=]>|→) "
-    r"(?:[A-Za-z]{3,20} )??\(?(?P<letter>[A-F])\)?(?:[.!](?!\w)|$)",
+    r"(?i:\b(?:it is|it's|so|thus|therefore|hence|no|go with)\b,?|(?<=^)(?:[-=]>|→)) "
+    r"(?:[A-Za-z]{3,20} )??\(?(?P<letter>[A-I])\)?(?:[.!](?!\w)|$)",
     re.MULTILINE,
 )
 _CONCEDED = re.compile(
@@ -57,7 +60,7 @@ def read_choice(text: str, shown: Sequence[str]) -> str | None:
 
 
 def _stated(text: str, options: Options) -> Iterator[_Claim]:
-    """As in "Answer: B" and "the answer is B"."""
+    """Find statements such as "Answer: B" and "the answer is B"."""
     for statement in statements(text):
         at, phrase = statement.at, statement.phrase
         named = options.named(phrase)
@@ -72,7 +75,7 @@ def _stated(text: str, options: Options) -> Iterator[_Claim]:
 
 
 def _heads_a_list(text: str, at: int, options: Options) -> bool:
-    """As in "Answer:" above a line on each option."""
+    """Say whether this is "Answer:" above a line on each option."""
     if text[at - 1] != "\n":
         return False
     first, *later = text[at : at + 2 * LONGEST_PHRASE].split("\n")
@@ -83,7 +86,7 @@ def _heads_a_list(text: str, at: int, options: Options) -> bool:
 
 
 def _verdicts(text: str, options: Options) -> Iterator[_Claim]:
-    """As in "B is more plausible" and "the best is B", unless that is supposed or conceded."""
+    """Find "B is more plausible" and "the best is B", unless that is supposed or conceded."""
     winners = (
         match.start("option")
         for match in _WINNER.finditer(text)
@@ -97,7 +100,7 @@ def _verdicts(text: str, options: Options) -> Iterator[_Claim]:
 
 
 def _conclusions(text: str, options: Options) -> Iterator[_Claim]:
-    """A sentence that ends in a letter, as in "so it is B."."""
+    """Find a sentence that ends in a letter, as in "so it is B."."""
     for match in _CONCLUDED.finditer(text):
         words = match[0].rstrip(".!")
         is_sure = not is_supposed(lead_up_to(text, match.start()) + words)
@@ -107,7 +110,7 @@ def _conclusions(text: str, options: Options) -> Iterator[_Claim]:
 
 
 def _headings(text: str, options: Options) -> Iterator[_Claim]:
-    """An option as the first or the last line, as in "B" and "B. She walked home"."""
+    """Find an option as the first or the last line, as in "B" and "B. She walked home"."""
     lines = text.split("\n")
     headed = Counter(_heading(line, options) for line in lines)
     del headed[None]
@@ -125,12 +128,12 @@ def _headings(text: str, options: Options) -> Iterator[_Claim]:
 
 
 def _heading(line: str, options: Options) -> str | None:
-    """The option that a line sets out to be about."""
+    """Give the option that a line sets out to be about."""
     named = options.named(line[:LONGEST_PHRASE].removeprefix("- ").removeprefix("* "))
     return named.letter if named and not re.match(rf",| {WINS}", named.rest) else None
 
 
 def _retractions(text: str, options: Options) -> Iterator[_Claim]:
-    """As in "Answer: A. No wait, B"."""
+    """Find second thoughts, as in "Answer: A. No wait, B"."""
     for at, words in retractions(text):
         yield _Claim(at, options.mentioned(words), is_doubt=True)

@@ -20,7 +20,7 @@ _NO_LABEL = (
 )
 _LABEL = rf"(?:(?i:the )?(?!(?i:{_NO_LABEL})\b)[A-Za-z]{{2,20}} )?"
 _LETTER = re.compile(
-    rf"{_OPEN}(?P<label>{_LABEL})(?P<open>{_OPEN})(?P<letter>[A-Fa-f]){_WORD_END}(?P<close>{_CLOSE})"
+    rf"{_OPEN}(?P<label>{_LABEL})(?P<open>{_OPEN})(?P<letter>[A-Ia-i]){_WORD_END}(?P<close>{_CLOSE})"
 )
 
 # What may follow an option that is named as the answer.
@@ -38,7 +38,9 @@ _VERB = re.compile(
 )
 _REJECTED = re.compile(r"(?i)\W*(?:incorrect|wrong|no|unlikely)(?:[.)]|$)")
 _CLAUSE_END = re.compile(rf"{_REASON}|[.!] ")
-_A_LETTER = r"(?:\b[B-F]\b|\bA\b(?! [a-z])|\b[a-f](?:\)|\.?$))"
+# "A" and "I" are words too, and the "a" of "m/a" is a unit.
+_CAPITAL = r"\b(?:[B-H]\b|[AI]\b(?! [a-z]|'))"
+_A_LETTER = rf"(?:{_CAPITAL}|(?<![a-z]/)\b[a-i](?:\)|\.?$))"
 _END_OF_WORDS = re.compile(rf"{_WORD_END}(?:\.?{_CLOSE}(?<!\.))?")
 # A question mark, or a second option on a par with the first: "... or B", "..., B".
 _MENTION = "\0"  # stands for any option's letter or words
@@ -66,7 +68,7 @@ class Options:
         self._longest_first = sorted(self.words.values(), key=len, reverse=True)
 
     def named(self, phrase: str) -> Named | None:
-        """The option that `phrase` begins by naming. None if it is about something else."""
+        """Give the option that `phrase` begins by naming, or None if it is about something else."""
         phrase = _fold(phrase)
         letter = _LETTER.match(phrase)
         # Words come first, as in "Vitamin A", unless the option is itself a mere letter.
@@ -75,12 +77,12 @@ class Options:
         return Named(None, named.rest) if named and self._takes_back(named.rest) else named
 
     def mentioned(self, text: str) -> set[str | None]:
-        """Every option whose letter or words occur."""
+        """Give every option whose letter or words occur."""
         found = (match[0] for match in self._mention.finditer(_fold(text)))
         return {self._whose(words) or words[0].upper() for words in found}
 
     def resembling(self, phrase: str) -> set[str | None]:
-        """Options of which `phrase` has most words. That can raise a doubt, but settle none."""
+        """Give the options of which `phrase` has most words. That can only raise a doubt."""
         said = set(re.findall(r"\w+", _fold(phrase).lower()))
         owns = {
             letter: set(re.findall(r"\w+", text.lower())) for letter, text in self.words.items()
@@ -92,7 +94,7 @@ class Options:
 
     @cached_property
     def _mention(self) -> re.Pattern[str]:
-        """Compiled only for the few replies that need it, as it takes longer than reading one."""
+        """Matches any option. Few replies need it, and compiling it is slow."""
         words = "|".join(map(re.escape, self._longest_first))
         return re.compile(rf"{_A_LETTER}|(?<!\w)(?i:{words}){_WORD_END}")
 
@@ -112,7 +114,7 @@ class Options:
         if not _GOES_ON.match(rest := phrase[end.end() :]):
             return None
         letter = self._whose(words)
-        letters = re.findall(r"\b[A-F]\b(?! [a-z])", _first_clause(rest))
+        letters = re.findall(r"\b[A-I]\b(?! [a-z]|')", _first_clause(rest))
         return Named(letter if set(letters) <= {letter} else None, rest, by_words=True)
 
     def _by_letter(self, match: re.Match[str]) -> Named | None:
@@ -128,11 +130,11 @@ class Options:
         if _GOES_ON.match(rest) or re.match(r" (?:or|and)\b", rest):
             return Named(letter, rest)
         # Words follow. After a bracket they restate the option, but a bare "A" may be an article.
-        is_set_apart = match["close"] or (match["letter"] in "BCDEF" and not rest[1].islower())
+        is_set_apart = match["close"] or (match["letter"] in "BCDEFGH" and not rest[1].islower())
         return Named(letter, rest) if is_set_apart and not _VERB.match(rest) else None
 
     def _whose(self, words: str) -> str | None:
-        """None where two options read alike."""
+        """Give the option with these words, or None where two options read alike."""
         letters = [letter for letter, own in self.words.items() if own.lower() == words.lower()]
         return letters[0] if len(letters) == 1 else None
 
@@ -142,5 +144,5 @@ def _first_clause(text: str) -> str:
 
 
 def _fold(text: str) -> str:
-    """Without accents, as a model may write "Brasília" for "Brasilia"."""
+    """Take off accents, as a model may write "Brasília" for "Brasilia"."""
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))

@@ -6,9 +6,17 @@ from dataclasses import dataclass
 
 LONGEST_PHRASE = 1000  # characters
 
+# A model that is asked in another language often translates the "Answer:" that it was told to use.
+_ABROAD = (
+    "antwort|antwoord|réponse|respuesta|resposta|risposta|odpowiedź|svar|vastaus|cevap|jawaban"
+    "|ответ|відповідь|الإجابة|الجواب|תשובה|उत्तर|정답|답"
+)
 _CUE = re.compile(
-    r"""\b(?: answer(?:\ to\ th(?:e|is)\ question)? | (?:final|correct)\ (?:choice|option)
-          | ^choice
+    rf"""(?:答案|答え|回答|正解)(?:[是は为為][:：]?|\ ?[:：])\s?
+      | \b(?:{_ABROAD})(?:\ (?:correct[aeo]?|corretta|finale?))?
+        (?:\ ?[:：] | \ (?P<foreign_verb>ist|lautet|est|es|é|è)\b:?(?:\ la(?=\ \w\b))?)\s?
+      | \b(?: answer(?:\ choice|\ to\ th(?:e|is)\ question)?
+          | (?:final|correct)\ (?:choice|option) | ^choice
         )["']?
         (?: \ (?P<verb>is(?:\ most)?|(?:would|should|must)\ be)\b (?:\ ?[:：])?
           | \ ?(?:=>|[:：=–—]) | \ -(?=\ ) | (?<=^answer)$ | (?<=^final\ answer)$
@@ -24,7 +32,12 @@ _DISOWNED = re.compile(
 )
 _SUPPOSED = re.compile(
     r"(?i)\b(?:if|whether|suppose|assuming|not|neither|nor|or|unlikely|false|might|may|could"
-    r"|thought|(?<!I )(?<!I would )(?<!I'd )(?:thinks?|says?))\b|n't\b"
+    r"|thought|said|suggest(?:s|ed)|claim(?:s|ed)|stated|believe[sd]|argue[sd]|according|told"
+    r"|nicht|(?<!I )(?<!I would )(?<!I'd )(?:thinks?|says?))\b|n't\b"
+)
+_REFUTED = re.compile(
+    r"(?i)^[^.]{1,60}\b(?:but|however,?|which) (?:that |this |it )?"
+    r"(?:is(?: not|n't) (?:right|correct)|is (?:wrong|incorrect)|can(?:not|'t) be)"
 )
 _QUOTED_OR_SECOND = re.compile(r"""(?:["']|\b(?:or|and) )$""")
 _EMPTY = re.compile(
@@ -45,20 +58,21 @@ class Statement:
 
 
 def statements(text: str) -> Iterator[Statement]:
-    """Passes over "if the answer is ...", "the tempting answer is ..." and their like."""
+    """Find each statement, but not "if the answer is ..." or "the tempting answer is ..."."""
     for cue in _CUE.finditer(text):
         lead, phrase = lead_up_to(text, cue.start()), phrase_at(text, cue.end())
-        is_label = not cue["verb"] and (cue[0][0] == "A" or bool(_EMPTY.fullmatch(lead)))
+        is_sentence = cue["verb"] or cue["foreign_verb"]
+        is_label = not is_sentence and (cue[0][0] == "A" or bool(_EMPTY.fullmatch(lead)))
         if not phrase or _CUE.match(phrase) or _DISOWNED.search(lead):
             continue
-        if is_label or not is_supposed(lead):
+        if is_label or not (is_supposed(lead) or _REFUTED.search(phrase)):
             is_own = not _QUOTED_OR_SECOND.search(lead) or lead.endswith('{"')
             is_outright = is_own and (is_label or bool(_EMPTY.fullmatch(lead)))
             yield Statement(cue.end(), phrase, is_own and is_label, is_outright)
 
 
 def retractions(text: str) -> Iterator[tuple[int, str]]:
-    """Where a reply has second thoughts, as in "No wait, ...", and the words that follow."""
+    """Find where a reply has second thoughts, as in "No wait, ...", and what follows."""
     for match in _RETRACTED.finditer(text):
         yield match.end(), text[match.end() : match.end() + 200]
 

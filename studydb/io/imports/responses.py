@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from studydb.design.formats import LETTERS, MAX_TYPED, is_correct
+from studydb.design.formats import LETTERS, MAX_TYPED
+from studydb.design.scoring import is_correct
 from studydb.errors import StudyError
 from studydb.frames import scores as score
 from studydb.io.imports.summary import ImportSummary

@@ -1,15 +1,18 @@
 import json
+import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from studydb.design.formats import LETTERS, is_correct
+from studydb.design.formats import LETTERS
+from studydb.design.scoring import canonical, is_correct
 from tests.support.needs import shared_data
 from thinkcost.harness.parsing.answers import read_answer
 
 STORIES = ("It rained.", "It stayed dry during the night.")
 CITIES = ("Sydney", "Brasilia", "New York", "New York City", "St. Louis", "Washington, D.C.")
+NINE = (*CITIES, "Oslo", "Lima", "Nothing follows.")
 
 
 def read_choice(text):
@@ -50,6 +53,14 @@ def read_choice(text):
         "The most plausible hypothesis is Hypothesis B: It stayed dry.",
         "To see whether A is more plausible, think. Hypothesis B is the more plausible one.",
         "Answer: <B>",
+        "答案：B",
+        "Antwort: B",
+        "La respuesta correcta es la B.",
+        "Therefore, the correct answer is B: 0.5 m/a.",
+        "**Therefore, the correct sequence of steps is option B.**",
+        "The closest answer choice is (B) 12.6.",
+        "<|begin_of_box|>B<|end_of_box|>",
+        "Answer: B, and I am sure.",
         "Answer: (B) she missed the bus",
         "The best answer is: (B) little purple shoe.",
         "A seems more plausible at first, but it leaves the coat.\n\nAnswer: (B) she walked",
@@ -113,6 +124,11 @@ def test_a_is_told_from_the_article(text):
     [
         "",
         "Answer: A or B",
+        "You suggested that the answer is (A), but that cannot be right. Only the rain fits.",
+        "According to my friend the answer is A.",
+        "The answer is A, but that is wrong.",
+        "Let us take each step.\n\n1. sugar + yeast ---> A\n   In this step the sugar is split",
+        "sugar + yeast → A",
         "Answer: A/B",
         "Answer: A, B",
         "Answer: (A) or (B)",
@@ -219,6 +235,14 @@ def test_what_names_no_one_option_is_no_choice(text):
         (CITIES, "Answer: D.C.", None),
         (CITIES, "Answer: C, D and F", None),
         (CITIES, "Answer: G", None),
+        (NINE, "Answer: I", "I"),
+        (NINE, "**Answer: I** (Nothing follows.)", "I"),
+        (NINE, "Option I: Nothing follows.", "I"),
+        (NINE, "Answer: H. I think so.", "H"),
+        (NINE, "Answer: I think that nothing is sure.", None),
+        (NINE, "Answer: I don't know", None),
+        (NINE, "Answer: I'm not sure", None),
+        (NINE, "Answer: G or I", None),
         (CITIES, "Sydney is the largest city.", None),
         (CITIES[:3], 'Finish with "Answer: A", "Answer: B" or "Answer: C".', None),
     ],
@@ -235,7 +259,16 @@ def test_an_option_is_named_by_its_letter_or_its_own_words(options, text, letter
         ("**Answer:** 42.", "42"),
         ("Answer:\n42", "42"),
         ("The answer is 42, which is even.", "42"),
-        ("Answer: 12 + 30 = 42", "42"),
+        ("Answer: 12 + 30 = 42", "12 + 30 = 42"),
+        ("Answer: (1 + 1) * (3)*(4) = 24 (each is used once)", "(1 + 1) * (3)*(4) = 24"),
+        ("Answer: 12 - 6 + 9 (1 + 1)", "12 - 6 + 9 (1 + 1)"),
+        ("Answer: 2**3", "2**3"),
+        ("答案：42", "42"),
+        ("Antwort: 3,5", "3,5"),
+        ("Válasz: 42", None),
+        ("<|begin_of_box|>7<|end_of_box|>", "7"),
+        (r"\boxed{\text{Answer: 42}}", "42"),
+        (r"So it is $\boxed{\sqrt{5}}$.", r"\sqrt{5}"),
         ("Answer: The sum is 42.", "42"),
         ("Answer: 42 (forty-two)", "42"),
         ("Answer: 42. I added the tens first.", "42"),
@@ -246,7 +279,7 @@ def test_an_option_is_named_by_its_letter_or_its_own_words(options, text, letter
         ('Answer: "42"', "42"),
         ('{"answer": 42}', "42"),
         (r"So $\boxed{42}$ is the sum.", "42"),
-        (r"Answer: \boxed{1{,}042}", "1,042"),
+        (r"Answer: \boxed{1{,}042}", "1{,}042"),
         (r"Answer: $\frac{1}{2}$", "1/2"),
         ("Answer: -3.5", "-3.5"),
         ("Answer: 1 1/2", "1 1/2"),
@@ -288,7 +321,7 @@ def test_real_answers_are_never_misread_and_seldom_missed(options, replies, most
 
 @given(st.text(), st.sampled_from(LETTERS), st.integers())
 def test_the_last_answer_stands_whatever_came_before(before, letter, number):
-    assert read_answer(f"{before}.\nAnswer: {letter}", CITIES) == letter
+    assert read_answer(f"{before}.\nAnswer: {letter}", NINE) == letter
     assert is_correct(read_answer(f"{before}.\nAnswer: {number:,}", ()), str(number))
 
 
@@ -304,3 +337,80 @@ def test_any_text_and_options_give_one_of_their_letters_or_none(text, options):
 def test_a_very_long_reply_is_read(unit):
     assert read_choice(unit * 5000 + ".\nAnswer: B") == "B"
     assert read_answer(unit * 5000 + ".\nAnswer: 42", ()) == "42"
+
+
+@pytest.mark.parametrize(
+    ("reply", "key", "is_right"),
+    [
+        (r"So it is $\boxed{\frac{2}{7}}$.", r"\frac{2}{7}", True),
+        (r"So it is $\boxed{\text{odd}}$.", r"\text{odd}", True),
+        (r"\boxed{2\frac{1}{2}}", "2.5", True),
+        (r"Answer: $2\frac{1}{2}$", "2.5", True),
+        (r"\boxed{2\frac{1}{2}}", "10.5", False),
+        ("Answer: 3, 5", "3.5", False),
+        ("Answer: 5²", "52", False),
+        (r"Answer: \(\displaystyle 64\).", "64", True),
+        (r"Answer: \$18", "18", True),
+        (r"\boxed{\tfrac12}", "0.5", True),
+        (r"\boxed{45^\circ}", "45", True),
+        ("Antwort: 3,5", "3.5", True),
+        (r"**Answer:** \(\frac{6}{1 - \frac{3}{4}} = 24\)", "make 24 from 1 3 4 6", True),
+        ("Answer: (1 + 3) * (6) * 1 = 4 * 6 = 24.", "make 24 from 1 1 3 6", True),
+    ],
+)
+def test_a_reply_is_scored_by_the_value_that_it_states(reply, key, is_right):
+    assert is_correct(read_answer(reply, ()), key) == is_right
+
+
+MATHS = st.recursive(
+    st.integers(-999, 9999).map(str) | st.sampled_from(["x", "0.25", r"\pi", r"\infty", "i"]),
+    lambda inner: st.builds(
+        str.format,
+        st.sampled_from(
+            [r"\frac{{{}}}{{{}}}", r"\sqrt{{{}}}", "{}^{{{}}}", "({}, {})", "{} + {}", "{}{}",
+             r"{} \text{{ cm}}", r"{}^\circ", "y = {}", r"\left[ {}, {} \right)", r"{}\%"]
+        ),
+        inner,
+        inner,
+    ),
+    max_leaves=4,
+)  # fmt: skip
+WORDS = st.text(
+    st.characters(categories=["L", "N", "P", "S"], exclude_characters="{}\\⟦"),
+    min_size=1,
+    max_size=20,
+)
+
+
+@settings(max_examples=300)
+@given(MATHS | WORDS)
+def test_any_key_is_right_when_it_is_boxed_or_typed_back(key):
+    assert is_correct(key, key)
+    assert is_correct(read_answer(rf"So it is $\boxed{{{key}}}$.", ()), key)
+
+
+@settings(max_examples=300)
+@given(MATHS)
+def test_a_key_that_is_stated_back_is_never_wrong(key):
+    said = read_answer(f"Answer: ${key}$", ())
+    assert said is None or is_correct(said, key)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.sampled_from([*"9^()√/*=, .{}x", "9" * 9, r"\frac", r"\sqrt{"]), max_size=8),
+    st.sampled_from([1, 3, 25, 3000]),
+)
+@example(["9^"], 99)
+@example(["("], 199)
+def test_no_answer_takes_the_scorer_many_steps_or_makes_a_huge_number(pieces, times):
+    """Steps and digits bound the time, and unlike a clock they don't depend on the machine."""
+    text, calls = "".join(pieces) * times + "9", []
+    sys.setprofile(lambda *_: calls.append(1))
+    try:
+        for key in ("7", text + "1", "make 24 from 9 9 9 9"):
+            is_correct(text, key)
+    finally:
+        sys.setprofile(None)
+    assert len(calls) < 200_000
+    assert len(canonical(text)) <= len(text) + 4000

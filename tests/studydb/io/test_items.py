@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studydb.db import meta
-from studydb.design.formats import is_correct
 from studydb.design.items import Item, all_items
+from studydb.design.scoring import is_correct
 from studydb.errors import StudyError
 from studydb.io.items import art, read_items
 from studydb.study import Study
