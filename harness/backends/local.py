@@ -1,6 +1,6 @@
 """What the two engines in this process share: prompts as ids, the cap and the thinking budget."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import takewhile
@@ -13,8 +13,8 @@ from thinkcost.harness.backends import Outcome
 from thinkcost.harness.parsing.replies import one_line
 from thinkcost.harness.parsing.tokenizer import Tokenizer
 
-# It follows a trace that the budget closed. After a bare closer in mid-sentence, a model may reason
-# on where nothing is counted, or lose its way and write the user's next message.
+# Written after a trace that the budget closed. Without it, a model that was cut off in mid-sentence
+# may go on reasoning where nothing is counted, or write the user's next message.
 ANSWER_CUE = "\n\nAnswer:"
 
 
@@ -39,7 +39,7 @@ def check_conditions(model: Model, tokenizer: Tokenizer, samplings: Mapping[str,
 
 
 class Draft:
-    """A reply in the making."""
+    """A reply that is being written. It keeps to the cap, the context and the thinking budget."""
 
     def __init__(
         self, request: Request, prompt_ids: list[int], context: int, tokenizer: Tokenizer
@@ -87,27 +87,27 @@ class Draft:
             self._answer_start = len(self.ids) + len(self._forced)
 
     def _has_answered(self) -> bool:
-        """A cut reply ends with its answer's line, or it might think on and change its mind."""
+        """Say whether a cut reply has ended its answer's line. Beyond it, it might think on."""
         if self._answer_start is None:
             return False
         return "\n" in self._tokenizer.decode(self.ids[self._answer_start :]).lstrip()
 
 
 class Drafts:
-    """Begins a draft for each request, and makes an outcome of it at its end."""
+    """Turns requests into drafts, and finished drafts into outcomes."""
 
     def __init__(self, tokenizer: Tokenizer, context: int, precision: str) -> None:
-        self._tokenizer, self._context, self._precision = tokenizer, context, precision
-        # Once for all the runs of an item.
+        self.tokenizer, self.context, self.precision = tokenizer, context, precision
+        # An item's prompt is encoded once for all its runs.
         self._ids = lru_cache(4096)(lambda *asked: tokenizer.encode(tokenizer.render(*asked)))
         self._ended: list[Outcome] = []
 
     def begin(self, request: Request) -> Draft | None:
-        """None where the prompt leaves no room, which ends the request."""
+        """Start a draft. Where the prompt fills the context, end the request with an error."""
         sampling = request.sampling
         ids = self._ids(request.prompt, sampling.effort, sampling.thinking is not False)
-        if len(ids) < self._context:
-            return Draft(request, ids, self._context, self._tokenizer)
+        if len(ids) < self.context:
+            return Draft(request, ids, self.context, self.tokenizer)
         error = f"The prompt's {len(ids)} tokens fill the model's context."
         self._ended.append(Outcome(request, Reply(error=error)))
         return None
@@ -117,8 +117,8 @@ class Drafts:
             prompt_ids=draft.prompt_ids,
             ids=draft.ids,
             finish=finish,
-            template=self._tokenizer.template_digest,
-            precision=self._precision,
+            template=self.tokenizer.template_digest,
+            precision=self.precision,
         )
         self._ended.append(Outcome(draft.request, reply))
 
@@ -127,8 +127,8 @@ class Drafts:
         return ended
 
 
-def shared_length(*rows: list[int]) -> int:
-    """How many ids they all begin with."""
+def shared_length(*rows: Sequence[object]) -> int:
+    """Count the ids or characters that all the rows begin with."""
     columns = zip(*rows, strict=False)
     return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
 
@@ -139,7 +139,7 @@ def precision_name(dtype: object) -> str:
 
 @contextmanager
 def explained(doing: str) -> Iterator[None]:
-    """An engine fails in many ways, most of them down to its options, the hub or memory."""
+    """Turn an engine's error into one line. Most come from its options, the hub or memory."""
     try:
         yield
     except StudyError:

@@ -1,11 +1,10 @@
 """vLLM in this process. Its scheduler batches continuously, and replies leave as they finish."""
 
 import gc
+import os
 from itertools import count
 
-from vllm import LLM, SamplingParams
-from vllm.inputs import tokens_input
-from vllm.outputs import CompletionOutput
+from vllm import LLM, CompletionOutput, SamplingParams, TokensPrompt
 from vllm.sampling_params import RequestOutputKind
 
 from studydb.models.panel import Request
@@ -16,9 +15,12 @@ from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 
 class VLLM:
-    capacity = 4096  # more than any scheduler runs at once, so that none goes short
+    capacity = 4096  # more than any scheduler runs at once, so that it never waits for work
 
     def __init__(self, model: Model, source: str, tokenizer: Tokenizer) -> None:
+        # A forked worker would hang on any lock that another thread held, such as the display's.
+        os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
+        os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         with explained(f"vLLM can't load {source}"):
             self.llm = LLM(
                 source,
@@ -29,12 +31,12 @@ class VLLM:
             )
         self.tokens, self._end_id = 0, tokenizer.end_id
         config = self.llm.llm_engine.model_config
-        self._drafts = Drafts(tokenizer, config.max_model_len, precision_name(config.dtype))
+        self.drafts = Drafts(tokenizer, config.max_model_len, precision_name(config.dtype))
         self._names = map("sample-{}".format, count())
         self._running: dict[str, Draft] = {}
 
     def submit(self, request: Request) -> None:
-        if (draft := self._drafts.begin(request)) is not None:
+        if (draft := self.drafts.begin(request)) is not None:
             self._start(draft)
 
     def collect(self) -> list[Outcome]:
@@ -42,11 +44,21 @@ class VLLM:
             for output in self.llm.llm_engine.step() if self._running else []:
                 if output.request_id in self._running:
                     self._extend(output.request_id, output.outputs[0])
-        return self._drafts.take_ended()
+        return self.drafts.take_ended()
+
+    def log_probs(self, texts: list[list[int]], start: int) -> list[list[float]]:
+        """Give the log-probability of each text's tokens, from position `start` on."""
+        prompts = [TokensPrompt(prompt_token_ids=ids) for ids in texts]
+        reading = SamplingParams(max_tokens=1, prompt_logprobs=0, temperature=0, detokenize=False)
+        with explained("vLLM failed"):
+            outputs = self.llm.generate(prompts, reading, use_tqdm=False)
+        return [
+            [output.prompt_logprobs[at][ids[at]].logprob for at in range(start, len(ids))]
+            for ids, output in zip(texts, outputs, strict=True)
+        ]
 
     def close(self) -> None:
-        """The panel's next model needs the memory."""
-        self.llm.llm_engine.engine_core.shutdown()
+        """Free the memory for the next model. vLLM's workers end with the last reference."""
         del self.llm
         gc.collect()
 
@@ -54,7 +66,7 @@ class VLLM:
         name = next(self._names)
         self._running[name] = draft
         with explained("vLLM refused a request"):
-            prompt = tokens_input(draft.prompt_ids + draft.ids)
+            prompt = TokensPrompt(prompt_token_ids=draft.prompt_ids + draft.ids)
             self.llm.llm_engine.add_request(name, prompt, params(draft))
 
     def _extend(self, name: str, written: CompletionOutput) -> None:
@@ -67,12 +79,12 @@ class VLLM:
                 self.llm.llm_engine.abort_request([name])
                 del self._running[name]
                 if added == self._end_id or not draft.room:
-                    self._drafts.end(draft, "stop" if added == self._end_id else "length")
+                    self.drafts.end(draft, "stop" if added == self._end_id else "length")
                 else:
                     self._start(draft)
                 return
         if written.finish_reason:
-            self._drafts.end(self._running.pop(name), written.finish_reason)
+            self.drafts.end(self._running.pop(name), written.finish_reason)
 
 
 def params(draft: Draft) -> SamplingParams:

@@ -2,9 +2,12 @@
 
 import random
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+
+from studydb.errors import StudyError
+from studydb.settings.models import Model
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -74,12 +77,16 @@ def write(batch, rows):
     return was_put_back, has_joined
 
 
-def assert_as_alone(network, rows):
+def assert_as_alone(batch, network, rows):
+    """Check the logits of each row as it was written, and as it is read in one pass."""
     import torch
 
     for row in rows:
         alone = network(torch.tensor([row.prompt_ids + row.ids[:-1]])).logits[0, -row.wanted :]
         torch.testing.assert_close(torch.stack(row.logits), alone, atol=1e-4, rtol=1e-4)
+        with torch.inference_mode():
+            read = batch.logits(row.prompt_ids + row.ids[:-1], len(row.prompt_ids) - 1)
+        torch.testing.assert_close(read, alone, atol=1e-4, rtol=1e-4)
 
 
 @pytest.fixture
@@ -98,8 +105,9 @@ def test_a_packed_batch_computes_what_the_model_computes_alone(packed, architect
     assert set(PACKED) == set(packed.ARCHITECTURES)
     rows, network = make_rows(), make_network(architecture, PACKED[architecture])
     assert packed.suits(network)
-    assert write(packed.PackedBatch(network, cache_tokens=70), rows) == (True, True)
-    assert_as_alone(make_network(architecture, PACKED[architecture]), rows)
+    batch = packed.PackedBatch(network, cache_tokens=70)
+    assert write(batch, rows) == (True, True)
+    assert_as_alone(batch, make_network(architecture, PACKED[architecture]), rows)
 
 
 @pytest.mark.parametrize("architecture", PADDED)
@@ -107,60 +115,122 @@ def test_a_padded_batch_computes_what_the_model_computes_alone(architecture):
     from thinkcost.harness.backends.transformers.padded import PaddedBatch
 
     rows, network = make_rows(), make_network(architecture, PADDED[architecture])
-    was_put_back, _ = write(PaddedBatch(network, cache_tokens=90), rows)
+    batch = PaddedBatch(network, cache_tokens=90)
+    was_put_back, _ = write(batch, rows)
     assert was_put_back
-    assert_as_alone(network, rows)
+    assert_as_alone(batch, network, rows)
 
 
-@pytest.mark.parametrize("calls", [1, 2, 7])
-def test_small_calls_get_one_thread_each_and_leave_torch_its_own(packed, calls):
+@pytest.mark.parametrize("has_bfloat16", [True, False])
+def test_in_bfloat16_a_packed_row_is_near_to_float32(packed, monkeypatch, has_bfloat16):
     import torch
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(3)
-    try:
-        numbered = [lambda n=n: (n, torch.get_num_threads()) for n in range(calls)]
-        assert packed.run_all(numbered) == [(n, 1) for n in range(calls)]
-        with ThreadPoolExecutor() as later:
-            assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
-    finally:
-        torch.set_num_threads(before)
+    from thinkcost.harness.backends.transformers import linear
 
-
-def test_in_bfloat16_a_packed_row_is_near_to_float32_and_the_same_in_any_batch(packed):
-    import torch
-
-    batch = packed.PackedBatch(make_network("llama", {}).bfloat16(), cache_tokens=70)
-    together, alone, exact = make_rows(), make_rows(), make_network("llama", {})
+    if has_bfloat16 and not linear.cpu_has_bfloat16():
+        pytest.skip("This CPU lacks AVX-512 BF16.")
+    monkeypatch.setattr(linear, "cpu_has_bfloat16", lambda: has_bfloat16)
+    network, exact = make_network("llama", {}).bfloat16(), make_network("llama", {})
+    linear.replace_layers(network, may_reorder=True)
+    assert type(network.lm_head) is (
+        linear.ReorderedLinear if has_bfloat16 else linear.WidenedLinear
+    )
+    batch, together = packed.PackedBatch(network, cache_tokens=70), make_rows()
     write(batch, together)
-    for row, other in zip(alone, together, strict=True):
-        write(batch, [row])
+    for row, other in zip(make_rows(), together, strict=True):
         first = exact(torch.tensor([row.prompt_ids])).logits[0, -1]
-        torch.testing.assert_close(row.logits[0].float(), first, atol=0.15, rtol=0)
-        if packed.cpu_has_bfloat16():  # elsewhere bfloat16 is only a way to save memory
+        torch.testing.assert_close(other.logits[0].float(), first, atol=0.15, rtol=0)
+        if has_bfloat16:  # there a row is also the same in any batch
+            write(batch, [row])
             assert torch.equal(torch.stack(row.logits), torch.stack(other.logits))
 
 
-@pytest.mark.parametrize(
-    ("memory", "is_fast", "saved", "chosen"),
-    [
-        (10**9, False, "bfloat16", "float32"),
-        (10**9, True, "bfloat16", "bfloat16"),
-        (10**9, True, "float32", "float32"),
-        (10**5, False, "bfloat16", "bfloat16"),
-        (10**5, False, "float16", "float16"),
-        (10**5, False, "float32", "bfloat16"),
-    ],
-)
-def test_the_precision_fits_the_machine(tmp_path, monkeypatch, memory, is_fast, saved, chosen):
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+@pytest.mark.parametrize("shape", [(1, 1, 32), (1, 4, 32), (5, 7, 32)])
+def test_a_widened_layer_keeps_half_precision_weights_and_gives_their_product(precision, shape):
     import torch
 
-    from studydb.settings.models import Model
+    from thinkcost.harness.backends.transformers.linear import WidenedLinear
+
+    torch.manual_seed(0)
+    dtype = getattr(torch, precision)
+    layer, inputs = torch.nn.Linear(32, 50, dtype=dtype), torch.randn(shape).to(dtype)
+    widened = WidenedLinear(layer, torch.empty(32 * 8))  # the last block is a short one
+    with torch.inference_mode():
+        exact = inputs.double() @ layer.weight.double().T + layer.bias.double()
+        torch.testing.assert_close(widened(inputs), exact.to(dtype))
+    assert widened.weight is layer.weight
+
+
+@pytest.mark.parametrize(
+    ("memory", "is_fast", "is_large", "saved", "chosen"),
+    [
+        (10**9, False, False, "bfloat16", "float32"),
+        (10**9, False, True, "bfloat16", "bfloat16"),
+        (10**9, True, False, "bfloat16", "bfloat16"),
+        (10**9, True, True, "float32", "float32"),
+        (10**5, False, False, "bfloat16", "bfloat16"),
+        (10**5, False, False, "float16", "float16"),
+        (10**5, False, False, "float32", "bfloat16"),
+    ],
+)
+def test_the_precision_fits_the_machine(
+    tmp_path, monkeypatch, memory, is_fast, is_large, saved, chosen
+):
+    import torch
+
     from thinkcost.harness.backends.transformers import loading
 
     make_network("llama", {}).to(getattr(torch, saved)).save_pretrained(tmp_path)
-    monkeypatch.setattr(loading, "_memory", lambda _: memory)
+    monkeypatch.setattr(loading, "memory_bytes", lambda _: memory)
     monkeypatch.setattr(loading, "cpu_has_bfloat16", lambda: is_fast)
+    monkeypatch.setattr(loading, "SMALL_MODEL", 100 if is_large else 10**9)
     for options, dtype in (({"device": "cpu"}, chosen), ({"dtype": "float64"}, "float64")):
         model = Model(backend="transformers", model="m", trace="none", options=options)
         assert loading.load(model, str(tmp_path)).dtype == getattr(torch, dtype)
+
+
+def test_weights_that_outgrow_the_memory_are_refused_before_they_are_fetched(tmp_path, monkeypatch):
+    from transformers import AutoConfig
+
+    from thinkcost.harness.backends.transformers import loading
+
+    AutoConfig.for_model("smollm3").save_pretrained(tmp_path)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "2000")
+    model = Model(backend="transformers", model="m", trace="none", options={"device": "cpu"})
+    with pytest.raises(StudyError, match=r"take 6\.2 GB, and only 2\.1 GB of CPU memory"):
+        loading.load(model, str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "slurm", "megabytes"),
+    [
+        (None, {}, {}, 9000),  # Windows or a Mac
+        ("0::/", {"memory.max": 200}, {}, 200),
+        ("0::/job/step", {"job/memory.max": 300, "job/step/memory.max": "max"}, {}, 300),
+        ("5:cpu:/\n4:memory:/docker/a:b", {"memory/memory.limit_in_bytes": 400}, {}, 400),
+        ("4:memory:/", {"memory/memory.limit_in_bytes": 2**43}, {}, 9000),
+        ("0::/", {}, {"MEM_PER_NODE": "500"}, 500),
+        ("0::/", {}, {"MEM_PER_NODE": "0"}, 9000),  # `--mem=0` asks for the whole node
+        ("0::/", {}, {"MEM_PER_CPU": "150", "CPUS_ON_NODE": "4"}, 600),
+    ],
+)
+def test_the_limits_of_containers_and_slurm_count(
+    tmp_path, monkeypatch, groups, files, slurm, megabytes
+):
+    import torch
+
+    from thinkcost.harness.backends.transformers import memory
+
+    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "GROUPS", tmp_path)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=9000 * 2**20))
+    monkeypatch.delattr("os.sysconf", raising=False)  # Windows has none
+    if groups:
+        memory.OWN_GROUPS.write_text(groups)
+    for name, limit in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{limit if limit == 'max' else limit * 2**20}\n")
+    for name, value in slurm.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert memory.memory_bytes(torch.device("cpu")) == megabytes * 2**20

@@ -7,7 +7,7 @@ attention comes out the same whatever else is in the batch.
 
 from collections import deque
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -16,18 +16,17 @@ import transformers
 from torch.nn.functional import scaled_dot_product_attention
 
 from thinkcost.harness.backends.local import Draft, shared_length
-from thinkcost.harness.backends.transformers.loading import Network, cpu_has_bfloat16
-from thinkcost.harness.backends.transformers.threads import run_all
+from thinkcost.harness.backends.transformers.loading import Network
 
-# Their tokens meet only in plain attention, with or without a window. Each is tested.
+# In these, only plain attention (with or without a window) mixes tokens. Each one is tested.
 ARCHITECTURES = ("gemma3_text", "llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "smollm3")
-BLOCK = 16  # a prompt is cut only into these, so that its sums round alike wherever it is cut
+BLOCK = 16  # tokens; a prompt is always cut at the same places, so its sums always round alike
 STEP_TOKENS = 16 * BLOCK  # about the most that a step takes in, which bounds its time and memory
-GROWTH = 256  # tokens by which a row's cache grows
+GROWTH = 128  # tokens by which a row's cache grows
 
 
 def suits(network: Network) -> bool:
-    """On an accelerator, a call for each row would cost more than padding does."""
+    """Say whether to pack. On a GPU, a call for each row would take longer than padding does."""
     is_on_cpu = all(weight.device.type == "cpu" for weight in network.parameters())
     return is_on_cpu and network.config.model_type in ARCHITECTURES
 
@@ -39,10 +38,11 @@ class _Cache:
     prompt_length: int
     start: int = 0
     end: int = 0
-    donor: "_Cache | None" = None  # in its first step, the row that has what precedes `start`
+    donor: "_Cache | None" = None  # in its first step, the row to copy what precedes `start` from
     layers: dict[int, torch.Tensor] = field(default_factory=dict)  # (2, 1, heads, positions, size)
 
     def write(self, layer: int, new: torch.Tensor) -> torch.Tensor:
+        """Store this step's keys and values, and give all of the layer's."""
         held = (self.donor or self).layers.get(layer)
         if held is None or self.donor or held.shape[3] < self.end:
             grown = new.new_empty(*new.shape[:3], self.end + GROWTH, new.shape[4])
@@ -53,7 +53,7 @@ class _Cache:
         return held
 
     def stretches(self) -> list[tuple[int, int]]:
-        """This step's positions, a stretch a call: by blocks, and after the prompt singly."""
+        """Cut this step's positions into calls: the prompt by blocks, the reply by tokens."""
         prompt_end = min(self.end, self.prompt_length)
         later = range(max(self.start, prompt_end), self.end + 1)
         return list(pairwise([*range(self.start, prompt_end, BLOCK), *later]))
@@ -65,8 +65,7 @@ class PackedBatch:
         self.rows: dict[Draft, _Cache] = {}
         transformers.AttentionInterface.register("thinkcost_packed", _attend)
         network.set_attn_implementation("thinkcost_packed")
-        if network.dtype == torch.bfloat16 and cpu_has_bfloat16():
-            _reorder_weights(network)
+        self._last_read: tuple[list[int], _Cache | None] = [], None
 
     def step(self, waiting: deque[Draft]) -> tuple[list[Draft], torch.Tensor]:
         """Give the rows that are due a token, and their logits."""
@@ -77,10 +76,26 @@ class PackedBatch:
             cache.start, cache.end = cache.end, min(len(draft), cache.end + STEP_TOKENS)
         while waiting and (not self.rows or self._has_room(waiting[0])):
             self._admit(waiting.popleft())
-        return self._forward()
+        due, taken = {}, 0  # the rows that reach their last token, and where it stands
+        for draft, cache in self.rows.items():
+            taken += cache.end - cache.start
+            if cache.end == len(draft):
+                due[draft] = taken - 1
+        rows = [(cache, draft.prompt_ids + draft.ids) for draft, cache in self.rows.items()]
+        return list(due), self._forward(rows, list(due.values()))
 
     def remove(self, draft: Draft) -> None:
         del self.rows[draft]
+
+    def logits(self, ids: list[int], first: int) -> torch.Tensor:
+        """Give one text's logits from position `first` on. It reuses the start of the last text."""
+        last_ids, donor = self._last_read
+        start = shared_length(ids[:first], last_ids)
+        cache = _Cache(len(ids), start - start % BLOCK, len(ids), donor)
+        wanted = range(first - cache.start, len(ids) - cache.start)
+        logits = self._forward([(cache, ids)], list(wanted))
+        self._last_read = ids, cache
+        return logits
 
     def _has_room(self, draft: Draft) -> bool:
         prompt_tokens = sum(cache.end - cache.start - 1 for cache in self.rows.values())
@@ -99,25 +114,23 @@ class PackedBatch:
         end = min(len(draft), start + STEP_TOKENS)
         self.rows[draft] = _Cache(len(draft.prompt_ids), start, end, donor)
 
-    def _forward(self) -> tuple[list[Draft], torch.Tensor]:
+    def _forward(self, rows: list[tuple[_Cache, list[int]]], wanted: list[int]) -> torch.Tensor:
+        """Run the rows' new tokens as one sequence, and give the logits at its `wanted` places."""
         ids: list[int] = []
         positions: list[int] = []
-        due = {}  # rows that reach their last token, and where it stands
-        for draft, cache in self.rows.items():
-            ids += (draft.prompt_ids + draft.ids)[cache.start : cache.end]
+        for cache, own_ids in rows:
+            ids += own_ids[cache.start : cache.end]
             positions += range(cache.start, cache.end)
-            if cache.end == len(draft):
-                due[draft] = len(ids) - 1
         output = self.network(
             input_ids=torch.tensor([ids]),
             position_ids=torch.tensor([positions]),
             use_cache=False,
-            logits_to_keep=torch.tensor(list(due.values()), dtype=torch.long),
-            rows=[(cache, cache.stretches()) for cache in self.rows.values()],
+            logits_to_keep=torch.tensor(wanted, dtype=torch.long),
+            rows=[(cache, cache.stretches()) for cache, _ in rows],
         )
-        for cache in self.rows.values():
+        for cache, _ in rows:
             cache.donor = None
-        return list(due), output.logits[0]
+        return output.logits[0]
 
 
 def _attend(
@@ -132,7 +145,7 @@ def _attend(
     sliding_window: int | None = None,
     **_: object,
 ) -> tuple[torch.Tensor, None]:
-    """transformers' attention interface. Tensors come as (1, heads, tokens, size)."""
+    """Let each row attend to its own cache. transformers gives (1, heads, tokens, size) tensors."""
     _one, heads, tokens, size = query.shape
     group = heads // key.shape[1]
     # Heads that share keys go as one head's several queries, so that keys are read once.
@@ -140,49 +153,25 @@ def _attend(
     sizes = [group * (end - start) for _, stretches in rows for start, end in stretches]
     queries = iter(grouped.split(sizes, dim=2))
     news = torch.stack([key, value]).split([cache.end - cache.start for cache, _ in rows], dim=3)
-    calls = []
-    attention = partial(scaled_dot_product_attention, scale=scaling)
-    # This runs for each row in each layer, where even a slice has its cost.
+    outputs = []
     for (cache, stretches), new in zip(rows, news, strict=True):
         held = cache.write(module.layer_idx, new)
         for start, end in stretches:
             first = max(0, start + 1 - sliding_window) if sliding_window else 0
             keys, values = held.narrow(3, first, end - first).unbind()
             mask = _mask(end - start, end - first, group, sliding_window)
-            calls.append(partial(attention, next(queries), keys, values, mask))
-    by_token = torch.cat(run_all(calls), dim=2)[0].unflatten(1, (tokens, -1)).transpose(0, 1)
+            outputs.append(
+                scaled_dot_product_attention(next(queries), keys, values, mask, scale=scaling)
+            )
+    by_token = torch.cat(outputs, dim=2)[0].unflatten(1, (tokens, -1)).transpose(0, 1)
     return by_token.reshape(1, tokens, heads, size), None
 
 
 @lru_cache(128)
 def _mask(tokens: int, keys: int, group: int, window: int | None) -> torch.Tensor | None:
-    """Which keys each of the last `tokens` may see."""
+    """Mark the keys that each of the last `tokens` may see."""
     if tokens == 1:
         return None
-    distance = torch.arange(keys - tokens, keys).repeat_interleave(group)[:, None] - torch.arange(
-        keys
-    )
+    positions = torch.arange(keys - tokens, keys).repeat_interleave(group)
+    distance = positions[:, None] - torch.arange(keys)
     return (distance >= 0) & (distance < (window or keys))
-
-
-def _reorder_weights(network: Network) -> None:
-    """Lay each matrix out for oneDNN once, which torch would otherwise do at every step."""
-    for parent in list(network.modules()):
-        for name, child in parent.named_children():
-            if type(child) is torch.nn.Linear:
-                weight = torch.ops.mkldnn._reorder_linear_weight(child.weight.detach(), 64)
-                setattr(parent, name, _ReorderedLinear(weight, child.bias))
-                del child.weight
-
-
-class _ReorderedLinear(torch.nn.Module):  # type: ignore[misc]  # torch's types aren't read
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
-        super().__init__()
-        self._operands = weight, bias
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        rows = inputs.flatten(end_dim=-2)
-        # A single row has a kernel of its own, which rounds differently.
-        padded = rows.repeat(2, 1) if len(rows) == 1 else rows
-        outputs = torch.ops.mkldnn._linear_pointwise(padded, *self._operands, "none", [], "")
-        return outputs[: len(rows)].unflatten(0, inputs.shape[:-1])

@@ -21,7 +21,7 @@ class PaddedBatch:
     def __init__(self, network: Network, cache_tokens: int) -> None:
         self.network, self.cache_tokens = network, cache_tokens
         self.rows: dict[Draft, int] = {}  # each with its place in the cache
-        # Models differ in what they call it.
+        # Models differ in what they call the cache.
         takes = inspect.signature(network.forward).parameters
         self._cache_name = "cache" if "cache" in takes else "past_key_values"
         # Padding goes after a shared prefix, where a sliding window or a recurrence would feel it.
@@ -37,6 +37,11 @@ class PaddedBatch:
 
     def remove(self, draft: Draft) -> None:
         del self.rows[draft]
+
+    def logits(self, ids: list[int], first: int) -> torch.Tensor:
+        """Give one text's logits from position `first` on."""
+        inputs, kept = torch.tensor([ids], device=self.network.device), len(ids) - first
+        return self.network(inputs, use_cache=False, logits_to_keep=kept).logits[0, -kept:]
 
     def _start(self, waiting: deque[Draft]) -> torch.Tensor:
         """Take the rows that fit with room to grow. What their prompts share is computed once."""
@@ -56,7 +61,7 @@ class PaddedBatch:
         return self._forward([[_PAD] * (width - len(ids)) + ids[shared:] for ids in rows])
 
     def _go_on(self, waiting: deque[Draft]) -> torch.Tensor:
-        """Rows that have outgrown the memory wait, and later go on from where they were."""
+        """Take a step. Rows that have outgrown the memory wait, and later go on."""
         while len(self.rows) > max(1, self.cache_tokens // self._mask.shape[1]):
             waiting.appendleft(self.rows.popitem()[0])
         if len(self.rows) < len(self._mask):

@@ -18,9 +18,9 @@ class Sampler:
         samplings = [draft.request.sampling for draft in drafts]
         for sampling in {sampling for sampling in samplings if sampling.temperature > 0}:
             rows = [row for row, own in enumerate(samplings) if own == sampling]
-            for row, chances in zip(rows, _chances(logits[rows], sampling), strict=True):
+            for row, own in zip(rows, _probabilities(logits[rows], sampling), strict=True):
                 generator = self._generator(drafts[row], logits.device)
-                tokens[row] = torch.multinomial(chances, 1, generator=generator)
+                tokens[row] = torch.multinomial(own, 1, generator=generator)
         return list(tokens.tolist())
 
     def _generator(self, draft: Draft, device: torch.device) -> torch.Generator:
@@ -29,8 +29,8 @@ class Sampler:
         return self._generators[draft]
 
 
-def _chances(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
-    """Filters in vLLM's order, so that a condition means the same on both engines."""
+def _probabilities(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
+    """Give the probabilities, filtered in vLLM's order so that both engines sample alike."""
     logits = logits.float() / sampling.temperature
     if sampling.min_p > 0:
         logits = transformers.MinPLogitsWarper(sampling.min_p)(None, logits)
