@@ -4,8 +4,8 @@ import copy
 import hmac
 import io
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from studydb.db import database, meta, schema, turns
+from studydb.db import database, meta, schema
 from studydb.decoding import read_text
 from studydb.errors import StudyError
 from studydb.settings import parse_settings
@@ -40,7 +40,6 @@ class Study:
             )
         self.settings_error: str | None = None  # why the files' last edit is not in force
         self._stamps = {self.folder / name: -1 for name in EDITED_FILES}
-        self._takes_turns = False
         self._read_env()
         self.engine = database.connect(self._database_url())
 
@@ -59,7 +58,6 @@ class Study:
     def open_to_serve(cls, folder: Path | str) -> Self:
         """A typo must not keep the server down: it starts on the files that it last served."""
         study = cls(folder)
-        study._takes_turns = study.engine.name == "sqlite"
         try:
             study._check_database()
             try:
@@ -117,11 +115,8 @@ class Study:
     def read(self) -> AbstractContextManager[Connection]:
         return database.reading(self.engine)
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        turn = turns.turn(self.folder) if self._takes_turns else nullcontext()
-        with turn, database.writing(self.engine) as db:
-            yield db
+    def write(self) -> AbstractContextManager[Connection]:
+        return database.writing(self.engine)
 
     def migrate(self) -> None:
         if self._migrations_due():

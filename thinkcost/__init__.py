@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from studydb.errors import StudyError
-from thinkcost.garbage import collecting_seldom
 
 if TYPE_CHECKING:
     from thinkcost.analysis import Results, align
@@ -23,8 +22,7 @@ _HOMES = {"Results": "analysis", "align": "analysis", "RunSummary": "harness.sum
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with collecting_seldom():
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

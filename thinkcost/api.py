@@ -13,7 +13,6 @@ from studydb import frames
 from studydb.models.traces import read_traces
 from studydb.study import Study as StoredStudy
 from thinkcost import analysis
-from thinkcost.garbage import collecting_seldom
 
 if TYPE_CHECKING:
     from thinkcost.harness.summary import RunSummary
@@ -153,16 +152,15 @@ class Study(StoredStudy):
         ['paper', 'robust']
         """
         self.refresh()
-        with collecting_seldom():
-            return analysis.analyze(
-                self,
-                variant=variant,
-                covariates=None if covariates is None else _names(covariates),
-                by=by,
-                versions=_names(versions),
-                pool_versions=pool_versions,
-                old_trials=old_trials,
-            )
+        return analysis.analyze(
+            self,
+            variant=variant,
+            covariates=None if covariates is None else _names(covariates),
+            by=by,
+            versions=_names(versions),
+            pool_versions=pool_versions,
+            old_trials=old_trials,
+        )
 
 
 def open(folder: str | os.PathLike[str] = ".") -> Study:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from flask import Flask, Response
+from flask import Flask, Response, request
 
 from studydb.db.database import DATABASE_AWAY
 from studydb.db.health import check_writable
@@ -34,6 +34,7 @@ def create_app(study: Study) -> Flask:
     app.extensions["study"] = study
 
     app.before_request(partial(follow_edits, study))
+    app.before_request(_require_whole_body)
     app.after_request(_with_headers)
     for error in DATABASE_AWAY:
         app.register_error_handler(error, unavailable)
@@ -51,6 +52,15 @@ def create_app(study: Study) -> Flask:
     app.register_blueprint(api.blueprint)
     admin.install(app)
     return app
+
+
+def _require_whole_body() -> None:
+    """Have Werkzeug refuse a body that was cut short. By default it passes one on as if whole."""
+    if request.content_length is not None:
+        request.environ.pop("wsgi.input_terminated", None)
+    elif "Transfer-Encoding" in request.headers:
+        request.get_data()  # which stops at the limit
+        request.stream.read(1)  # which raises if it did
 
 
 def _with_headers(response: Response) -> Response:

@@ -30,13 +30,14 @@ if TYPE_CHECKING:
 
 # The disk is full, a lock was not had in time, or the server has gone.
 OperationalError = exc.OperationalError
-DATABASE_AWAY = (OperationalError, exc.TimeoutError)
+PoolTimeout = exc.TimeoutError  # no connection came free in time
+DATABASE_AWAY = (OperationalError, PoolTimeout)
 
 
 def connect(url: URL) -> Engine:
     options = {
         "hide_parameters": True,  # so that no id reaches a log through an error
-        "pool_size": 21,  # more than a server's threads, so that none has to reconnect
+        "pool_size": 20,  # for each worker; a request that finds all in use waits its turn
     }
     if url.get_backend_name() == "sqlite":
         engine = create_engine(url, connect_args={"timeout": 60}, **options)

@@ -133,7 +133,7 @@ def admit(
         raise Refusal(Reason.CHANGED)
     consent_hash = texts.store(db, study.consent)
     wording_hash = texts.store(db, study.wording.model_dump(mode="json"))
-    state.lock_tallies(db, study.settings.exclusions)  # from here on, arrivals go one at a time
+    state.lock_places(db, study.settings.exclusions)  # from here on, arrivals go one at a time
     if person := identify(db, study, link):  # their other tab was a moment faster
         return person
     place = choose_place(db, study, link, count_places(db, study))

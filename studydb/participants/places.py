@@ -1,42 +1,20 @@
-"""How full each block is. The cost doesn't grow with the number of people who have finished."""
+"""How full each block is."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, and_, func, select
 
 from studydb.db.tables import blocks, now, participants
-from studydb.db.tables.people import tallies
 from studydb.participants import state
-from studydb.participants.record import PLACELESS, Kind
+from studydb.participants.record import PLACELESS, Kind, Progress
 from studydb.study import Study
 
-
-def _holds_place(idle_since: object) -> ColumnElement[bool]:
-    return and_(
-        participants.c.status == "started",
-        participants.c.last_seen_at > idle_since,
-        ~participants.c.released,
-        ~participants.c.returned,
-        ~participants.c.turned_away,
-        participants.c.set_aside.is_(None),
-    )
-
-
-# Built once, since every arrival runs them, and building one costs more than running it.
-_COUNT = select(func.count()).select_from(participants)
-_HOLDERS = _COUNT.where(_holds_place(bindparam("since")), participants.c.kind.not_in(PLACELESS))
-_HOLDERS_BY_BLOCK = _HOLDERS.add_columns(participants.c.block).group_by("block")
-_HOLDERS_BY_LAYOUT, _KIND_BY_LAYOUT = (
-    who.add_columns(participants.c.layout).filter_by(block=bindparam("block")).group_by("layout")
-    for who in (_HOLDERS, _COUNT.filter_by(kind=bindparam("kind")))
-)
-_TALLIES = select(*tallies.c["block", "usable", "excluded"])
-_BY_LAYOUT = _HOLDERS_BY_LAYOUT.union_all(  # those under way, and the usable finishers
-    select(*tallies.c["usable", "layout"]).filter_by(block=bindparam("block"))
-)
-_BLOCKS = select(*blocks.c["number", "state"]).order_by(blocks.c.number)
+_HAS_PLACE = participants.c.kind.not_in(PLACELESS)
+_FINISHED = participants.c.status == Progress.COMPLETED
+_USABLE = _FINISHED & participants.c.verdict.is_(None)
+_EXCLUDED = _FINISHED & participants.c.verdict.is_not(None)
 
 
 @dataclass(frozen=True)
@@ -59,34 +37,36 @@ def places(study: Study) -> list[Places]:
 
 
 def under_way(study: Study) -> ColumnElement[bool]:
-    """Who holds a place without having finished. Anyone else who started may yet come back."""
-    return _holds_place(_idle_since(study))
+    """Select who holds a place without having finished. Others who started may yet come back."""
+    idle_since = now() - timedelta(minutes=study.settings.server.idle_minutes)
+    return and_(
+        participants.c.status == Progress.STARTED,
+        participants.c.last_seen_at > idle_since,
+        ~participants.c.released,
+        ~participants.c.returned,
+        ~participants.c.turned_away,
+        participants.c.set_aside.is_(None),
+    )
 
 
 def count_places(db: Connection, study: Study) -> list[Places]:
-    """`places`, within a transaction whose verdicts are current."""
-    counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for block, usable, excluded in db.execute(_TALLIES):
-        counts[block].update(usable=usable, excluded=excluded)
-    for people, block in db.execute(_HOLDERS_BY_BLOCK, {"since": _idle_since(study)}):
-        counts[block].update(under_way=people)
-
+    """Count each block's places, within a transaction whose verdicts are current."""
+    groups = (func.count().filter(who) for who in (_USABLE, under_way(study), _EXCLUDED))
+    by_block = select(participants.c.block, *groups).where(_HAS_PLACE).group_by("block")
+    counts = {block: rest for block, *rest in db.execute(by_block)}
     found = []
-    for number, block_state in db.execute(_BLOCKS):
-        n = counts[number]
-        left = max(0, study.settings.design.people_per_block - n["usable"] - n["under_way"])
-        found.append(Places(number, block_state, n["usable"], n["under_way"], n["excluded"], left))
+    for block in db.execute(select(blocks).order_by(blocks.c.number)):
+        usable, busy, excluded = counts.get(block.number, (0, 0, 0))
+        left = max(0, study.settings.design.people_per_block - usable - busy)
+        found.append(Places(block.number, block.state, usable, busy, excluded, left))
     return found
 
 
 def layouts_taken(db: Connection, study: Study, block: int, kind: Kind) -> Counter[int]:
-    """How many of a block's places have each layout. Pilots and previews are counted apart."""
-    which = {"block": block, "kind": kind, "since": _idle_since(study)}
-    taken: Counter[int] = Counter()
-    for people, layout in db.execute(_KIND_BY_LAYOUT if kind in PLACELESS else _BY_LAYOUT, which):
-        taken[layout] += people
-    return taken
-
-
-def _idle_since(study: Study) -> datetime:
-    return now() - timedelta(minutes=study.settings.server.idle_minutes)
+    """Count a block's taken places by option order. Pilots and previews are counted apart."""
+    if kind in PLACELESS:
+        who = participants.c.kind == kind
+    else:
+        who = _HAS_PLACE & (_USABLE | under_way(study))
+    counts = select(participants.c.layout, func.count()).where(who, participants.c.block == block)
+    return Counter(dict(db.execute(counts.group_by("layout")).all()))

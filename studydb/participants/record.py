@@ -78,7 +78,6 @@ class Participant:
     returned: bool
     set_aside: str | None
     verdict: str | None
-    tallied: str | None
 
     @classmethod
     def of(cls, row: Row[Any]) -> Self:

@@ -15,9 +15,8 @@ from studydb.participants.answers import Answer, Finish, Save
 from studydb.participants.plan import Phase, item_of, plan_length, step_at, wording_of
 from studydb.participants.record import Flag, Participant, Progress
 from studydb.participants.refusals import Reason, Refusal
-from studydb.participants.state import Writer, writing
+from studydb.participants.state import Writer
 from studydb.participants.submissions import PROLIFIC_ID
-from studydb.study import Study
 
 CHECK_TRIES = 2
 # People's ln RT has a standard deviation of about 0.4.
@@ -29,9 +28,10 @@ _RTS = select(*trials.c["position", "rt_ms"]).filter_by(participant=bindparam("p
 
 def mark_active(writer: Writer, label: str, at: datetime | None = None) -> Participant:
     """Note that they were heard from, which keeps their place, and lock their row."""
-    for person in writer.touch([label], at):
-        return person
-    raise Refusal(Reason.UNKNOWN)
+    person = writer.touch(label, at)
+    if person is None:
+        raise Refusal(Reason.UNKNOWN)
+    return person
 
 
 def stored_rts(db: Connection, person: Participant) -> dict[int, float]:
@@ -60,31 +60,17 @@ def check_comprehension(
     return _end(writer, person, Progress.FAILED_COMPREHENSION)
 
 
-def save_all(study: Study, saves: Sequence[tuple[str, Save]]) -> list[Participant | Refusal]:
-    """One transaction. For each label and save: the participant, or why it alone was refused."""
-    refusals: dict[int, Refusal] = {}
-    rows: list[_TrialRow] = []
-    with writing(study) as writer:
-        people = {person.label: person for person in writer.touch([label for label, _ in saves])}
-        for index, (label, save) in enumerate(saves):
-            try:
-                people[label], theirs = _accept(writer, _at_work(people.get(label)), save)
-                rows += theirs
-            except Refusal as refusal:
-                refusals[index] = refusal
-        writer.add_trials(rows)
-        # So closing the tab after the last trial costs nobody their place or their pay.
-        for label, save in saves:
-            person = people.get(label)
-            if person and any(one.position == plan_length(person) - 1 for one in save.answers):
-                people[label] = _complete_if_whole(writer, person)
-    return [refusals.get(index) or people[label] for index, (label, _) in enumerate(saves)]
+def save(writer: Writer, person: Participant, request: Save) -> Participant:
+    person = _store(writer, _at_work(person), request)
+    # The last trial completes them, so closing the tab then costs them neither place nor pay.
+    if any(answer.position == plan_length(person) - 1 for answer in request.answers):
+        return _complete_if_whole(writer, person)
+    return person
 
 
 def finish(writer: Writer, person: Participant, request: Finish) -> Participant:
     """The page sends all that it holds once more, which makes up for any save that was lost."""
-    person, rows = _accept(writer, _at_work(person), request)
-    writer.add_trials(rows)
+    person = _store(writer, _at_work(person), request)
     person = _complete_if_whole(writer, person)
     if request.comment.strip() and not person.comment:
         return writer.change(person.id, comment=request.comment.strip())
@@ -94,8 +80,7 @@ def finish(writer: Writer, person: Participant, request: Finish) -> Participant:
 def withdraw(writer: Writer, person: Participant, unsent: Save | None = None) -> Participant:
     """Their answers are stored all the same, since their pay goes by them."""
     if unsent and person.check_passed:
-        person, rows = _accept(writer, person, unsent)
-        writer.add_trials(rows)
+        person = _store(writer, person, unsent)
     if person.status in (Progress.STARTED, Progress.COMPLETED):
         return _end(writer, person, Progress.WITHDRAWN)
     return person
@@ -112,23 +97,22 @@ def turn_away(writer: Writer, person: Participant) -> Participant:
     return writer.change(person.id, turned_away=True)
 
 
-def _at_work(person: Participant | None) -> Participant:
-    if person is None:
-        raise Refusal(Reason.UNKNOWN)
+def _at_work(person: Participant) -> Participant:
     if not person.check_passed or person.status == Progress.WITHDRAWN:
         raise Refusal(Reason.NOT_STARTED)
     return person
 
 
-def _accept(writer: Writer, person: Participant, save: Save) -> tuple[Participant, list[_TrialRow]]:
-    """Note all that a save tells, and give the trials to add. A refused one changes nothing."""
+def _store(writer: Writer, person: Participant, save: Save) -> Participant:
+    """Store a save's trials, and all else that it tells of the participant."""
     superseded = _is_earlier(save.visit, person)
     rows = [_trial_row(writer.db, person, answer, superseded) for answer in save.answers]
     if late := [answer for answer in save.answers if _is_earlier(answer.visit, person)]:
         person = _mark_second_viewings(writer, person, late)
     if not superseded and (save.paused_before != person.paused_before or person.turned_away):
         person = writer.change(person.id, paused_before=save.paused_before, turned_away=False)
-    return _flag(writer, person, _flags_in(save.answers)), rows
+    writer.add_trials(rows)
+    return _flag(writer, person, _flags_in(save.answers))
 
 
 def _is_earlier(visit: int | None, person: Participant) -> bool:

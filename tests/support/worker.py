@@ -1,26 +1,24 @@
-"""What one of the server's workers runs, in a thread of this process."""
+"""The app in a thread of this process, which starts faster than gunicorn and can be patched."""
 
-import asyncio
 import threading
 from contextlib import contextmanager
 
-from thinkcost.webexp.server.workers import answering, listen
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+
+class Quiet(WSGIRequestHandler):
+    def log(self, *_):
+        pass
 
 
 @contextmanager
 def serving_here(app):
     """Yields its URL."""
-    listener, stop = listen(0), threading.Event()
-
-    async def serve():
-        async with answering(app, listener):
-            await asyncio.to_thread(stop.wait)
-
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    thread = threading.Thread(target=lambda: asyncio.run(serve()))
+    server = make_server("127.0.0.1", 0, app, threaded=True, request_handler=Quiet)
+    thread = threading.Thread(target=server.serve_forever, args=(0.01,))
     thread.start()
     try:
-        yield url
+        yield f"http://127.0.0.1:{server.port}"
     finally:
-        stop.set()
+        server.shutdown()
         thread.join()

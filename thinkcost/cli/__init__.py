@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import importlib
 import pkgutil
 from pathlib import Path
@@ -13,7 +11,6 @@ import click
 
 from studydb.errors import StudyError
 from thinkcost.cli import commands
-from thinkcost.garbage import collecting_seldom
 
 if TYPE_CHECKING:
     from studydb.study import Study
@@ -52,8 +49,6 @@ class _Main(click.Group):
 def main(ctx: click.Context, folder: Path) -> None:
     """Do reasoning models think longest where people do?"""
     ctx.obj = folder
-    ctx.with_resource(collecting_seldom())
-    atexit.register(gc.freeze)  # spares a last collection of all that was imported
 
 
 def study_folder() -> Path:

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from flask import Blueprint, request
 from pydantic import ValidationError
 
+from studydb.db.database import OperationalError, PoolTimeout
 from studydb.participants import admission, recording, state
 from studydb.participants.answers import Finish, Save
 from studydb.participants.plan import wording_of
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.stimuli import trials_of
 from studydb.participants.tokens import label_of, token_for
-from thinkcost.webexp.current import current_study
-from thinkcost.webexp.task import bodies, saves
+from thinkcost.webexp.current import current_study, log_outage
+from thinkcost.webexp.task import bodies
 from thinkcost.webexp.task.endings import ending_of
 from thinkcost.webexp.task.links import checked_link, read_link
 from thinkcost.webexp.task.refusals import refuse
@@ -27,6 +28,13 @@ blueprint = Blueprint("api", __name__, url_prefix="/api")
 @blueprint.errorhandler(ValidationError)
 def refused(error: Refusal | ValidationError) -> tuple[Reply, int]:
     return refuse(current_study().wording, error)
+
+
+@blueprint.errorhandler(OperationalError)
+@blueprint.errorhandler(PoolTimeout)
+def database_away(error: Exception) -> tuple[Reply, int]:
+    log_outage(error)
+    return refuse(current_study().wording, Refusal(Reason.UNAVAILABLE))
 
 
 @blueprint.post("/join")
@@ -85,9 +93,12 @@ def check() -> Reply:
 
 
 @blueprint.post("/save")
-def save() -> tuple[Reply, int]:
-    """A batch of one. Under `thinkcost serve`, `server.front` gathers larger ones instead."""
-    return saves.store(current_study(), [request.get_data()])[0]
+def save() -> Reply:
+    study, body = current_study(), Save.model_validate_json(request.get_data())
+    label = label_of(study, body.token)
+    with state.writing(study) as writer:
+        person = recording.save(writer, recording.mark_active(writer, label), body)
+    return {"visit": person.visits}  # tells an older tab that a newer one has taken over
 
 
 @blueprint.post("/finish")

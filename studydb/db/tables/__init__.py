@@ -5,7 +5,7 @@ from studydb.db.tables.base import metadata, now
 from studydb.db.tables.design import actions, blocks, item_versions, items, meta, texts
 from studydb.db.tables.measures import measures
 from studydb.db.tables.models import sample_versions, samples
-from studydb.db.tables.people import participants, tallies, trials
+from studydb.db.tables.people import participants, trials
 from studydb.db.tables.prolific import bonuses, listings, submissions
 
 __all__ = [
@@ -24,7 +24,6 @@ __all__ = [
     "sample_versions",
     "samples",
     "submissions",
-    "tallies",
     "texts",
     "trials",
 ]

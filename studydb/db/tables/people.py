@@ -40,7 +40,6 @@ participants = Table(
     Column("returned", Boolean, nullable=False, default=False),
     Column("set_aside", Text),  # the experimenter's reason
     Column("verdict", Text),  # a cache: the rule that excludes them, if any
-    Column("tallied", Text),  # the column of `tallies` that counts them, if any
     Index(None, "status", "last_seen_at"),
     Index(None, "kind", "started_at"),
     sqlite_autoincrement=True,  # an erased person's id is never given out again
@@ -65,16 +64,4 @@ trials = Table(
     Column("seen_before", Boolean, nullable=False, default=False),
     Column("marked", Text),  # an imported trial's own reason for exclusion
     Column("attributes", JSON(none_as_null=True)),  # imported numbers and categories, by name
-)
-
-NO_LAYOUT = -1
-
-# A cache of each block's finishers, so that giving out a place never has to count them.
-tallies = Table(
-    "tallies",
-    metadata,
-    Column("block", ForeignKey("blocks.number"), primary_key=True),
-    Column("layout", Integer, primary_key=True),  # NO_LAYOUT for participants from elsewhere
-    Column("usable", Integer, nullable=False, default=0),
-    Column("excluded", Integer, nullable=False, default=0),
 )

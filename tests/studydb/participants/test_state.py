@@ -9,7 +9,7 @@ from studydb.participants.places import places
 from tests.support.needs import ROOT
 from tests.support.studies import configure
 
-TABLES = r"(?:participants|trials|tallies)\b"
+TABLES = r"(?:participants|trials)\b"
 WRITES = re.compile(
     rf"\b(?:insert|update|delete|upsert|insert_new)\((?:\w+, )?(?:\w+\.)?{TABLES}"
     rf"|(?:INTO|UPDATE|DELETE FROM) {TABLES}"
@@ -30,7 +30,7 @@ def study(make_study, database_url):
     return make_study(blocks=1, block_size=2, database_url=database_url)
 
 
-def test_every_change_leaves_the_tallies_as_the_rows_give_them(study):
+def test_every_change_leaves_the_places_as_the_rows_give_them(study):
     def counts():
         people = frames.load(study).participants
         (block,) = places(study)

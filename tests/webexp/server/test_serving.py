@@ -14,7 +14,7 @@ from tests.support.server import free_port, serving
 from tests.support.stalls import stalled_uploads
 from tests.support.studies import configure
 from thinkcost.webexp.app import HEADERS, create_app
-from thinkcost.webexp.server.bodies import STALL_S
+from thinkcost.webexp.server import STALL_S
 
 
 @pytest.fixture

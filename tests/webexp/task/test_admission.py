@@ -227,18 +227,18 @@ def test_each_person_keeps_the_consent_and_wording_that_they_read(lab):
 
 
 def test_an_edit_during_a_join_leaves_the_plan_in_the_words_that_were_read(lab, monkeypatch):
-    lock_tallies, make_plan, planned_in = state.lock_tallies, admission.make_plan, []
+    lock_places, make_plan, planned_in = state.lock_places, admission.make_plan, []
 
     def edit_and_lock(*args):
         configure(lab.study, task={"question": "Which is odder?"})
-        lock_tallies(*args)
+        lock_places(*args)
 
     def note_and_plan(db, study, *place):
         planned_in.append(study.wording.question)
         return make_plan(db, study, *place)
 
     lab.newcomer().arrive()
-    monkeypatch.setattr(state, "lock_tallies", edit_and_lock)
+    monkeypatch.setattr(state, "lock_places", edit_and_lock)
     monkeypatch.setattr(admission, "make_plan", note_and_plan)
     assert [lab.newcomer().arrive().session["trials"][0]["question"]] == planned_in
     assert "better explains" in planned_in[0]

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from studydb.db import tables as t
 from studydb.design.items import all_items
-from studydb.participants import recording
-from studydb.participants.answers import MAX_BODY_BYTES, Answer, Save
+from studydb.participants.answers import MAX_BODY_BYTES
 from studydb.participants.places import places
 from tests.support.participant import DEVICE, answer
 from thinkcost.webexp.task.links import LINK_PARAMETERS
@@ -92,16 +91,6 @@ def test_insane_values_and_other_peoples_trials_are_refused_whole(lab):
     forged = person.session["token"].replace(person.label, other.label)
     assert person.send("save", token=forged, answers=[answer(0)]).status_code == 403
     assert lab.trials() == []
-
-
-def test_one_refused_save_does_not_spoil_its_batch(lab):
-    good, bad = lab.newcomer().arrive(), lab.newcomer().arrive()
-    first, beyond = Answer(**answer(0)), Answer(**answer(99))
-    saves = [(bad.label, [first, beyond]), ("erased", [first]), (good.label, [first])]
-    saves = [(label, Save(token="", answers=answers)) for label, answers in saves]
-    *refusals, person = recording.save_all(lab.study, saves)
-    assert [refusal.reason for refusal in refusals] == ["not_planned", "unknown"]
-    assert [trial.participant for trial in lab.trials()] == [person.id]
 
 
 def test_times_with_almost_no_spread_are_flagged_and_reject_nobody(make_lab):

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import httpx
 import pytest
-from sqlalchemy import update
+from sqlalchemy import event, update
 from sqlalchemy.exc import OperationalError
 
 from studydb import frames
@@ -194,3 +194,12 @@ def test_every_page_is_isolated_and_allows_nothing_from_elsewhere(lab):
             assert "default-src 'none'; script-src 'self';" in policy
             assert "unsafe" not in policy
             assert reply.headers["Cross-Origin-Embedder-Policy"] == "require-corp"
+
+
+@pytest.mark.parametrize("database_url", [None])
+def test_no_request_of_a_participant_needs_two_connections_at_once(lab):
+    """Or a rush could take every connection in the pool, and then wait for more."""
+    pool, in_use = lab.study.engine.pool, []
+    event.listen(pool, "checkout", lambda *_: in_use.append(pool.checkedout()))
+    assert lab.newcomer().take_part()
+    assert max(in_use) == 1

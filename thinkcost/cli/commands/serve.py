@@ -23,7 +23,7 @@ def serve(port: int, workers: int) -> None:
     from studydb.study import Study
     from thinkcost.webexp import routine
     from thinkcost.webexp.app import create_app
-    from thinkcost.webexp.server.workers import WebServer, listen
+    from thinkcost.webexp.server import WebServer, listen
     from thinkcost.webexp.task.links import preview_link
 
     study = Study.open_to_serve(study_folder())
