@@ -37,7 +37,9 @@ DATABASE_AWAY = (OperationalError, PoolTimeout)
 def connect(url: URL) -> Engine:
     options = {
         "hide_parameters": True,  # so that no id reaches a log through an error
-        "pool_size": 20,  # for each worker; a request that finds all in use waits its turn
+        # For each process. Further threads wait their turn, as PostgreSQL allows 100 in all.
+        "pool_size": 10,
+        "max_overflow": 0,
     }
     if url.get_backend_name() == "sqlite":
         engine = create_engine(url, connect_args={"timeout": 60}, **options)

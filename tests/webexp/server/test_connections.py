@@ -90,7 +90,7 @@ def test_a_form_that_is_cut_short_saves_nothing(study, server):
         page = admin.get("words")
         cookie = "Cookie: " + "; ".join(f"{name}={value}" for name, value in admin.cookies.items())
     form = {name: hidden(page, name) for name in ("csrf_token", "version")}
-    body = urlencode(form | {"content": "You may stop at any time."}).encode()
+    body = urlencode(form | {"sure": "yes", "content": "You may stop at any time."}).encode()
     kind, before = "Content-Type: application/x-www-form-urlencoded", study.consent
     for sent, status, saved in (body[:-9], b" 400 ", before), (body, b" 303 ", "You may stop"):
         with connect(server) as raw:
