@@ -5,9 +5,9 @@ const LONGEST_WAIT_MS = 4_000;
 
 /** The server understood the request and said no, so repeating it would not help. */
 export class Refusal extends Error {
-  /** @param {{error: string, message: string, heading?: string, advice?: string}} reply */
+  /** @param {{error: string, message?: string, heading?: string, advice?: string}} reply */
   constructor(reply) {
-    super(reply.message);
+    super(reply.message ?? reply.heading);
     this.reason = reply.error;
     this.heading = reply.heading;
     this.advice = reply.advice;

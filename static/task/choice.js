@@ -1,4 +1,4 @@
-// Two to six options, each with its key. Two stand side by side, and more in rows.
+// Two to nine options, each with its key. Two stand side by side, and more in rows.
 
 import { nextPress, placeOf } from "./keys.js";
 import { byId, copyOf, show } from "./screens.js";
@@ -32,12 +32,14 @@ export async function read(stimulus, onset, keys) {
 
 /** @type {Format["feedback"]} */
 export function feedback({ options, solution }, { place }) {
-  const correct = byId("stage").querySelectorAll(".option")[solution];
-  correct.classList.add("answer");
-  if (place === solution) return byId("feedback-right");
+  const shown = byId("stage").querySelectorAll(".option");
+  const correct = solution.map((right) => shown[right]);
+  correct.forEach((option) => option.classList.add("answer"));
+  if (solution.includes(place)) return byId("feedback-right");
   if (options.length === 2) return byId("feedback-wrong");
   const line = byId("feedback-other-key");
-  line.querySelector("bdi").textContent = correct.querySelector("kbd").textContent;
+  const keys = correct.map((option) => option.querySelector("kbd").textContent);
+  line.querySelector("bdi").textContent = keys.join(" / ");
   return line;
 }
 

@@ -2,6 +2,7 @@
 
 import { post, sleep } from "./api.js";
 import { byId, end, hasEnded, never, nextClick, patiently, show } from "./screens.js";
+import { forgetBrowser, isSharedComputer, startAnew } from "./visitor.js";
 
 const TROUBLE_AFTER_MS = 15_000;
 const LEAVE_WAIT_MS = 8_000;
@@ -70,6 +71,20 @@ export async function endAgain(outbox, ending) {
 }
 
 /**
+ * Makes way for a new participant, once the server has whatever the last one left in this browser.
+ * @param {Record<string, string>} link
+ * @param {Outbox} outbox
+ */
+export async function abandon(link, outbox) {
+  end("loading");
+  await patiently(outbox.sent());
+  if (outbox.leaving === "withdraw") await patiently(post("withdraw", outbox.everything));
+  await patiently(post("leave", { link, outcome: "abandoned" }));
+  outbox.clear();
+  startAnew();
+}
+
+/**
  * For someone who won't or can't start. Another tab or device may have started for them.
  * @param {Record<string, string>} link
  * @param {Ending} ending  theirs, unless the server knows of another
@@ -92,11 +107,17 @@ export function showEnding({ outcome, code, url }, { redirect = true } = {}) {
     part.hidden = part.dataset.outcome !== outcome;
   }
   byId("debrief-again").open = !redirect;
-  byId("no-code").hidden = code !== null;
-  if (code === null) return;
+  if (code || url) byId("no-code")?.remove();
   byId("code").textContent = code;
+  byId("with-code").hidden = !code;
+  if (isSharedComputer) {
+    forgetBrowser();
+    byId("next").hidden = false;
+    byId("next").querySelector("button").onclick = startAnew;
+  }
+  if (!url) return;
   byId("code-link").href = url;
-  byId("with-code").hidden = false;
+  byId("with-link").hidden = false;
   byId("redirecting").hidden = !redirect;
   if (redirect) setTimeout(() => location.assign(url), REDIRECT_AFTER_MS);
 }

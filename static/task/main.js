@@ -4,20 +4,22 @@ import { post, Refusal } from "./api.js";
 import { runBlock } from "./block.js";
 import { checkDevice, describeDevice } from "./device.js";
 import { directParagraphs } from "./direction.js";
-import { endAgain, finish, leave, showEnding, withdraw } from "./ending.js";
+import { abandon, endAgain, finish, leave, showEnding, withdraw } from "./ending.js";
 import { Outbox } from "./outbox.js";
-import { byId, end, hasEnded, nextClick, patiently, show } from "./screens.js";
-
-const settings = JSON.parse(byId("settings").textContent);
+import { byId, end, hasEnded, nextClick, patiently, settings, show } from "./screens.js";
+import { currentLink, isSharedComputer, rememberBrowser } from "./visitor.js";
 
 async function main() {
   directParagraphs(document);
-  const { link, endings, returning } = settings;
+  const { endings, returning } = settings;
+  if (returning && isSharedComputer && (await nextClick(await show("unfinished"))) === "anew") {
+    return abandon(currentLink(), openOutbox(await join(null)));
+  }
   if (!settings.ended && !(await checkDevice(settings.largest))) {
-    return leave(link, endings.incompatible_device);
+    return leave(currentLink(), endings.incompatible_device);
   }
   if (!returning && (await nextClick(await show("consent"))) !== "agree") {
-    return leave(link, endings.no_consent);
+    return leave(currentLink(), endings.no_consent);
   }
 
   const session = await join(returning ? null : settings.version);
@@ -52,9 +54,10 @@ function openOutbox(session) {
 
 async function join(agreed_to) {
   await show("loading");
-  const request = { link: settings.link, agreed_to, device: describeDevice() };
+  rememberBrowser();
+  const request = { link: currentLink(), agreed_to, device: describeDevice() };
   const session = await patiently(post("join", request));
-  // A preview has no Prolific id to be known by, so reloading needs an address of its own.
+  // A preview has no id to be known by, so reloading needs an address of its own.
   if (settings.preview) history.replaceState(null, "", `?resume=${session.token}`);
   return session;
 }

@@ -1,6 +1,7 @@
 // What the server must be told, kept in the browser and sent in the background.
 
 import { post } from "./api.js";
+import { withStorage } from "./storage.js";
 
 /** @typedef {import("./trial.js").Answer} Answer */
 
@@ -151,17 +152,5 @@ export class Outbox {
     };
     // Refused answers stay here: finishing offers them again, and then as a file.
     this.#sending = this.#sending.then(sendNews).catch((refusal) => this.#onStop(refusal.reason));
-  }
-}
-
-/**
- * Local storage may be blocked or full. Everything is then held in memory alone.
- * @param {(storage: Storage) => void} use
- */
-function withStorage(use) {
-  try {
-    use(localStorage);
-  } catch (error) {
-    console.warn(error);
   }
 }

@@ -11,6 +11,9 @@ export const never = () => new Promise(() => {});
  */
 export const byId = (id) => document.getElementById(id);
 
+/** What the server has put in the page for its scripts. */
+export const settings = JSON.parse(byId("settings").textContent);
+
 /**
  * @param {string} template  its id
  * @returns {HTMLElement}

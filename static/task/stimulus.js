@@ -10,7 +10,7 @@ import { copyOf } from "./screens.js";
  * @property {{label: string, text: string}[]} context
  * @property {string} question
  * @property {string[]} options  in the order of the keys; none where the answer is typed
- * @property {number | string[]} [solution]  in practice: the correct place, or the accepted answers
+ * @property {number[] | string[]} [solution]  in practice: the right places, or the accepted answers
  */
 
 /** @type {Map<string, number>} */

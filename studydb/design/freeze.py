@@ -145,7 +145,8 @@ def _entry(item: Item) -> FrozenItem:
 def _read_another(db: Connection, wording: Wording) -> int:
     """A wording that was changed and changed back shows only in who read it."""
     read = participants.c.wording_hash
-    readers = select(read, func.count()).where(participants.c.kind == "prolific", read.is_not(None))
+    recruited = participants.c.kind.in_(("prolific", "link"))
+    readers = select(read, func.count()).where(recruited, read.is_not(None))
     return sum(
         count
         for digest, count in db.execute(readers.group_by(read)).all()

@@ -1,5 +1,6 @@
 """Erasing one person, or everyone's Prolific ids, from the tables and the database's files."""
 
+import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from sqlalchemy import Connection, Row, delete, select, update
 
 from studydb.db import log
 from studydb.db.scrub import scrub
-from studydb.db.tables import actions, now, participants, submissions
+from studydb.db.tables import actions, now, participants, submissions, visitors
 from studydb.participants import erasures, roster, state
 from studydb.participants.submissions import PROLIFIC_ID
 from studydb.payments import listings
@@ -87,7 +88,7 @@ def apply(writer: state.Writer, study: Study, entry: erasures.ErasureEntry) -> N
 
 def wipe(study: Study) -> bool:
     """Whether the database's files are now free of every deleted row."""
-    return scrub(study.engine, participants, submissions, actions, seconds=WIPE_SECONDS)
+    return scrub(study.engine, participants, submissions, visitors, actions, seconds=WIPE_SECONDS)
 
 
 def _code() -> str:
@@ -122,6 +123,7 @@ def _delete(writer: state.Writer, person: Row[Any]) -> None:
 def _blank_ids(writer: state.Writer) -> None:
     db = writer.db
     db.execute(update(submissions).values(prolific_pid=None, submission_id=None))
+    _blank_link_ids(writer)
     # People paste their id wherever they can type, and experimenters paste it into reasons.
     for column in (participants.c.comment, participants.c.set_aside, submissions.c.entered_code):
         for text in db.scalars(select(column).distinct()).all():
@@ -131,3 +133,14 @@ def _blank_ids(writer: state.Writer) -> None:
                     writer.change_all(column == text, **masked)
                 else:
                     db.execute(update(submissions).where(column == text).values(masked))
+
+
+def _blank_link_ids(writer: state.Writer) -> None:
+    """A link's ids have no shape to look for, so each is masked in its own participant's texts."""
+    with_ids = select(visitors.c.recruiter_id, *participants.c["id", "comment", "set_aside"])
+    for known_as, number, *texts in writer.db.execute(with_ids.join(participants)).all():
+        if known_as and any(texts):
+            own_id = re.compile(rf"\b{re.escape(known_as)}\b", re.IGNORECASE)
+            comment, set_aside = (text and own_id.sub("[id]", text) for text in texts)
+            writer.change(number, comment=comment, set_aside=set_aside)
+    writer.db.execute(update(visitors).values(recruiter_id=None))

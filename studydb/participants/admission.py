@@ -12,12 +12,13 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from studydb.db import meta, texts
 from studydb.db.tables import now, participants
-from studydb.participants import state, submissions
+from studydb.participants import state, submissions, visitors
 from studydb.participants.places import Places, count_places
 from studydb.participants.plan import make_plan
 from studydb.participants.record import Kind, Participant, Progress, by_label, find_participants
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.submissions import ProlificIds, Submission
+from studydb.participants.visitors import Visitor
 from studydb.study import Study
 
 MOST_REPEATS_NOTED = 10
@@ -36,7 +37,7 @@ class Preview:
     block: int | None = None
 
 
-Link = ProlificIds | Resume | Preview
+Link = ProlificIds | Visitor | Resume | Preview
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,12 @@ def identify(db: Connection, study: Study, link: Link) -> Participant | None:
         if person is None or person.plan is None:  # erased, or imported
             raise Refusal(Reason.UNKNOWN)
         return person
+    if isinstance(link, Visitor):
+        if (number := visitors.by_browser(db, study, link)) is not None:
+            return find_participants(db, participants.c.id == number)[0]
+        if link.recruiter_id and visitors.by_id(db, study, link.recruiter_id) is not None:
+            raise Refusal(Reason.REPEAT)
+        return None
     for known in submissions.of_person(db, study, link.prolific_pid):
         if known.participant is not None:
             if not _is_same(study, known, link):
@@ -100,7 +107,7 @@ def choose_place(db: Connection, study: Study, link: Link, blocks: Sequence[Plac
     if roomy := [block for block in blocks if block.state == "open" and block.taken < limit]:
         # On a tie, the block with more participants under way is the likelier to lose one.
         best = min(roomy, key=lambda block: (block.taken, block.usable))
-        return Place(Kind.PROLIFIC, best.block)
+        return Place(Kind.LINK if isinstance(link, Visitor) else Kind.PROLIFIC, best.block)
     pilots = [
         (_pilots_in(db, block.block), block.block) for block in blocks if block.state == "pilot"
     ]
@@ -152,6 +159,8 @@ def admit(
     )
     if isinstance(link, ProlificIds):
         submissions.record(db, study, link, person.id)
+    elif isinstance(link, Visitor):
+        visitors.record(db, study, link, person.id)
     return person
 
 

@@ -123,7 +123,7 @@ def _rotated(phase: Phase, items: Sequence[Item], layout: int) -> list[Step]:
     for index, item in enumerate(ordered):
         # Or else the answers A, B, C and D of four items could all come to stand in one place.
         # Two options can't be more than one trial out, and running studies hold their layouts.
-        start = LETTERS.find(item.answer) if len(item.options) > 2 else 0
+        start = LETTERS.find(item.answer[:1]) if len(item.options) > 2 else 0
         rotation = (start + index + layout) % item.format.rotations
         steps.append(Step(phase, item.version_id, rotation, item.answer))
     return steps

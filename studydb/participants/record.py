@@ -13,6 +13,7 @@ from studydb.db.tables import participants
 
 class Kind(StrEnum):
     PROLIFIC = "prolific"
+    LINK = "link"
     PILOT = "pilot"
     PREVIEW = "preview"
     IMPORTED = "imported"

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Text, case, cast, func, or_, s
 from studydb.db import log
 from studydb.db.tables import participants, submissions, trials
 from studydb.errors import StudyError
-from studydb.participants import state
+from studydb.participants import state, visitors
 from studydb.participants.places import under_way
 from studydb.participants.pseudonyms import label_of
 from studydb.participants.record import (
@@ -122,6 +122,8 @@ def find(db: Connection, study: Study, text: str) -> Participant:
     if text.isprintable():
         for found in find_participants(db, participants.c.label.in_((text, label_of(study, text)))):
             return found
+        if (number := visitors.by_id(db, study, text)) is not None:
+            return find_participants(db, participants.c.id == number)[0]
         pasted = text.lower().removesuffix("@email.prolific.com")
         entered = func.lower(submissions.c.submission_id) == pasted
         known = db.scalar(select(submissions.c.person_hash).where(entered))
@@ -129,7 +131,7 @@ def find(db: Connection, study: Study, text: str) -> Participant:
         theirs = select(submissions.c.participant).where(hashed)
         for found in find_participants(db, participants.c.id.in_(theirs)):
             return found
-    raise StudyError("Nobody here has that label, Prolific id or submission id.")
+    raise StudyError("Nobody here has that label or id.")
 
 
 def set_aside(study: Study, who: str, reason: str) -> str:

@@ -20,7 +20,7 @@ from studydb.settings.design import Wording
 class Trial:
     position: int
     stimulus: Stimulus
-    solution: int | list[str] | None  # in practice: the correct place, or the accepted answers
+    solution: list[int] | list[str] | None  # in practice: the right places, or accepted answers
 
 
 def trials_of(db: Connection, person: Participant, wording: Wording) -> list[Trial]:
@@ -63,10 +63,11 @@ def _largest(items: tuple[Item, ...], wording: Wording) -> Sequence[Stimulus]:
     return stimuli
 
 
-def _solution(item: Item, step: Step) -> int | list[str]:
+def _solution(item: Item, step: Step) -> list[int] | list[str]:
+    accepted = [answer.strip() for answer in step.answer.split("|")]
     if isinstance(item.format, Choice):
-        return item.format.place(step.answer, step.rotation)
-    return [accepted.strip() for accepted in step.answer.split("|")]
+        return sorted(item.format.place(letter, step.rotation) for letter in accepted)
+    return accepted
 
 
 def _longest_scrambled(texts: Iterable[str]) -> str:

@@ -10,6 +10,7 @@ from studydb.settings.base import Section
 from studydb.settings.design import Design, Rules, Task
 from studydb.settings.models import Model, ModelName
 from studydb.settings.prolific import Prolific
+from studydb.settings.recruiting import Recruiting
 from studydb.settings.server import Server
 
 
@@ -20,6 +21,7 @@ class Settings(Section):
     task: Task
     exclusions: Rules = Rules()
     server: Server = Server()
+    recruiting: Recruiting = Recruiting()
     prolific: Prolific = Prolific()
     models: dict[ModelName, Model] = Field(default_factory=dict)
     analysis: Analysis = Analysis()

@@ -49,7 +49,7 @@ class Task(Section):
     keys: tuple[Key, ...] = Field(
         ("q", "p"),
         min_length=2,
-        max_length=6,
+        max_length=9,
         description="A key for each option's place: left and right, or from the top down.",
     )
     comprehension: Comprehension

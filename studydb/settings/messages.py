@@ -32,6 +32,10 @@ DEFAULT_MESSAGES = {
         "Its answers are not part of the study. "
         "If you came from Prolific to take part, open the study from there again."
     ),
+    "unfinished_heading": "A task on this computer is not finished",
+    "unfinished_advice": "If it is yours, go on with it. If you are a new participant, start anew.",
+    "unfinished_go_on": "Go on with my task",
+    "unfinished_start_anew": "Start anew",
     "agree": "I agree to take part",
     "decline": "I do not agree",
     "instructions_heading": "Instructions",
@@ -85,8 +89,10 @@ DEFAULT_MESSAGES = {
     "attention_type": "Type this word: {word}",  # with no marks that could be copied too
     "attention_option": "The word is {word}.",
     # The first word of each is the one to give.
-    "attention_words_1": "green | orange | purple | yellow | brown | pink",
-    "attention_words_2": "winter | summer | spring | autumn | morning | evening",
+    "attention_words_1": "green | orange | purple | yellow | brown | pink | red | blue | grey",
+    "attention_words_2": (
+        "winter | summer | spring | autumn | morning | evening | noon | night | dawn"
+    ),
     # Withdrawing
     "withdraw": "Withdraw",
     "withdraw_heading": "Withdraw from the study?",
@@ -136,6 +142,7 @@ DEFAULT_MESSAGES = {
     "your_code": "Your code is",
     "return_to_prolific": "Return to Prolific",
     "redirecting": "You will be taken there in a few seconds.",
+    "next_participant": "Start the next participant",
     "about": "About this study",
     "superseded_heading": "This study is open somewhere else",
     "superseded_advice": (
@@ -181,8 +188,56 @@ DEFAULT_MESSAGES = {
     "refusal_unavailable_heading": "The study is busy",
     "refusal_unavailable_advice": "Please reload this page in a minute.",
 }
-# A study has only one word for it, and can write that out.
-_OPTIONAL_PLACEHOLDERS = {"option", "space", "enter"}
+
+_CLOSE = "You may close this page."
+_OPEN_AGAIN = "Open the link that you were given again. If that fails too, tell the researcher."
+
+# What differs for participants who come by a link.
+LINK_MESSAGES = {
+    "no_script": "This study needs JavaScript. Please turn it on and reload.",
+    "preview_advice": "Its answers are not part of the study.",
+    "withdraw_advice": "Your answers will not be used. This can't be undone.",
+    "withdrawing_trouble": (
+        "If this doesn't pass, download your answers, "
+        "and tell the researcher that you have withdrawn and have this file."
+    ),
+    "saving_advice": "Please keep this page open.",
+    "saving_trouble": (
+        "If this doesn't pass, your work still counts. "
+        "Download your answers, and give the file to the researcher."
+    ),
+    "show_code": "Finish",
+    "no_consent_advice": _CLOSE,
+    "withdrawn_advice": f"Your answers will not be used. {_CLOSE}",
+    "failed_comprehension_advice": (
+        f"The question about the instructions was answered wrongly twice. {_CLOSE}"
+    ),
+    "incompatible_device_advice": (
+        "It needs a keyboard and a large screen. Please open its link on a laptop or desktop."
+    ),
+    "return_to_prolific": "Confirm that I took part",
+    "refusal_no_id_heading": "Please open this study from where you signed up",
+    "refusal_no_id_advice": f"This link doesn't say who you are. {_OPEN_AGAIN}",
+    "refusal_no_key_heading": "This link is not complete",
+    "refusal_no_key_advice": _OPEN_AGAIN,
+    "refusal_denied_heading": "You have no place in this study",
+    "refusal_denied_advice": _OPEN_AGAIN,
+    "refusal_unknown_advice": _OPEN_AGAIN,
+    "refusal_repeat_advice": (
+        "It can be taken only once. To go on with it, use the browser in which you started, "
+        "or ask the researcher for a link of your own."
+    ),
+    "refusal_full_advice": "We are sorry for your trouble. Please tell the researcher.",
+    "refusal_simulated_advice": "It takes no participants.",
+}
+
+# A study may hold a pasted copy of these defaults of release 0.2.0. That is still no new wording.
+_EARLIER_DEFAULTS = {
+    "attention_words_1": "green | orange | purple | yellow | brown | pink",
+    "attention_words_2": "winter | summer | spring | autumn | morning | evening",
+}
+# A study has only one text for each of these, and can write it out.
+_OPTIONAL_PLACEHOLDERS = {"option", "space", "enter", "code"}
 
 
 def split_words(listed: str) -> list[str]:
@@ -190,7 +245,7 @@ def split_words(listed: str) -> list[str]:
 
 
 def check_messages(messages: dict[str, str]) -> dict[str, str]:
-    """Gives those that differ from the defaults, so that a copy of a default is no new wording."""
+    """Checks a study's messages, and drops copies of the defaults, which are no new wording."""
     for name, text in messages.items():
         if name not in DEFAULT_MESSAGES:
             raise ValueError(f"unknown message `{name}`; `thinkcost messages` lists them")
@@ -204,4 +259,8 @@ def check_messages(messages: dict[str, str]) -> dict[str, str]:
         words = [word.casefold() for word in split_words(text)]
         if name.startswith("attention_words") and len(set(words) - {""}) < max(2, len(words)):
             raise ValueError(f"`{name}` must list different words between `|`, one for each key")
-    return {name: text for name, text in messages.items() if text != DEFAULT_MESSAGES[name]}
+    return {
+        name: text
+        for name, text in messages.items()
+        if text not in (DEFAULT_MESSAGES[name], _EARLIER_DEFAULTS.get(name))
+    }

@@ -86,7 +86,7 @@ def right_side(study, trial):
     item = next(i for i in items if (i.context, set(i.options)) == (context, set(options)))
     if not options:
         return Text(item.answer.split("|")[0])
-    return side_at(options.index(item.options[LETTERS.index(item.answer)]))
+    return side_at(options.index(item.options[LETTERS.index(item.answer[0])]))
 
 
 class Participant:
@@ -95,7 +95,7 @@ class Participant:
     def __init__(self, client, link=None, *, comprehension=2, **device):
         if isinstance(client, str):
             client = httpx.Client(base_url=client, trust_env=False, verify=False, timeout=60)
-        self.client, self.link = client, with_key(client, link or prolific_link())
+        self.client, self.link = client, with_key(client, prolific_link() if link is None else link)
         self.comprehension, self.device = comprehension, DEVICE | device
         self.session, self.saved = None, set()
 
@@ -124,7 +124,10 @@ class Participant:
         """Open the link and consent, or come back."""
         page = self.open()
         assert page.status_code == 200, page.text
-        version = page_settings(page.text)["version"]
+        settings = page_settings(page.text)
+        if settings.get("visitor"):  # whose browser keeps its token
+            self.link = settings["link"]
+        version = settings["version"]
         self.session = self.post("join", link=self.link, agreed_to=version, device=self.device)
         self.saved = set(self.session.get("saved", ()))
         return self
@@ -211,7 +214,7 @@ class Player:
     """Plays the real page in Playwright. The redirect is caught, and noted in `redirects`."""
 
     def __init__(self, page, url, link=None, *, keys="qp", comprehension=2):
-        self.page, self.link = page, with_key(url, link or prolific_link())
+        self.page, self.link = page, with_key(url, prolific_link() if link is None else link)
         self.url = f"{url}/?{urlencode(self.link)}"
         self.keys, self.comprehension = keys, comprehension
         self.seen, self.redirects, self._answered = [], [], None

@@ -27,7 +27,7 @@ blueprint = Blueprint("api", __name__, url_prefix="/api")
 @blueprint.errorhandler(Refusal)
 @blueprint.errorhandler(ValidationError)
 def refused(error: Refusal | ValidationError) -> tuple[Reply, int]:
-    return refuse(current_study().wording, error)
+    return refuse(current_study(), error)
 
 
 @blueprint.errorhandler(OperationalError)

@@ -23,7 +23,7 @@ class Join(Linked):
 
 
 class Leave(Linked):
-    outcome: Literal["no_consent", "incompatible_device"]
+    outcome: Literal["no_consent", "incompatible_device", "abandoned"]
 
 
 class Check(Signed):

@@ -5,6 +5,7 @@ from functools import lru_cache
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
+from studydb.participants.recruiters import Recruiter
 from studydb.settings.design import Wording
 from studydb.settings.messages import PLACEHOLDER
 
@@ -31,15 +32,15 @@ def key_cap(key: str) -> Markup:
     return Markup("<kbd>{}</kbd>").format(key)
 
 
-def say(wording: Wording, name: str, /, **values: object) -> Markup:
-    """One of the page's messages. A value that is `Markup` goes in as it is."""
+def say(wording: Wording, source: type[Recruiter], name: str, /, **values: object) -> Markup:
+    """Gives one of the page's messages. A value that is `Markup` goes in as it is."""
 
     def value(placeholder: str) -> object:
         if placeholder in ("space", "enter"):
             return key_cap(wording.message(placeholder))
         return _in_mid_sentence(wording) if placeholder == "option" else values[placeholder]
 
-    text = escape(wording.message(name))
+    text = escape(wording.messages.get(name, source.messages[name]))
     return Markup(PLACEHOLDER.sub(lambda found: escape(value(found[1])), text))
 
 

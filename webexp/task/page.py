@@ -10,18 +10,19 @@ from markupsafe import Markup
 from studydb.db.database import DATABASE_AWAY
 from studydb.design.formats import MAX_TYPED
 from studydb.design.wording import Stimulus
-from studydb.participants import admission, state
+from studydb.participants import admission, state, visitors
 from studydb.participants.answers import MAX_COMMENT
 from studydb.participants.places import count_places
 from studydb.participants.plan import items_to_show, wording_of
 from studydb.participants.record import Kind, Progress
+from studydb.participants.recruiters import Recruiter, recruiter, recruiter_for, recruiter_of
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.stimuli import largest_stimuli
 from studydb.settings.design import Wording
 from studydb.study import Study
 from thinkcost.webexp.current import current_study, log_outage
 from thinkcost.webexp.task.endings import ending
-from thinkcost.webexp.task.links import LINK_PARAMETERS, checked_link
+from thinkcost.webexp.task.links import checked_link, link_query, read_link
 from thinkcost.webexp.task.markup import direction_of, key_cap, render_markdown, say
 from thinkcost.webexp.task.refusals import status_of
 from thinkcost.webexp.task.trials import stimulus_json
@@ -34,10 +35,12 @@ blueprint = Blueprint("task", __name__)
 @blueprint.get("/")
 def page() -> str:
     study = current_study()
-    query = {name: request.args[name] for name in LINK_PARAMETERS if name in request.args}
+    query = link_query(study, request.args)
+    source = recruiter_for(study, query)
     with checked_link(study, query) as link, state.reading(study) as db:
         if person := admission.identify(db, study, link):
             kind, wording = person.kind, wording_of(db, person)
+            source = recruiter_of(db, study, person)
         else:
             place = admission.choose_place(db, study, link, count_places(db, study))
             kind, wording = place.kind, study.wording
@@ -47,6 +50,7 @@ def page() -> str:
     preview = kind == Kind.PREVIEW
     settings = {
         "link": query,
+        "visitor": _visitor(study, link),
         "preview": preview,
         "returning": person is not None,
         "ended": person is not None and person.status != Progress.STARTED,
@@ -56,12 +60,13 @@ def page() -> str:
         "fixation_ms": FIXATION_MS,
         "anticipation_ms": study.settings.exclusions.min_rt_ms,
         "endings": {
-            outcome: ending(study, outcome, preview=preview)
+            outcome: ending(source, outcome, preview=preview)
             for outcome in ("incompatible_device", "no_consent")
         },
     }
-    screens = _screens(wording, _option_counts(largest), study.consent, study.debrief, preview)
-    return _render("page", wording, screens=screens, settings=settings)
+    counts = _option_counts(largest)
+    screens = _screens(wording, type(source), counts, study.consent, study.debrief, preview)
+    return _render("page", wording, type(source), screens=screens, settings=settings)
 
 
 def render_text_preview(
@@ -70,14 +75,19 @@ def render_text_preview(
     """A page of that one screen as participants would see it, were `markdown` saved."""
     with study.read() as db:
         largest = largest_stimuli(db, study.wording)
-    counts = _option_counts(largest)
-    return _render("text_preview", study.wording, counts, screen=screen, text=markdown)
+    source, counts = type(recruiter(study)), _option_counts(largest)
+    return _render("text_preview", study.wording, source, counts, screen=screen, text=markdown)
 
 
 @blueprint.errorhandler(Refusal)
 def notice(refusal: Refusal) -> tuple[str, int]:
     study = current_study()
-    return _render("notice", study.wording, reason=refusal.reason), status_of(refusal.reason)
+    visitor = None
+    if refusal.reason in (Reason.REPEAT, Reason.FULL):  # their browser may know a way back in
+        visitor = _visitor(study, read_link(study, link_query(study, request.args)))
+    source = type(recruiter(study))
+    shown = _render("notice", study.wording, source, reason=refusal.reason, visitor=visitor)
+    return shown, status_of(refusal.reason)
 
 
 def _database_away(error: Exception) -> tuple[str, int]:
@@ -89,6 +99,14 @@ for _error in DATABASE_AWAY:
     blueprint.register_error_handler(_error, _database_away)
 
 
+def _visitor(study: Study, link: admission.Link) -> dict[str, object] | None:
+    """Tells the page of someone who came by a link under what name to keep its token."""
+    if not isinstance(link, visitors.Visitor):
+        return None
+    name = visitors.id_hash(study, link.recruiter_id or "")[:16]
+    return {"storage_name": f"thinkcost-browser:{name}", "has_id": link.recruiter_id is not None}
+
+
 def _option_counts(stimuli: Iterable[Stimulus]) -> frozenset[int]:
     """The study's formats, with 0 for a typed answer."""
     return frozenset(len(stimulus.options) for stimulus in stimuli)
@@ -96,16 +114,27 @@ def _option_counts(stimuli: Iterable[Stimulus]) -> frozenset[int]:
 
 @lru_cache(maxsize=8)
 def _screens(
-    wording: Wording, option_counts: frozenset[int], consent: str, debrief: str, preview: bool
+    wording: Wording,
+    source: type[Recruiter],
+    option_counts: frozenset[int],
+    consent: str,
+    debrief: str,
+    preview: bool,
 ) -> Markup:
     """Nearly all of the page, and the same for everyone."""
     texts = {"consent": consent, "debrief": debrief}
     limits = {"max_comment": MAX_COMMENT, "max_typed": MAX_TYPED}
-    return Markup(_render("screens", wording, option_counts, preview=preview, **texts, **limits))
+    return Markup(
+        _render("screens", wording, source, option_counts, preview=preview, **texts, **limits)
+    )
 
 
 def _render(
-    template: str, wording: Wording, option_counts: Collection[int] = (), **values: object
+    template: str,
+    wording: Wording,
+    source: type[Recruiter],
+    option_counts: Collection[int] = (),
+    **values: object,
 ) -> str:
     return render_template(
         f"task/{template}.html",
@@ -113,7 +142,7 @@ def _render(
         direction=direction_of(wording.language),
         option_counts=option_counts,
         key_caps=[key_cap(key.upper()) for key in wording.keys[: max(option_counts, default=0)]],
-        say=partial(say, wording),
+        say=partial(say, wording, source),
         markdown=render_markdown,
         **values,
     )

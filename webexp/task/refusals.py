@@ -2,9 +2,10 @@
 
 from pydantic import ValidationError
 
+from studydb.participants.recruiters import recruiter
 from studydb.participants.refusals import Reason, Refusal
 from studydb.settings import explain
-from studydb.settings.design import Wording
+from studydb.study import Study
 
 _STATUSES = {
     Reason.NO_ID: 400,
@@ -21,13 +22,10 @@ def status_of(reason: Reason) -> int:
     return _STATUSES.get(reason, 403)
 
 
-def refuse(wording: Wording, error: Refusal | ValidationError) -> tuple[dict[str, str], int]:
-    """The reply to the page, and its status."""
+def refuse(study: Study, error: Refusal | ValidationError) -> tuple[dict[str, str], int]:
+    """Gives the reply to the page, and its status."""
     if isinstance(error, ValidationError):
         return {"error": "malformed", "message": explain(error)[:200]}, 400
-    heading, advice = (
-        wording.message(f"refusal_{error.reason}_{part}") for part in ("heading", "advice")
-    )
-    # A page shows the two parts, or `message` if release 0.1.0 served it.
-    reply = {"heading": heading, "advice": advice, "message": f"{heading}. {advice}"}
+    messages = {**recruiter(study).messages, **study.wording.messages}
+    reply = {part: messages[f"refusal_{error.reason}_{part}"] for part in ("heading", "advice")}
     return {"error": error.reason, **reply}, status_of(error.reason)

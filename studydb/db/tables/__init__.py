@@ -7,6 +7,7 @@ from studydb.db.tables.measures import measures
 from studydb.db.tables.models import sample_versions, samples
 from studydb.db.tables.people import participants, trials
 from studydb.db.tables.prolific import bonuses, listings, submissions
+from studydb.db.tables.visitors import visitors
 
 __all__ = [
     "actions",
@@ -26,4 +27,5 @@ __all__ = [
     "submissions",
     "texts",
     "trials",
+    "visitors",
 ]

@@ -1,9 +1,7 @@
 """A response time is clean only if the item was seen once, and had the participant's attention."""
 
-import json
-
 from studydb import frames
-from tests.support.participant import Player, answer
+from tests.support.participant import Player
 from tests.support.server import wait_until
 from tests.support.studies import configure
 
@@ -100,17 +98,3 @@ def test_an_item_shown_offline_after_a_pause_is_still_marked(site, page, player)
     page.unroute("**/api/save")
     assert player.answer().finish()
     assert marked(site) == [0]
-
-
-def test_answers_that_release_0_1_0_left_in_the_browser_are_sent(site, page, player):
-    token = site.newcomer(player.link).arrive().session["token"]
-    page.goto(f"{site.url}/healthz")
-    for position, side in enumerate(("right", "left")):
-        old = answer(position) | {"side": side}
-        del old["place"]
-        entry = [f"thinkcost:{token}:{position}", json.dumps(old)]
-        page.evaluate("(entry) => localStorage.setItem(...entry)", entry)
-    assert player.come_back().answer().finish()
-    assert [trial["position"] for trial in player.seen] == [2, 3]
-    assert [(t.choice == "A") == bool(t.rotation) for t in site.trials()[:2]] == [True, False]
-    assert marked(site) == [2]

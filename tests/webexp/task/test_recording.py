@@ -11,9 +11,10 @@ from studydb.db import tables as t
 from studydb.design.items import all_items
 from studydb.participants.answers import MAX_BODY_BYTES
 from studydb.participants.places import places
+from studydb.participants.recruiters import PROLIFIC_PARAMETERS
 from tests.support.participant import DEVICE, answer
-from thinkcost.webexp.task.links import LINK_PARAMETERS
 
+LINK_PARAMETERS = (*PROLIFIC_PARAMETERS, "key", "resume", "preview", "browser")
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
@@ -29,14 +30,14 @@ def test_the_server_scores_the_side_as_the_items_own_choice(lab):
     for trial, shown in zip(lab.trials(), person.session["trials"], strict=True):
         assert trial.rt_ms == 1234.567
         if item := items.get(trial.item_version):
-            assert shown["left"] == {"A": item.options[0], "B": item.options[1]}[trial.choice]
+            assert shown["options"][0] == {"A": item.options[0], "B": item.options[1]}[trial.choice]
             assert trial.correct == (trial.choice == item.answer)
 
 
 def test_no_answer_but_practice_reaches_the_browser(lab):
     person = lab.newcomer().arrive()
-    shown = {"position", "context", "question", "options", "left", "right"}
-    practice = {"solution", "answer"}
+    shown = {"position", "context", "question", "options"}
+    practice = {"solution"}
     assert [set(trial) - shown for trial in person.session["trials"]] == [practice] * 2 + [
         set()
     ] * 6

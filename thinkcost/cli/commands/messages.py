@@ -11,7 +11,8 @@ def messages() -> None:
     """
     import tomlkit
 
-    from studydb.settings.messages import DEFAULT_MESSAGES
+    from studydb.participants.recruiters import recruiter
 
-    table = DEFAULT_MESSAGES | open_study().settings.task.messages
+    study = open_study()
+    table = {**recruiter(study).messages, **study.settings.task.messages}
     click.echo(tomlkit.dumps({"task": {"messages": table}}), nl=False)

@@ -1,0 +1,78 @@
+"""Participants who came by a link: their recruiter's ids, and who among them finished.
+
+Such ids can be guessed, so an id only keeps a returner out. The way back into a task is a random
+token that the participant's browser keeps.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, insert, select
+
+from studydb.db.tables import participants, visitors
+from studydb.participants.record import Progress
+from studydb.study import Study
+
+
+@dataclass(frozen=True)
+class Visitor:
+    browser_token: str
+    recruiter_id: str | None
+
+
+@dataclass(frozen=True)
+class Finisher:
+    recruiter_id: str | None  # none if their link had no id, or once ids are dropped
+    label: str
+    finished_at: datetime
+
+
+def id_hash(study: Study, recruiter_id: str) -> str:
+    return study.keyed_hash(f"visitor:{recruiter_id.casefold()}")
+
+
+def record(db: Connection, study: Study, visitor: Visitor, participant: int) -> None:
+    row = insert(visitors).values(
+        participant=participant,
+        browser_hash=_browser_hash(study, visitor),
+        recruiter_id=visitor.recruiter_id,
+        id_hash=visitor.recruiter_id and id_hash(study, visitor.recruiter_id),
+    )
+    db.execute(row)
+
+
+def by_browser(db: Connection, study: Study, visitor: Visitor) -> int | None:
+    """Finds the participant who started in this browser, with this id."""
+    hashed = _browser_hash(study, visitor)
+    return db.scalar(select(visitors.c.participant).filter_by(browser_hash=hashed))
+
+
+def by_id(db: Connection, study: Study, recruiter_id: str) -> int | None:
+    """Finds the participant who came with this id, even after ids are dropped."""
+    hashed = id_hash(study, recruiter_id)
+    return db.scalar(select(visitors.c.participant).filter_by(id_hash=hashed))
+
+
+def came_by_link(db: Connection, participant: int) -> bool:
+    return db.execute(select(visitors).filter_by(participant=participant)).first() is not None
+
+
+def id_of(db: Connection, participant: int) -> str | None:
+    return db.scalar(select(visitors.c.recruiter_id).filter_by(participant=participant))
+
+
+def finishers(study: Study) -> list[Finisher]:
+    """Lists who finished, earliest first. Pilots and the excluded have earned their credit too."""
+    query = (
+        select(visitors.c.recruiter_id, participants.c.label, participants.c.finished_at)
+        .join(participants)
+        .where(participants.c.status == Progress.COMPLETED)
+        .order_by(participants.c.finished_at)
+    )
+    with study.read() as db:
+        return [Finisher(*row) for row in db.execute(query)]
+
+
+def _browser_hash(study: Study, visitor: Visitor) -> str:
+    known_as = (visitor.recruiter_id or "").casefold()
+    return study.keyed_hash(f"browser:{visitor.browser_token}:{known_as}")
