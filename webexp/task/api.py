@@ -34,7 +34,7 @@ def refused(error: Refusal | ValidationError) -> tuple[Reply, int]:
 @blueprint.errorhandler(PoolTimeout)
 def database_away(error: Exception) -> tuple[Reply, int]:
     log_outage(error)
-    return refuse(current_study().wording, Refusal(Reason.UNAVAILABLE))
+    return refuse(current_study(), Refusal(Reason.UNAVAILABLE))
 
 
 @blueprint.post("/join")
