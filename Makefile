@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 BENCHMARKS := timing server harness engines analysis imports
+LOWEST := .venv/lowest
+SMOKE_TESTS := tests/thinkcost/test_demo.py tests/thinkcost/test_api.py tests/harness/test_engines.py
 
-.PHONY: demo test lint reference lock $(BENCHMARKS:%=bench-%)
+.PHONY: demo test test-lowest lint reference lock $(BENCHMARKS:%=bench-%)
 
 demo: .venv/demo-ready
 	$(BIN)/thinkcost demo
@@ -12,6 +14,14 @@ test: lint
 	command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
+# Installs each dependency at the lowest version that pyproject.toml allows, and tries it.
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '[][a-z0-9.-]+>=[0-9.]+' pyproject.toml | sed 's/\[.*\]//; s/>=/==/' > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/pins.txt \
+		--editable '.[local,postgres]' hypothesis jsonschema playwright pytest pyyaml
+	$(LOWEST)/bin/pytest $(SMOKE_TESTS)
+
 lint: .venv/dev-ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -19,7 +29,7 @@ lint: .venv/dev-ready
 	$(BIN)/lint-imports
 
 $(BENCHMARKS:%=bench-%): bench-%: .venv/dev-ready
-	$(BIN)/python -m benchmarks.$*
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 reference: .venv/dev-ready
 	$(BIN)/python -m tests.support.reference > docs/reference.md

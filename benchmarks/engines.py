@@ -1,196 +1,187 @@
-"""The engines in this process, against each other and against their own libraries.
+"""The transformers back end on a CPU, against llama.cpp's server and against plain torch.
 
-Our side is the chat template, the back end and reading each reply. Loading is never timed. A rate
-is the tokens generated, up to each reply's end, a second. Decoding is greedy.
+A rate is the tokens generated a second, by greedy decoding. Loading is never timed.
 
 \b
-long          SmolLM3-3B's whole replies in bfloat16: our transformers back end, then vLLM, each in
-              a process of its own, on the same prompts.
-transformers  SmolLM2-135M's replies cut at 24 tokens: ours against one padded `generate` call.
-              After a warm-up the two take turns, four passes each, and the medians are compared.
-vllm          The same against `LLM.generate`, on one engine, each pass from an empty prefix cache.
-
-vLLM runs in the Python that BENCH_VLLM_PYTHON names, which needs thinkcost's dependencies too.
+cpu       SmolLM3-3B goes on from two-token prompts: 64 at once, which is the default batch, and
+          then one alone. Real replies are hundreds of tokens long, so this leaves out reading the
+          prompts. Each side has a process of its own. "AVX2" switches off all newer instructions.
+generate  32 replies of SmolLM2-135M, cut at 24 tokens, against one padded `generate` call. The two
+          take turns, and the medians of four passes are compared.
 """
 
 import os
+import resource
+import shlex
+import socket
 import subprocess
-import sys
-import tempfile
 import time
-from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import click
+import httpx
 
 from benchmarks.targets import Target, conclude
-from studydb.models import samples
-from studydb.study import Study
-from tests.support.studies import configure
-from thinkcost.harness.parsing.reader import Asked, Reader
+from studydb.models.panel import Request
+from studydb.settings.models import Model
 from thinkcost.harness.parsing.tokenizer import Tokenizer
 
-SMOLLM3 = {"model": "HuggingFaceTB/SmolLM3-3B", "max_tokens": 1536}
-SMOLLM2 = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "max_tokens": 24}
-OPTIONS: dict[str, dict[str, Any]] = {
-    "transformers": {"dtype": "bfloat16"},
-    "vllm": {
-        "dtype": "bfloat16",
-        "max_model_len": 2048,
-        "enforce_eager": True,
-        "enable_chunked_prefill": False,
-        "max_num_batched_tokens": 4096,
-    },
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ONLY_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
 }
+PROMPTS, TOKENS = [f"{number}:" for number in range(10, 74)], 6
 
 
-class Bench:
-    """A study's requests to one model, with its engine loaded."""
-
-    def __init__(self, folder: Path, backend: str, model: dict[str, Any]) -> None:
-        with Study(folder) as study:
-            settings = model | {"backend": backend, "options": OPTIONS[backend]}
-            configure(study, models={"m": settings})
-            work = samples.missing(study, "m")
-        self.model, self.requests = work.model, work.requests
-        self.tokenizer = Tokenizer(self.model, folder)
-        self.prompts = [
-            self.tokenizer.encode(self.tokenizer.render(r.prompt)) for r in work.requests
-        ]
-        engine: Any
-        if backend == "vllm":
-            from thinkcost.harness.backends.vllm import VLLM as engine
-        else:
-            from thinkcost.harness.backends.transformers import Transformers as engine
-        self.backend = engine(self.model, self.model.hub_id, self.tokenizer)
-        self.reader = Reader(self.model, self.tokenizer)
-
-    def ours(self) -> int:
-        waiting, in_flight, before = deque(self.requests), 0, self.backend.tokens
-        while waiting or in_flight:
-            while waiting and in_flight < self.backend.capacity:
-                self.backend.submit(waiting.popleft())
-                in_flight += 1
-            for request, reply in self.backend.collect():
-                self.reader.read(reply, Asked.of(request))
-                in_flight -= 1
-        return int(self.backend.tokens - before)
+class Rates(NamedTuple):
+    together: float
+    alone: float
+    peak_gb: float = 0
 
 
-def rate(label: str, generate: Callable[[], int]) -> float:
-    started = time.perf_counter()
-    tokens = generate()
-    seconds = time.perf_counter() - started
-    print(f"{label}: {tokens:,} tokens in {seconds:.1f} s, {tokens / seconds:,.1f} a second")
-    return tokens / seconds
+def rate(generate: Callable[[], int]) -> float:
+    began = time.perf_counter()
+    return generate() / (time.perf_counter() - began)
 
 
-def ratio_in_turns(
-    sides: dict[str, Callable[[], int]], reset: Callable[[], object] = lambda: None
-) -> float:
-    """The first side's median rate over the second's."""
-    for generate in sides.values():
-        generate()
-    rates: dict[str, list[float]] = {side: [] for side in sides}
-    for side in [*sides, *reversed(sides)] * 2:
-        reset()
-        rates[side].append(rate(f"SmolLM2, {side}", sides[side]))
-    ours, theirs = map(median, rates.values())
-    return ours / theirs
+def rates(generate: Callable[[list[str]], int]) -> Rates:
+    generate(PROMPTS[:1])  # reads the weights from the disk
+    return Rates(rate(partial(generate, PROMPTS)), rate(partial(generate, PROMPTS[:1])))
 
 
-def long_transformers(folder: Path) -> float:
-    return rate("SmolLM3, transformers", Bench(folder, "transformers", SMOLLM3).ours)
+def open_engine(name: str, max_tokens: int) -> tuple[Any, Callable[[list[str]], int]]:
+    """Load a model with the default settings, and give a function that has it reply."""
+    model = Model(backend="transformers", model=name, trace="none", max_tokens=max_tokens)
+    tokenizer = Tokenizer(model, Path())
+
+    from thinkcost.harness.backends.transformers import Transformers
+
+    engine = Transformers(model, name, tokenizer)
+    key = {"condition": "greedy", "item_id": "", "item_version": 1, "run": 1, "rotation": 0}
+    ask = partial(Request, **key, options=(), seed=0, sampling=model.sampling("greedy"))
+
+    def generate(prompts: list[str]) -> int:
+        for prompt in prompts:
+            engine.submit(ask(prompt=prompt))
+        replies = []
+        while len(replies) < len(prompts):
+            replies += [outcome.reply for outcome in engine.collect()]
+        return sum(len(reply.ids) for reply in replies)
+
+    return engine, generate
 
 
-def long_vllm(folder: Path) -> float:
-    return rate("SmolLM3, vLLM", Bench(folder, "vllm", SMOLLM3).ours)
+def ours(name: str, env: dict[str, str], has_own_layers: bool) -> Rates:
+    os.environ.update(env, OMP_WAIT_POLICY="PASSIVE")  # before torch is imported
+    from thinkcost.harness.backends.transformers import linear
+
+    layers = linear.replace_layers if has_own_layers else lambda *_, **__: None
+    with patch.object(linear, "replace_layers", layers):
+        engine, generate = open_engine(name, TOKENS)
+    engine.drafts.tokenizer.render = lambda prompt, *_: prompt
+    found = rates(generate)
+    return found._replace(peak_gb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9)
 
 
-def over_generate(folder: Path) -> float:
-    bench = Bench(folder, "transformers", SMOLLM2)
+def llama_server(command: str) -> Rates:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = f"--host 127.0.0.1 --port {port} --parallel 64 --ctx-size 16384 --threads-http 72"
+    server = subprocess.Popen(shlex.split(f"{command} {flags} --log-disable"))
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False)
+
+    def complete(prompt: str) -> int:
+        body = {"prompt": prompt, "n_predict": TOKENS, "temperature": 0, "cache_prompt": False}
+        return int(client.post("/completion", json=body).json()["tokens_predicted"])
+
+    try:
+        while server.poll() is None:
+            with suppress(httpx.TransportError), ThreadPoolExecutor(len(PROMPTS)) as pool:
+                if client.get("/health").is_success:
+                    return rates(lambda prompts: sum(pool.map(complete, prompts)))
+            time.sleep(0.2)
+        raise click.ClickException(f"`{command}` ended before it served.")
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def over_generate() -> float:
+    engine, generate = open_engine(SMOLLM2, 24)
 
     import torch
     from transformers import AutoModelForCausalLM
 
-    network = AutoModelForCausalLM.from_pretrained(bench.model.hub_id, **OPTIONS["transformers"])
-    network.to(bench.backend.batch.network.device)
-    prompts = [torch.tensor(ids, device=network.device) for ids in bench.prompts]
-    ids = torch.nn.utils.rnn.pad_sequence(prompts, True, -1, "left")
+    tokenizer, precision = engine.drafts.tokenizer, engine.drafts.precision
+    network = AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=precision)
+    network.to(engine.batch.network.device)
+    prompts = [f"Explain how to multiply {number} by {number**3}." for number in range(32)]
+    rows = [torch.tensor(tokenizer.encode(tokenizer.render(prompt))) for prompt in prompts]
+    ids = torch.nn.utils.rnn.pad_sequence(rows, True, -1, "left").to(network.device)
 
     def bare() -> int:
-        settings = {"do_sample": False, "max_new_tokens": bench.model.max_tokens}
-        written = network.generate(ids.clamp(min=0), attention_mask=(ids >= 0).long(), **settings)
-        end, rows = bench.tokenizer.end_id, written[:, ids.shape[1] :].tolist()
-        return sum(row.index(end) + 1 if end in row else len(row) for row in rows)
+        settings = {"attention_mask": (ids >= 0).long(), "do_sample": False, "max_new_tokens": 24}
+        written = network.generate(ids.clamp(min=0), **settings)[:, ids.shape[1] :].tolist()
+        end = tokenizer.end_id
+        return sum(row.index(end) + 1 if end in row else len(row) for row in written)
 
-    return ratio_in_turns({"transformers": bench.ours, "bare generate": bare})
-
-
-def over_llm_generate(folder: Path) -> float:
-    from vllm import SamplingParams
-
-    bench = Bench(folder, "vllm", SMOLLM2)
-    params = SamplingParams(temperature=0, max_tokens=bench.model.max_tokens)
-    prompts = [{"prompt_token_ids": ids} for ids in bench.prompts]
-
-    def bare() -> int:
-        outputs = bench.backend.llm.generate(prompts, params, use_tqdm=False)
-        return sum(len(output.outputs[0].token_ids) for output in outputs)
-
-    sides = {"vLLM": bench.ours, "bare LLM.generate": bare}
-    return ratio_in_turns(sides, bench.backend.llm.reset_prefix_cache)
+    passes = [(rate(partial(generate, prompts)), rate(bare)) for _ in range(4)]
+    our_rate, bare_rate = map(median, zip(*passes, strict=True))
+    print(f"SmolLM2: ours {our_rate:.0f} tokens a second, bare generate {bare_rate:.0f}")
+    return our_rate / bare_rate
 
 
-def in_process_of_its_own(python: str, measure: Callable[[Path], float], folder: Path) -> float:
-    """So that each engine has the memory to itself, and vLLM its own packages."""
-    code = (
-        f"import pathlib, sys; from benchmarks.engines import {measure.__name__} as measure; "
-        "folder = pathlib.Path(sys.argv[1]); (folder / 'figure').write_text(str(measure(folder)))"
-    )
-    quiet = {"VLLM_LOGGING_LEVEL": "WARNING", **os.environ}
-    subprocess.run([python, "-c", code, folder], env=quiet, check=True)
-    return float((folder / "figure").read_text())
+def in_new_process(function: Callable[..., Any], *args: object) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
 
 
-def make_study(folder: Path, items: Path | None, count: int) -> Path:
-    example = ["--example", "abduction", "--blocks", "1", "--block-size", str(count)]
-    source = ["--items", str(items)] if items else example
-    command = [sys.executable, "-m", "thinkcost", "init", str(folder), *source]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return folder
+def shown(label: str, found: Rates) -> Rates:
+    memory = f", {found.peak_gb:.1f} GB" if found.peak_gb else ""
+    print(f"{label}: {found.together:.1f} tokens a second, {found.alone:.1f} alone{memory}")
+    return found
 
 
 @click.command(help=__doc__)
-@click.argument("rows", nargs=-1, type=click.Choice(["long", "transformers", "vllm"]))
+@click.argument("rows", nargs=-1, type=click.Choice(["cpu", "generate"]))
+@click.option("--model", default="HuggingFaceTB/SmolLM3-3B", help="The model for `cpu`.")
 @click.option(
-    "--items",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Items for `long`, in place of four of the abduction example.",
+    "--llama",
+    "commands",
+    multiple=True,
+    metavar="COMMAND",
+    help="Such as `llama-server -m SmolLM3-3B-Q8_0.gguf`. Repeatable.",
 )
-def main(rows: tuple[str, ...], items: Path | None) -> None:
-    rows, targets = rows or ("long", "transformers", "vllm"), []
-    if not (vllm_python := os.environ.get("BENCH_VLLM_PYTHON")):
-        print("vLLM is not measured: BENCH_VLLM_PYTHON names no Python.")
-    with tempfile.TemporaryDirectory() as scratch:
-        if "long" in rows:
-            long = make_study(Path(scratch, "long"), items, 4)
-            ours = in_process_of_its_own(sys.executable, long_transformers, long)
-            if vllm_python:
-                ratio = ours / in_process_of_its_own(vllm_python, long_vllm, long)
-                targets.append(Target("long replies: transformers / vLLM", ratio, at_least=0.9))
-        short = make_study(Path(scratch, "short"), None, 32)
-        if "transformers" in rows:
-            ratio = in_process_of_its_own(sys.executable, over_generate, short)
-            targets.append(Target("transformers / bare generate", ratio, at_least=0.95))
-        if "vllm" in rows and vllm_python:
-            ratio = in_process_of_its_own(vllm_python, over_llm_generate, short)
-            targets.append(Target("vLLM / bare LLM.generate", ratio, at_least=0.95))
-    if targets:
-        conclude(targets)
+def main(rows: tuple[str, ...], model: str, commands: tuple[str, ...]) -> None:
+    rows, targets = rows or ("cpu", "generate"), []
+    if "cpu" in rows:
+        shown("Ours", in_new_process(ours, model, {}, True))
+        avx2 = shown("Ours, AVX2", in_new_process(ours, model, ONLY_AVX2, True))
+        plain = shown("torch's layers, AVX2", in_new_process(ours, model, ONLY_AVX2, False))
+        for command in commands:
+            theirs = shown(command, llama_server(command))
+            print(f"  {theirs.together / avx2.together:.2f} times ours with AVX2, ", end="")
+            print(f"{theirs.alone / avx2.alone:.2f} alone")
+        if not commands:
+            print("llama.cpp is not measured: no --llama names its server.")
+        targets += [
+            Target("AVX2: ours / torch's layers", avx2.together / plain.together, at_least=3),
+            Target("AVX2: peak memory, GB", avx2.peak_gb, at_most=12),
+        ]
+    if "generate" in rows:
+        ratio = in_new_process(over_generate)
+        targets.append(Target("ours / bare generate", ratio, at_least=0.95))
+    conclude(targets)
 
 
 if __name__ == "__main__":
