@@ -3,9 +3,11 @@
 import copy
 import hmac
 import io
+import json
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -21,26 +23,32 @@ from studydb.settings.design import Wording
 
 TEXT_FILES = ("instructions.md", "consent.md", "debrief.md")
 EDITED_FILES = ("study.toml", *TEXT_FILES, ".env")
-_LAST_SERVED = "last_served_files"
+_NEVER_EMPTIED = ("study.toml", "instructions.md", "consent.md")
+# The last good files are kept in the database, but for the secrets, which it must never hold.
+_LAST_SERVED, LAST_SERVED_ENV = "last_served_files", "backups/.env"
+_SECRET = "THINKCOST_SECRET"
+_following = threading.Lock()
 
 
 class Study:
-    """`Study.open(folder)` gives a whole one. Close it, or use `with`.
+    """An open study. Get one from `Study.open(folder)`, and close it or use `with`.
 
     `Study(folder)` has only the secrets and the database, so that a backup goes ahead whatever
     typo the settings have and whatever migration is due.
     """
 
-    def __init__(self, folder: Path | str) -> None:
+    def __init__(self, folder: Path | str, env_file: str = ".env") -> None:
         self.folder = Path(folder).resolve()
-        if not (self.folder / "study.toml").is_file():
+        if not any((self.folder / name).is_file() for name in ("study.toml", LAST_SERVED_ENV)):
             raise StudyError(
                 f"{self.folder} holds no study.toml. Name the folder of a study, "
                 "or make one with `thinkcost init DIR`."
             )
         self.settings_error: str | None = None  # why the files' last edit is not in force
-        self._stamps = {self.folder / name: -1 for name in EDITED_FILES}
-        self._read_env()
+        self._seen = {self.folder / name: "unread" for name in EDITED_FILES}
+        self._files: dict[str, str] = {}
+        self._served = self._files  # those last kept as served
+        self._env = _read_env(self.folder / env_file)
         self.engine = database.connect(self._database_url())
 
     @classmethod
@@ -56,20 +64,16 @@ class Study:
 
     @classmethod
     def open_to_serve(cls, folder: Path | str) -> Self:
-        """A typo must not keep the server down: it starts on the files that it last served."""
-        study = cls(folder)
+        """Open a study for its server. After a faulty edit, it has the files last served."""
+        study = cls(folder, _env_to_serve(Path(folder)))
         try:
             study._check_database()
+            study._load_last_served()
             try:
-                study.refresh()
-            except StudyError as fault:
-                with study.read() as db:
-                    last_good = meta.get(db, _LAST_SERVED)
-                if last_good is None:
+                study.follow_edits()
+            except (StudyError, OSError):
+                if not study._files:
                     raise
-                study._load(last_good.__getitem__)
-                study.settings_error = str(fault)
-            study._remember_files()
         except StudyError:
             study.close()
             raise
@@ -77,13 +81,14 @@ class Study:
 
     def refresh(self) -> bool:
         """Read the folder again if it was edited. A faulty edit raises once and changes nothing."""
-        stamps = {path: _stamp(path) for path in self._stamps}
-        if stamps == self._stamps:
+        if not self._is_edited():
             return False
-        self._stamps = stamps
+        self._seen = {path: file_identity(path) for path in self._seen}
         try:
-            self._read_env()
+            env = _read_env(self.folder / ".env")
+            self._require_same_secret(env)
             self._load(self._read)
+            self._env = env
         except (StudyError, OSError) as fault:
             self.settings_error = str(fault)
             raise
@@ -91,23 +96,30 @@ class Study:
         return True
 
     def follow_edits(self) -> None:
-        """`refresh` for a server, which notes what it serves for its next start."""
-        if self.refresh():
-            self._remember_files()
+        """Refresh a server's study. Its workers, and its next start, share the last good files."""
+        if self._files is self._served and not self._is_edited():
+            return
+        with _following:
+            try:
+                self.refresh()
+            except (StudyError, OSError):
+                self._load_last_served()
+                raise
+            self._keep_as_last_served()
 
     def with_file(self, name: str, text: str) -> Self:
-        """The study as it would be if this file held `text`. Raises if that is not valid."""
+        """Give the study as it would be if this file held `text`. Raises if that is not valid."""
         edited, files = copy.copy(self), self._files | {name: text}
         edited._load(lambda wanted: files[wanted] if wanted in files else edited._read(wanted))
         return edited
 
     def env(self, name: str) -> str | None:
-        """A secret or token: from the environment, or else from the study's `.env`."""
-        return os.environ.get(name) or self._env.get(name) or None
+        """Give a secret or token, from the environment, or else from the study's `.env`."""
+        return os.environ.get(name) or self._env.get(name)
 
     def keyed_hash(self, text: str) -> str:
-        """Nobody without the study's secret can make or reverse this."""
-        secret = self.env("THINKCOST_SECRET")
+        """Hash `text`, so that nobody without the study's secret can make or reverse the hash."""
+        secret = self.env(_SECRET)
         if secret is None:
             raise StudyError("THINKCOST_SECRET is missing from .env. Restore it from a backup.")
         return hmac.new(secret.encode(), text.encode(), "sha256").hexdigest()
@@ -135,18 +147,28 @@ class Study:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
-    def _read_env(self) -> None:
-        path = self.folder / ".env"
-        text = read_text(path) if path.exists() else ""
-        self._env = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    def _is_edited(self) -> bool:
+        return any(file_identity(path) != seen for path, seen in self._seen.items())
+
+    def _require_same_secret(self, env: Mapping[str, str]) -> None:
+        """Every token, link and hashed id depends on the secret."""
+        secret = self._env.get(_SECRET)
+        if secret and env.get(_SECRET) != secret and not os.environ.get(_SECRET):
+            raise StudyError(
+                f".env no longer has this study's {_SECRET}. Copy that line back, "
+                f"from {LAST_SERVED_ENV} or from a backup."
+            )
 
     def _read(self, name: str) -> str:
         path = self.folder / name
-        if path not in self._stamps:  # a condition's own instructions
-            self._stamps = self._stamps | {path: _stamp(path)}
+        if path not in self._seen:  # a condition's own instructions
+            self._seen = self._seen | {path: file_identity(path)}
         if not path.is_file():
             raise StudyError(f"{path} is missing.")
-        return read_text(path)
+        text = read_text(path)
+        if name in _NEVER_EMPTIED and not text.strip() and self._files.get(name, "").strip():
+            raise StudyError(f"{name} is empty.")
+        return text
 
     def _load(self, read: Callable[[str], str]) -> None:
         files = {"study.toml": read("study.toml")}
@@ -166,12 +188,27 @@ class Study:
         self.other_instructions = {name: texts[name] for name in others}
         self._files = files
 
-    def _remember_files(self) -> None:
+    def _load_last_served(self) -> None:
         with self.read() as db:
-            if meta.get(db, _LAST_SERVED) == self._files:
-                return
-        with self.write() as db:
-            meta.put(db, _LAST_SERVED, self._files)
+            files = meta.get(db, _LAST_SERVED)
+        with suppress(StudyError):  # an earlier release may have allowed what this one doesn't
+            if files:
+                self._load(files.__getitem__)
+                self._served = self._files
+
+    def _keep_as_last_served(self) -> None:
+        self._served = self._files
+        with self.read() as db:
+            is_kept = meta.get(db, _LAST_SERVED) == self._files
+        if not is_kept:
+            with self.write() as db:
+                meta.put(db, _LAST_SERVED, self._files)
+        path = self.folder / LAST_SERVED_ENV
+        if self._env.get(_SECRET) and self._env != _read_env(path):
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            path.touch(mode=0o600)
+            lines = (f"{k}={json.dumps(v, ensure_ascii=False)}\n" for k, v in self._env.items())
+            path.write_text("".join(lines), encoding="utf-8")
 
     def _database_url(self) -> URL:
         named = self.env("THINKCOST_DATABASE_URL")
@@ -204,19 +241,34 @@ class Study:
         with self.read() as db:
             fingerprint = meta.get(db, "fingerprint")
         # An analyst's copy has no secret and needs none. A wrong one would let returners in.
-        if self.env("THINKCOST_SECRET") and fingerprint != self.keyed_hash("fingerprint"):
+        if self.env(_SECRET) and fingerprint != self.keyed_hash("fingerprint"):
             raise StudyError(
                 "The database belongs to a study with another secret. "
                 "Check THINKCOST_DATABASE_URL and THINKCOST_SECRET."
             )
 
 
-def _stamp(path: Path) -> int:
+def file_identity(path: Path) -> str:
+    """Give a text that changes whenever the file does, and is empty if there is no file."""
     try:
         stat = path.stat()
-        return hash((stat.st_mtime_ns, stat.st_size, stat.st_ino))  # the clock is coarse
     except FileNotFoundError:
-        return 0
+        return ""
+    return f"{stat.st_mtime_ns} {stat.st_size} {stat.st_ino}"  # the clock alone is too coarse
+
+
+def _read_env(path: Path) -> dict[str, str]:
+    text = read_text(path) if path.exists() else ""
+    values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {name: value for name, value in values.items() if value}
+
+
+def _env_to_serve(folder: Path) -> str:
+    """Name .env, unless it has lost the secret that the study was last served with."""
+    secret = _read_env(folder / LAST_SERVED_ENV).get(_SECRET)
+    if secret and secret != _read_env(folder / ".env").get(_SECRET):
+        return LAST_SERVED_ENV
+    return ".env"
 
 
 def database_error(error: DatabaseError) -> StudyError:

@@ -62,14 +62,8 @@ function followTyping(form, address, pane) {
     if (mine === latest) pane.innerHTML = html; // escaped by the server
   }
   form.addEventListener("input", show);
-  addEventListener("pageshow", () => {
-    const texts = [...form.querySelectorAll("textarea")];
-    if (document.querySelector("[role=alert]:not([hidden])") || texts.some(isChanged)) show();
-  });
+  if (form.querySelector("[data-unsaved]:not([hidden])")) show();
 }
-
-/** @param {HTMLTextAreaElement} text */
-const isChanged = (text) => text.value !== text.defaultValue;
 
 const editor = document.querySelector("[data-preview]");
 if (editor instanceof HTMLElement) {

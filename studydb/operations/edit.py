@@ -3,7 +3,6 @@
 An edit is checked before it is written, and refused if the file has changed since it was read.
 """
 
-import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -18,10 +17,12 @@ from studydb.design import blocks
 from studydb.design.freeze import is_frozen
 from studydb.editing import files_lock, replace_text
 from studydb.errors import StudyError
+from studydb.fingerprints import fingerprint, require_current
 from studydb.operations.hosts import require_one_folder
 from studydb.study import Study
 
 MAX_CHARACTERS = 100_000
+NOT_SAVED = "Nothing was saved."
 
 
 class File(StrEnum):
@@ -34,29 +35,24 @@ class File(StrEnum):
 @dataclass(frozen=True)
 class Text:
     content: str
-    version: str  # of the file when this was read from it
-
-
-class Conflict(StudyError):
-    """Someone else changed the file."""
+    version: str  # the fingerprint of the file when this was read from it
 
 
 def read_file(study: Study, file: File) -> Text:
-    """A missing file reads as empty, so that an edit can bring it back."""
+    """Read a file for editing. A missing one reads as empty, so that an edit can bring it back."""
     path = study.folder / file
     content = read_text(path) if path.exists() else ""
-    return Text(content, hashlib.sha256(content.encode()).hexdigest())
+    return Text(content, fingerprint({file: content}))
 
 
 def read_unchanged(study: Study, file: File, version: str) -> Text:
     stored = read_file(study, file)
-    if stored.version != version:
-        raise Conflict(f"Nothing was saved: someone else has changed {file} since you opened it.")
+    require_current(version, {file: stored.content}, "This form", NOT_SAVED)
     return stored
 
 
 def with_settings(stored: Text, values: Mapping[str, object]) -> Text:
-    """study.toml with keys such as `prolific.reward` set, or removed by None. Comments stay."""
+    """Set keys such as `prolific.reward` in study.toml, or remove them by None. Comments stay."""
     document = tomlkit.parse(stored.content)
     for key, value in values.items():
         *sections, name = key.split(".")
@@ -71,7 +67,7 @@ def with_settings(stored: Text, values: Mapping[str, object]) -> Text:
 
 
 def try_out(study: Study, file: File, edited: Text) -> Study:
-    """The study as the edit would leave it. Raises if the edit can't be saved."""
+    """Give the study as the edit would leave it. Raises if the edit can't be saved."""
     require_one_folder(study)
     read_unchanged(study, file, edited.version)
     if not (content := _tidy(edited.content)).strip():
@@ -88,7 +84,7 @@ def try_out(study: Study, file: File, edited: Text) -> Study:
 
 
 def write_file(study: Study, file: File, edited: Text, settings: Sequence[str] = ()) -> bool:
-    """Gives whether that changed anything. `settings` names those changed, for the log."""
+    """Save an edit, and tell whether it changed anything. `settings` is for the log."""
     content = _tidy(edited.content)
     with files_lock(study):
         try_out(study, file, edited)

@@ -49,7 +49,7 @@ def erase_person(study: Study, who: str) -> Receipt:
             select(submissions.c.prolific_pid).where(submissions.c.participant == person.id)
         )
         since = person.started_at or EVER
-        copies = _copies(db, study, since, ["backup", "export"], ["backups/*", "report*/"])
+        copies = _copies(db, study, since, ["backup", "export"], ["backups/[!.]*", "report*/"])
     lists = [path for path in study.folder.glob("payments/*") if path.is_file()]
     copies += [path for path in lists if pid and pid.lower().encode() in path.read_bytes().lower()]
     entry = erasures.ErasureEntry(
@@ -64,7 +64,7 @@ def erase_person(study: Study, who: str) -> Receipt:
 def drop_ids(study: Study) -> Receipt:
     """Keyed hashes stay, and still keep returners out. Show `pay.owed` first."""
     with study.read() as db:
-        copies = _copies(db, study, EVER, ["backup"], ["backups/*", "payments/*"])
+        copies = _copies(db, study, EVER, ["backup"], ["backups/[!.]*", "payments/*"])
     entry = erasures.ErasureEntry(action="drop ids", receipt=_code(), on=now().date())
     return _carry_out(study, entry, copies)
 

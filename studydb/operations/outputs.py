@@ -4,28 +4,57 @@ import io
 import shutil
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
-from studydb.db import log
-from studydb.operations.background import Work, latest, run_command
-from studydb.study import Study
+from studydb.db import log, meta
+from studydb.db.tables import now
+from studydb.fingerprints import fingerprint, why_out_of_date
+from studydb.operations import sources
+from studydb.operations.background import run_command
+from studydb.study import Study, file_identity
 
-REPORT_PAGE = "index.html"
-_REPORT, _EXPORT = "report", "exports/dashboard"
+# Each is named by its chief file, within the study's folder.
+REPORT, EXPORT = "report/index.html", "exports/dashboard/dataset_description.json"
 _CHUNK_BYTES = 2**16
 
 
 @dataclass(frozen=True)
 class Output:
-    folder: Path
+    path: Path  # of its chief file
     made_at: datetime
-    holds_erased: bool  # it is older than an erasure, so it must not be handed out
+    why_out_of_date: str | None  # with a reason, it must not be handed out
+
+
+@contextmanager
+def making(study: Study, name: str) -> Iterator[None]:
+    """If the block writes `REPORT` or `EXPORT`, note what that was made from.
+
+    The fingerprint is taken first, so a change during the work leaves the result out of date.
+    """
+    made_from = fingerprint(sources.of_results(study))
+    before = file_identity(study.folder / name)
+    yield
+    if (after := file_identity(study.folder / name)) != before:
+        with study.write() as db:
+            meta.put(db, name, {"made_from": made_from, "at": now().isoformat(), "file": after})
+
+
+def find(study: Study, name: str) -> Output | None:
+    """Give `REPORT` or `EXPORT`, unless nothing is known of what the file there was made from."""
+    path = study.folder / name
+    with study.read() as db:
+        noted = meta.get(db, name)
+    if noted is None or noted["file"] != file_identity(path):
+        return None
+    why = why_out_of_date(noted["made_from"], sources.of_results(study))
+    return Output(path, datetime.fromisoformat(noted["at"]), why)
 
 
 def make_report(study: Study, options: Sequence[str] = ()) -> str:
-    """`thinkcost analyze`. What that prints is dropped, since it gives the finding away."""
+    """Run `thinkcost analyze`. What that prints is dropped, since it gives the finding away."""
     run_command(study, "analyze", *options)
     with study.write() as db:
         log.record(db, "report", options=list(options) or None)
@@ -33,23 +62,17 @@ def make_report(study: Study, options: Sequence[str] = ()) -> str:
 
 
 def make_export(study: Study, *, with_text: bool) -> str:
-    """`thinkcost export`, in place of the last one made here."""
-    folder = study.folder / _EXPORT
+    """Run `thinkcost export`, in place of the last one made here."""
+    folder = (study.folder / EXPORT).parent
     shutil.rmtree(folder, ignore_errors=True)
-    run_command(study, "export", str(folder), *["--with-text"] * with_text)
+    options = ["--with-text"] if with_text else []
+    with making(study, EXPORT):
+        run_command(study, "export", str(folder), *options)
     return f"The export is ready, {'with' if with_text else 'without'} item text and traces."
 
 
-def report(study: Study) -> Output | None:
-    return _find(study, Work.REPORT, _REPORT, REPORT_PAGE)
-
-
-def export(study: Study) -> Output | None:
-    return _find(study, Work.EXPORT, _EXPORT, "dataset_description.json")
-
-
 def zipped(folder: Path, name: str) -> Iterator[bytes]:
-    """The folder as a zip file, a piece at a time. Links are left out: they may lead anywhere."""
+    """Stream the folder as a zip file. Links are left out, because they may lead anywhere."""
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for path in sorted(folder.rglob("*")):
@@ -64,7 +87,7 @@ def zipped(folder: Path, name: str) -> Iterator[bytes]:
 
 
 class _Pipe(io.BytesIO):
-    """It can't tell its position, so that `zipfile` never seeks back in it."""
+    """A buffer that can't tell its position, so that `zipfile` never seeks back in it."""
 
     def tell(self) -> int:
         raise OSError
@@ -74,15 +97,3 @@ class _Pipe(io.BytesIO):
         self.seek(0)
         self.truncate()
         return written
-
-
-def _find(study: Study, work: Work, name: str, mark: str) -> Output | None:
-    folder = study.folder / name
-    try:
-        made_at = datetime.fromtimestamp((folder / mark).stat().st_mtime, UTC)
-    except FileNotFoundError:
-        return None
-    run = latest(study, work)  # it read the data when it began
-    read_at = run.started_at if run and run.started_at < made_at <= run.heard_at else made_at
-    with study.read() as db:
-        return Output(folder, made_at, any(e.at > read_at for e in log.newest(db, "erase")))

@@ -5,10 +5,9 @@ from datetime import timedelta
 
 from pydantic import BaseModel
 
-from studydb.db import log, meta
-from studydb.db.texts import content_hash
-from studydb.operations import background
-from studydb.participants.places import places
+from studydb.db import meta
+from studydb.fingerprints import changed
+from studydb.operations import background, sources
 from studydb.study import Study
 
 COMMAND = "summarize-response-times"
@@ -18,9 +17,9 @@ _KEY = "response_times"
 
 
 class ResponseTimes(BaseModel):
-    """Of the kept trials. The histogram's scale is logarithmic."""
+    """Describes the kept trials. The histogram's scale is logarithmic."""
 
-    stamp: str  # of the data that it describes
+    made_from: str = ""
     median_s: float = 0
     counts: list[int] = []
     edges_s: list[float] = []
@@ -33,28 +32,17 @@ class ResponseTimes(BaseModel):
         return [(s, math.log(s / low, high / low)) for s in _TICKS_S if low <= s <= high]
 
 
-def stamp(study: Study) -> str:
-    """Changes when the kept trials may have. Empty while no participant is usable."""
-    usable = [block.usable for block in places(study)]
-    with study.read() as db:
-        changes = log.count(db) - log.count(db, "sync", "sign in")
-    rules = study.settings.exclusions.model_dump()
-    return content_hash([usable, changes, rules]) if any(usable) else ""
-
-
 def store(study: Study, summary: ResponseTimes) -> None:
     with study.write() as db:
         meta.put(db, _KEY, summary.model_dump())
 
 
-def follow(study: Study) -> ResponseTimes | None:
-    """The last summary, at once. If it is out of date, a new one is started."""
-    if not (current := stamp(study)):
-        return None
+def follow(study: Study) -> tuple[ResponseTimes, bool]:
+    """Give the last summary, and whether it is out of date. If it is, a new one is started."""
     with study.read() as db:
-        stored = meta.get(db, _KEY)
-    summary = ResponseTimes.model_validate(stored) if stored else None
-    if summary is None or summary.stamp != current:
+        summary = ResponseTimes.model_validate(meta.get(db, _KEY) or {})
+    is_out_of_date = bool(changed(summary.made_from, sources.of_participants(study)))
+    if is_out_of_date:
         work = background.Work.RESPONSE_TIMES
         background.start(study, work, lambda _: background.run_command(study, COMMAND), rest=REST)
-    return summary if summary and summary.counts else None
+    return summary, is_out_of_date

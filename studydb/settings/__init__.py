@@ -8,6 +8,7 @@ from studydb.errors import StudyError
 from studydb.settings.analysis import Analysis, Variant
 from studydb.settings.base import Section
 from studydb.settings.design import Design, Rules, Task
+from studydb.settings.faults import explain as explain
 from studydb.settings.models import Model, ModelName
 from studydb.settings.prolific import Prolific
 from studydb.settings.recruiting import Recruiting
@@ -35,13 +36,3 @@ def parse_settings(text: str) -> Settings:
         raise StudyError(f"study.toml is not valid TOML: {error}") from error
     except ValidationError as error:
         raise StudyError(f"study.toml: {explain(error)}") from error
-
-
-def explain(error: ValidationError) -> str:
-    """One line on the first fault. A mistyped key also shows as a missing one, so it leads."""
-    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    key = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
-        return f"unknown key `{key}`"
-    message = fault["msg"].removeprefix("Value error, ")
-    return f"`{key}`: {message}" if key else message

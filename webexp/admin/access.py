@@ -61,7 +61,8 @@ def sign_out() -> ResponseReturnValue:
 
 
 def _remember_page() -> None:
-    """It is kept in the signed cookie, so no link can lead a sign-in away from the dashboard."""
+    """Note where to go after signing in: in the signed cookie, so that no link can choose it."""
     is_home = request.endpoint == "admin.overview.page"
-    if request.method == "GET" and not is_home and len(request.full_path) <= MAX_ADDRESS:
+    is_page = request.method == "GET" or request.endpoint == "admin.editor.save"
+    if is_page and not is_home and len(request.full_path) <= MAX_ADDRESS:
         session["asked_for"] = request.script_root + request.full_path.removesuffix("?")

@@ -49,7 +49,7 @@ class Checklist:
         self.address = background.latest(study, background.Work.ADDRESS)
         self.has_token = has_token(study)
         self.pay = pay.summary(study)
-        self.outputs = outputs.report(study), outputs.export(study)
+        self.outputs = [outputs.find(study, name) for name in (outputs.REPORT, outputs.EXPORT)]
         self.target = study.settings.design.people_per_block
 
     def numbers(self, state: BlockState) -> list[int]:
@@ -79,10 +79,7 @@ class Checklist:
         is_over = frozen and not self.numbers(BlockState.OPEN) and not is_piloting
         is_reached = not self.address or self.address.state != background.WorkState.FAILED
         is_waiting = bool(last and last.action == "add") or self._was_piloting
-        is_written = all(
-            made and not made.holds_erased and last and made.made_at > last.at
-            for made in self.outputs
-        )
+        is_written = all(made and not made.why_out_of_date for made in self.outputs)
         is_full = all(block.usable >= self.target for block in self.blocks)
         failed = Mark.MEND if frozen else Mark.TO_DO
         preview = _mark(self.previews, Mark.SKIPPED if frozen or self.pilots else Mark.TO_DO)

@@ -1,4 +1,4 @@
-"""Editing the study's words and terms, beside a preview."""
+"""Editing the study's texts and settings, beside a preview."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,13 +10,14 @@ from studydb.design import wording
 from studydb.design.blocks import shown_items
 from studydb.design.freeze import deviations, is_frozen
 from studydb.errors import StudyError
+from studydb.fingerprints import OutOfDate, Sources, fingerprint, require_current
 from studydb.operations import edit, hosts
 from studydb.operations.edit import File, Text
 from studydb.payments import rates
-from studydb.settings import parse_settings
+from studydb.settings import Settings, parse_settings
 from studydb.study import Study
 from thinkcost.webexp.admin.fields import Field
-from thinkcost.webexp.admin.forms import ask, is_confirmed, require_password, to_page
+from thinkcost.webexp.admin.forms import ask, forget_typed, is_confirmed, require_password, to_page
 from thinkcost.webexp.current import current_study
 from thinkcost.webexp.task.markup import render_markdown
 from thinkcost.webexp.task.page import render_text_preview
@@ -79,13 +80,14 @@ def page() -> ResponseReturnValue:
             settings = parse_settings(stored.content)
         except StudyError:
             return to_page("editor.page", tab="settings")
-        typed |= {field.key: field.shown(settings) for field in tab.fields}
+        typed = {field.key: field.shown(settings) for field in tab.fields}
+        typed["version"] = fingerprint(_sources(tab, settings))
     return _editor(name, typed)
 
 
 @blueprint.post("/words")
 def save() -> ResponseReturnValue:
-    """A refusal shows the form again, so that nothing typed is lost."""
+    """Save an edit. A refusal shows the form again, so that nothing typed is lost."""
     study, name = current_study(), _tab_name()
     tab = TABS[name]
     try:
@@ -101,6 +103,7 @@ def save() -> ResponseReturnValue:
     except StudyError as error:
         return _editor(name, request.form.to_dict(), error), 400
     flash(f"Saved in {tab.file}." if is_saved else "Nothing had changed.")
+    forget_typed(name)
     for deviation in new:
         flash(f"Now a deviation from the frozen design: {deviation}", "warn")
     return to_page("editor.page", tab=name)
@@ -108,7 +111,7 @@ def save() -> ResponseReturnValue:
 
 @blueprint.post("/words/preview")
 def preview() -> str:
-    """Of what is typed and not yet saved."""
+    """Show what is typed and not yet saved."""
     study, name = current_study(), _tab_name()
     tab = TABS[name]
     try:
@@ -126,15 +129,21 @@ def _tab_name() -> str:
 
 
 def _edited(tab: Tab) -> tuple[Text, list[str]]:
-    """The file as the form would leave it, and the settings that it changes."""
+    """Give the file as the form would leave it, and the settings that it changes."""
     version = request.form["version"]
     if not tab.fields:
         return Text(request.form["content"], version), []
-    stored = edit.read_unchanged(current_study(), tab.file, version)
+    stored = edit.read_file(current_study(), tab.file)
     settings = parse_settings(stored.content)
+    require_current(version, _sources(tab, settings), "This form", edit.NOT_SAVED)
     typed = {field: field.read(request.form[field.key]) for field in tab.fields}
     changes = {f.key: value for f, value in typed.items() if value != f.read(f.shown(settings))}
     return edit.with_settings(stored, changes), list(changes)
+
+
+def _sources(tab: Tab, settings: Settings) -> Sources:
+    """Give the form's own settings. A change to any other leaves the form as good as it was."""
+    return {f"“{field.label}”": field.shown(settings) for field in tab.fields}
 
 
 def _new_deviations(study: Study, edited: Study) -> list[str]:
@@ -152,7 +161,7 @@ def _editor(name: str, typed: dict[str, str], error: StudyError | None = None) -
         name=name,
         typed=typed,
         error=error,
-        is_conflict=isinstance(error, edit.Conflict),
+        is_conflict=isinstance(error, OutOfDate),
         frozen=frozen,
         elsewhere=hosts.others(study),
         preview=_preview(name, study),

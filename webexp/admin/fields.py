@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from studydb.errors import StudyError
 from studydb.settings import Settings
+from studydb.settings.faults import describe
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Field:
 
     @property
     def help(self) -> str:
-        return f"{self._info.description}{' One on each line.' * self.is_list}"
+        text = str(self._info.description)
+        return f"{text} One on each line." if self.is_list else text
 
     @property
     def is_list(self) -> bool:
@@ -38,10 +40,12 @@ class Field:
         value: object = reduce(getattr, self.key.split("."), settings)
         if isinstance(value, tuple):
             return "\n".join(value)
-        return f"{value:.10g}" if isinstance(value, float) else "" if value is None else str(value)
+        if isinstance(value, float):
+            return f"{value:.10g}"
+        return "" if value is None else str(value)
 
     def read(self, typed: str) -> object:
-        """As TOML holds it. None leaves the setting out."""
+        """Give what was typed as TOML holds it. None leaves the setting out."""
         text = typed.replace("\r\n", "\n").strip()
         if not text and self._info.default is None:
             return None
@@ -50,7 +54,7 @@ class Field:
         try:
             value = TypeAdapter(kind).validate_python(lines if self.is_list else text)
         except ValidationError as error:
-            raise StudyError(f"{self.label}: {error.errors()[0]['msg']}.") from error
+            raise StudyError(f"{describe(self.label, error.errors()[0])}.") from error
         return list(value) if isinstance(value, tuple) else value
 
     @property

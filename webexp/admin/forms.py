@@ -22,14 +22,14 @@ QUICK_S = 1  # work that ends within this shows its result at once
 
 @dataclass(frozen=True)
 class Upload:
-    """In memory, so that background work can read it after the request has ended."""
+    """An uploaded file, in memory so that background work can read it after the request."""
 
     name: str
     content: bytes
 
     @contextmanager
     def saved(self) -> Iterator[Path]:
-        """Messages about the file give its name, without our folder."""
+        """Give it a path. Messages about it name the file alone, without our folder."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / self.name
             path.write_bytes(self.content)
@@ -49,7 +49,7 @@ def uploaded(field: str = "file") -> Upload:
 
 
 def rows_skipped() -> int:
-    """For `?skip=N` on a long list."""
+    """Read `?skip=N`, which pages through a long list."""
     return min(max(0, request.args.get("skip", 0, type=int)), 10**9)
 
 
@@ -58,8 +58,13 @@ def is_confirmed() -> bool:
 
 
 def ask(question: str, button: str, *reasons: str) -> str:
-    """A page whose button sends the same form again, confirmed."""
+    """Show a page whose button sends the same form again, confirmed."""
     return render_template("admin/ask.html", question=question, button=button, reasons=reasons)
+
+
+def forget_typed(name: str) -> None:
+    """Tell the next page that the form which `keeps` this name was saved."""
+    flash(name, "saved")
 
 
 def require_password() -> None:

@@ -8,7 +8,13 @@ from studydb.design.freeze import is_frozen
 from studydb.design.items import PRACTICE, Item, block_items, find_item
 from studydb.errors import StudyError
 from studydb.models.item_replies import first_replies
-from thinkcost.webexp.admin.forms import PAGE_ROWS, is_confirmed, rows_skipped, to_page
+from thinkcost.webexp.admin.forms import (
+    PAGE_ROWS,
+    forget_typed,
+    is_confirmed,
+    rows_skipped,
+    to_page,
+)
 from thinkcost.webexp.current import current_study
 
 REPLIES_SHOWN = 20
@@ -62,6 +68,7 @@ def mend() -> ResponseReturnValue:
             frozen = is_frozen(db)
         return render_template("admin/mend.html", old=found, new=mended, frozen=frozen)
     stored = mending.mend(study, mended)
+    forget_typed(f"item {stored.item_id}")
     flash(f"The item is now at version {stored.version}.")
     return to_page("items.item", id=stored.item_id)
 

@@ -38,7 +38,7 @@ def page() -> str:
 @blueprint.post("/launch/consent")
 def fill_consent() -> ResponseReturnValue:
     if edit.fill_placeholders(current_study(), request.form, request.form["version"]):
-        flash("Saved in consent.md. Read the form through once, under Words and terms.")
+        flash("Saved in consent.md. Read the form through once, under Texts and settings.")
     return to_page("launch.page")
 
 

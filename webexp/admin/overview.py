@@ -7,6 +7,7 @@ from flask import Blueprint, render_template
 from studydb.db import meta
 from studydb.models import samples
 from studydb.operations import background, response_times
+from studydb.operations.response_times import ResponseTimes
 from studydb.participants import roster
 from studydb.participants.roster import Group
 from studydb.payments.recruiting import places_needed
@@ -24,15 +25,19 @@ def page() -> str:
     study = current_study()
     with study.read() as db:
         simulated = meta.is_simulated(db)
+    checklist, responses, is_due = Checklist(study), ResponseTimes(), False
+    if any(block.usable for block in checklist.blocks):
+        responses, is_due = response_times.follow(study)
     return render_template(
         "admin/overview.html",
-        checklist=Checklist(study),
+        checklist=checklist,
         counts=roster.count_groups(study),
         stalled=roster.list_group(study, Group.STALLED, STALLED_SHOWN),
         simulated=simulated,
         need=places_needed(study),
         syncing=background.latest(study, background.Work.SYNC),
-        responses=response_times.follow(study),
+        responses=responses,
+        is_summary_due=is_due,
         summarizing=background.latest(study, background.Work.RESPONSE_TIMES),
         panel=samples.progress(study),
         at=datetime.now(UTC),

@@ -34,17 +34,17 @@ def page() -> str:
     study = current_study()
     with study.read() as db:
         looks = log.count(db, "look")
-        is_mended = any(item.version > 1 for item in main_items(db))
+        is_corrected = any(item.version > 1 for item in main_items(db))
     return render_template(
         "admin/results.html",
-        report=outputs.report(study),
-        export=outputs.export(study),
+        report=outputs.find(study, outputs.REPORT),
+        export=outputs.find(study, outputs.EXPORT),
         reporting=background.latest(study, Work.REPORT),
         exporting=background.latest(study, Work.EXPORT),
         frozen=frozen_design(study),
         open_blocks=_open_blocks(),
         looks=looks,
-        is_mended=is_mended,
+        is_corrected=is_corrected,
     )
 
 
@@ -53,11 +53,11 @@ def make_report() -> ResponseReturnValue:
     study = current_study()
     if (numbers := _open_blocks()) and not is_confirmed():
         return ask(
-            "Look at the results while participants can still join?",
+            "Make the report while participants can still join?",
             "Make the report anyway",
             f"The study is still open, in {words.blocks(numbers)}. Seeing the results biases when "
             "you stop recruiting, and that makes false findings likelier.",
-            "The look will be noted in the log, and in this and every later report.",
+            "This early analysis will be noted in the log, and in this and every later report.",
         )
     options = ["--pool-versions"] if request.form.get("pool_versions") else []
     if (old_trials := request.form.get("old_trials")) in ("pool", "drop"):
@@ -75,19 +75,19 @@ def make_export() -> ResponseReturnValue:
 
 @blueprint.get("/results/report.html")
 def read_report() -> Response:
-    response = send_file(_ready(outputs.report(current_study())).folder / outputs.REPORT_PAGE)
+    response = send_file(_ready(outputs.REPORT).path)
     response.headers.update(REPORT_HEADERS)
     return response
 
 
 @blueprint.get("/results/report.zip")
 def report_zip() -> Response:
-    return _zip(_ready(outputs.report(current_study())), "report")
+    return _zip(_ready(outputs.REPORT), "report")
 
 
 @blueprint.get("/results/export.zip")
 def export_zip() -> Response:
-    return _zip(_ready(outputs.export(current_study())), "export")
+    return _zip(_ready(outputs.EXPORT), "export")
 
 
 @blueprint.get(f"/results/{FROZEN_FILE}")
@@ -103,14 +103,15 @@ def _open_blocks() -> list[int]:
         return [n for n, state in blocks.states(db).items() if state == blocks.BlockState.OPEN]
 
 
-def _ready(output: Output | None) -> Output:
+def _ready(name: str) -> Output:
+    output = outputs.find(current_study(), name)
     if output is None:
-        abort(404, "That has not been made yet.")
-    if output.holds_erased:
-        abort(410, "That was made before a participant was erased. Make it again.")
+        abort(404, "That has not been made yet. Make it on the Results page.")
+    if why := output.why_out_of_date:
+        abort(410, f"That is out of date, because {why}. Make it again on the Results page.")
     return output
 
 
 def _zip(output: Output, kind: str) -> Response:
     name = f"{kind}-{output.made_at:%Y-%m-%d}"
-    return download(outputs.zipped(output.folder, name), f"{name}.zip", "application/zip")
+    return download(outputs.zipped(output.path.parent, name), f"{name}.zip", "application/zip")

@@ -16,6 +16,17 @@ FLAGS = {
     "uniform_rts": "response times hardly vary",
 }
 
+# A command's options, and the controls that stand for them on the dashboard.
+_CONTROLS = {
+    r"Give `--old-trials pool` or `--old-trials drop`": "Choose “Keep them” or “Leave them out”",
+    r"`--use-version": "`thinkcost analyze --use-version",
+    r"give `--pool-versions`": "tick “Pool a model's samples”",
+    r"--column,? (?:as in --column )?(\S+=[^\s.,]*(?:\.\w+)*)": r"`\1` under “Columns and labels”",
+    r"--column": "“Columns and labels”",
+    r"--labels": "the labels field under “Columns and labels”",
+    r"`thinkcost backup`": "“Back up now”",
+}
+
 
 def moment(at: datetime) -> str:
     return at.strftime("%Y-%m-%d %H:%M UTC")
@@ -37,6 +48,13 @@ def blocks(numbers: Sequence[int]) -> str:
     return f"blocks {', '.join(most)} and {last}" if most else f"block {last}"
 
 
+def with_controls(message: str) -> str:
+    """Reword a command's message for the dashboard."""
+    for option, control in _CONTROLS.items():
+        message = re.sub(option, control, message)
+    return message
+
+
 def with_code(message: object) -> Markup:
-    """Escaped, with what stands between backticks set as code."""
+    """Escape a message, and set what stands between backticks as code."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(str(message)))))

@@ -47,7 +47,7 @@ class _Forms(HTMLParser):
         attributes = dict(attributes)
         name = attributes.get("name")
         if tag == "form":
-            self.found.append((attributes["action"], {}))
+            self.found.append((attributes["action"].partition("?")[0], {}))
         elif tag == "input" and attributes.get("type") not in ("checkbox", "file"):
             self.found[-1][1].setdefault(name, []).append(attributes.get("value") or "")
         elif tag in ("textarea", "select"):

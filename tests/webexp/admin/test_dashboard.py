@@ -46,7 +46,9 @@ def test_the_overview_shows_where_the_study_stands(live, admin, monkeypatch):
     model = {"backend": "transformers", "model": "HuggingFaceTB/SmolLM2-135M-Instruct"}
     configure(live.study, models={"smol": model})
 
-    assert "being summarized" in words(admin.get("/admin"))
+    page = words(admin.get("/admin"))
+    assert "being summarized" in page
+    assert "Reliability of item means – being worked out" in page
     settle()
     page = words(admin.get("/admin"))
     for said in (

@@ -53,7 +53,8 @@ def test_a_change_of_terms_touches_only_its_own_values(fresh):
 @pytest.mark.parametrize(
     ("tab", "name", "typed", "cause"),
     [
-        ("terms", "prolific.reward", "2,50", "Reward: Input should be a valid number"),
+        ("terms", "prolific.reward", "2,50", "Reward must be a number, such as 2.5."),
+        ("task", "task.comprehension.options", "One", "Its options must have 2 or more entries."),
         ("task", "task.comprehension.answer", "97", "there are 3 options"),
         ("settings", "content", "name = = 1", "not valid TOML"),
         ("consent", "content", "\x1b[2J words", "can't be shown"),
@@ -73,10 +74,11 @@ def test_someone_elses_change_is_never_overwritten(fresh):
     study, admin = fresh
     for tab, typed in ("debrief", {"content": "Mine."}), ("terms", {"prolific.minutes": "7"}):
         page, path = admin.get(f"/admin/words?tab={tab}"), study.folder / TABS[tab].file
-        path.write_text(theirs := path.read_text() + "\n# Theirs.\n")
+        theirs = path.read_text().replace("reward = 2", "reward = 3") + "\n# Theirs.\n"
+        path.write_text(theirs)
         for _ in range(2):
             page = admin.submit(page, "/words", **typed)
-            assert "someone else has changed" in words(page)
+            assert "This form is out of date" in words(page)
         assert path.read_text() == theirs
 
 

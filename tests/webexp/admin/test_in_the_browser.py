@@ -103,7 +103,7 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         for box in page.locator("#consent .grid input").all():
             box.fill("the test lab")
         me.press("Fill them in")
-        me.go("Words and terms")
+        me.go("Texts and settings")
         page.get_by_label("consent.md").fill("# Welcome\n\nYou may **stop** at any time.")
         expect(page.locator("#preview strong")).to_have_text("stop")
         me.press("Save")
@@ -204,7 +204,9 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         # The files.
         me.next_step_is("Make the report and the export")
         me.go("Go to the results")
+        me.sees("out of date, because there was a change to the blocks")
         me.press("Make the export")
+        me.press("Make the report")
         with zipfile.ZipFile(me.download("Download the export")) as export:
             (listed,) = (name for name in export.namelist() if "table-participants" in name)
             assert people[-1].label in export.read(listed).decode()

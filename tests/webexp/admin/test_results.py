@@ -1,11 +1,18 @@
 import io
 import re
 import zipfile
+from types import SimpleNamespace
+
+import pytest
 
 from studydb.design import mending
 from studydb.design.blocks import close_blocks
 from studydb.design.items import main_items
-from tests.webexp.admin.lab import words
+from studydb.operations import outputs
+from studydb.operations.erase import erase_person
+from studydb.participants import roster
+from tests.support.studies import configure
+from tests.webexp.admin.lab import import_samples, words
 
 
 def names(reply):
@@ -24,7 +31,7 @@ def test_a_report_warns_while_a_block_is_open_and_a_failure_says_why(live, admin
     assert "failed" not in words(admin.get("/admin/results"))
     close_blocks(live.study, [1, 2])
     said = words(admin.post("/results/report"))
-    assert re.search(r"The report failed \(just now\).*mended.*Leave them out", said)
+    assert re.search(r"The report failed \(just now\).*Choose “Keep them”", said)
     assert admin.get("/admin/results/report.html").status_code == 404
 
 
@@ -38,6 +45,77 @@ def test_an_export_is_handed_out_until_someone_in_it_is_erased(live, admin):
 
     admin.post("/person/erase", who=person.label, sure="on")
     assert admin.get("/admin/results/export.zip").status_code == 410
-    assert "no longer handed out" in words(admin.get("/admin/results"))
+    assert "who has been erased and the participants" in words(admin.get("/admin/results"))
     admin.post("/results/export")
     assert "dataset_description.json" in names(admin.get("/admin/results/export.zip"))
+
+
+def reword_an_item(lab, *_):
+    with lab.study.read() as db:
+        item = main_items(db)[0]
+    mending.mend(lab.study, mending.reworded(item, "Apples", "Pears"))
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda lab, who, _: roster.set_aside(lab.study, who.label, "odd"), "the participants"),
+        (lambda lab, *_: lab.recruit().complete(), "the participants"),
+        (lambda lab, *_: configure(lab.study, exclusions={"min_rt_ms": 1}), "the exclusion rules"),
+        (lambda lab, *_: configure(lab.study, task={"question": "Why?"}), "the settings"),
+        (lambda lab, _, cli: import_samples(lab.study, cli), "the models' samples"),
+        (reword_an_item, "the items"),
+    ],
+)
+def test_an_export_is_refused_once_what_it_rests_on_has_changed(live, admin, cli, change, named):
+    person = live.recruit().complete()
+    admin.post("/results/export")
+    live.recruit().arrive().answer(3)
+    cli("-C", live.study.folder, "backup")
+    assert names(admin.get("/admin/results/export.zip")), "neither of those counts as a change"
+    change(live, person, cli)
+    refusal = admin.get("/admin/results/export.zip")
+    assert (refusal.status_code, named in words(refusal)) == (410, True)
+    assert "Download the export" not in words(admin.get("/admin/results"))
+    assert "Download the export" in words(admin.post("/results/export"))
+
+
+def test_what_was_being_made_during_an_erasure_is_never_handed_out(live, admin, monkeypatch):
+    people = [live.recruit().complete() for _ in range(3)]
+    run_command = outputs.run_command
+
+    def overtaken(study, *arguments):
+        run_command(study, *arguments)
+        erase_person(study, people.pop().label)
+
+    def cut_off(study, *arguments):
+        """The server is restarted, and the command that it started runs on."""
+        overtaken(study, *arguments)
+        raise OSError
+
+    for stand_in, status in (overtaken, 410), (cut_off, 404):
+        monkeypatch.setattr(outputs, "run_command", stand_in)
+        admin.post("/results/export")
+        assert admin.get("/admin/results/export.zip").status_code == status
+
+
+def test_a_report_from_the_command_line_is_handed_out_while_it_is_current(
+    live, admin, cli, monkeypatch
+):
+    person, page = live.recruit().complete(), live.study.folder / outputs.REPORT
+    page.parent.mkdir()
+    page.write_text("From an earlier release.")
+    assert admin.get("/admin/results/report.html").status_code == 404
+
+    def write(_folder):
+        page.write_text("Found.")
+        return page
+
+    results = SimpleNamespace(variant=None, write=write)
+    monkeypatch.setattr("thinkcost.analysis.analyze", lambda *_, **__: results)
+    cli("-C", live.study.folder, "analyze")
+    with admin.get("/admin/results/report.html") as reply:
+        assert reply.text == "Found."
+    erase_person(live.study, person.label)
+    for name in ("html", "zip"):
+        assert admin.get(f"/admin/results/report.{name}").status_code == 410

@@ -49,9 +49,11 @@ def analyze(
     variant: str | None, by: str | None, covariates: tuple[str, ...], **selection: Any
 ) -> None:
     """Write report/: one self-contained page, with its tables and figures as files."""
+    from studydb.operations import outputs
     from thinkcost import analysis
 
     study = open_study()
+    click.get_current_context().with_resource(outputs.making(study, outputs.REPORT))
     results = analysis.analyze(
         study, variant=variant, covariates=covariates or None, by=by, **selection
     )

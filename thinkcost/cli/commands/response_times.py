@@ -10,12 +10,13 @@ def summarize_response_times() -> None:
     """Store the histogram of response times, and the reliability of item means."""
     import numpy as np
 
+    from studydb.fingerprints import fingerprint
     from studydb.frames import load_trials
-    from studydb.operations import response_times
+    from studydb.operations import response_times, sources
     from thinkcost.analysis.live import reliability
 
     study = open_study()
-    summary = response_times.ResponseTimes(stamp=response_times.stamp(study))
+    summary = response_times.ResponseTimes(made_from=fingerprint(sources.of_participants(study)))
     trials = load_trials(study)
     seconds = trials.loc[(trials["excluded"] == "") & (trials["rt_ms"] > 0), "rt_ms"] / 1000
     if not seconds.empty:
