@@ -1,51 +1,36 @@
 """Writes models into study.toml: the paper's panel, or any others."""
 
+import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import tomlkit
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from pydantic import ValidationError
 from tomlkit.items import Table
 
 from studydb.editing import editing_settings
 from studydb.errors import StudyError
-from studydb.models import panel, samples
+from studydb.models import panel, services
+from studydb.models.replies import one_line
 from studydb.settings import explain
-from studydb.settings.models import Model, ServerModel
-from studydb.settings.presets import Trace, find_preset
+from studydb.settings.models import DEFAULT, GREEDY, Model, ServerModel
+from studydb.settings.presets import Trace, closed_maker, find_preset, has_fixed_sampling
 from studydb.study import Study
-from thinkcost.harness.backends.server import openrouter
+from thinkcost.harness.backends.server import openrouter, probe
 from thinkcost.harness.backends.server.connection import Address
-from thinkcost.harness.preview import describe_total, estimate
+from thinkcost.harness.paper import PAPER, Candidate
+from thinkcost.harness.parsing.tokenizer import locate
 
 PROMPT_ROOM = 2048  # tokens of an endpoint's context that the cap leaves to the prompt
 
-
-@dataclass(frozen=True)
-class _Entry:
-    name: str
-    model: str
-    conditions: dict[str, dict[str, Any]] = field(default_factory=dict)
-    gpus: int = 1  # of 80 GB, as a start
-
-
-def _sampled(runs: int) -> dict[str, dict[str, Any]]:
-    return {"recommended": {"runs": runs}, "hot": {"temperature": 2, "runs": runs}}
-
-
-_EFFORTS = {level: {"temperature": 0, "effort": level} for level in ("low", "high")}
-PAPER = (
-    _Entry("gpt-oss-20b", "openai/gpt-oss-20b", _sampled(25) | _EFFORTS),
-    _Entry("gpt-oss-120b", "openai/gpt-oss-120b"),
-    _Entry("qwen3-32b", "Qwen/Qwen3-32B", _sampled(25)),
-    _Entry("qwen3-235b", "Qwen/Qwen3-235B-A22B-Thinking-2507", gpus=8),
-    _Entry("deepseek-r1", "deepseek-ai/DeepSeek-R1", _sampled(10), gpus=8),
-    _Entry("glm-4-5-air", "zai-org/GLM-4.5-Air", gpus=4),
-    _Entry("kimi-k2", "moonshotai/Kimi-K2-Thinking", gpus=8),
-    _Entry("deepseek-v3", "deepseek-ai/DeepSeek-V3", gpus=8),
-)
+Entry = dict[str, Any]  # a model's table in study.toml
+Conditions = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -57,141 +42,240 @@ class Added:
 
 
 def add_models(
-    study: Study,
+    studies: Study | Sequence[Study],
     ids: Sequence[str] = (),
     *,
     via: str,
     paper: bool = False,
     trace: Trace | None = None,
+    conditions: Conditions | None = None,
+    max_tokens: int | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> list[Added]:
-    """Add models to study.toml, all or none. One that is there already stays as it is.
+    """Add models to study.toml, all or none. One that is there already keeps its entry.
 
     Parameters
     ----------
-    study : Study
+    studies : Study or sequence of Study
+        Each gets the same entry, and a provider is asked about a model only once.
     ids : sequence of str
         Ids on Hugging Face or OpenRouter, folders, or the names that a server has for them.
     via : str
         "openrouter", "vllm", "transformers", or the address of an OpenAI-style server.
     paper : bool
         Add the paper's eight models too, with its conditions.
-    trace : {"think", "harmony", "none"}, optional
-        How the models that have no preset mark their thinking.
+    trace : {"think", "harmony", "hidden", "none"}, optional
+        How the models mark their thinking, where that can't be worked out.
+    conditions : mapping, optional
+        As in study.toml, in place of `greedy`. The first is the main condition. A model that is
+        there already has the `runs` of these raised, if need be.
+    max_tokens : int, optional
+        The cap on a reply. An endpoint with less room lowers it.
+    settings : mapping, optional
+        Further lines for each new entry.
 
     Returns
     -------
     list of Added
     """
-    entries = {entry.name: entry for entry in (PAPER if paper else ())}
-    for entry in map(_entry, ids):
-        if entries.setdefault(entry.name, entry).model != entry.model:
-            raise StudyError(f"Two of these models would both be called `{entry.name}`.")
-    if not entries:
-        raise StudyError("Name a model, or ask for the paper's.")
-    added, tables = [], {}
-    for name, entry in entries.items():
-        preset = find_preset(entry.model)
-        if there := study.settings.models.get(name):
-            if there.hub_id != (preset.hub_id if preset else entry.model):
-                raise StudyError(f"study.toml has another model called `{name}`. Rename that one.")
-            added.append(Added(name, "there already, and left as it is"))
-            continue
-        if not preset and not trace:
-            raise StudyError(
-                f"`{entry.model}` has no preset, so name its trace: think (between <think> and "
-                "</think>), harmony or none."
-            )
-        settings, how = _settings(study, entry, via, {} if preset else {"trace": trace})
-        added.append(Added(name, how))
-        tables[name] = _table(settings, entry)
-    if tables:
+    studies = [studies] if isinstance(studies, Study) else studies
+    given = {"trace": trace, "max_tokens": max_tokens} | dict(settings or {})
+    given = {key: value for key, value in given.items() if value is not None}
+    if conditions:
+        given |= {"main_condition": next(iter(conditions)), "conditions": conditions}
+    added, entries = [], {}
+    for candidate in _candidates(ids, paper):
+        if there := _existing(studies, candidate):
+            entry, how = there, "there already"
+        else:
+            entry, how = _new_entry(studies, candidate, via, given)
+        entries[candidate] = entry
+        added.append(Added(candidate.name, how))
+    for study in studies:
         with editing_settings(study) as document:
             models = document.setdefault("models", tomlkit.table(is_super_table=True))
-            for name, table in tables.items():
-                models[name] = table
+            for candidate, entry in entries.items():
+                if candidate.name not in models:
+                    models[candidate.name] = _table(entry, candidate)
+                _raise_runs(models[candidate.name].get("conditions", {}), conditions or {})
     return added
 
 
-def describe_plan(study: Study, names: Sequence[str]) -> str:
-    """How many requests these models have pending, and what those should cost."""
-    works = [samples.missing(study, name) for name in names]
-    costs = [cost for w in works for c in w.versions if (cost := estimate(study, w, c))]
-    return describe_total(sum(len(work.requests) for work in works), costs)
+def _candidates(ids: Sequence[str], paper: bool) -> list[Candidate]:
+    found = {candidate.name: candidate for candidate in PAPER} if paper else {}
+    for candidate in map(_candidate, ids):
+        if found.setdefault(candidate.name, candidate).model != candidate.model:
+            raise StudyError(f"Two of these models would both be called `{candidate.name}`.")
+    if not found:
+        raise StudyError("Name a model, or ask for the paper's.")
+    return list(found.values())
 
 
-def _entry(given: str) -> _Entry:
-    """The paper's models go by their short names too. Alone, one has only `greedy`."""
+def _candidate(given: str) -> Candidate:
+    """Name a model. The paper's go by their short names too, but come without its conditions."""
     preset = find_preset(given)
     model = preset.hub_id if preset else given
-    for entry in PAPER:
-        if model == entry.model or given.lower() == entry.name:
-            return _Entry(entry.name, entry.model, gpus=entry.gpus)
+    for known in PAPER:
+        if model == known.model or given.lower() == known.name:
+            return Candidate(known.name, known.model, known.gpus)
     name = re.sub(r"\W+", "-", model.rstrip("/").rpartition("/")[2].lower()).strip("-")
     if not name:
         raise StudyError(f"`{given}` names no model.")
-    return _Entry(name[:80], model)
+    return Candidate(name[:80], model)
 
 
-def _settings(
-    study: Study, entry: _Entry, via: str, known: dict[str, Any]
-) -> tuple[dict[str, Any], str]:
+def _existing(studies: Sequence[Study], candidate: Candidate) -> Entry | None:
+    """Give the entry that some study has for the model already."""
+    found = [
+        s.settings.models[candidate.name] for s in studies if candidate.name in s.settings.models
+    ]
+    if any(model.hub_id != candidate.model for model in found):
+        raise StudyError(
+            f"study.toml has another model called `{candidate.name}`. Rename that one."
+        )
+    if not found:
+        return None
+    return {"backend": found[0].backend} | found[0].model_dump(mode="json", exclude_defaults=True)
+
+
+def _new_entry(
+    studies: Sequence[Study], candidate: Candidate, via: str, given: Entry
+) -> tuple[Entry, str]:
+    """Work out a model's entry, and say in a few words where it will run."""
+    entry = {"backend": via, "model": candidate.model, "conditions": candidate.conditions} | given
+    if find_preset(candidate.model):
+        entry.pop("trace", None)
     if via in ("vllm", "transformers"):
-        settings = {"backend": via, "model": entry.model, **known}
-        if via == "vllm" and entry.gpus > 1:
-            settings["options"] = {"tensor_parallel_size": entry.gpus}
-            return settings, f"vllm, on {entry.gpus} GPUs"
-        return settings, via
-    settings = {"backend": "openai", "model": entry.model, **known}
-    if via == "openrouter":
-        return _on_openrouter(study, entry, settings)
-    if not via.startswith(("http://", "https://")):
+        how = _in_process(entry, candidate, studies[0].folder)
+    elif via == "openrouter":
+        how = _on_openrouter(entry, studies)
+    elif via.startswith(("http://", "https://")):
+        how = _at_address(entry, via)
+    else:
         raise StudyError(f"`{via}` is not openrouter, vllm, transformers or a server's address.")
-    return settings | {"base_url": via}, via
+    if (model := _validated(entry)).hides_trace:
+        how += ". Its thinking is hidden, so the count is the provider's own"
+    if model.sampling(model.main).default_sampling:
+        how += f". Its main condition, `{model.main}`, has the provider's default sampling"
+    return entry, how
 
 
-def _on_openrouter(
-    study: Study, entry: _Entry, settings: dict[str, Any]
-) -> tuple[dict[str, Any], str]:
+def _in_process(entry: Entry, candidate: Candidate, folder: Path) -> str:
+    preset = find_preset(candidate.model)
+    blank = {name for name, c in entry["conditions"].items() if "temperature" not in c} - {GREEDY}
+    if blank and not (preset and preset.recommended):
+        own = _own_sampling(locate(folder, entry.get("weights") or candidate.model))
+        entry["conditions"] = {
+            name: {**own, **condition} if name in blank else condition
+            for name, condition in entry["conditions"].items()
+        }
+    if entry["backend"] == "vllm" and (gpus := candidate.gpus):
+        if gpus.count > 1:
+            entry["options"] = {"tensor_parallel_size": gpus.count} | entry.get("options", {})
+        return f"vllm. {gpus}"
+    return str(entry["backend"])
+
+
+def _own_sampling(source: str) -> dict[str, float]:
+    """Read the sampling that a model's own generation_config.json recommends, or else plain T 1."""
+    name, config = "generation_config.json", {}
     try:
-        model = Model.model_validate(settings | {"provider": "any", "conditions": entry.conditions})
-    except ValidationError as error:
-        raise StudyError(f"{entry.name}: {explain(error)}") from error
+        with suppress(FileNotFoundError, RemoteEntryNotFoundError):
+            path = Path(source, name) if Path(source).is_dir() else hf_hub_download(source, name)
+            config = dict(json.loads(Path(path).read_bytes()))
+    except Exception as error:  # the hub, the disk and the file itself each fail their own way
+        raise StudyError(f"The {name} of {source} can't be read: {one_line(error)}") from error
+    named = {key: config.get(key) for key in ("temperature", "top_p", "top_k", "min_p")}
+    return {"temperature": 1.0} | {key: value for key, value in named.items() if value}
+
+
+def _at_address(entry: Entry, url: str) -> str:
+    entry |= {"backend": "openai", "base_url": url}
+    if key_name := services.KEY_NAMES.get(services.address_of(url)):
+        entry.setdefault("api_key_env", key_name)
+    _settle_trace(entry, "hidden" if closed_maker(entry["model"]) else None)
+    model = _validated(entry)
     assert isinstance(model, ServerModel)
-    address = Address.of(model, study.env)
+    dialect = probe.by_host(model, url) or probe.by_maker(model, url)
+    if dialect and (effort := dialect.thinking_on.get("reasoning_effort")):
+        conditions = {model.main: {}} | dict(entry["conditions"])  # record the effort that is sent
+        entry["conditions"] = {name: {"effort": effort, **c} for name, c in conditions.items()}
+    return url
+
+
+def _on_openrouter(entry: Entry, studies: Sequence[Study]) -> str:
+    entry["backend"] = "openai"
+    draft = _validated({"trace": "none", "provider": "any"} | entry)
+    assert isinstance(draft, ServerModel)
+    address = Address.of(draft, studies[0].env)
+    listed = openrouter.endpoints(address, draft.served_id)
+    if not draft.preset:
+        about = openrouter.about(address, draft.model)
+        _settle_trace(entry, about.trace)
+        if about.hugging_face_id:
+            entry.setdefault("tokenizer", about.hugging_face_id)
+    if "provider" in entry:
+        listed = [endpoint for endpoint in listed if endpoint.is_called(entry["provider"])]
+    model = _validated({"provider": "any"} | entry)
+    assert isinstance(model, ServerModel)
     samplings = {name: model.sampling(name) for name in model.all_conditions}
-    prompt = max(PROMPT_ROOM, panel.longest_prompt(study) // 2)
-    best = openrouter.choose(
-        model, openrouter.endpoints(address, model.served_id), samplings, prompt
-    )
-    if best is None:
+    prompt = max(PROMPT_ROOM, *(panel.longest_prompt(study) // 2 for study in studies))
+    if (best := openrouter.choose(model, listed, samplings, prompt)) is None:
         raise StudyError(f"No endpoint of {model.served_id} can run all its conditions today.")
-    if not model.preset and (hub_id := openrouter.about(address, model.model).hugging_face_id):
-        settings["tokenizer"] = hub_id
     cap = min(best.room(prompt), model.max_tokens)
     prices = [float(f"{p * 1e6:.6g}") for p in (best.pricing.prompt, best.pricing.completion)]
-    chosen = {"provider": best.tag, "max_tokens": cap}
-    chosen |= {"input_price": prices[0], "output_price": prices[1]}
+    entry |= {"provider": best.tag, "max_tokens": cap}
+    entry |= {"input_price": prices[0], "output_price": prices[1]}
     precision = best.quantization if best.bits else "precision not stated"
-    how = (
+    return (
         f"{best.tag} ({precision}), up to {cap:,} tokens a reply, "
         f"${prices[0]:g} in and ${prices[1]:g} out a million tokens"
     )
-    return settings | chosen, how
 
 
-def _table(settings: dict[str, Any], entry: _Entry) -> Table:
-    lines = [f"{key} = {_inline(value)}" for key, value in settings.items()]
-    if entry.name == "kimi-k2":
+def _settle_trace(entry: Entry, found: Trace | None) -> None:
+    """Put in the trace that was found. The user's word stands, unless it would count a summary."""
+    if found and ("trace" not in entry or (found == "hidden" and entry["trace"] != "none")):
+        entry["trace"] = found
+    if entry.get("trace") == "hidden" or has_fixed_sampling(entry["model"]):
+        entry.setdefault("main_condition", DEFAULT)
+
+
+def _validated(entry: Entry) -> Model:
+    if not (entry.get("trace") or entry.get("trace_markers") or find_preset(entry["model"])):
+        raise StudyError(
+            f"`{entry['model']}` has no preset, so give --trace: think (between <think> and "
+            "</think>), harmony, hidden (only the provider can count it) or none."
+        )
+    try:
+        return Model.model_validate(entry)
+    except ValidationError as error:
+        raise StudyError(f"{entry['model']}: {explain(error)}") from error
+
+
+def _raise_runs(written: dict[str, Any], wanted: Conditions) -> None:
+    for name, condition in wanted.items():
+        if name in written and written[name].get("runs", 1) < condition.get("runs", 1):
+            written[name]["runs"] = condition["runs"]
+
+
+def _table(entry: Entry, candidate: Candidate) -> Table:
+    lines = [f"{key} = {_inline(value)}" for key, value in entry.items() if key != "conditions"]
+    if candidate.name == "kimi-k2" and "trust_remote_code" not in entry:
         lines.append(
             "trust_remote_code = false  # its tokenizer is code from its repository: read it first"
         )
-    lines += [f"conditions.{name} = {_inline(value)}" for name, value in entry.conditions.items()]
+    for name, condition in entry.get("conditions", {}).items():
+        lines.append(f"conditions.{tomlkit.key(name).as_string()} = {_inline(condition)}")
+    if entry["backend"] == "vllm" and candidate.gpus:
+        lines.append(f"# {candidate.gpus}")
     table = tomlkit.parse("\n[entry]\n" + "\n".join(lines) + "\n")["entry"]
     assert isinstance(table, Table)
     return table
 
 
 def _inline(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_inline(v)}" for key, v in value.items()) + " }"
+    if isinstance(value, Mapping):
+        pairs = (f"{tomlkit.key(key).as_string()} = {_inline(v)}" for key, v in value.items())
+        return "{ " + ", ".join(pairs) + " }"
     return str(tomlkit.item(value).as_string())

@@ -12,10 +12,10 @@ from pydantic_core import from_json
 
 from studydb.errors import StudyError
 from studydb.models.panel import Request, Version
+from studydb.models.replies import one_line
 from studydb.models.samples import Sample
 from studydb.settings import explain
 from studydb.settings.models import Model, ModelName
-from thinkcost.harness.parsing.replies import one_line
 
 MAX_LINE_BYTES = 32 * 2**20
 _Line = TypeVar("_Line", bound=BaseModel)
@@ -31,7 +31,7 @@ class _Header(BaseModel):
 
     @model_validator(mode="after")
     def _is_as_written(self) -> Self:
-        """Edited settings would file the samples under a version that didn't make them."""
+        """Refuse edited settings, which would file samples under the wrong version."""
         for name, v in self.versions.items():
             if (v.model, v.condition, v.hash) != (self.name, name, self.hashes.get(name)):
                 raise ValueError(f"the version of `{name}` has been edited")
@@ -49,7 +49,7 @@ class ResultsHeader(_Header):
 
 
 def append(path: Path, lines: Iterable[BaseModel]) -> None:
-    """They are on disk when it returns. If they can't all be, the file is left as it was."""
+    """Add lines to a file and flush them to the disk: all of them, or none."""
     size = path.stat().st_size
     try:
         with path.open("ab") as file:
@@ -77,7 +77,7 @@ def read_results_header(path: Path) -> ResultsHeader:
 
 
 def read_results(path: Path) -> Iterator[Sample]:
-    """A last line with no end, left by a job that is killed or still running, is passed over."""
+    """Read results, passing over half a last line from a job that is killed or still running."""
     upgrade = None
     for number, line in _lines(path):
         try:
@@ -137,7 +137,7 @@ def _upgrade_line(header: _Header, line: Any) -> None:
 
 
 def _options_in(prompt: str, pattern: str) -> tuple[str, str]:
-    """`pattern` is the same prompt, with {first} and {second} for its options."""
+    """Find a prompt's options. `pattern` is the same prompt with {first} and {second} for them."""
     before, _, rest = pattern.rpartition("{first}")
     between, _, after = rest.partition("{second}")
     rest, _, second = prompt.removesuffix(after).rpartition(between)

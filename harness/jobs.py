@@ -1,7 +1,6 @@
 """Running a model on a cluster: requests go out in a job file, and results come back."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -15,13 +14,14 @@ from studydb.models.samples import Workload
 from studydb.models.status import SampleStatus
 from studydb.models.stored import item_version_ids, study_mark
 from studydb.settings import explain
-from studydb.settings.models import Model, ServerModel
+from studydb.settings.models import Model
 from studydb.study import Study
 from thinkcost.harness import jobfiles, stored
-from thinkcost.harness.backends.engines import NoTokenizer, check_conditions
+from thinkcost.harness.backends import Surroundings
+from thinkcost.harness.backends.kinds import backend_of
 from thinkcost.harness.jobfiles import JobHeader, ResultsHeader
-from thinkcost.harness.parallel import Progress, run_together
-from thinkcost.harness.runner import Runner, Shared
+from thinkcost.harness.parallel import OnProgress, run_together
+from thinkcost.harness.runner import Destination, Runner, Shared
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import RunSummary
 
@@ -33,13 +33,12 @@ class Imported:
     notes: list[str]
 
 
-def write_job(study: Study, work: Workload, path: Path) -> None:
-    """It holds prompts and model settings: no participant data, answer key or secret."""
+def write_job(work: Workload, path: Path) -> None:
+    """Write prompts and model settings to a file, with no participant data, key or secret."""
+    study = work.study
     if path.exists():
         raise StudyError(f"{path} exists, and a cluster may be working on it. Choose another name.")
-    if not isinstance(work.model, ServerModel):
-        with suppress(NoTokenizer):  # the job checks too, where the model's files are
-            check_conditions(work.model, study.folder, work.requests)
+    backend_of(work.model, Surroundings(study.folder, study.env)).check_job(work.requests)
     header = JobHeader(
         kind="thinkcost job",
         format=2,
@@ -60,7 +59,7 @@ def run_shard(
     shards: int,
     folder: Path,
     changes: dict[str, str],
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> RunSummary:
     """Run every `shards`th request from number `shard` on, less those that have results."""
     job, requests = jobfiles.read_job(path)
@@ -72,8 +71,8 @@ def run_shard(
     stem = f"{job.name}-{panel.digest(job.model_dump(mode='json', exclude={'model'}))[:8]}"
     results = folder / f"{stem}.{shard}-of-{shards}.jsonl"
     folder.mkdir(parents=True, exist_ok=True)
-    shared = Shared(Path(), os.environ.get)
-    runner = Runner(job.name, model, requests[shard - 1 :: shards], shared)
+    shared = Shared()
+    runner = Runner(job.name, model, requests[shard - 1 :: shards], shared, Path(), os.environ.get)
 
     def drop_finished() -> None:
         done = {
@@ -88,8 +87,7 @@ def run_shard(
         with runner.locked(results.with_name(f".{results.stem}.lock")):
             drop_finished()
             if runner.requests:
-                runner.prepare()
-                runner.drive(lambda _: _results_saver(job, results))
+                runner.drive([Destination(runner.requests, lambda _: _results_saver(job, results))])
 
     drop_finished()
     return run_together({runner: task}, shared, progress)
@@ -106,7 +104,7 @@ def _results_saver(job: JobHeader, path: Path) -> Saver:
 
 
 def import_results(study: Study, path: Path) -> Imported:
-    """A faulty file is refused before any of it is stored."""
+    """Store a file of results. A faulty one is refused before any of it is stored."""
     header = jobfiles.read_results_header(path)
     if header.study != study_mark(study):
         raise StudyError(f"{path} holds the results of another study.")
@@ -137,5 +135,5 @@ def import_results(study: Study, path: Path) -> Imported:
             for condition, version in header.versions.items()
             if condition in work.versions and version.hash != work.versions[condition].hash
         ]
-        notes += stored.warnings(study, work)
+        notes += stored.warnings(work)
     return Imported(total, new, notes)

@@ -3,22 +3,19 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 from studydb.errors import StudyError
-from studydb.settings.models import ServerModel
-from thinkcost.harness.backends.engines import check_engine
 from thinkcost.harness.runner import Runner, Shared
 from thinkcost.harness.summary import RunError, RunSummary
 
 REPORT_EVERY_S = 0.25
 GRACE_S = 8.0  # after Ctrl-C, for saving what has arrived
 
-Progress = Callable[[RunSummary], object]
+OnProgress = Callable[[RunSummary], object]
 
 
 def run_together(
-    tasks: Mapping[Runner, Callable[[], object]], shared: Shared, progress: Progress | None
+    tasks: Mapping[Runner, Callable[[], object]], shared: Shared, progress: OnProgress | None
 ) -> RunSummary:
     """Do each runner's task. One model's failure doesn't cost the others their night."""
     crashes: list[Exception] = []
@@ -48,15 +45,14 @@ def run_together(
             crashes.append(error)
             shared.interrupted.set()
 
-    served = [runner for runner in tasks if isinstance(runner.model, ServerModel)]
-    local = [runner for runner in tasks if runner not in served]
-    _allow_connections(sum(getattr(runner.model, "concurrency", 0) for runner in tasks))
+    local = [runner for runner in tasks if runner.backend.takes_turns]
+    served = [runner for runner in tasks if runner not in local]
     threads = [_start(do, runner, tasks[runner]) for runner in served]
     reporter = _start(report)
     try:
         # The engines get this thread, where Ctrl-C reaches them. All are checked before any loads.
         for runner in local:
-            do(runner, _checker(runner), is_last=False)
+            do(runner, runner.prepare, is_last=False)
         for runner in local:
             if not runner.is_over and not shared.interrupted.is_set():
                 do(runner, tasks[runner])
@@ -81,23 +77,8 @@ def run_together(
     return final
 
 
-def _allow_connections(count: int) -> None:
-    """A Mac lets a process open 256 files unless it asks for more, and the panel needs more."""
-    with suppress(ImportError, ValueError, OSError):
-        import resource  # which Windows lacks
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = count + 512 if hard < 0 else min(count + 512, hard)
-        if 0 <= soft < wanted:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _checker(runner: Runner) -> Callable[[], None]:
-    return lambda: check_engine(runner.model, runner.shared.folder, runner.requests)
-
-
 def _start(target: Callable[..., object], *args: object) -> threading.Thread:
-    """A daemon doesn't hold up the exit after Ctrl-C."""
+    """Start a thread that won't hold up the exit after Ctrl-C."""
     thread = threading.Thread(target=target, args=args, daemon=True)
     thread.start()
     return thread

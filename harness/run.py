@@ -1,23 +1,25 @@
-"""Runs whatever is pending of a study's panel."""
+"""Runs whatever is pending of the panel, in one study or in several at once."""
 
+import heapq
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from studydb.errors import StudyError
-from studydb.models import panel, samples, saving
+from studydb.models import panel, samples, saving, spool
+from studydb.models.panel import Request
 from studydb.models.samples import Workload
 from studydb.phrases import counted
+from studydb.settings.models import Model
 from studydb.study import Study
 from thinkcost.harness import stored
 from thinkcost.harness.budget import Budget
-from thinkcost.harness.parallel import Progress, run_together
-from thinkcost.harness.runner import Runner, Shared
-from thinkcost.harness.saver import Saver, Spool, recover
+from thinkcost.harness.parallel import OnProgress, run_together
+from thinkcost.harness.parsing.tokenizer import locate
+from thinkcost.harness.runner import Destination, Runner, Shared
+from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import RunSummary
-
-_SPOOL_ROOM = 256  # replies; an engine in this process may hold thousands, but they cost nothing
 
 
 def run_models(
@@ -27,7 +29,7 @@ def run_models(
     conditions: Sequence[str] = (),
     max_cost: float | None = None,
     new_versions: bool = False,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> RunSummary:
     """Ask the models whatever is pending, and store each reply.
 
@@ -55,11 +57,11 @@ def run_models(
     works = plan(study, models, conditions)
     if not new_versions and (changes := changed_conditions(works)):
         raise StudyError(" ".join(changes) + " Pass `new_versions=True` to start again.")
-    return run_plan(study, works, max_cost, progress)
+    return run_plan(works, max_cost, progress)
 
 
 def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()) -> list[Workload]:
-    """The work of the named models and conditions, or of all."""
+    """Find the pending work of the named models and conditions, or of all."""
     if not study.settings.models:
         raise StudyError("study.toml has no model. Add some with `thinkcost models add`.")
     chosen = dict.fromkeys(names or study.settings.models)
@@ -71,7 +73,7 @@ def plan(study: Study, names: Sequence[str] = (), conditions: Sequence[str] = ()
 
 
 def changed_conditions(works: Sequence[Workload]) -> list[str]:
-    """A sentence on each condition that would start again as a new version."""
+    """Give a sentence on each condition that would start again as a new version."""
     return [
         f"{work.name}, {condition} has samples, but with another {', '.join(changes)}."
         for work in works
@@ -80,44 +82,97 @@ def changed_conditions(works: Sequence[Workload]) -> list[str]:
 
 
 def run_plan(
-    study: Study, works: Sequence[Workload], max_cost: float | None, progress: Progress | None
+    works: Sequence[Workload], max_cost: float | None = None, progress: OnProgress | None = None
 ) -> RunSummary:
+    """Do the work of one study or several, loading each model once and under one limit."""
     if max_cost is not None and not max_cost >= 0:
         raise StudyError(f"The limit in dollars must be 0 or more, not {max_cost}.")
-    shared = Shared(study.folder, study.env, Budget(max_cost))
-    runners = [(Runner(work.name, work.model, work.requests, shared), work) for work in works]
-    tasks = {runner: partial(_run_model, study, work, runner) for runner, work in runners}
+    shared, tasks = Shared(Budget(max_cost)), {}
+    for group in by_model(works):
+        name, model, study = group[0].name, group[0].model, group[0].study
+        runner = Runner(name, model, pending_requests(group), shared, study.folder, study.env)
+        tasks[runner] = partial(_run_model, group, runner)
     return run_together(tasks, shared, progress)
 
 
-def _run_model(study: Study, work: Workload, runner: Runner) -> None:
-    stem = study.folder / f".{panel.digest(work.name)[:12]}"
-    spool = stem.with_suffix(".unsaved")
-    with runner.locked(stem.with_suffix(".lock")):
-        if kept := recover(study, spool):
-            runner.note(f"stored {counted(kept, 'reply', 'replies')} that the last run had kept")
-        work = samples.still_pending(study, work)  # another runner may have done some
-        reader = runner.prepare() if work.requests else None
-        runner.shared.notes.extend(stored.update_readings(study, work.name, reader))
-        work = samples.still_pending(study, work)  # what was an error may now be read
-        runner.requests = work.requests
-        if work.requests:
-            try:
-                runner.drive(partial(_new_saver, study, work, spool))
-            finally:
-                _wrap_up(study, work, runner, spool)
+def by_model(works: Sequence[Workload]) -> list[list[Workload]]:
+    """Group the work that one loading of a model can do. A group's first has the model to load."""
+    groups: list[list[Workload]] = []
+    for work in works:
+        if group := next((g for g in groups if _can_share(g[0], work)), None):
+            # A study that holds the model to a precision decides for those that leave it open.
+            group.insert(0 if work.model != _entry(work) else len(group), work)
+        else:
+            groups.append([work])
+    return groups
 
 
-def _new_saver(study: Study, work: Workload, spool: Path, in_flight: int) -> Saver:
-    store = partial(saving.save, study, work.versions)
-    return Saver(store, Spool(spool, work.versions, min(in_flight, _SPOOL_ROOM)))
+def pending_requests(group: Sequence[Workload]) -> list[Request]:
+    """List a group's requests run by run, so that a stop leaves every study about as far on."""
+    return list(heapq.merge(*(work.requests for work in group), key=lambda request: request.run))
 
 
-def _wrap_up(study: Study, work: Workload, runner: Runner, spool: Path) -> None:
-    """A sample has its own reply's price, so failed attempts are on record only in the log."""
-    if spool.exists():  # the database is in trouble
-        return
-    with suppress(saving.CannotSaveYet):
-        if dollars := (summary := runner.summary()).dollars:
-            saving.record(study, "run", work.name, samples=summary.done, dollars=round(dollars, 6))
-        runner.shared.notes.extend(stored.warnings(study, work))
+def _entry(work: Workload) -> Model:
+    """Give the model as study.toml has it, without the precision of its stored samples."""
+    return work.study.settings.models[work.name]
+
+
+def _can_share(one: Workload, other: Workload) -> bool:
+    def identity(work: Workload) -> object:
+        model = _entry(work)
+        names = filter(None, (model.model, model.weights, model.tokenizer))
+        files = [locate(work.study.folder, name) for name in names]
+        return work.name, files, model.model_dump(exclude={"conditions", "main_condition"})
+
+    held = [work.model.options for work in (one, other) if work.model != _entry(work)]
+    return identity(one) == identity(other) and all(options == held[0] for options in held)
+
+
+def _run_model(group: Sequence[Workload], runner: Runner) -> None:
+    with ExitStack() as locks:
+        for work in sorted(group, key=lambda work: work.study.folder):  # or two runs might deadlock
+            locks.enter_context(runner.locked(_own_file(work, ".lock")))
+        works = [work for work in (_catch_up(work, runner) for work in group) if work.requests]
+        runner.requests = pending_requests(works)
+        if not works:
+            return
+        # Attempts that gave no sample belong to no one study, so the first one's log has them.
+        logs = [saving.Spending(runner.name, runner.lost_dollars)]
+        logs += [saving.Spending(runner.name) for _ in works[1:]]
+        parts = list(zip(works, logs, strict=True))
+        try:
+            runner.drive([Destination(w.requests, partial(_new_saver, w, log)) for w, log in parts])
+        finally:
+            for work, log in parts:
+                where = f"{work.study.folder.name}: " if len(group) > 1 else ""
+                runner.shared.notes.extend(where + warning for warning in _wrap_up(work, log))
+
+
+def _catch_up(work: Workload, runner: Runner) -> Workload:
+    """Store and read what earlier runs left, and give what is then still pending."""
+    if kept := spool.recover(work.study, work.name, _own_file(work, ".unsaved")):
+        runner.note(f"stored {counted(kept, 'reply', 'replies')} that the last run had kept")
+    work = samples.still_pending(work)  # another runner may have done some
+    backend = runner.backend if work.requests else None
+    runner.shared.notes.extend(stored.update_readings(work.study, work.name, backend))
+    return samples.still_pending(work)  # what was an error may now have been read
+
+
+def _own_file(work: Workload, suffix: str) -> Path:
+    return work.study.folder / f".{panel.digest(work.name)[:12]}{suffix}"
+
+
+def _new_saver(work: Workload, log: saving.Spending, in_flight: int) -> Saver:
+    spool.keep_out_of_git(work.study.folder)
+    unsaved = spool.Spool(_own_file(work, ".unsaved"), work.versions, in_flight)
+    return Saver(lambda page: saving.save(work.study, work.versions, page, log), unsaved)
+
+
+def _wrap_up(work: Workload, log: saving.Spending) -> list[str]:
+    """Log what was lost since the last sample, and give any warnings about the samples."""
+    if not _own_file(work, ".unsaved").exists():  # or else the database is in trouble
+        with suppress(saving.CannotSaveYet):
+            with saving.brief_write(work.study) as db:
+                log.record(db)
+            return list(stored.warnings(work))
+    return []

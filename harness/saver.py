@@ -4,79 +4,18 @@ import math
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from itertools import islice
-from pathlib import Path
-
-from pydantic import TypeAdapter, ValidationError
 
 from studydb.errors import StudyError
-from studydb.models.panel import Version
 from studydb.models.samples import Sample
-from studydb.models.saving import PAGE, CannotSaveYet, MixedVersion, save
+from studydb.models.saving import PAGE, CannotSaveYet, MixedVersion
+from studydb.models.spool import Spool
 from studydb.models.status import SampleStatus
 from studydb.phrases import counted
-from studydb.study import Study
 
 RETRY_S, STUCK_S = 2.0, 10.0
 PATIENCE_S = 3600.0  # with a database that takes nothing
-ROOM_A_REPLY = 64 * 2**10
-_VERSIONS = TypeAdapter(dict[str, Version])
-
-
-class Spool:
-    """Replies on their way to the database, as JSON Lines after a line of their versions.
-
-    Room for the replies in flight is taken beforehand and written over, so a full disk holds them.
-    """
-
-    def __init__(self, path: Path, versions: Mapping[str, Version], replies: int) -> None:
-        self.path = path
-        header = _VERSIONS.dump_json(dict(versions)) + b"\n"
-        self._start = self._end = len(header)
-        self._unwritten = bytearray()
-        try:
-            path.write_bytes(header + bytes(replies * ROOM_A_REPLY))
-        except OSError as error:
-            path.unlink(missing_ok=True)
-            raise StudyError(f"There is no room on the disk for replies: {error}") from error
-
-    def add(self, samples: Sequence[Sample]) -> bool:
-        """Gives whether the file has every reply. What it can't take is tried again next time."""
-        self._unwritten += b"".join(s.model_dump_json().encode() + b"\n" for s in samples)
-        if self._unwritten and self._write(self._end, self._unwritten):
-            self._end += len(self._unwritten)
-            self._unwritten.clear()
-        return not self._unwritten
-
-    def clear(self) -> None:
-        self._write(self._start, bytes(self._end - self._start))
-        self._end = self._start
-        self._unwritten.clear()
-
-    def _write(self, at: int, data: bytes | bytearray) -> bool:
-        with suppress(OSError):
-            with self.path.open("r+b") as file:
-                file.seek(at)
-                file.write(data)
-            return True
-        return False
-
-
-def recover(study: Study, path: Path) -> int:
-    """Store what an earlier run left in its spool. Gives how many samples were new."""
-    if not path.exists():
-        return 0
-    new, found = 0, []
-    with path.open("rb") as file, suppress(ValidationError, MixedVersion):
-        versions = _VERSIONS.validate_json(file.readline())
-        for line in file:
-            with suppress(ValidationError):  # unused room, or a line that a kill cut short
-                found.append(Sample.model_validate_json(line))
-        new = save(study, versions, found)
-    path.unlink()
-    return new
 
 
 class Saver:
@@ -115,7 +54,7 @@ class Saver:
         return time.monotonic() - self._storing_since
 
     def close(self, interrupted: threading.Event) -> None:
-        """Waits until all are stored: without limit, while some are only in memory."""
+        """Wait until all are stored. While some are only in memory, it waits without limit."""
         began = time.monotonic()
         with self._changed:
             try:

@@ -1,8 +1,9 @@
 """Stored replies: reading them again, checking them and showing them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 from studydb.errors import StudyError
@@ -10,18 +11,14 @@ from studydb.models import panel, saving, stored
 from studydb.models.conditions import describe_condition
 from studydb.models.panel import Version
 from studydb.models.samples import Reading, Workload
-from studydb.models.status import SampleStatus
+from studydb.models.status import FINISHED, SampleStatus
 from studydb.models.stored import StoredSample
 from studydb.phrases import counted
-from studydb.settings.models import Model
+from studydb.settings.models import GREEDY, Model
 from studydb.study import Study
-from thinkcost.harness.parsing.reader import (
-    Asked,
-    Reader,
-    has_tokenizer,
-    load_reader,
-    reader_name,
-)
+from thinkcost.harness.backends import Backend, Surroundings
+from thinkcost.harness.backends.kinds import backend_of
+from thinkcost.harness.parsing.reader import Asked, Reader, read_choice, reader_name, tokenizer_of
 from thinkcost.harness.summary import format_dollars
 
 _MEASURED = ("status", "choice", "thinking_tokens")
@@ -44,34 +41,41 @@ def reread(study: Study, names: Sequence[str] = ()) -> Iterator[Reread]:
         raise StudyError(f"`{min(unknown)}` has no stored replies.")
     for name, model, version_ids in groups:
         if not names or name in names:
-            reader = load_reader(model, study.folder, lambda _: None)
+            reader = _backend(study, model).load_reader()
             yield _read_again(study, name, reader, stored.by_reader(study, version_ids))
 
 
-def update_readings(study: Study, name: str | None = None, own: Reader | None = None) -> list[str]:
+def update_readings(study: Study, name: str | None = None, own: Backend | None = None) -> list[str]:
     """Read again what another parser, `trace` or `tokenizer` read last, and say what came of it.
 
-    Of one model, or of all. No model is loaded, and one whose tokenizer is out of reach is left
-    alone. `own` is the reader that the model's new replies will get, which old ones must match.
+    It does so for one model or for all, and loads none. Where a tokenizer is out of reach, the
+    counts stay and only the answers are read again. That is an error if `own` is given: the back
+    end that is about to get new replies, which must be counted as the old ones are.
     """
     notes = []
     for other, model, version_ids in _versions_by_model(study):
         if name not in (None, other):
             continue
-        reader = own if own and own.model.hub_id == model.hub_id else None
         stale = stored.by_reader(study, version_ids)
-        stale.pop(reader.name if reader else reader_name(model), None)
+        stale.pop(reader_name(model, with_tokenizer=not model.hides_trace), None)
         if not stale:
             continue
+        backend = own if own and own.model.hub_id == model.hub_id else _backend(study, model)
         try:
-            reader = reader or load_reader(model, study.folder, lambda _: None)
-            if stale.pop(reader.name, None) is None or stale:
+            reader = backend.load_reader()
+            stale.pop(reader.name, None)
+            if stale:
                 notes.append(str(_read_again(study, other, reader, stale)))
         except StudyError as error:
-            if own and reader is own:
+            if backend is own:
                 raise
-            notes.append(f"{other}: stored replies were not read again. {error}")
+            done = _replace(study, other, stale, _new_answer)
+            notes.append(f"{done}. Only their answers were read, and not their counts. {error}")
     return notes
+
+
+def _backend(study: Study, model: Model) -> Backend:
+    return backend_of(model, Surroundings(study.folder, study.env))
 
 
 def _versions_by_model(study: Study) -> list[tuple[str, Model, list[int]]]:
@@ -81,21 +85,28 @@ def _versions_by_model(study: Study) -> list[tuple[str, Model, list[int]]]:
 
 
 def _model_of(study: Study, version: Version) -> Model:
-    """study.toml's entry while it names the same model, as its `tokenizer` may have been mended."""
+    """Give study.toml's entry while it names the same model, as its `tokenizer` may be newer."""
     current = study.settings.models.get(version.model)
     if current and current.hub_id == version.spec["model"]:
         return current
-    known = {key: version.spec.get(key) for key in ("model", "trace", "tokenizer", "revision")}
+    keys = ("model", "trace", "trace_markers", "tokenizer", "revision")
+    known = {key: version.spec.get(key) for key in keys}
     return Model.model_construct(backend=version.spec["engine"], **known)  # type: ignore[arg-type]
 
 
 def _read_again(study: Study, name: str, reader: Reader, ids: dict[str, list[int]]) -> Reread:
-    """`ids` are under the name of the reader that read them last."""
-    if reader.tokenizer is None and any(map(has_tokenizer, ids)):
+    """Read these samples again. `ids` are under the name of the reader that read them last."""
+    if reader.tokenizer is None and not reader.model.hides_trace and any(map(tokenizer_of, ids)):
         raise StudyError("Its stored replies were counted with a tokenizer, so it needs one.")
+    return _replace(study, name, ids, partial(_new_reading, reader))
+
+
+def _replace(
+    study: Study, name: str, ids: dict[str, list[int]], anew: Callable[[StoredSample], Reading]
+) -> Reread:
     read = changed = 0
     for page in stored.pages(study, sorted(row for rows in ids.values() for row in rows)):
-        fresh = [(old, _new_reading(reader, old)) for old in page]
+        fresh = [(old, anew(old)) for old in page]
         stored.replace_readings(study, fresh)
         read += len(fresh)
         changed += sum(
@@ -110,24 +121,36 @@ def _read_again(study: Study, name: str, reader: Reader, ids: dict[str, list[int
 def _new_reading(reader: Reader, old: StoredSample) -> Reading:
     if old.reply is None:
         return old.reading
-    spec = old.version.spec
-    budget = spec.get("thinking_budget")
-    thinking = spec.get("thinking") is not False
-    asked = Asked(old.options, old.rotation, thinking, budget if isinstance(budget, int) else None)
-    reading = reader.read(old.reply, asked)
+    reading = reader.read(old.reply, _asked(old))
     if reading.status == SampleStatus.ERROR and old.reading.status != SampleStatus.ERROR:
         reading.status = SampleStatus.UNFINISHED  # left out as an error is, but not bought again
     return reading
 
 
-def warnings(study: Study, work: Workload) -> Iterator[str]:
-    """What the counts by status don't show."""
+def _new_answer(old: StoredSample) -> Reading:
+    """Read only the answer again. The reader's name stays, so the count is still due a reading."""
+    reading = old.reading.model_copy()
+    if reading.status in FINISHED:
+        read_choice(reading, reading.answer_text or "", _asked(old))
+    return reading
+
+
+def _asked(old: StoredSample) -> Asked:
+    budget = old.version.spec.get("thinking_budget")
+    thinking = old.version.spec.get("thinking") is not False
+    return Asked(old.options, old.rotation, thinking, budget if isinstance(budget, int) else None)
+
+
+def warnings(work: Workload) -> Iterator[str]:
+    """Say what the counts by status don't show."""
     for condition, version in work.versions.items():
-        where, doubts = f"{work.name}, {condition}:", stored.doubts(study, version)
+        where, doubts = f"{work.name}, {condition}:", stored.doubts(work.study, version)
         if count := doubts.counted_by_provider:
-            yield f"{where} {count} counts are the provider's own, and may be wrong."
-        if count := doubts.without_trace:
-            yield f"{where} {count} replies have no trace to count, and so no thinking tokens."
+            yield f"{where} {count} counts are the provider's own, and can't be checked."
+        if count := doubts.without_count:
+            yield f"{where} {count} replies give no count of the thinking, and are left out."
+        if count := doubts.without_thinking:
+            yield f"{where} in {count} replies the model didn't think, so their count is 0."
         if count := doubts.identical_to_another:
             yield (
                 f"{where} {count} traces are identical to another run's on the same item. "
@@ -136,9 +159,17 @@ def warnings(study: Study, work: Workload) -> Iterator[str]:
 
 
 def show(
-    study: Study, name: str, item_id: str, condition: str, run: int, version: str | None, raw: bool
+    study: Study,
+    name: str,
+    item_id: str,
+    condition: str | None,
+    run: int,
+    version: str | None,
+    raw: bool,
 ) -> str:
-    """One run of an item, in each order asked. Of the current version, or else the latest."""
+    """Show one run of an item in each order asked, from the current version or else the latest."""
+    model = study.settings.models.get(name)
+    condition = condition or (model.main if model else GREEDY)
     every = stored.find_samples(study, name, item_id, run, version)
     if not (found := [sample for sample in every if sample.version.condition == condition]):
         others = ", ".join(sorted({sample.version.condition for sample in every}))
@@ -146,7 +177,6 @@ def show(
         raise StudyError(
             f"`{name}` has no sample of `{item_id}` under {condition}, run {run}.{hint}"
         )
-    model = study.settings.models.get(name)
     is_current = model and condition in model.all_conditions
     current = panel.version(study, name, condition).hash if is_current else None
 
@@ -177,9 +207,10 @@ def _describe(title: str, sample: StoredSample) -> str:
         "provider's count": reading.provider_tokens,
         "prompt tokens": reading.prompt_tokens,
         "served by": reading.provider,
+        "answered at": reading.address,
         "price": reading.cost and format_dollars(reading.cost),
     }
-    lines = [title + (f", rotation {sample.rotation}" if sample.rotation else "")]
+    lines = [title + (f", option order {sample.rotation}" if sample.rotation else "")]
     lines += [f"  {label}: {value}" for label, value in facts.items() if value is not None]
     ending = "error" if reading.status == SampleStatus.ERROR else "answer"
     for heading, text in (("trace", reading.trace), (ending, reading.answer_text)):

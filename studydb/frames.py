@@ -23,6 +23,7 @@ from studydb.participants.exclusions import (
 )
 from studydb.participants.record import HAS_DATA, Kind
 from studydb.settings.design import Rules
+from studydb.settings.models import GREEDY
 from studydb.study import Study
 
 CONDITION_COLUMNS = [
@@ -52,7 +53,7 @@ class Frames:
     # prompt_tokens,
     # thinking_tokens, count_source, provider, choice (or ""), status, excluded (it has no cost)
     samples: pd.DataFrame
-    # model, condition, version, source, spec (a dict), created_at
+    # model, condition, version, source, spec (a dict), created_at, main (condition of its model)
     versions: pd.DataFrame
     simulated: bool
     attributes: tuple[str, ...] = ()  # the columns of `items` that its file added
@@ -82,7 +83,7 @@ def load(study: Study, rules: Rules | None = None, *, everything: bool = False) 
             participants=people,
             trials=trials,
             samples=samples,
-            versions=_versions(db),
+            versions=_versions(db, study),
             simulated=meta.is_simulated(db),
             attributes=item_attributes,
             participant_attributes=participant_attributes,
@@ -119,7 +120,7 @@ def load_trials(study: Study) -> pd.DataFrame:
 def load_samples(study: Study) -> pd.DataFrame:
     """With what each one's condition was: `CONDITION_COLUMNS`, missing where one is not set."""
     with study.read() as db:
-        samples, versions = _samples(db), _versions(db)
+        samples, versions = _samples(db), _versions(db, study)
     conditions = pd.DataFrame(versions["spec"].tolist(), columns=CONDITION_COLUMNS)
     samples = samples.merge(versions[["model", "condition", "version"]].join(conditions), "left")
     return spread_attributes(samples)[0]
@@ -304,13 +305,17 @@ def _samples(db: Connection) -> pd.DataFrame:
             t.sample_versions.c.hash.label("version"),
             *t.item_versions.c["item_id", "answer"],
             *t.samples.c["run", "rotation", "prompt_tokens", "thinking_tokens"],
-            *t.samples.c["count_source", "provider", "choice", "status", "attributes"],
+            *t.samples.c["count_source", "provider", "address", "cost"],
+            *t.samples.c["choice", "status", "attributes"],
         )
         .select_from(t.samples.join(t.sample_versions).join(t.item_versions).join(t.items))
         .where(IS_CURRENT, t.items.c.block > PRACTICE, IS_WHOLE)
     )
     samples = read_frame(
-        db, query, run="int64", rotation="int64", prompt_tokens="float64", thinking_tokens="float64"
+        db,
+        query,
+        **dict.fromkeys(("run", "rotation"), "int64"),
+        **dict.fromkeys(("prompt_tokens", "thinking_tokens", "cost"), "float64"),
     )
     samples["choice"] = samples["choice"].fillna("")
     samples["swapped"] = samples["rotation"] > 0
@@ -340,8 +345,10 @@ def _measures(db: Connection) -> pd.DataFrame:
     return read_frame(db, query, value="float64").sort_values(MEASURE_COLUMNS, ignore_index=True)
 
 
-def _versions(db: Connection) -> pd.DataFrame:
+def _versions(db: Connection, study: Study) -> pd.DataFrame:
     versions = read_frame(db, select(t.sample_versions).where(IS_WHOLE)).rename(
         columns={"hash": "version"}
     )
+    mains = {name: model.main for name, model in study.settings.models.items()}
+    versions["main"] = versions["condition"] == [mains.get(m, GREEDY) for m in versions["model"]]
     return versions.sort_values(["model", "condition", "id"], ignore_index=True).drop(columns="id")

@@ -7,10 +7,10 @@ from itertools import takewhile
 
 from studydb.errors import StudyError
 from studydb.models.panel import Request
+from studydb.models.replies import one_line
 from studydb.models.samples import Reply
 from studydb.settings.models import Model, Sampling
 from thinkcost.harness.backends import Outcome
-from thinkcost.harness.parsing.replies import one_line
 from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 # Written after a trace that the budget closed. Without it, a model that was cut off in mid-sentence

@@ -1,24 +1,22 @@
 """Works out a sample's status, choice and count from its raw reply."""
 
-from collections.abc import Callable
+import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from studydb.design.formats import response_format
-from studydb.errors import StudyError
-from studydb.models.panel import Request
+from studydb.models.panel import Request, digest
+from studydb.models.replies import Completion, fault_message, one_line
 from studydb.models.samples import Reading, Reply
 from studydb.models.status import SampleStatus
 from studydb.settings.models import Model
 from thinkcost.harness.parsing import traces
 from thinkcost.harness.parsing.answers import read_answer
-from thinkcost.harness.parsing.replies import Completion, fault_message, one_line
 from thinkcost.harness.parsing.thoughts import Output, Splitter, Thought
 from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 # Raise it whenever a stored reply would now be read differently: all are then read again.
-PARSER = 2
+PARSER = 3
 # How far a count may be over the true one. Text may be tokenised otherwise than it was written,
 # and a provider may count the markers and the line breaks beside them.
 _SLACK = {"ids": 0, "tokenizer": 1, "provider": 4}
@@ -42,11 +40,12 @@ class Asked:
 class Reader:
     def __init__(self, model: Model, tokenizer: Tokenizer | None) -> None:
         self.model, self.tokenizer = model, tokenizer
-        self.name = reader_name(model) if tokenizer else f"{model.trace}/{PARSER}"
+        self.name = reader_name(model, with_tokenizer=tokenizer is not None)
         self._splitter = Splitter(model, tokenizer)
 
     def read(self, reply: Reply, asked: Asked) -> Reading:
         reading = Reading(reader=self.name, status=SampleStatus.ERROR, answer_text=reply.error)
+        reading.address = reply.address
         if reply.error is not None:
             return reading
         try:
@@ -68,31 +67,51 @@ class Reader:
     def _note_usage(self, reading: Reading, output: Output) -> None:
         usage = output.usage
         reading.prompt_tokens = len(output.prompt_ids or ()) or usage.prompt_tokens
-        reading.generated_tokens = len(output.ids or ()) or usage.completion_tokens
+        reading.generated_tokens = len(output.ids or ()) or usage.generated_tokens
         reading.provider_tokens = usage.reasoning_tokens
         priced = self.model.price(reading.prompt_tokens, reading.generated_tokens)
         reading.cost = priced if usage.dollars is None else usage.dollars
 
 
-def reader_name(model: Model) -> str:
-    """All that a reading depends on, besides the reply."""
-    return f"{model.trace}/{PARSER} {model.tokenizer or model.hub_id}"
+def reader_name(model: Model, *, with_tokenizer: bool) -> str:
+    """Name all that a reading depends on, besides the reply: "TRACE/PARSER TOKENIZER"."""
+    markers = f"-{digest(model.trace_markers)[:8]}" if model.trace_markers else ""
+    name = f"{model.trace}{markers}/{PARSER}"
+    return f"{name} {model.tokenizer or model.hub_id}" if with_tokenizer else name
 
 
-def has_tokenizer(name: str) -> bool:
-    """Whether the reader of this name, of whatever release, counted with a tokenizer."""
-    return " " in name
+def tokenizer_of(reader: str) -> str:
+    """Give the tokenizer in a reader's name, of whatever release. It is empty if it had none."""
+    _trace, _, tokenizer = reader.partition(" ")
+    return tokenizer
 
 
-def load_reader(model: Model, folder: Path, say: Callable[[str], None]) -> Reader:
-    """Only a server's replies can do without a tokenizer, and only if none was named."""
-    try:
-        return Reader(model, Tokenizer(model, folder))
-    except StudyError as error:
-        if model.backend != "openai" or model.tokenizer:
-            raise
-        say(f"{error}\nWithout one, counts are the provider's own. Set `tokenizer` to mend them.")
-        return Reader(model, None)
+def read_choice(reading: Reading, answer: str, asked: Asked) -> None:
+    """Set the choice and status of a reply that came to its end, from what follows its trace."""
+    form = response_format(asked.options)
+    said = read_answer(traces.outside_traces(traces.own_turn(answer)), form.shown(asked.rotation))
+    reading.choice = form.stored(said, asked.rotation) if said else None
+    reading.status = SampleStatus.ANSWERED if said else SampleStatus.UNPARSED
+
+
+def why_no_count(reader: Reader, reading: Reading) -> str:
+    """Say why a whole reply has no count, and what to do about it."""
+    model, kept = reader.model, "The stored replies are then counted at no cost."
+    if model.hides_trace:
+        return (
+            "Its thinking is hidden, and the server's own count is missing or doesn't add up to "
+            "what it bills. Reach the model another way, such as through OpenRouter."
+        )
+    if markers := traces.markers_in(reading.answer_text or "")[:2]:
+        named = f"trace_markers = {json.dumps(markers, ensure_ascii=False)}"
+        hint = f"set {named}" if len(markers) == 2 else "name its markers in `trace_markers`"
+        return f"They mark it in another way: {hint} in study.toml. {kept}"
+    if reader.tokenizer is None and (reading.trace or model.trace == "none"):
+        return f"Set `tokenizer` in study.toml to the model's Hugging Face id. {kept}"
+    return (
+        "They show no trace: read one with `thinkcost traces show`. Then name its markers in "
+        f'`trace_markers`, or set `trace = "none"` if it has none. {kept}'
+    )
 
 
 def _broken_off(output: Output) -> str | None:
@@ -103,7 +122,7 @@ def _broken_off(output: Output) -> str | None:
 
 
 def _breach(thought: Thought, output: Output, asked: Asked) -> str | None:
-    """How the reply shows that its condition didn't happen."""
+    """Say how the reply shows that its condition didn't happen, if it does."""
     if not asked.thinking:
         is_hidden = (output.usage.reasoning_tokens or 0) > _SLACK["provider"]
         if thought.trace.strip() or is_hidden or traces.has_trace(thought.answer):
@@ -126,11 +145,6 @@ def _note_result(reading: Reading, thought: Thought, finish: str | None, asked: 
     elif thought.inside or finish == "content_filter":
         reading.status = SampleStatus.UNFINISHED
     else:
-        form = response_format(asked.options)
-        said = read_answer(
-            traces.outside_traces(traces.own_turn(answer)), form.shown(asked.rotation)
-        )
-        reading.choice = form.stored(said, asked.rotation) if said else None
-        reading.status = SampleStatus.ANSWERED if said else SampleStatus.UNPARSED
+        read_choice(reading, answer, asked)
     if reading.status != SampleStatus.UNFINISHED and thought.count is not None:
         reading.thinking_tokens, reading.count_source = thought.count, thought.source

@@ -16,9 +16,8 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from studydb.errors import StudyError
+from studydb.models.replies import one_line
 from studydb.settings.models import Model
-from thinkcost.harness.parsing.replies import one_line
-from thinkcost.harness.parsing.traces import CLOSER, OPENER
 
 # Some templates write the day into the prompt. This is the day that GPT-OSS came out.
 PINNED_DAY = date(2025, 8, 5)
@@ -30,13 +29,13 @@ _IMPORTING = threading.Lock()  # transformers' lazy imports fail when threads ra
 
 
 def locate(folder: Path, name: str) -> str:
-    """A folder is named from `folder`, wherever the command is run. Anything else is an id."""
+    """Give the path of `name` if it is a folder, seen from `folder`. Otherwise it is an id."""
     path = folder / os.path.expanduser(name)  # noqa: PTH111  (Path's own fails on an unknown user)
     return str(path) if path.is_dir() else name
 
 
 def tokenizer_file(model: Model, folder: Path) -> Path | None:
-    """The model's tokenizer.json, fetched if need be. None where it has none."""
+    """Find the model's tokenizer.json, fetching it if need be. None where it has none."""
     name, revision = _origin(model, folder)
     if Path(name).is_dir():
         return path if (path := Path(name, _FILE)).exists() else None
@@ -46,14 +45,16 @@ def tokenizer_file(model: Model, folder: Path) -> Path | None:
 
 
 class Tokenizer:
-    """Counting a server's replies takes only tokenizer.json, and so does without transformers,
-    which needs seconds to import. That is loaded for a chat template or another kind of file.
+    """Turns text into token ids and back, and frames prompts with the chat template.
+
+    With `only_counts`, tokenizer.json is read without transformers, which takes seconds to import.
     """
 
-    def __init__(self, model: Model, folder: Path) -> None:
+    def __init__(self, model: Model, folder: Path, *, only_counts: bool = False) -> None:
+        self._opener, self._closer = model.think_tags
         self.name, self._revision = _origin(model, folder)
         self._trust_remote_code = model.trust_remote_code
-        path = tokenizer_file(model, folder) if model.backend == "openai" else None
+        path = tokenizer_file(model, folder) if only_counts else None
         self._bare = _load_bare(self.name, path) if path else None
         # Given only a model's config, transformers makes an empty tokenizer without complaint.
         if "Answer" not in self.decode(self.encode("Answer: A")).title():
@@ -62,7 +63,7 @@ class Tokenizer:
             )
 
     def encode(self, text: str) -> list[int]:
-        """Adds nothing: a chat template writes its own BOS."""
+        """Turn text into ids. No BOS is added, as a chat template writes its own."""
         if self._bare:
             return list(self._bare.encode(text, add_special_tokens=False).ids)
         return list(self._full.encode(text, add_special_tokens=False, verbose=False))
@@ -82,15 +83,15 @@ class Tokenizer:
         )
 
     def marker_ids(self, markers: Iterable[str]) -> dict[int, str]:
-        """Those of `markers` that are one token, by id."""
+        """Give those of `markers` that are one token, by id."""
         look_up = self._bare.token_to_id if self._bare else self._full.get_vocab().get
         return {token: marker for marker in markers if (token := look_up(marker)) is not None}
 
     def ends_with_opener(self, prompt_ids: list[int]) -> bool:
-        return self.decode(prompt_ids[-8:]).rstrip().endswith(OPENER)
+        return self.decode(prompt_ids[-8:]).rstrip().endswith(self._opener)
 
     def render(self, prompt: str, effort: str | None = None, thinking: bool = True) -> str:
-        """The prompt as the model reads it: one user message, framed by the chat template."""
+        """Frame a prompt with the chat template, as one user message."""
         return str(
             self._full.apply_chat_template(
                 [{"role": "user", "content": prompt}],
@@ -116,7 +117,7 @@ class Tokenizer:
     @cached_property
     def think_tags(self) -> tuple[int, ...]:
         """The ids of the opener and the closer, or none unless each is one token."""
-        ids = tuple(self.marker_ids((OPENER, CLOSER)))
+        ids = tuple(self.marker_ids((self._opener, self._closer)))
         return ids if len(ids) == 2 else ()
 
     @cached_property
@@ -127,15 +128,15 @@ class Tokenizer:
     def opens_trace(self) -> bool | None:
         """Whether the template ends the prompt with the opener. Unknown without a template."""
         try:
-            return self.render("").rstrip().endswith(OPENER)
+            return self.render("").rstrip().endswith(self._opener)
         except StudyError:
             return None
 
     @cached_property
     def can_switch_thinking_off(self) -> bool:
-        """A template ignores a switch that it doesn't have, so this looks at what it writes."""
+        """Whether the switch changes what the template writes: it ignores one that it lacks."""
         off = self.render("", thinking=False)
-        return off != self.render("") and not off.rstrip().endswith(OPENER)
+        return off != self.render("") and not off.rstrip().endswith(self._opener)
 
     @cached_property
     def _template(self) -> str:

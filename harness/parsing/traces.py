@@ -1,17 +1,20 @@
-"""Parts a reply into its trace and its answer. The pieces are token ids, or stretches of text."""
+"""Splits a reply into its trace and its answer. The pieces are token ids, or stretches of text."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from studydb.settings.models import THINK_TAGS
+
 Piece = TypeVar("Piece", int, str)
 
-OPENER, CLOSER = "<think>", "</think>"
+OPENER, CLOSER = THINK_TAGS
 CHANNEL, MESSAGE = "<|channel|>", "<|message|>"
 MARKERS = {
     "think": (OPENER, CLOSER),
     "harmony": (CHANNEL, MESSAGE, "<|start|>", "<|end|>", "<|return|>", "<|call|>"),
+    "hidden": (),
     "none": (),
 }
 
@@ -41,12 +44,16 @@ class Parts(Generic[Piece]):
 def split_think(
     pieces: Sequence[Piece], markers: Mapping[Piece, str], opened: bool
 ) -> Parts[Piece]:
-    """`opened` says that the trace began before the pieces. A stray closer stays in the answer."""
+    """Split at think tags. `markers` says which pieces stand for OPENER and CLOSER.
+
+    `opened` says that the trace began in the prompt. A stray closer stays in the answer.
+    """
     parts: Parts[Piece] = Parts([[]], inside=True) if opened else Parts()
     for piece in pieces:
         marker = markers.get(piece)
         if marker == OPENER:
-            parts.trace += [] if parts.inside else [[]]
+            if not parts.inside:
+                parts.trace.append([])
             parts.inside = True
         elif marker == CLOSER and parts.inside:
             parts.inside = False
@@ -58,7 +65,7 @@ def split_think(
 def split_harmony(
     pieces: Sequence[Piece], markers: Mapping[Piece, str], decode: Callable[[list[Piece]], str]
 ) -> Parts[Piece]:
-    """The trace is the `analysis` messages, and the answer the `final` one."""
+    """Split GPT-OSS's messages: the `analysis` ones are the trace, and `final` the answer."""
     if not any(piece in markers for piece in pieces):
         return Parts(answer=list(pieces))
     parts: Parts[Piece] = Parts(inside=True)
@@ -80,11 +87,12 @@ def split_harmony(
 
 
 def own_turn(answer: str) -> str:
+    """Cut an answer where the model goes on to write the user's next message."""
     return _NEXT_TURN.split(answer, maxsplit=1)[0]
 
 
 def outside_traces(answer: str) -> str:
-    """`answer` without what any marker shows to be thinking, such as another model's trace."""
+    """Remove from an answer whatever any model's markers show to be thinking."""
     # A model may repeat its closer after the answer.
     while (trimmed := answer.rstrip()).endswith(CLOSER):
         answer = trimmed.removesuffix(CLOSER)
@@ -99,6 +107,11 @@ def outside_traces(answer: str) -> str:
 def has_trace(answer: str) -> bool:
     words = _ANY_MARKER.sub("", answer).split()
     return "".join(words) != "".join(outside_traces(answer).split())
+
+
+def markers_in(answer: str) -> list[str]:
+    """List the marks in an answer that look like those of a trace, each once."""
+    return list(dict.fromkeys(marker[0] for marker in _ANY_MARKER.finditer(answer)))
 
 
 def text_pieces(text: str, markers: Iterable[str]) -> list[str]:

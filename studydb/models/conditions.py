@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 
 def describe_condition(spec: Mapping[str, object]) -> str:
-    """From a version's spec, as in "temperature 0.6, thinking budget 128 tokens"."""
+    """Describe a version's spec, as in "temperature 0.6, thinking budget 128 tokens"."""
     parts = []
+    if spec.get("default_sampling"):
+        parts.append("the provider's default sampling")
     if isinstance(temperature := spec.get("temperature"), int | float):
         parts.append(f"temperature {temperature:g}")
     if effort := spec.get("effort"):

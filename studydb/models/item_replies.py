@@ -23,7 +23,7 @@ class ItemReply:
 
 
 def first_replies(db: Connection, item: Item, limit: int) -> list[ItemReply]:
-    """To the item's current version. Long texts are cut."""
+    """Give the first replies to the item's current version, with long texts cut."""
     texts = samples.c["trace", "answer_text"]
     query = (
         select(*sample_versions.c["model", "condition"], *samples.c["run", "status", "choice"])

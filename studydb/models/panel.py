@@ -13,23 +13,11 @@ from studydb.design import wording
 from studydb.design.formats import LETTERS
 from studydb.design.items import Item, main_items
 from studydb.errors import StudyError
-from studydb.settings.models import GREEDY, Model, Sampling, ServerModel
+from studydb.settings.models import Model, Sampling
 from studydb.study import Study
 
 # Recorded with a version, but no part of it: they change how a reply is read, not the reply.
-NOTES = ("parameters", "trace", "tokenizer", "instructions", "precision")
-# Of an engine's options, those that change what it writes rather than how fast.
-_OPTIONS_THAT_MATTER = {
-    "dtype",
-    "quantization",
-    "quantization_config",
-    "kv_cache_dtype",
-    "max_model_len",
-    "hf_overrides",
-    "gguf_file",
-    "subfolder",
-    "logits_processors",
-}
+NOTES = ("parameters", "trace", "trace_markers", "tokenizer", "instructions", "precision")
 
 
 class Version(BaseModel):
@@ -64,7 +52,7 @@ class Request(Key):
 
 
 def samplings_of(requests: Sequence[Request]) -> dict[str, Sampling]:
-    """By condition."""
+    """Give the sampling of each condition that the requests are of."""
     return {request.condition: request.sampling for request in requests}
 
 
@@ -80,11 +68,11 @@ def find_model(study: Study, name: str) -> Model:
 
 
 def prompt(
-    study: Study, name: str, item: Item, *, rotation: int = 0, condition: str = GREEDY
+    study: Study, name: str, item: Item, *, rotation: int = 0, condition: str | None = None
 ) -> str:
-    """The message that the model `name` gets for an item."""
+    """Give the message that the model `name` gets for an item, by default in its main condition."""
     model, words = find_model(study, name), study.wording
-    if file := model.all_conditions[condition].instructions:
+    if file := model.all_conditions[condition or model.main].instructions:
         words = words.model_copy(update={"instructions": study.other_instructions[file]})
     return wording.prompt(words, item, rotation=rotation, step_by_step=model.thinks_aloud)
 
@@ -99,35 +87,31 @@ def longest_prompt(study: Study) -> int:
 def version(study: Study, name: str, condition: str) -> Version:
     model = find_model(study, name)
     sampling = model.sampling(condition)
-    served = model if isinstance(model, ServerModel) else None
     lines = tuple("{context}" for _ in study.wording.context_labels or [""])
     spec: dict[str, Any] = {
         "model": model.hub_id,
         "revision": model.revision,
         "engine": model.backend,
-        "provider": served and served.provider,
-        **sampling.model_dump(),
+        **model.recorded(),
+        **sampling.recorded(),
         "seed": study.settings.seed if sampling.temperature > 0 else None,
-        "omit": sorted(served.omit) if served and served.omit else None,
-        "options": {k: v for k, v in model.options.items() if served or k in _OPTIONS_THAT_MATTER}
-        or None,
         "prompt": prompt(
             study, name, Item("", lines, ("{first}", "{second}"), "A"), condition=condition
         ),
         "instructions": model.all_conditions[condition].instructions,
-        **model.model_dump(include=set(NOTES)),
+        **model.model_dump(mode="json", include=set(NOTES)),
     }
     known = {key: value for key, value in spec.items() if value is not None}
     return Version(model=name, condition=condition, spec=known)
 
 
 def rotations(model: Model, condition: str, item: Item) -> range:
-    """The orders of an item's options that a condition asks for."""
+    """List the orders of an item's options that a condition asks for."""
     return range(item.format.rotations if model.all_conditions[condition].both_orders else 1)
 
 
 def requests(study: Study, name: str, condition: str, items: Sequence[Item]) -> list[Request]:
-    """Run by run, with the blocks dealt in turn, so that neither drift nor a stop favours one."""
+    """List the requests run by run, taking the blocks in turn so that a stop favours none."""
     model = find_model(study, name)
     sampling = model.sampling(condition)
     blocks = defaultdict(list)
@@ -158,7 +142,7 @@ def requests(study: Study, name: str, condition: str, items: Sequence[Item]) -> 
 def _seed(
     study_seed: int, model: str, condition: str, item_id: str, run: int, rotation: int
 ) -> int:
-    """Hashed, as engines give neighbouring seeds to other samples. 31 bits suit every server."""
+    """Hash a seed, as engines give neighbouring seeds to other samples. 31 bits suit any server."""
     order = rotation if rotation > 1 else bool(rotation)  # as stored samples were seeded
     parts = study_seed, model, condition, item_id, run, order
     return int(digest(parts), 16) % 2**31

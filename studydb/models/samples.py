@@ -23,7 +23,7 @@ CountSource = Literal["ids", "tokenizer", "provider"]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 _Count = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
-# Samples with their versions and items. Add IS_LIVE to leave out those of mended items.
+# Samples with their versions and items. Add IS_LIVE to leave out those of corrected items.
 JOINED = samples.join(sample_versions).join(item_versions).join(items)
 STAGED = "staged"  # the source of a version whose import has not finished
 IS_WHOLE = sample_versions.c.source != STAGED
@@ -31,13 +31,14 @@ IS_LIVE = IS_WHOLE & IS_CURRENT & (items.c.block > PRACTICE)
 
 
 class Reply(BaseModel):
-    """An engine in this process gives ids, and a server a body. What doesn't apply is none."""
+    """A raw reply: token ids from an engine in this process, or a body from a server."""
 
     prompt_ids: list[Count] | None = None
     ids: list[Count] | None = None  # with the end token, where the model wrote one
     finish: str | None = None
     template: str | None = None  # a digest of the chat template that framed the prompt
     precision: str | None = None  # of the weights, in an engine in this process
+    address: str | None = None  # the host and port of the server that answered
     body: str | None = None  # as it came; a stream's pieces are joined into one completion
     error: str | None = None
 
@@ -59,6 +60,7 @@ class Reading(BaseModel):
     generated_tokens: _Count | None = None
     provider: str | None = None
     cost: float | None = Field(default=None, allow_inf_nan=False)
+    address: str | None = None
 
 
 class Sample(Key):
@@ -68,8 +70,9 @@ class Sample(Key):
 
 @dataclass(frozen=True)
 class Workload:
-    """What one model has yet to do."""
+    """What one model has yet to do in one study."""
 
+    study: Study
     name: str
     model: Model
     versions: dict[str, Version]  # by condition
@@ -99,7 +102,7 @@ def is_version(version: Version) -> ColumnElement[bool]:
 
 
 def missing(study: Study, name: str, conditions: Sequence[str] = ()) -> Workload:
-    """Of those `conditions` that the model has, or of all."""
+    """Find a model's pending requests: in those of `conditions` that it has, or else in all."""
     model = panel.find_model(study, name)
     every = {condition: panel.version(study, name, condition) for condition in model.all_conditions}
     versions = {c: version for c, version in every.items() if not conditions or c in conditions}
@@ -108,13 +111,13 @@ def missing(study: Study, name: str, conditions: Sequence[str] = ()) -> Workload
         redone = {c: changes for c in versions if (changes := _changes(db, versions[c]))}
         model = _in_stored_precision(db, model, list(every.values()))
     wanted = [request for c in versions for request in panel.requests(study, name, c, shown)]
-    return still_pending(study, Workload(name, model, versions, wanted, redone))
+    return still_pending(Workload(study, name, model, versions, wanted, redone))
 
 
-def still_pending(study: Study, work: Workload) -> Workload:
-    """Without the requests that have samples by now. Only an error is asked again."""
+def still_pending(work: Workload) -> Workload:
+    """Drop the requests that have samples by now. Only an error is asked again."""
     query = select(*samples.c["item_version", "run", "rotation", "status"]).join(sample_versions)
-    with study.read() as db:
+    with work.study.read() as db:
         stored = {
             (condition, row.item_version, row.run, row.rotation): row.status
             for condition, version in work.versions.items()
@@ -138,7 +141,7 @@ def _in_stored_precision(db: Connection, model: Model, versions: Sequence[Versio
 
 
 def _changes(db: Connection, version: Version) -> list[str]:
-    """How a new version differs from the latest that holds finished samples, if there is one."""
+    """List how a new version differs from the latest that has finished samples, if any has."""
     c = sample_versions.c
     if db.scalar(select(c.id).where(is_version(version))):
         return []
@@ -156,7 +159,7 @@ def _changes(db: Connection, version: Version) -> list[str]:
 
 
 def progress(study: Study) -> list[ConditionProgress]:
-    """Each condition of study.toml in its current version, then what was imported or simulated."""
+    """Count the samples of each condition in study.toml, and then those imported or simulated."""
     c = sample_versions.c
     found = []
     with study.read() as db:

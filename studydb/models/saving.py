@@ -2,15 +2,15 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.exc import OperationalError
 
 from studydb.db import log
 from studydb.db.database import upsert
-from studydb.db.tables import sample_versions, samples
+from studydb.db.tables import actions, now, sample_versions, samples
 from studydb.errors import StudyError
 from studydb.models.panel import Version
 from studydb.models.samples import UNREAD, Reading, Sample, is_version
@@ -31,7 +31,7 @@ class MixedVersion(StudyError):
 
 @contextmanager
 def brief_write(study: Study) -> Iterator[Connection]:
-    """A transaction, and then as long a gap. SQLite has no queue: a waiting save needs the gap."""
+    """Open a transaction, and pause for as long after it, so that a participant's save gets in."""
     with _ONE_WRITER:
         try:
             with study.write() as db:
@@ -42,12 +42,43 @@ def brief_write(study: Study) -> Iterator[Connection]:
         time.sleep(min(time.monotonic() - began, 0.1))
 
 
-def save(study: Study, versions: Mapping[str, Version], new: Sequence[Sample]) -> int:
-    """Gives how many were stored. A sample that is there already stays, unless it is an error."""
+class Spending:
+    """A run's entry in the log of actions.
+
+    It is brought up to date with each page of samples, so a run that is killed has one too.
+    `lost` gives the dollars so far that bought no sample, such as those of attempts that broke off.
+    """
+
+    def __init__(self, model: str, lost: Callable[[], float] = lambda: 0) -> None:
+        self._model, self._lost, self._began = model, lost, now()
+
+    def record(self, db: Connection, prices: Sequence[float] = ()) -> None:
+        """Add the price of each sample that was just stored. A run that is free has no entry."""
+        query = select(actions).where(actions.c.action == "run", actions.c.at == self._began)
+        entry = next((row for row in db.execute(query) if row.detail["model"] == self._model), None)
+        before, lost = entry.detail if entry else {}, round(self._lost(), 9)
+        dollars = before.get("dollars", 0) - before.get("of_which_lost", 0) + sum(prices) + lost
+        count = before.get("samples", 0) + len(prices)
+        detail = {"model": self._model, "samples": count, "dollars": round(dollars, 9)}
+        if lost:
+            detail["of_which_lost"] = lost
+        if entry:
+            db.execute(update(actions).where(actions.c.id == entry.id).values(detail=detail))
+        elif dollars:
+            db.execute(insert(actions).values(action="run", at=self._began, detail=detail))
+
+
+def save(
+    study: Study,
+    versions: Mapping[str, Version],
+    new: Sequence[Sample],
+    spending: Spending | None = None,
+) -> int:
+    """Store samples, and give how many were new. One that is there stays, unless it is an error."""
     stored = 0
     for start in range(0, len(new), PAGE):
         with brief_write(study) as db:
-            stored += _store(db, versions, new[start : start + PAGE])
+            stored += _store(db, versions, new[start : start + PAGE], spending)
     return stored
 
 
@@ -57,9 +88,14 @@ def record(study: Study, action: str, model: str, **counts: float) -> None:
         log.record(db, action, model=model, **counts)
 
 
-def _store(db: Connection, versions: Mapping[str, Version], new: Sequence[Sample]) -> int:
+def _store(
+    db: Connection,
+    versions: Mapping[str, Version],
+    new: Sequence[Sample],
+    spending: Spending | None,
+) -> int:
     kinds = {(s.condition, s.reply.template, s.reply.precision) for s in new}
-    ids = {condition: _version_id(db, versions[condition], *how) for condition, *how in kinds}
+    ids = {condition: version_id(db, versions[condition], *how) for condition, *how in kinds}
     # One statement can't touch a row twice, so of two for one place the better is kept.
     best = {s.key: s for s in sorted(new, key=lambda s: s.reading.status != SampleStatus.ERROR)}
     rows = [
@@ -71,20 +107,23 @@ def _store(db: Connection, versions: Mapping[str, Version], new: Sequence[Sample
         }
         for sample in best.values()
     ]
-    insert = upsert(db, samples)
-    replacing = insert.on_conflict_do_update(
+    adding = upsert(db, samples)
+    replacing = adding.on_conflict_do_update(
         index_elements=["version", "item_version", "run", "rotation"],
-        set_={name: insert.excluded[name] for name in ("reply", *Reading.model_fields)},
+        set_={name: adding.excluded[name] for name in ("reply", *Reading.model_fields)},
         where=(samples.c.status == SampleStatus.ERROR)
-        & ((insert.excluded.status != SampleStatus.ERROR) | (insert.excluded.reader == UNREAD)),
+        & ((adding.excluded.status != SampleStatus.ERROR) | (adding.excluded.reader == UNREAD)),
     )
-    return len(db.execute(replacing.returning(samples.c.id), rows).all())
+    stored = db.execute(replacing.returning(*samples.c["status", "cost"]), rows).all()
+    if spending:
+        spending.record(db, [row.cost or 0 for row in stored if row.status != SampleStatus.ERROR])
+    return len(stored)
 
 
-def _version_id(
+def version_id(
     db: Connection, version: Version, template: str | None, precision: str | None
 ) -> int:
-    """A version is stored with its first sample, so that no empty one misleads an analysis."""
+    """Find a version's row, or add it now, so that no version is ever there without a sample."""
     query = select(sample_versions).where(is_version(version))
     if (row := db.execute(query).first()) is None:
         fresh = version.model_dump() | {"hash": version.hash, "source": "run"}

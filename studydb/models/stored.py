@@ -36,12 +36,13 @@ class Doubts:
     """Samples of one condition that the counts by status don't single out."""
 
     counted_by_provider: int
-    without_trace: int
+    without_count: int
+    without_thinking: int
     identical_to_another: int
 
 
 def run_versions(study: Study) -> dict[int, Version]:
-    """Those that a model has really run under, by their row."""
+    """Give the versions that were run here, not imported or simulated, by their row's id."""
     query = select(sample_versions).where(sample_versions.c.source == "run")
     with study.read() as db:
         rows = db.execute(query.order_by(sample_versions.c.id))
@@ -49,7 +50,7 @@ def run_versions(study: Study) -> dict[int, Version]:
 
 
 def by_reader(study: Study, version_ids: Sequence[int]) -> dict[str, list[int]]:
-    """The ids of these versions' samples, under the name of the reader that last read them."""
+    """Group the ids of these versions' samples by the name of the reader that last read them."""
     query = select(samples.c.id, samples.c.reader).where(samples.c.version.in_(version_ids))
     found: dict[str, list[int]] = {}
     with study.read() as db:
@@ -81,7 +82,7 @@ def replace_readings(study: Study, fresh: Sequence[tuple[StoredSample, Reading]]
 def find_samples(
     study: Study, name: str, item_id: str, run: int, hash_start: str | None
 ) -> list[StoredSample]:
-    """One run of an item, in every condition, version and order."""
+    """Find one run of an item, in every condition, version and order."""
     c = sample_versions.c
     with study.read() as db:
         return _select(
@@ -95,12 +96,16 @@ def find_samples(
 def doubts(study: Study, version: Version) -> Doubts:
     own = select(func.count()).select_from(JOINED).where(IS_LIVE, is_version(version))
     finished = own.where(samples.c.status.in_(FINISHED))
-    no_trace = finished.where(func.coalesce(samples.c.thinking_tokens, 0) == 0)
-    alike = finished.group_by(*samples.c["item_version", "rotation", "trace", "answer_text"])
+    no_count = finished.where(samples.c.thinking_tokens.is_(None))
+    shown = finished.where((samples.c.trace != "") | (samples.c.count_source != "provider"))
+    alike = shown.where(samples.c.thinking_tokens > 0).group_by(
+        *samples.c["item_version", "rotation", "trace", "answer_text"]
+    )
     with study.read() as db:
         return Doubts(
             counted_by_provider=db.scalar(own.where(samples.c.count_source == "provider")) or 0,
-            without_trace=db.scalar(no_trace) or 0,
+            without_count=db.scalar(no_count) or 0,
+            without_thinking=db.scalar(finished.where(samples.c.thinking_tokens == 0)) or 0,
             identical_to_another=sum(n - 1 for n in db.scalars(alike.having(func.count() > 1))),
         )
 
@@ -114,7 +119,7 @@ def mean_reply_tokens(study: Study, name: str, condition: str) -> float | None:
 
 
 def item_version_ids(study: Study) -> dict[int, str]:
-    """The item that each version is of."""
+    """Give the id of the item that each item version is of."""
     with study.read() as db:
         return {
             row.id: row.item_id for row in db.execute(select(*item_versions.c["id", "item_id"]))
@@ -122,7 +127,7 @@ def item_version_ids(study: Study) -> dict[int, str]:
 
 
 def study_mark(study: Study) -> str:
-    """Tells studies apart, and says nothing else."""
+    """Give a digest that tells studies apart and says nothing else of them."""
     with study.read() as db:
         return panel.digest(meta.get(db, "fingerprint"))[:16]
 
@@ -151,6 +156,6 @@ def _select(db: Connection, *where: ColumnElement[bool]) -> list[StoredSample]:
 
 
 def _reading(row: dict[str, Any]) -> Reading:
-    """Unchecked, as an import may name another source of its count."""
+    """Make a reading without validating it, as an import may name another source of its count."""
     row |= {"reader": row["reader"] or UNREAD, "status": SampleStatus(row["status"])}
     return Reading.model_construct(**{name: row[name] for name in Reading.model_fields})

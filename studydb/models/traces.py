@@ -19,7 +19,7 @@ class Trace(NamedTuple):
 def read_traces(
     db: Connection, sample_ids: Sequence[int], *, most: int | None = None
 ) -> Iterator[Trace]:
-    """The text of these samples. A text of over `most` characters loses its middle, and says so."""
+    """Read these samples' texts. One of over `most` characters loses its middle, and says so."""
     texts = [func.coalesce(text, "") for text in (samples.c.trace, samples.c.answer_text)]
     query = select(samples.c.id, *(_ends(text, most) if most else text for text in texts))
     for at in range(0, len(sample_ids), IDS_A_QUERY):

@@ -1,7 +1,7 @@
 """The panel: each model, how it is reached, and the conditions that it runs under."""
 
 import json
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -14,13 +14,35 @@ from pydantic import (
 )
 
 from studydb.settings.base import Section
-from studydb.settings.presets import Effort, Preset, Trace, find_preset
+from studydb.settings.presets import (
+    Effort,
+    Preset,
+    Trace,
+    closed_maker,
+    find_preset,
+    has_fixed_sampling,
+)
 
 GREEDY = "greedy"
+DEFAULT = "default"  # the main condition of a closed model: its provider's own sampling
+THINK_TAGS = ("<think>", "</think>")
 OPENROUTER = "https://openrouter.ai/api/v1"
 # Fields that are sent at the value which switches them off.
 _PENALTIES = {"repetition_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
+_RANDOMNESS = ("temperature", "top_p", "top_k", "min_p")
 _SET_BY_US = {"model", "messages", "seed", "n", "stream", "tokenizer", "revision", "provider"}
+# Of an engine's options, those that change what it writes rather than how fast.
+_OPTIONS_THAT_MATTER = {
+    "dtype",
+    "quantization",
+    "quantization_config",
+    "kv_cache_dtype",
+    "max_model_len",
+    "hf_overrides",
+    "gguf_file",
+    "subfolder",
+    "logits_processors",
+}
 
 
 def _not_ensemble(name: str) -> str:
@@ -31,6 +53,7 @@ def _not_ensemble(name: str) -> str:
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$", max_length=80)]
 ModelName = Annotated[Name, AfterValidator(_not_ensemble)]
+Marker = Annotated[str, StringConstraints(pattern=r"^\S(.*\S)?$", max_length=80)]
 
 
 class Sampling(Section):
@@ -44,10 +67,18 @@ class Sampling(Section):
     effort: Effort | None = None
     thinking: Literal[False] | None = None  # on, where the model has a trace, unless switched off
     thinking_budget: int | None = None
+    default_sampling: Literal[True] | None = None  # the provider picks temperature and filters
+
+    def recorded(self) -> dict[str, Any]:
+        """Give the settings that are really in force, as a version records them."""
+        unused = set(_RANDOMNESS) if self.default_sampling else set()
+        return self.model_dump(exclude=unused, exclude_none=True)
 
     def fields(self) -> dict[str, Any]:
-        """Under the names that vLLM and the servers share."""
-        return self.model_dump(exclude={"effort", "thinking", "thinking_budget"}) | _PENALTIES
+        """Give the fields of a request, under the names that vLLM and the servers share."""
+        if self.default_sampling:
+            return {"max_tokens": self.max_tokens}
+        return self.model_dump(include={*_RANDOMNESS, "max_tokens"}) | _PENALTIES
 
 
 class Condition(Section):
@@ -55,14 +86,15 @@ class Condition(Section):
         None,
         ge=0,
         le=2,
-        description="Left out: the preset's sampling, or 0 where wording or thinking is changed.",
+        description="Left out: the preset's sampling, or else the provider's default. Where "
+        "wording or thinking is changed: the main condition's.",
     )
     top_p: float | None = Field(None, gt=0, le=1, description="1 is off.")
     top_k: int | None = Field(None, ge=0, le=10**6, description="0 is off.")
     min_p: float | None = Field(None, ge=0, le=1, description="0 is off.")
-    effort: Effort | None = Field(None, description="Reasoning effort, for GPT-OSS and its like.")
+    effort: Effort | None = Field(None, description="Reasoning effort, where it has levels.")
     runs: int = Field(1, ge=1, le=1000, description="Samples of each item. Raising it adds runs.")
-    both_orders: bool = Field(False, description="Ask each item in every rotation of its options.")
+    both_orders: bool = Field(False, description="Ask each item in every option order.")
     instructions: str | None = Field(
         None,
         pattern=r"^\w[\w .+-]*\.(md|txt)$",
@@ -75,18 +107,26 @@ class Condition(Section):
 
     @property
     def changes_thinking(self) -> bool:
-        """Or the wording. Such a condition is compared with `greedy`, so it is greedy too."""
+        """Whether it is an experiment: another wording, thinking off, or a thinking budget."""
         return bool(self.instructions or not self.thinking or self.thinking_budget)
 
 
 class Model(Section):
     """What every back end's settings have. Making one gives the class that `backend` names."""
 
+    has_provider: ClassVar[bool] = False  # who may choose the sampling, or hide the trace
+
     backend: Literal["vllm", "transformers", "openai"] = Field(
         description="An engine in this process, or `openai` for any OpenAI-style server."
     )
     model: str = Field(min_length=1, description="A Hugging Face id, a folder or a served name.")
-    trace: Trace = Field(description="How it marks its thinking. A preset knows its own.")
+    trace: Trace = Field(
+        description="How it marks its thinking; `hidden` if only the provider can count it. "
+        "A preset knows its own."
+    )
+    trace_markers: tuple[Marker, Marker] | None = Field(
+        None, description="What opens and closes a trace, if not `<think>` and `</think>`."
+    )
     tokenizer: str | None = Field(None, description="An id or a folder. Defaults to the model.")
     revision: str | None = Field(
         None, description="A commit or tag on Hugging Face; for a folder or a server, any label."
@@ -100,7 +140,14 @@ class Model(Section):
     max_tokens: int = Field(
         32_768, ge=1, lt=2**31, description="The cap on a reply. A low one drops the hardest items."
     )
-    conditions: dict[Name, Condition] = Field({}, description="By name. `greedy` is always there.")
+    main_condition: Name | None = Field(
+        None,
+        description="The condition that stands for the model in the headline and among models: "
+        "`greedy`, or `default` where the trace is hidden.",
+    )
+    conditions: dict[Name, Condition] = Field(
+        {}, description="By name. The main condition is always there."
+    )
     options: dict[str, JsonValue] = Field(
         {}, description="Passed on to vLLM's `LLM`, to `from_pretrained`, or in each request."
     )
@@ -120,6 +167,8 @@ class Model(Section):
             return own.model_validate(given)
         if preset := find_preset(str(given.get("model"))):
             given = {"trace": preset.trace, "parameters": preset.parameters} | given
+        if given.get("trace_markers"):
+            given = {"trace": "think"} | given
         # An entry may keep another back end's settings, so that one line switches between them.
         others = {key for kind in BACKENDS.values() for key in kind.model_fields}
         others -= cls.model_fields.keys()
@@ -128,13 +177,15 @@ class Model(Section):
     @model_validator(mode="after")
     def _check_conditions(self) -> Self:
         for name, condition in self.all_conditions.items():
-            if name == GREEDY and condition.changes_thinking:
-                raise ValueError("`greedy` keeps the wording and the thinking. Use another name")
+            if name in (GREEDY, self.main) and condition.changes_thinking:
+                raise ValueError(f"`{name}` keeps the wording and the thinking. Use another name")
             if condition.thinking_budget and not condition.thinking:
                 raise ValueError(f"`{name}` has a thinking budget, but its thinking is off")
-            if self._takes_recommended(name) and not self._recommended:
+            sampling = self.sampling(name)
+            temperature = sampling.temperature
+            has_filters = condition.model_dump(include=set(_RANDOMNESS), exclude_none=True)
+            if sampling.default_sampling and (has_filters or not self.has_provider):
                 raise ValueError(f"`{name}` needs a temperature: no preset recommends one")
-            temperature = self.sampling(name).temperature
             if name == GREEDY and temperature > 0:
                 raise ValueError("`greedy` has temperature 0. Give this condition another name")
             if temperature == 0 and condition.runs > 1:
@@ -148,6 +199,10 @@ class Model(Section):
             raise ValueError(f"`{min(clash)}` can't be set through `options`")
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both `input_price` and `output_price`, or neither")
+        if self.trace == "hidden" and not self.has_provider:
+            raise ValueError("only a model behind a server can have a hidden trace")
+        if self.trace_markers and (self.trace != "think" or len(set(self.trace_markers)) < 2):
+            raise ValueError('`trace_markers` must be two different marks, with `trace = "think"`')
         return self
 
     @property
@@ -159,32 +214,69 @@ class Model(Section):
         return self.preset.hub_id if self.preset else self.model
 
     @property
+    def key_name(self) -> str | None:
+        """The name in .env of the key that it needs, if it needs one."""
+        return None
+
+    @property
     def thinks_aloud(self) -> bool:
         return self.trace == "none" if self.step_by_step is None else self.step_by_step
 
     @property
-    def all_conditions(self) -> dict[str, Condition]:
-        return {GREEDY: Condition()} | self.conditions
+    def hides_trace(self) -> bool:
+        """Whether any thinking that it shows is only a summary, whatever `trace` says."""
+        is_closed = self.has_provider and closed_maker(self.model) is not None
+        return self.trace == "hidden" or (is_closed and self.trace != "none")
 
     @property
-    def _recommended(self) -> dict[str, float]:
-        return self.preset.recommended if self.preset else {}
+    def think_tags(self) -> tuple[str, str]:
+        return self.trace_markers or THINK_TAGS
 
-    def _takes_recommended(self, name: str) -> bool:
-        condition = self.all_conditions[name]
-        return condition.temperature is None and name != GREEDY and not condition.changes_thinking
+    @property
+    def main(self) -> str:
+        """The name of the condition that stands for the model."""
+        if self.main_condition:
+            return self.main_condition
+        # A model that can't be greedy runs at temperature 1. An entry may have named that itself.
+        warm = {n: c for n, c in self.conditions.items() if c.temperature == 1}
+        named = next((n for n, c in warm.items() if not c.changes_thinking), None)
+        if self.trace == "hidden":
+            return named or DEFAULT
+        if named and warm == self.conditions and has_fixed_sampling(self.model):
+            return named
+        return GREEDY
+
+    @property
+    def all_conditions(self) -> dict[str, Condition]:
+        return {self.main: Condition()} | self.conditions
 
     def sampling(self, name: str) -> Sampling:
-        """A condition that names a temperature gets no filter that it doesn't name too."""
-        condition = self.all_conditions[name]
-        base = self._recommended if self._takes_recommended(name) else {}
-        own = condition.model_dump(
+        """Fill in the blanks of a condition."""
+        own = self.all_conditions[name].model_dump(
             exclude={"runs", "both_orders", "instructions"}, exclude_defaults=True
         )
         usual = {"max_tokens": self.max_tokens, "effort": self.preset and self.preset.effort}
-        return Sampling.model_validate(usual | base | own)
+        return Sampling.model_validate(usual | self._inherited(name) | own)
+
+    def _inherited(self, name: str) -> dict[str, Any]:
+        """Give the sampling that a condition takes over, unless it names a temperature."""
+        condition = self.all_conditions[name]
+        if condition.temperature is not None or name == GREEDY:
+            return {}
+        if condition.changes_thinking:  # so that it differs from the main one in that alone
+            is_sampled = self.main not in (GREEDY, name)
+            return self.sampling(self.main).model_dump(exclude_none=True) if is_sampled else {}
+        if self.preset and self.preset.recommended:
+            return self.preset.recommended
+        return {"default_sampling": True, "temperature": 1}
+
+    def recorded(self) -> dict[str, Any]:
+        """Give the back end's own settings that can change a reply, as a version records them."""
+        options = {k: v for k, v in self.options.items() if k in _OPTIONS_THAT_MATTER}
+        return {"options": options or None}
 
     def price(self, prompt_tokens: float | None, generated: float | None) -> float | None:
+        """Work out dollars from token counts. None where no prices are set."""
         if self.input_price is None or self.output_price is None or generated is None:
             return None
         return ((prompt_tokens or 0) * self.input_price + generated * self.output_price) / 1e6
@@ -202,6 +294,8 @@ class TransformersModel(Model):
 
 
 class ServerModel(Model):
+    has_provider: ClassVar[bool] = True
+
     backend: Literal["openai"] = Field("openai", description="Any OpenAI-style server.")
     base_url: str | None = Field(None, description="The address, which ends in /v1.")
     provider: str | None = Field(
@@ -237,13 +331,17 @@ class ServerModel(Model):
             raise ValueError(f"`{min(clash)}` can't be omitted")
         return self
 
+    def recorded(self) -> dict[str, Any]:
+        omit, options = sorted(self.omit) or None, self.options or None
+        return {"provider": self.provider, "omit": omit, "options": options}
+
     @property
     def served_id(self) -> str:
         return (self.provider and self.preset and self.preset.openrouter_id) or self.model
 
     @property
     def request_options(self) -> dict[str, Any]:
-        """Without how vLLM splits a model over GPUs, which an entry may have kept from there."""
+        """The `options` to send, less any that an entry has kept from vLLM's split over GPUs."""
         return {k: v for k, v in self.options.items() if not k.endswith("_parallel_size")}
 
     @property

@@ -1,9 +1,10 @@
-"""What is known of the paper's models, from their own cards and chat templates."""
+"""What is known of particular models, from their own cards, chat templates and API docs."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-Trace = Literal["think", "harmony", "none"]
+Trace = Literal["think", "harmony", "hidden", "none"]
 Effort = Literal["low", "medium", "high"]
 
 
@@ -45,6 +46,25 @@ PRESETS = (
 
 
 def find_preset(model: str) -> Preset | None:
-    """By either id, in any letter case."""
+    """Find a preset by its Hugging Face or OpenRouter id, in any letter case."""
     name = model.lower()
     return next((p for p in PRESETS if name in (p.hub_id.lower(), p.openrouter_id)), None)
+
+
+# The families of reasoning models whose makers show only a summary of the thinking, or nothing.
+_CLOSED = {
+    "openai": r"(openai/)?(gpt-[5-9](?!.*-chat)|o[1-9]\b)",
+    "anthropic": r"(anthropic/)?claude-",
+    "google": r"(google/|models/)?gemini-",
+}
+_TAKES_TEMPERATURE = r"claude-3|gemini-[12]\."  # the older members of those families
+
+
+def closed_maker(model: str) -> str | None:
+    """Name the maker of a closed reasoning model from its id. Any other model gives None."""
+    return next((name for name, ids in _CLOSED.items() if re.match(ids, model.lower())), None)
+
+
+def has_fixed_sampling(model: str) -> bool:
+    """Say whether a model refuses or ignores a temperature, even where a provider lists one."""
+    return closed_maker(model) is not None and not re.search(_TAKES_TEMPERATURE, model.lower())

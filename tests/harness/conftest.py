@@ -28,8 +28,9 @@ def tokenizers(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def make_reader(tokenizers):
-    def make(trace="think", tokenizer="plain", model="stand-in:1b"):
-        settings = Model(backend="vllm", model=model, trace=trace, tokenizer=tokenizer)
+    def make(trace="think", tokenizer="plain", model="stand-in:1b", **more):
+        entry = {"backend": "openai", "base_url": "http://127.0.0.1:9/v1", **more}
+        settings = Model(**entry, model=model, trace=trace, tokenizer=tokenizer)
         return Reader(settings, Tokenizer(settings, tokenizers) if tokenizer else None)
 
     return make

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event
 
-from studydb.models import samples, saving
+from studydb.models import samples, saving, spool
 from tests.harness.server import by_seed, completion
 from thinkcost.harness import saver
 from thinkcost.harness.run import run_models
@@ -55,14 +55,14 @@ def test_a_spool_writes_into_the_room_that_it_took_and_outlives_a_kill(lab, tmp_
     work, path = samples.missing(lab.study, "m"), tmp_path / "spool"
     reading = samples.Reading(reader="think", status="answered", trace="hmm " * 1000)
     made = [samples.Sample(**r.model_dump(), reply={}, reading=reading) for r in work.requests]
-    spool = saver.Spool(path, work.versions, 6)
+    unsaved = spool.Spool(path, work.versions, 6)
     size = path.stat().st_size
-    spool.add(made[:4])
-    spool.clear()
-    assert spool.add(made[3:])
+    unsaved.add(made[:4])
+    unsaved.clear()
+    assert unsaved.add(made[3:])
     assert path.stat().st_size == size
     path.write_bytes(path.read_bytes().rstrip(b"\0")[:-9])
-    assert saver.recover(lab.study, path) == 2
+    assert spool.recover(lab.study, "m", path) == 2
 
 
 def test_samples_are_written_a_few_at_a_time(lab):
@@ -77,11 +77,8 @@ def test_samples_are_written_a_few_at_a_time(lab):
 def test_replies_that_a_damaged_tokenizer_could_not_read_are_not_bought_again(lab, server, served):
     (folder := lab.study.folder / "damaged").mkdir()
     (folder / "tokenizer.json").write_text("{")
-    server.answer = lambda _: (500, {}, {})
-    lab("run", fails=True)
-    server.answer = by_seed
     lab.set(tokenizer="damaged")
     assert "can't be loaded" in lab("run", fails=True)
     lab.set(tokenizer=served["tokenizer"])
-    assert "nothing is pending" in lab("run")
-    assert ([row.status for row in lab.rows()], len(server.requests)) == (["answered"] * 6, 12)
+    assert "read 4 replies; 4 changed" in lab("run")
+    assert ([row.status for row in lab.rows()], len(server.requests)) == (["answered"] * 6, 6)

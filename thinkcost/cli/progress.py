@@ -26,7 +26,7 @@ class Display:
         self._live: Live | None = None
         self._last: RunSummary | None = None
         self._notes_said = 0
-        self._said: set[str] = set()
+        self._said: set[int] = set()
         self._logged = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -59,9 +59,9 @@ class Display:
             say(note)
         self._notes_said = len(run.notes)
         running = [model for model in run.models if not model.is_over]
-        for model in run.models:
-            if model.is_over and model.name not in self._said:
-                self._said.add(model.name)
+        for place, model in enumerate(run.models):
+            if model.is_over and place not in self._said:
+                self._said.add(place)
                 # The command's last words repeat each error, but those may be hours away.
                 why = f". {model.error}" if model.error and running else ""
                 say(f"{model.name}: {_ending(model)}{why}")

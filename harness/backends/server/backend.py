@@ -1,178 +1,127 @@
-"""Keeps requests in flight to one server, and decides which to ask again."""
+"""The back end of any OpenAI-style server, OpenRouter included."""
 
-import asyncio
-import re
+import json
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-
-import aiohttp
+from functools import cached_property
 
 from studydb.errors import StudyError
 from studydb.models.panel import Request, samplings_of
+from studydb.models.samples import Reading
 from studydb.settings.models import ServerModel
-from thinkcost.harness.backends import Outcome
-from thinkcost.harness.backends.server.attempt import Attempt, Ending, attempt
-from thinkcost.harness.backends.server.billing import Billing
-from thinkcost.harness.backends.server.connection import Address
-from thinkcost.harness.backends.server.dialect import (
-    EFFORT_FIELDS,
-    EXTENSIONS,
-    OFF,
-    Dialect,
-    check_conditions,
-    request_body,
+from thinkcost.harness.backends import Backend, Wait
+from thinkcost.harness.backends.server import billing
+from thinkcost.harness.backends.server.connection import (
+    Address,
+    Unavailable,
+    Unreachable,
+    allow_connections,
 )
+from thinkcost.harness.backends.server.dialect import Dialect, check_conditions, request_body
 from thinkcost.harness.backends.server.pacing import Pacer
-from thinkcost.harness.budget import Bill
-
-MOMENT_S = 0.2
-TIME_OUTS = 4  # of one request, each with twice the wait of the last
-# What every further request would meet too. A 403 is not among them: OpenRouter gives it for a
-# single prompt that a moderator flags.
-_REFUSALS = {
-    401: "refused the key",
-    402: "says that there is no credit left",
-    404: "doesn't serve this model with these settings",
-}
-_OPTIONAL_FIELDS = {*OFF, *EXTENSIONS, *EFFORT_FIELDS, "seed", "stream_options"} - {"max_tokens"}
-_NO_SUCH_FIELD = re.compile("unsupported|unknown|unrecogni|not (supported|permitted|allowed)", re.I)
+from thinkcost.harness.backends.server.probe import caveats, probe
+from thinkcost.harness.backends.server.session import ServerSession
+from thinkcost.harness.budget import NO_PRICES, Bill
+from thinkcost.harness.parsing.tokenizer import Tokenizer, tokenizer_file
 
 
-class ServerBackend:
-    """It has its own event loop, so it needs a thread in which none is running."""
+class ServerBackend(Backend):
+    model: ServerModel
+    _dialect = Dialect("this server", no_thinking_off=None)  # until it has been asked
+    _session: ServerSession | None = None
 
-    def __init__(
-        self,
-        model: ServerModel,
-        address: Address,
-        dialect: Dialect,
-        requests: Sequence[Request],
-        bill: Bill,
-    ) -> None:
-        self.tokens = 0
-        self._model, self._address, self._dialect, self._bill = model, address, dialect, bill
-        self._samplings = samplings_of(requests)
-        self._billing = Billing(model, address, dialect, requests, bill)
-        self._pacer = Pacer(model.concurrency)
-        self._loop = asyncio.new_event_loop()
-        self._tasks: set[asyncio.Task[Outcome]] = set()
-        self._has_ended = asyncio.Event()
-        self._session = self._loop.run_until_complete(self._connect())
-        self._failures: Counter[tuple[object, Ending]] = Counter()
-        self._has_replied = False
-        self._last_trouble = ""
+    @cached_property
+    def _address(self) -> Address:
+        return Address.of(self.model, self.around.env)
+
+    def check(self, requests: Sequence[Request]) -> list[str]:
+        self.check_job(requests)
+        try:
+            self._dialect = probe(self.model, self._address, requests)
+        except Unreachable as error:
+            return [f"its conditions were not checked. {error}"]
+        doubts = caveats(self.model, self._dialect, requests)
+        if self._lacks_key:
+            doubts.append(f".env has no {self.model.key_name} yet.")
+        return doubts
+
+    def check_job(self, requests: Sequence[Request]) -> None:
+        """Check only the settings, since a job may be given another server."""
+        check_conditions(self.model, self._dialect, samplings_of(requests))
+
+    def prepare(self, requests: Sequence[Request]) -> None:
+        """Make sure of the key and the tokenizer's file before anything is spent.
+
+        Parsing that file would hold up every model, so it waits until requests are under way.
+        """
+        if self._lacks_key:
+            url, name = self._address.url, self.model.key_name
+            raise StudyError(f"Put the key for {url} in .env, as {name}=...")
+        with suppress(StudyError):
+            if self.model.hides_trace or tokenizer_file(self.model, self.around.folder):
+                return
+        self.load_reader()
+
+    def open(self, requests: Sequence[Request], bill: Bill, wait: Wait) -> ServerSession:
+        model, pacer = self.model, Pacer(1)
+        allow_connections()
+        while True:
+            try:
+                dialect = self._dialect = probe(model, self._address, requests)
+                break
+            except Unavailable as error:
+                if not model.retries or pacer.down_for_s >= model.outage_s:
+                    raise
+                pacer.note_failure(time.monotonic())
+                wait(f"waiting for the server ({error})", pacer.pause_left_s)
+        if bill.has_limit and self.price(1, 1) is None and not dialect.may_state_cost:
+            raise StudyError(NO_PRICES)
+        for caveat in caveats(model, dialect, requests):
+            self.around.note(caveat)
+        self._session = ServerSession(model, self._address, dialect, requests, bill)
+        return self._session
+
+    def describe(self, request: Request) -> Iterator[str]:
+        form = "the message, which the chat template then frames"
+        yield f"--- item {request.item_id}: {form} ---\n{request.prompt}\n---"
+        fields = request_body(self.model, self._dialect, request)
+        del fields["messages"]
+        yield f"  sent to {self._address.url} with {json.dumps(fields)}"
+
+    def charge(self, bill: Bill, reading: Reading) -> None:
+        """Do nothing: the session charges for every attempt, failed ones too."""
+
+    def load_tokenizer(self) -> Tokenizer | None:
+        if self.model.hides_trace:
+            return None
+        try:
+            return Tokenizer(self.model, self.around.folder, only_counts=True)
+        except StudyError as error:
+            if self.model.tokenizer:
+                raise
+            self.around.note(
+                f"{error}\nWithout one, counts are the provider's own. If the model is open, "
+                "set `tokenizer` to its Hugging Face id."
+            )
+            return None
 
     @property
-    def capacity(self) -> int:
-        return 0 if self._pacer.pause_left_s else self._pacer.window
+    def most_at_once(self) -> int:
+        return self.model.concurrency
 
     @property
     def trouble(self) -> str:
-        """In a few words, while it holds the model back."""
-        if self._pacer.window == 1 and (down_s := self._pacer.down_for_s):
-            return f"waiting for the server, {down_s:.0f} s so far ({self._last_trouble[:60]})"
-        is_slowed = self._pacer.window <= self._model.concurrency / 2
-        return f"slowed to {self._pacer.window} at once" if is_slowed else ""
+        return self._session.trouble if self._session else ""
 
-    def submit(self, request: Request) -> None:
-        task = self._loop.create_task(self._ask(request))
-        task.add_done_callback(lambda _: self._has_ended.set())
-        self._tasks.add(task)
+    @property
+    def is_paid(self) -> bool:
+        price = self.price(1, 1)
+        return bool(self.model.key_name) if price is None else price > 0
 
-    def collect(self) -> list[Outcome]:
-        self._loop.run_until_complete(self._wait())
-        ended = [task for task in self._tasks if task.done()]
-        self._tasks.difference_update(ended)
-        return [task.result() for task in ended]
+    def price(self, prompt_tokens: float, generated: float) -> float | None:
+        return billing.price(self.model, self._dialect, prompt_tokens, generated)
 
-    def close(self) -> None:
-        self._loop.run_until_complete(self._close())
-        self._loop.run_until_complete(self._loop.shutdown_asyncgens())
-        self._loop.close()
-
-    async def _connect(self) -> aiohttp.ClientSession:
-        return self._address.open_session()  # which needs a running loop
-
-    async def _wait(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(self._pacer.pause_left_s or MOMENT_S, MOMENT_S)):
-                await self._has_ended.wait()
-        self._has_ended.clear()
-
-    async def _close(self) -> None:
-        for task in self._tasks:
-            if task.cancel():
-                self._bill.add(None)
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._billing.close()
-        await self._session.close()
-
-    async def _ask(self, request: Request) -> Outcome:
-        body = request_body(self._model, self._dialect, request)
-        timeout_s = self._model.timeout_s * 2 ** self._failures[request.key, Ending.TIMED_OUT]
-        sent_at, streamed = time.monotonic(), 0
-
-        def count(tokens: int) -> None:
-            nonlocal streamed
-            if tokens and not streamed:
-                self._pacer.note_taken()
-            streamed += tokens
-            self.tokens += tokens
-
-        tried = await attempt(self._session, self._address, body, timeout_s, count)
-        self._billing.charge(tried, self._session)
-        if tried.ending is Ending.WHOLE:
-            usage = tried.completion.usage
-            count(((usage and usage.completion_tokens) or streamed or 1) - streamed)
-            self._has_replied = True
-            self._pacer.note_reply()
-            return Outcome(request, tried.reply)
-        try:
-            if self._drop_refused_fields(tried, set(body)) or self._retry(request, tried, sent_at):
-                return Outcome(request, None)
-        except StudyError as error:
-            return Outcome(request, error)
-        return Outcome(request, tried.reply)
-
-    def _drop_refused_fields(self, tried: Attempt, sent: set[str]) -> bool:
-        """A server of no known kind says what it lacks only by refusing it, at no cost."""
-        said = tried.reply.body or ""
-        if (
-            self._dialect.is_known
-            or tried.code not in (400, 422)
-            or not _NO_SUCH_FIELD.search(said)
-        ):
-            return False
-        refused = set(re.findall(r"\w+", said)) & sent & _OPTIONAL_FIELDS - set(self._model.options)
-        self._dialect = replace(self._dialect, lacks=self._dialect.lacks | refused)
-        check_conditions(self._model, self._dialect, self._samplings)
-        return bool(refused)
-
-    def _retry(self, request: Request, tried: Attempt, sent_at: float) -> bool:
-        """Whether to ask again. Raises what would befall every request."""
-        model, ending = self._model, tried.ending
-        if tried.code == 404 and self._has_replied:
-            ending = Ending.BUSY  # OpenRouter drops an endpoint for as long as it is down
-        elif tried.code in _REFUSALS:
-            raise StudyError(f"{self._address.url} {_REFUSALS[tried.code]}. {tried.said}")
-        if ending is Ending.REFUSED or not model.retries:
-            return False
-        # Where no reply has ever come in time, another try would buy the same again.
-        if ending is Ending.TIMED_OUT and not (self._has_replied or self.tokens):
-            return False
-        self._last_trouble = tried.said
-        self._pacer.note_failure(sent_at, min(tried.retry_after_s, model.outage_s))
-        if self._pacer.down_for_s >= model.outage_s:
-            raise StudyError(
-                f"Nothing got through for {model.outage_s:g} s (`outage_s`). {tried.said}"
-            )
-        if ending is Ending.BUSY:
-            return True
-        self._failures[request.key, ending] += 1
-        failed, timed_out = (
-            self._failures[request.key, e] for e in (Ending.FAILED, Ending.TIMED_OUT)
-        )
-        return failed + timed_out <= model.retries and timed_out < TIME_OUTS
+    @property
+    def _lacks_key(self) -> bool:
+        return bool(self.model.key_name) and not self._address.key

@@ -1,22 +1,20 @@
 """Where a server is, and asking it about itself."""
 
 import ssl
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Self
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
-import aiohttp
 import httpx
 
 from studydb.errors import StudyError
+from studydb.models.replies import one_line
 from studydb.settings.models import OPENROUTER, ServerModel
-from thinkcost.harness.parsing.replies import one_line
+from thinkcost.harness.backends import Env
 
-Env = Callable[[str], str | None]  # gives a secret or an address, by its name in .env
 CONNECT_S = 30
+OPEN_FILES = 10_240  # enough for a panel's connections, and the most that older Macs allow
 
 
 class Unreachable(StudyError):
@@ -43,29 +41,20 @@ class Address:
         """Where a server's own routes are, beside OpenAI's."""
         return self.url.removesuffix("/v1")
 
-    def open_session(self) -> aiohttp.ClientSession:
-        """For replies, as it reads hundreds of streams with less CPU than httpx."""
-        where = urlsplit(self.url)
-        proxies = {} if proxy_bypass(where.netloc) else getproxies()
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=self._tls),
-            headers=self._headers,
-            proxy=proxies.get(where.scheme),
-            timeout=aiohttp.ClientTimeout(connect=CONNECT_S),
+    def open_client(self) -> httpx.Client:
+        return httpx.Client(
+            headers={"Authorization": f"Bearer {(self.key or 'none').strip()}"},
+            verify=_tls(self.url.lower().startswith("https:")),
+            limits=httpx.Limits(keepalive_expiry=4),  # many servers hang up after 5 s
+            timeout=CONNECT_S,
+            follow_redirects=True,
         )
 
     def ask(self, url: str, body: object = None) -> httpx.Response:
-        """A question that costs nothing. With a body, it is posted."""
+        """Ask a question that costs nothing. With a body, it is posted."""
         try:
-            response = httpx.request(
-                "POST" if body else "GET",
-                url,
-                json=body,
-                headers=self._headers,
-                timeout=CONNECT_S,
-                verify=self._tls,
-                follow_redirects=True,
-            )
+            with self.open_client() as client:
+                response = client.request("POST" if body else "GET", url, json=body)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             kind = Unavailable if isinstance(error, httpx.ReadTimeout) else Unreachable
             raise kind(f"{self.url} can't be reached: {self.explain(error)}") from error
@@ -79,17 +68,20 @@ class Address:
     def without_key(self, text: str) -> str:
         return text.replace(self.key, "[key]") if self.key else text
 
-    @property
-    def _headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {(self.key or 'none').strip()}"}
 
-    @property
-    def _tls(self) -> ssl.SSLContext:
-        return _tls(self.url.lower().startswith("https:"))
+def allow_connections() -> None:
+    """Raise the limit on open files, which a Mac sets at 256 unless a process asks for more."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource  # which Windows lacks
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = OPEN_FILES if hard < 0 else min(OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def json_object(response: httpx.Response) -> dict[str, Any]:
-    """Empty unless the server knew the route."""
+    """Read a response's JSON object. It is empty unless the server knew the route."""
     try:
         found = response.json() if response.is_success else None
     except ValueError:
@@ -99,5 +91,5 @@ def json_object(response: httpx.Response) -> dict[str, Any]:
 
 @cache
 def _tls(is_used: bool) -> ssl.SSLContext:
-    """Loading the certificates is slow, so it is done once. Without them, none is trusted."""
+    """Load the certificates once, as that is slow. For plain HTTP none is loaded or trusted."""
     return httpx.create_ssl_context() if is_used else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

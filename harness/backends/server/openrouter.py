@@ -9,10 +9,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from studydb.errors import StudyError
 from studydb.settings.models import Sampling, ServerModel
+from studydb.settings.presets import Trace
 from thinkcost.harness.backends.server.connection import Address, json_object
-from thinkcost.harness.backends.server.dialect import OFF, Dialect, why_not
+from thinkcost.harness.backends.server.dialect import NEWER_CAP, OFF, Dialect, why_not
 
 ROOM_FOR_LONG_TRACES = 16_000  # tokens; the paper's longest traces are well under it
+THINKING_ON = {"reasoning": {"enabled": True}}
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -36,38 +38,53 @@ class Endpoint(BaseModel):
 
     @property
     def bits(self) -> int:
-        """Of precision. An endpoint that doesn't say has none."""
+        """The bits of its weights' precision, or 0 if it doesn't say."""
         return int("".join(filter(str.isdecimal, self.quantization or "")) or 0)
 
     def room(self, prompt_tokens: int) -> int:
-        """The highest cap that it takes."""
+        """Give the highest cap that it takes."""
         left = self.context_length - prompt_tokens
         return min(self.max_completion_tokens or left, left)
 
     def is_called(self, provider: str) -> bool:
-        """A provider's own name stands for all of its endpoints."""
+        """Say whether `provider` names it. A provider's own name stands for all its endpoints."""
         names = self.tag, self.tag.partition("/")[0], self.provider_name
         return provider.lower() in map(str.lower, names)
 
     @property
     def dialect(self) -> Dialect:
+        listed = self.supported_parameters
+        renamed = {
+            old: new for old, new in NEWER_CAP.items() if old not in listed and new in listed
+        }
         return Dialect(
             self.tag,
-            lacks=frozenset({*OFF, "seed", "reasoning"}) - self.supported_parameters,
+            lacks=frozenset({*OFF, "seed", "reasoning"}) - listed - renamed.keys(),
+            renamed=renamed,
             remedy="",
             no_thinking_off=None,
-            no_budget="OpenRouter has no field for one",
             prices=(self.pricing.prompt, self.pricing.completion),
         )
 
 
 class _Reasoning(BaseModel):
     mandatory: bool
+    default_enabled: bool | None = None
+    supported_efforts: list[str | None] | None = None
 
 
 class About(BaseModel):
+    """What OpenRouter says of a model. It has no `id` if OpenRouter said nothing."""
+
+    id: str | None = None
     hugging_face_id: str | None = None
     reasoning: _Reasoning | None = None
+
+    @property
+    def trace(self) -> Trace | None:
+        if self.reasoning is None:
+            return "none" if self.id else None
+        return "think" if self.hugging_face_id else "hidden"  # a closed model has no such id
 
 
 def endpoints(address: Address, model_id: str) -> list[Endpoint]:
@@ -92,7 +109,7 @@ def about(address: Address, model_id: str) -> About:
 def choose(
     model: ServerModel, listed: list[Endpoint], samplings: Mapping[str, Sampling], prompt: int
 ) -> Endpoint | None:
-    """Of those that honour every condition: room for long traces, and then precision, first."""
+    """Choose an endpoint that can run every condition: by room for long traces, then precision."""
 
     def merit(endpoint: Endpoint) -> tuple[float, ...]:
         room = min(endpoint.room(prompt), model.max_tokens)
@@ -107,7 +124,7 @@ def choose(
 def find_dialect(
     model: ServerModel, address: Address, samplings: Mapping[str, Sampling], prompt: int
 ) -> Dialect:
-    """That of the endpoint which `provider` names. `prompt` is the longest one's tokens."""
+    """Find what the endpoint that `provider` names can do. `prompt` is the longest, in tokens."""
     assert model.provider
     try:
         listed = endpoints(address, model.served_id)
@@ -115,7 +132,7 @@ def find_dialect(
         if not model.base_url:
             raise
         # A gateway may pass on only the requests. OpenRouter then refuses what it can't honour.
-        return Dialect(model.base_url)
+        return Dialect(model.base_url, thinking_on=THINKING_ON if model.hides_trace else {})
     best = choose(model, listed, samplings, prompt)
     remedy = ""
     if best:
@@ -134,8 +151,16 @@ def find_dialect(
     dialect = replace((choose(model, roomy, samplings, prompt) or roomy[0]).dialect, remedy=remedy)
     if "max_tokens" in dialect.lacks and "max_tokens" not in model.omit:
         raise StudyError(f"{dialect.name} takes no `max_tokens`. {remedy}")
-    if any(sampling.thinking is False for sampling in samplings.values()):
-        reasoning = about(address, model.served_id).reasoning
-        if reasoning is None or reasoning.mandatory:
-            return replace(dialect, no_thinking_off="OpenRouter doesn't list that for this model")
+    return _with_thinking(model, dialect, about(address, model.served_id).reasoning)
+
+
+def _with_thinking(model: ServerModel, dialect: Dialect, listed: _Reasoning | None) -> Dialect:
+    """Add how the model's thinking is switched on and off, and its levels of effort."""
+    if listed is None or listed.mandatory:
+        dialect = replace(dialect, no_thinking_off="OpenRouter doesn't list that for this model")
+    must_be_asked = model.hides_trace or (listed and listed.default_enabled is False)
+    if must_be_asked and model.trace != "none":
+        dialect = replace(dialect, thinking_on=THINKING_ON)
+    if listed and listed.supported_efforts is not None:  # it would round any other to one of these
+        dialect = replace(dialect, efforts=list(filter(None, listed.supported_efforts)))
     return dialect

@@ -7,7 +7,7 @@ FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 20.0
 
 
 class Pacer:
-    """Each failure takes one request off those in flight, and each that is taken adds half a one.
+    """Sets how many requests may be in flight: one less a failure, and half more a success.
 
     So the number settles at what a busy server accepts, and stray failures cost little. When
     nothing gets through it falls to one, tried after ever longer pauses.
@@ -30,11 +30,11 @@ class Pacer:
 
     @property
     def down_for_s(self) -> float:
-        """Since the first failure after the last whole reply."""
+        """The time since the first failure after the last whole reply."""
         return 0.0 if self._down_since is None else time.monotonic() - self._down_since
 
     def note_taken(self) -> None:
-        """At a reply's first token, as its end may be minutes away."""
+        """Count a success at a reply's first token, as its end may be minutes away."""
         self._window = min(self._most, self._window + max(0.5, 1 / self._window))
 
     def note_reply(self) -> None:

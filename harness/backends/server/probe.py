@@ -3,20 +3,24 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from urllib.parse import urlsplit
+from dataclasses import replace
 
 from studydb.errors import StudyError
+from studydb.models import services
 from studydb.models.panel import Request, samplings_of
 from studydb.settings.models import Sampling, ServerModel
+from studydb.settings.presets import closed_maker
 from thinkcost.harness.backends.server import openrouter
 from thinkcost.harness.backends.server.connection import Address, Unreachable, json_object
 from thinkcost.harness.backends.server.dialect import (
+    EFFORT_FIELDS,
     EXTENSIONS,
+    NEWER_CAP,
     Dialect,
     check_conditions,
     needed,
 )
-from thinkcost.harness.budget import CHARACTERS_A_TOKEN
+from thinkcost.harness.parsing.thoughts import CHARACTERS_A_TOKEN
 from thinkcost.harness.parsing.tokenizer import THINKING_OFF
 
 _BEYOND_OPENAI = frozenset(
@@ -26,12 +30,14 @@ _BEYOND_OPENAI = frozenset(
 _OLLAMA = {
     "top_k": ("top_k", 40),
     "min_p": ("min_p", 0),
-    "repetition_penalty": ("repeat_penalty", 1.1),
+    "repetition_penalty": ("repeat_penalty", 1),
 }
+_NO_PENALTIES = {"presence_penalty", "frequency_penalty"}
+USUAL_EFFORT = "medium"  # asked of a closed model, since some don't think unless an effort is sent
 
 
 def probe(model: ServerModel, address: Address, requests: Sequence[Request]) -> Dialect:
-    """Raises if some request wouldn't run as it is recorded. It costs nothing."""
+    """Find the server's dialect, at no cost. Raises if a request wouldn't run as recorded."""
     samplings = samplings_of(requests)
     if model.provider:
         longest = max(len(request.prompt) for request in requests) // CHARACTERS_A_TOKEN
@@ -43,79 +49,101 @@ def probe(model: ServerModel, address: Address, requests: Sequence[Request]) -> 
 
 
 def caveats(model: ServerModel, dialect: Dialect, requests: Sequence[Request]) -> list[str]:
-    """What can't be made sure of, but is no reason to stop."""
+    """List what can't be made sure of, but is no reason to stop."""
     samplings, found = samplings_of(requests).values(), []
     if "seed" in dialect.lacks and any(sampling.temperature for sampling in samplings):
         found.append(f"{dialect.name} takes no seed, so sampled runs can't be repeated.")
     filters = set().union(*map(needed, samplings)) & _BEYOND_OPENAI
+    if any(sampling.effort for sampling in samplings):
+        filters.add("reasoning_effort")
     if filters and not dialect.is_known:
         found.append(f"{dialect.name} is of no known kind: check that it applies {min(filters)}.")
     return found
 
 
 def by_host(model: ServerModel, url: str) -> Dialect | None:
-    """Services that list no fields, by what their documentation says."""
-    match urlsplit(url).hostname:
-        case "api.groq.com":
-            return Dialect("Groq", _BEYOND_OPENAI)
-        case "api.fireworks.ai":
-            return Dialect("Fireworks", frozenset({*EXTENSIONS, "chat_template_kwargs"}))
-        case "api.deepseek.com":
+    """Give the dialect of a known service, as its documentation has it."""
+    match services.address_of(url):
+        case services.OPENAI:
+            dialect = _closed(model, "openai", "OpenAI")
+        case services.GEMINI:
+            dialect = _closed(model, "google", "Gemini")
+        case services.ANTHROPIC if model.trace != "none":
+            raise StudyError(
+                "Anthropic's OpenAI-style address gives no count of the thinking. "
+                "Add the model with `--via openrouter`."
+            )
+        case services.GROQ:
+            dialect = Dialect("Groq", _BEYOND_OPENAI)
+        case services.FIREWORKS:
+            dialect = Dialect("Fireworks", frozenset({*EXTENSIONS, "chat_template_kwargs"}))
+        case services.DEEPSEEK:
             ignored = () if model.trace == "none" else ("temperature", "top_p")
-            return Dialect("DeepSeek's API", _BEYOND_OPENAI | {"seed", *ignored})
-    return None
+            dialect = Dialect("DeepSeek's API", _BEYOND_OPENAI | {"seed", *ignored})
+        case _:
+            return None
+    return replace(dialect, may_state_cost=False)
+
+
+def by_maker(model: ServerModel, url: str) -> Dialect | None:
+    """Give the dialect of a closed model at some other address, such as a gateway's."""
+    maker = closed_maker(model.model)
+    return replace(_closed(model, maker, url), is_known=False) if maker else None
+
+
+def _closed(model: ServerModel, maker: str, name: str) -> Dialect:
+    if maker == "google":  # it thinks unasked, and an effort would cap that
+        return Dialect(name, _BEYOND_OPENAI | _NO_PENALTIES | {"seed"})
+    thinking_on = {"reasoning_effort": USUAL_EFFORT} if model.hides_trace else {}
+    renamed = NEWER_CAP if maker == "openai" else {}
+    return Dialect(name, _BEYOND_OPENAI, renamed=renamed, thinking_on=thinking_on)
 
 
 def _by_asking(model: ServerModel, address: Address, samplings: Mapping[str, Sampling]) -> Dialect:
-    """A server need not have /models. One that doesn't is sent everything."""
+    """Tell the kind of server from its list of models. One with no list is sent everything."""
     listed = json_object(address.ask(f"{address.url}/models")).get("data")
     entries = [e for e in listed if isinstance(e, dict)] if isinstance(listed, list) else []
+    if dialect := _own_server(model, address, samplings, entries):
+        # Whoever serves a model for money wants a key.
+        return dialect if model.key_name else replace(dialect, prices=(0, 0))
+    return by_maker(model, address.url) or Dialect(address.url, is_known=False)
+
+
+def _own_server(
+    model: ServerModel,
+    address: Address,
+    samplings: Mapping[str, Sampling],
+    entries: list[dict[str, object]],
+) -> Dialect | None:
+    """Give the dialect of a server that people run themselves, if it is one."""
     owners = {str(entry.get("owned_by")) for entry in entries}
     wants_off = any(sampling.thinking is False for sampling in samplings.values())
     if "vllm" in owners:
         if model.model not in (served := [str(entry.get("id")) for entry in entries]):
             raise StudyError(f"{address.url} serves {', '.join(served)}, and not {model.model}.")
-        wants_budget = any(sampling.thinking_budget for sampling in samplings.values())
-        return Dialect(
-            "vLLM's server",
-            no_thinking_off=_no_switch(model, address, "tokenize") if wants_off else None,
-            no_budget=_no_budget(model, address) if wants_budget else None,
-        )
+        off = _no_switch(model, address, "tokenize") if wants_off else None
+        return Dialect("vLLM's server", no_thinking_off=off)
     if "llamacpp" in owners:
         off = _no_switch(model, address, "apply-template") if wants_off else None
         return Dialect("llama.cpp's server", no_thinking_off=off)
     if "sglang" in owners:
         return Dialect("SGLang")
-    if entries and _is_ollama(address):
-        return _ollama(model, address)
-    return Dialect(address.url, is_known=False)
+    if "organization_owner" in owners:
+        lacks, renamed = {*EXTENSIONS, *EFFORT_FIELDS}, {"repetition_penalty": "repeat_penalty"}
+        return Dialect("LM Studio", frozenset(lacks), renamed=renamed, efforts=())
+    return _ollama(model, address) if entries and _is_ollama(address) else None
 
 
 def _no_switch(model: ServerModel, address: Address, route: str) -> str | None:
-    """A chat template ignores a switch that it lacks, so this compares what the server's writes."""
+    """Say why thinking can't be switched off, if the server's prompt is the same either way."""
+    greeting = {"model": model.model, "messages": [{"role": "user", "content": "Hello"}]}
     on, off = (
-        json_object(address.ask(f"{address.root}/{route}", _greeting(model) | switch))
+        json_object(address.ask(f"{address.root}/{route}", greeting | switch))
         for switch in ({}, {"chat_template_kwargs": THINKING_OFF})
     )
     if not on or not off:
         return f"its /{route} doesn't show the prompt"
     return "its chat template has no such switch" if on == off else None
-
-
-def _no_budget(model: ServerModel, address: Address) -> str | None:
-    """An older vLLM ignores the field, and so takes even a budget that makes no sense."""
-
-    def takes(budget: int) -> bool:
-        body = _greeting(model) | {"max_tokens": 1, "thinking_token_budget": budget}
-        return address.ask(f"{address.url}/chat/completions", body).is_success
-
-    if takes(-2):
-        return "this version is too old"
-    return None if takes(1) else "start it with --reasoning-parser"
-
-
-def _greeting(model: ServerModel) -> dict[str, object]:
-    return {"model": model.model, "messages": [{"role": "user", "content": "Hello"}]}
 
 
 def _is_ollama(address: Address) -> bool:

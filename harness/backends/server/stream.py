@@ -3,9 +3,11 @@
 import json
 from typing import Any
 
-from thinkcost.harness.parsing.replies import one_line, whole_characters
+from studydb.models.replies import one_line, whole_characters
+from thinkcost.harness.parsing.traces import CHANNEL, OPENER
 
 MAX_BYTES = 8 * 2**20  # of text in one reply
+_OPENERS = (OPENER, CHANNEL)
 _TEXT_FIELDS = ("content", "reasoning", "reasoning_content")
 
 
@@ -14,15 +16,15 @@ class Garbled(Exception):
 
 
 class WholeBody:
-    """From a server that doesn't stream, or an error's."""
+    """Collects an error, or the reply of a server that doesn't stream."""
 
-    tokens = 0
+    tokens, shows_trace = 0, False
 
     def __init__(self) -> None:
         self._data = bytearray()
 
     def feed(self, data: bytes) -> bool:
-        """Gives whether any of the reply came, rather than what keeps the connection alive."""
+        """Take more bytes. Gives whether they were part of the reply, and not a keep-alive."""
         self._data += data if self._data else data.lstrip()
         if len(self._data) > MAX_BYTES:
             raise Garbled(f"The reply is over {MAX_BYTES >> 20} MiB long.")
@@ -37,15 +39,19 @@ class Stream:
 
     def __init__(self) -> None:
         self.tokens = 0  # about: a chunk may hold several
+        self.shows_trace = (
+            False  # it begins with thinking, in its own field or after a usual marker
+        )
         self._unended = b""
         self._size = 0
         self._top: dict[str, Any] = {}
         self._choice: dict[str, Any] = {}
         self._pieces: dict[str, list[Any]] = {}
         self._ids: list[Any] = []
+        self._labels: list[dict[str, Any]] = []  # which tell a summary from a trace
 
     def feed(self, data: bytes) -> bool:
-        """Gives whether any of the reply came, rather than what keeps the connection alive."""
+        """Take more bytes. Gives whether they were part of the reply, and not a keep-alive."""
         # Split as bytes: text would also break at the line separators that a model may write.
         *lines, self._unended = (self._unended + data).split(b"\n")
         before = self.tokens
@@ -61,6 +67,8 @@ class Stream:
 
     def text(self) -> str:
         message = {field: _joined(pieces) for field, pieces in self._pieces.items()}
+        if self._labels:
+            message["reasoning_details"] = self._labels
         choice = self._choice | {"message": message}
         if self._ids:
             choice["token_ids"] = self._ids
@@ -71,20 +79,28 @@ class Stream:
         delta, ids = choice.pop("delta", None) or {}, choice.pop("token_ids", None) or []
         self._top.update(item for item in chunk.items() if item[1] is not None)
         self._choice.update(item for item in choice.items() if item[1] is not None)
-        if not delta.get("reasoning") and (details := delta.get("reasoning_details")):
+        details = delta.get("reasoning_details") or []
+        for detail in details:
+            label = {key: detail.get(key) for key in ("type", "format")}
+            if label not in self._labels and len(self._labels) < 10:
+                self._labels.append(label)
+        if details and not delta.get("reasoning"):
             delta["reasoning"] = "".join(detail.get("text") or "" for detail in details)
         size = 0
         for field in _TEXT_FIELDS:
             if (piece := delta.get(field)) is not None:
                 self._pieces.setdefault(field, []).append(piece)
                 size += len(str(piece))
+                if piece and not self.tokens:
+                    self.shows_trace |= field != "content" or str(piece).startswith(_OPENERS)
         self._ids += ids
         self._size += size + len(ids)
-        self.tokens += len(ids) or bool(size)
+        if ids or size:
+            self.tokens += len(ids) or 1
 
 
 def _joined(pieces: list[Any]) -> object:
-    """Text, unless some piece is a list of parts."""
+    """Join pieces into one text, or into one list if any of them is a list of parts."""
     if all(isinstance(piece, str) for piece in pieces):
         return "".join(pieces)
     return [part for piece in pieces for part in (piece if isinstance(piece, list) else [piece])]

@@ -39,7 +39,7 @@ samples = Table(
     Column("trace", Text),
     Column("answer_text", Text),  # what follows the trace; for an error, what went wrong
     Column("prompt_tokens", Integer),
-    Column("thinking_tokens", Integer),  # unknown is none, never 0
+    Column("thinking_tokens", Integer),  # none if unknown; 0 if the model didn't think
     Column("count_source", Text),  # ids, tokenizer or provider
     Column("provider_tokens", Integer),  # the provider's own count of the trace
     Column("generated_tokens", Integer),  # trace, answer and markers: what is paid for
@@ -48,6 +48,7 @@ samples = Table(
     Column("status", Text, nullable=False),
     Column("provider", Text),  # who served it: OpenRouter's provider, or a server's fingerprint
     Column("cost", Double),  # in dollars
+    Column("address", Text),  # the host and port of the server that answered
     Column("attributes", JSON(none_as_null=True)),  # an imported sample's further numbers, by name
     UniqueConstraint("version", "item_version", "run", "rotation"),
 )

@@ -87,21 +87,10 @@ def test_thinking_is_switched_off_only_where_the_servers_template_can(lab, serve
     assert server.requests[-1]["chat_template_kwargs"]["mine"] == 1
 
 
-def test_a_budget_needs_a_vllm_that_keeps_one(lab, server):
+def test_a_budget_is_refused_on_vllms_server_where_a_model_may_reason_on(lab, server):
     lab.set(conditions=SHORT)
-    refused(lab, server, "only vLLM's server can")
     server.routes["/v1/models"] = listing("vllm")
-    server.answer = lambda _: completion()
-    refused(lab, server, "too old")
-    server.answer = lambda _: (400, {}, {})
-    refused(lab, server, "--reasoning-parser")
-    for words, said in (60, "over its budget of 30"), (29, "6 answered"):
-        kept = completion(reasoning="." + " word" * words)
-        server.answer = lambda body, kept=kept: (
-            kept if body["thinking_token_budget"] > 0 else (400, {}, {})
-        )
-        assert said in lab("run", "--condition", "short", fails=words > 30)
-    assert server.requests[-1]["thinking_token_budget"] == 30
+    refused(lab, server, "a server can't keep a thinking budget")
 
 
 def test_vllm_must_serve_the_model(lab, server):
@@ -117,12 +106,15 @@ def test_ollama_runs_only_what_its_modelfile_agrees_with(lab, server):
         "/": b"Ollama is running",
         "/api/show": shown,
     }
-    refused(lab, server, "repetition_penalty 1, and Ollama applies 1.1")
-    shown["parameters"] += "\nrepeat_penalty   1"
+    assert "6 answered" in lab("run")
+    server.requests.clear()
     lab.set(conditions={"hot": {"temperature": 2}})
     refused(lab, server, "top_k 0, and Ollama applies 20")
     lab.set(conditions=TOP_K)
-    assert "12 answered" in lab("run")
+    shown["parameters"] += "\nrepeat_penalty   1.1"
+    refused(lab, server, "repetition_penalty 1, and Ollama applies 1.1")
+    shown["parameters"] = "top_k 20"
+    assert "6 answered" in lab("run")
 
 
 @pytest.mark.parametrize("conditions", [{}, TOP_K])

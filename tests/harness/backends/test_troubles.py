@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from studydb.models.replies import Completion, Usage
 from tests.harness.server import by_seed, chunks, completion, event, stand_in, streamed
 from tests.support.studies import configure
 from thinkcost.harness.backends.server.pacing import Pacer
 from thinkcost.harness.backends.server.stream import Garbled, Stream
-from thinkcost.harness.parsing.replies import Completion, Usage
 from thinkcost.harness.run import run_models
 
 WARM = {"warm": {"temperature": 0.6, "runs": 5}}
@@ -108,9 +108,9 @@ def test_a_reply_that_came_to_its_end_is_kept_though_the_connection_is_then_cut(
     assert "6 answered, $0.60" in lab("run")
 
 
-@pytest.mark.parametrize("prices", [{}, {"input_price": 0, "output_price": 200, "max_tokens": 80}])
+@pytest.mark.parametrize("prices", [{}, {"input_price": 0, "output_price": 200}])
 def test_replies_that_are_cut_count_against_the_limit(lab, server, prices):
-    lab.set(conditions=WARM, retries=8, **prices)
+    lab.set(conditions=WARM, retries=8, max_tokens=80, **prices)
     whole, turns = completion(reasoning="hmm word", usage={"cost": 0.01}), cycle(range(4))
     server.answer = lambda _: cut(whole) if next(turns) == 3 else streamed(whole)
     summary = run_models(lab.study, max_cost=0.305)

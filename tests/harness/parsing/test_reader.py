@@ -15,7 +15,7 @@ from tests.harness.conftest import TWO
 from tests.harness.server import completion
 from tests.harness.test_scenarios import FORTY, generate, measured, reported, serve
 from tests.support.needs import missing, shared_data
-from thinkcost.harness.parsing.reader import Asked, Reader, has_tokenizer, load_reader
+from thinkcost.harness.parsing.reader import Asked, Reader, tokenizer_of
 from thinkcost.harness.parsing.tokenizer import Tokenizer
 from thinkcost.harness.parsing.traces import MARKERS, ends_in_loop
 
@@ -26,7 +26,7 @@ SMOLLM2 = Model(backend="transformers", model="HuggingFaceTB/SmolLM2-135M-Instru
 @pytest.fixture(scope="module")
 def smollm2():
     try:
-        return load_reader(SMOLLM2, Path(), print)
+        return Reader(SMOLLM2, Tokenizer(SMOLLM2, Path()))
     except StudyError:
         missing("SmolLM2's tokenizer")
 
@@ -236,9 +236,7 @@ def test_a_servers_tokenizer_counts_as_an_engines_does(tokenizers, tmp_path):
     truncating.enable_truncation(5)
     truncating.save(str(folder / "tokenizer.json"))
     settings = {"model": "m:1", "trace": "think", "tokenizer": "plain"}
-    served = Tokenizer(
-        Model(backend="openai", base_url="http://127.0.0.1/v1", **settings), tmp_path
-    )
+    served = Tokenizer(Model(backend="vllm", **settings), tmp_path, only_counts=True)
     local = Tokenizer(Model(backend="vllm", **settings), tokenizers)
     text = f"<think>{FORTY} é </think></s>"
     assert served.encode(text) == local.encode(text)
@@ -251,7 +249,7 @@ def test_readers_of_the_first_release_are_out_of_date(make_reader):
     assert with_one.name != "think plain"
     assert without.name != "think"
     names = with_one.name, "think plain", without.name, "think"
-    assert list(map(has_tokenizer, names)) == [True, True, False, False]
+    assert list(map(tokenizer_of, names)) == ["plain", "plain", "", ""]
 
 
 def test_only_repetition_up_to_the_end_is_a_loop():

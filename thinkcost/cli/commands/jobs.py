@@ -34,7 +34,7 @@ def write(model: str, file: Path, conditions: tuple[str, ...], yes: bool) -> Non
         return
     if not yes:
         confirm_new_versions([work])
-    write_job(study, work, file)
+    write_job(work, file)
     click.echo(f"Wrote {len(work.requests)} requests to {file}.")
 
 

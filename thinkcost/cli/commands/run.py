@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -14,10 +16,12 @@ if TYPE_CHECKING:
 condition_option = click.option(
     "--condition", "conditions", multiple=True, metavar="NAME", help="Only this one. Repeatable."
 )
-yes_option = click.option("--yes", is_flag=True, help="Start new versions without asking.")
+yes_option = click.option(
+    "--yes", is_flag=True, help="Spend, and start new versions, without asking."
+)
 
 
-def confirm_new_versions(works: list[Workload]) -> None:
+def confirm_new_versions(works: Sequence[Workload]) -> None:
     from thinkcost.harness.run import changed_conditions
 
     if changes := changed_conditions(works):
@@ -25,19 +29,46 @@ def confirm_new_versions(works: list[Workload]) -> None:
         click.confirm("Keep those, and start again as a new version?", abort=True)
 
 
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that `run_works` takes."""
+    dry_run = click.option(
+        "--dry-run", is_flag=True, help="Check the conditions, and show prompt, requests and price."
+    )
+    max_cost = click.option(
+        "--max-cost",
+        type=click.FloatRange(0),
+        metavar="DOLLARS",
+        help="Stop at this sum, over all models and attempts.",
+    )
+    return dry_run(max_cost(yes_option(command)))
+
+
+def run_works(
+    works: Sequence[Workload], *, dry_run: bool, max_cost: float | None, yes: bool
+) -> None:
+    """Run the work of one study or several in a terminal, asking first where it should."""
+    from thinkcost.cli.progress import Display, say
+    from thinkcost.harness import preview
+    from thinkcost.harness.run import run_plan
+
+    if dry_run:
+        for line in preview.preview(works):
+            say(line)
+        return
+    if not yes:
+        confirm_new_versions(works)
+    if preview.is_paid(works):
+        say(preview.describe_price(works))
+        if max_cost is None and not yes and sys.stdin.isatty():
+            click.confirm("There is no limit, which --max-cost would set. Go on?", abort=True)
+    with Display() as display:
+        run_plan(works, max_cost, display)
+
+
 @main.command()
 @click.argument("models", metavar="[MODEL]...", nargs=-1)
 @condition_option
-@click.option(
-    "--dry-run", is_flag=True, help="Check the conditions, and show prompt, requests and price."
-)
-@click.option(
-    "--max-cost",
-    type=click.FloatRange(0),
-    metavar="DOLLARS",
-    help="Stop at this sum, over all models and attempts.",
-)
-@yes_option
+@run_options
 def run(
     models: tuple[str, ...],
     conditions: tuple[str, ...],
@@ -48,19 +79,8 @@ def run(
     """Run whatever is pending of the panel.
 
     Models behind servers all run at once. Each sample is saved as it finishes. Stop at any time:
-    a rerun does only the rest.
+    a rerun does only the rest. In a terminal, a paid run with no limit gives its price and asks.
     """
-    from thinkcost.cli.progress import Display, say
-    from thinkcost.harness.preview import preview
-    from thinkcost.harness.run import plan, run_plan
+    from thinkcost.harness.run import plan
 
-    study = open_study()
-    works = plan(study, models, conditions)
-    if dry_run:
-        for line in preview(study, works):
-            say(line)
-        return
-    if not yes:
-        confirm_new_versions(works)
-    with Display() as display:
-        run_plan(study, works, max_cost, display)
+    run_works(plan(open_study(), models, conditions), dry_run=dry_run, max_cost=max_cost, yes=yes)

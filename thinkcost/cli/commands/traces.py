@@ -13,11 +13,13 @@ def traces() -> None:
 @traces.command()
 @click.argument("model")
 @click.argument("item")
-@click.option("--condition", default="greedy", show_default=True, help="Which condition.")
+@click.option("--condition", help="Which condition.  [default: the model's main one]")
 @click.option("--run", type=click.IntRange(1, 10**6), default=1, help="Which run.  [default: 1]")
 @click.option("--version", metavar="HASH", help="An older version, by the start of its hash.")
 @click.option("--raw", is_flag=True, help="Print the reply as it is stored, in JSON.")
-def show(model: str, item: str, condition: str, run: int, version: str | None, raw: bool) -> None:
+def show(
+    model: str, item: str, condition: str | None, run: int, version: str | None, raw: bool
+) -> None:
     """Show MODEL's trace and answer for ITEM."""
     from thinkcost.cli.progress import say
     from thinkcost.harness import stored

@@ -1,4 +1,4 @@
-"""The parts of a server's reply that are read."""
+"""Reads a provider's reply, for the harness and for imports alike."""
 
 import json
 import re
@@ -13,17 +13,27 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 # Finish reasons by which a server says that it gave up, whatever the model had written by then.
 _BROKEN_OFF = re.compile("abort|cancel|error|fail|insufficient|interrupt|overload|time_?out", re.I)
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+# How OpenRouter labels thinking that its maker has summarised or encrypted.
+_NOT_THE_TRACE = re.compile(r"\.(summary|encrypted)$|^anthropic-|^google-|-responses-v\d+$")
+# The Responses API's words for how a reply ended, in those of chat completions.
+_FINISHES = {"completed": "stop", "max_output_tokens": "length"}
+
+
+class _ReasoningDetail(BaseModel):
+    type: str | None = None
+    format: str | None = None
 
 
 class _Message(BaseModel):
     content: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+    reasoning_details: list[_ReasoningDetail] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _join_parts(cls, given: Any) -> Any:
-        """Some servers give `content` as a list of parts, with the trace as one kind of part."""
+        """Join a `content` that came as a list of parts, of which the trace is one kind."""
         if not isinstance(given, dict) or not isinstance(parts := given.get("content"), list):
             return given
         thoughts = [p for p in parts if isinstance(p, dict) and _is_thought(p)]
@@ -60,8 +70,11 @@ class _CostDetails(BaseModel):
 
 
 class Usage(BaseModel):
+    """What a provider says that a reply used."""
+
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
+    total_tokens: int | None = None
     completion_tokens_details: _Details | None = None
     cost: Dollars | None = None
     cost_details: _CostDetails | None = None
@@ -69,7 +82,7 @@ class Usage(BaseModel):
 
     @property
     def dollars(self) -> float | None:
-        """With the user's own provider key, `cost` is only OpenRouter's fee."""
+        """The whole price. With the user's own provider key, `cost` is only OpenRouter's fee."""
         upstream = self.cost_details and self.cost_details.upstream_inference_cost
         if not upstream:
             return self.cost
@@ -78,15 +91,32 @@ class Usage(BaseModel):
         return fee + upstream if is_own_key else self.cost
 
     @property
+    def generated_tokens(self) -> int | None:
+        """All that the model wrote, and so all that is paid for at the output price."""
+        if self.completion_tokens is None:
+            return None
+        return self.completion_tokens + self._unlisted_tokens
+
+    @property
     def reasoning_tokens(self) -> int | None:
-        details = self.completion_tokens_details
-        return details.reasoning_tokens if details else None
+        """The provider's own count of the thinking."""
+        stated = (self.completion_tokens_details or _Details()).reasoning_tokens
+        return stated or self._unlisted_tokens or stated
+
+    @property
+    def _unlisted_tokens(self) -> int:
+        """Gemini and Grok leave the thinking out of `completion_tokens`, but not of the total."""
+        if not self.prompt_tokens or self.completion_tokens is None:
+            return 0
+        total = self.total_tokens or 0
+        return max(0, total - self.prompt_tokens - self.completion_tokens) if total < 2**31 else 0
 
 
 class Completion(BaseModel):
     """A chat completion from any of the servers. Fields that aren't read are ignored."""
 
     id: str | int | None = None
+    model: Any = None
     choices: list[_Choice] | None = None
     prompt_token_ids: list[Count] | None = None
     usage: Usage | None = None
@@ -96,7 +126,7 @@ class Completion(BaseModel):
 
     @classmethod
     def read(cls, body: str) -> Self:
-        """Raises `ValueError` for what is no chat completion."""
+        """Read a chat completion from its JSON. Raises `ValueError` for anything else."""
         try:
             return cls.model_validate_json(body)
         except ValueError:
@@ -107,9 +137,36 @@ class Completion(BaseModel):
                 raise ValueError("nested too deeply") from error
             return cls.model_validate_json(whole_characters(text))
 
+    @classmethod
+    def of(cls, body: Any) -> Self:
+        """Read a parsed chat completion, or a reply of OpenAI's Responses API."""
+        if isinstance(body, dict) and isinstance(body.get("output"), list):
+            body = _as_chat_completion(body)
+        return cls.model_validate(body)
+
     @property
     def choice(self) -> _Choice:
         return self.choices[0] if self.choices else _Choice()
+
+    @property
+    def finish(self) -> str | None:
+        return self.choice.finish_reason
+
+    @property
+    def answer(self) -> str:
+        return self.choice.message.content or ""
+
+    @property
+    def reasoning(self) -> str | None:
+        """The thinking that came in a field of its own, if there is such a field."""
+        fields = (self.choice.message.reasoning, self.choice.message.reasoning_content)
+        return max((text for text in fields if text is not None), key=len, default=None)
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether the reply itself says that `reasoning` is not what the model thought."""
+        details = self.choice.message.reasoning_details or []
+        return any(_NOT_THE_TRACE.search(s or "") for d in details for s in (d.type, d.format))
 
     @property
     def fault(self) -> Any:
@@ -119,15 +176,39 @@ class Completion(BaseModel):
         return self.error or self.choice.error or gave_up
 
 
+def _as_chat_completion(response: dict[str, Any]) -> dict[str, Any]:
+    """Restate a reply of the Responses API. Its summaries are no trace, and are left out."""
+
+    def text_of(kind: str) -> str | None:
+        parts = [p for p in response["output"] if _field(p, "type") == kind and p.get("content")]
+        return "\n".join(_text(part["content"]) for part in parts) or None
+
+    usage = response.get("usage")
+    ending = _field(response.get("incomplete_details"), "reason") or response.get("status")
+    message = {"content": text_of("message"), "reasoning": text_of("reasoning")}
+    return response | {
+        "choices": [{"message": message, "finish_reason": _FINISHES.get(str(ending), ending)}],
+        "usage": {
+            "prompt_tokens": _field(usage, "input_tokens"),
+            "completion_tokens": _field(usage, "output_tokens"),
+            "completion_tokens_details": _field(usage, "output_tokens_details"),
+        },
+    }
+
+
+def _field(value: object, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
+
+
 def whole_characters(text: str) -> str:
-    """Joins surrogates that make a pair, and replaces the rest, which UTF-8 can't hold."""
+    """Join surrogates that make a pair, and replace the rest, which UTF-8 can't hold."""
     if not _LONE_SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def one_line(text: object) -> str:
-    """Short, and with nothing that a terminal would act on."""
+    """Shorten a text to one line, with nothing in it that a terminal would act on."""
     return "".join(filter(str.isprintable, " ".join(str(text)[:2000].split())))[:300]
 
 
