@@ -19,6 +19,7 @@ from studydb.study import Study
 from thinkcost.analysis import tables
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.plain import from_frames
+from thinkcost.analysis.predictors import count_backtracks
 from thinkcost.analysis.provenance import Provenance, read_provenance, read_several
 from thinkcost.analysis.results import Results
 from thinkcost.analysis.selection import Selection, combine, find_variant, load
@@ -34,20 +35,21 @@ def analyze(
     variant: str | None = None,
     covariates: Sequence[str] | None = None,
     by: str | None = None,
+    predictors: Sequence[str] | None = None,
     versions: Sequence[str] = (),
     pool_versions: bool = False,
     old_trials: OldTrials | None = None,
 ) -> Results:
     """Analyse a study. `thinkcost.Study.analyze` describes the parameters."""
     selection = Selection(tuple(versions), pool_versions, _checked(old_trials))
-    changed = find_variant(study, variant) if variant else None
-    data = main = load(study, selection, changed, covariates=covariates, by=by)
-    computed = tables.compute(data)
+    name, changed = find_variant(study, variant, covariates)
+    data = main = load(study, selection, changed, by=by, predictors=predictors)
+    computed = tables.compute(data, count_backtracks(study, data))
     if changed:
-        main = load(study, selection, covariates=covariates)
+        main = load(study, selection)
         computed["changes"] = tables.changes(main, data)
     note_look(study, main.n_people)
-    provenance = read_provenance(study, data, selection, variant or "", changed, len(main.items))
+    provenance = read_provenance(study, data, selection, name, changed, len(main.items))
     return Results(Evidence(data, computed, provenance))
 
 
@@ -58,6 +60,7 @@ def align(
     *,
     covariates: str | Sequence[str] = (),
     by: str | None = None,
+    predictors: str | Sequence[str] = (),
     exclusions: Mapping[str, float] | None = None,
     max_excluded_share: float = Analysis().max_excluded_share,
     seed: int = 1,
@@ -80,7 +83,9 @@ def align(
     covariates : str or sequence of str, optional
         Item attributes to hold constant, beside length.
     by : str, optional
-        An item attribute that forms groups, to align within and across.
+        An attribute of items, participants or trials, whose values are groups to compare.
+    predictors : str or sequence of str, optional
+        Numeric columns of `items` or `samples` to set against thinking tokens.
     exclusions : mapping, optional
         Thresholds to change, as `[exclusions]` in study.toml names them.
     max_excluded_share : float, default 0.25
@@ -108,6 +113,7 @@ def align(
         items,
         covariates=covariates,
         by=by,
+        predictors=[predictors] if isinstance(predictors, str) else predictors,
         exclusions=exclusions,
         max_excluded_share=max_excluded_share,
         seed=seed,
@@ -138,8 +144,13 @@ def compare(
     return Results(Evidence(data, computed, read_several(named)))
 
 
+def require_several(studies: Sequence[Study]) -> None:
+    if len({study.folder for study in studies}) < 2:
+        raise StudyError("Comparing needs at least two studies, each under a name of its own.")
+
+
 def _by_name(studies: list[Study]) -> dict[str, Study]:
-    """Where two folders have one name, by as much of their paths as differs."""
+    """Name studies by their folders, with as much of their paths as tells them apart."""
     named = {study.folder.name: study for study in studies}
     if len(named) == len({study.folder for study in studies}):
         return named

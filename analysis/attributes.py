@@ -20,13 +20,17 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 
 
+def suggestion(name: str, known: Sequence[str]) -> str:
+    """Suggest the known name that was probably meant, or else list them all."""
+    near = get_close_matches(name, known, 1)
+    return f"Did you mean `{near[0]}`?" if near else f"They have: {', '.join(known)}."
+
+
 def attribute(frames: Frames, name: str) -> pd.Series:
-    """Each item's value, missing where it has none."""
+    """Read each item's value of an attribute, which is missing where it has none."""
     known = [*frames.attributes, *OWN_COLUMNS]
     if name not in known:
-        near = get_close_matches(name, known, 1)
-        hint = f"Did you mean `{near[0]}`?" if near else f"They have: {', '.join(known)}."
-        raise StudyError(f"The items have no column `{name}`. {hint}")
+        raise StudyError(f"The items have no column `{name}`. {suggestion(name, known)}")
     values = frames.items[name]
     values = values.mask(values.isin(["", np.inf, -np.inf]))
     if len(values) and values.isna().all():
@@ -35,12 +39,12 @@ def attribute(frames: Frames, name: str) -> pd.Series:
 
 
 def as_text(value: object) -> str:
-    """The same for a value in a file and in study.toml, such as 2.0 and "2"."""
+    """Write a value as text, so that a file's 2.0 matches the "2" of study.toml."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def levels(values: pd.Series) -> dict[str, Mask]:
-    """The items that have each value, in the order of the values."""
+    """Mark the rows that have each value, in the order of the values."""
     if not pd.api.types.is_numeric_dtype(values):
         values = values.map(as_text, na_action="ignore")
     codes, found = pd.factorize(values, sort=True)
@@ -53,14 +57,14 @@ def levels(values: pd.Series) -> dict[str, Mask]:
 
 
 def as_covariate(values: pd.Series) -> list[Floats]:
-    """Numbers as they are, and text as dummies. NaN marks the items that lack it."""
+    """Keep numbers as they are, and turn text into dummies. NaN marks the items that lack it."""
     if pd.api.types.is_numeric_dtype(values):
         return [values.to_numpy(float, na_value=np.nan)]
     return [np.where(values.isna(), np.nan, mask) for mask in levels(values).values()]
 
 
 def options_of(items: pd.DataFrame) -> list[list[str]]:
-    return [list(filter(None, own)) for own in items.filter(regex="^option_[a-f]$").to_numpy()]
+    return [list(filter(None, own)) for own in items.filter(regex="^option_[a-i]$").to_numpy()]
 
 
 def option_counts(items: pd.DataFrame) -> Ints:
@@ -68,13 +72,13 @@ def option_counts(items: pd.DataFrame) -> Ints:
 
 
 def is_typed(items: pd.DataFrame) -> Mask:
-    """An item without its text shows its format only by its answer."""
+    """Mark the items whose answer is typed. One without its text shows that by its answer."""
     in_words = (items["context"] != "") | ~items["answer"].isin(["", *LETTERS])
     return np.asarray((option_counts(items) == 0) & in_words.to_numpy())
 
 
 def answer_length(items: pd.DataFrame) -> Floats:
-    """Ln characters of the first accepted answer, for the time that typing takes. 0 for a choice.
+    """Give ln characters of the first accepted answer, for the time of typing; 0 for a choice.
 
     What participants did type would not do, as hard items draw other answers.
     """
@@ -83,7 +87,7 @@ def answer_length(items: pd.DataFrame) -> Floats:
 
 
 def surface_features(items: pd.DataFrame) -> list[Floats]:
-    """Characters, words, mean word length, and the overlaps of options with each other and context.
+    """Measure characters, words, word length, and the options' overlap with each other and context.
 
     An item's options are taken by falling overlap, as their order in a file means nothing.
     """

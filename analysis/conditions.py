@@ -1,4 +1,4 @@
-"""An condition is one model under one condition. Its arrays have one entry an item."""
+"""A model's samples under one condition, and the measures of each item that they give."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,11 @@ from studydb.design.formats import LETTERS
 from studydb.design.scoring import canonical
 from studydb.io.imports.bulk import UNSTATED
 from studydb.models.status import SampleStatus
-from studydb.settings.models import GREEDY
+from studydb.settings.models import DEFAULT, GREEDY
 from studydb.settings.presets import Effort
 from thinkcost.analysis.stats import Floats, Ints, Mask
-from thinkcost.analysis.stats.estimates import group_means, plurality
+from thinkcost.analysis.stats.attenuation import jackknife_variance
+from thinkcost.analysis.stats.estimates import group_means, ln_counts, plurality
 
 ENSEMBLE = "ensemble"
 AT_THE_CAP = (SampleStatus.TRUNCATED, SampleStatus.LOOPED)
@@ -68,14 +69,14 @@ class Length(NamedTuple):
 
 
 class Runs(NamedTuple):
-    """(runs, items) arrays: thinking tokens, and the samples with a cost that they came from."""
+    """(runs, items) arrays: thinking tokens, and the counted samples that they came from."""
 
     totals: Floats
     counts: Floats
 
 
 def best_length(ln_prompt: Floats, ln_words: Floats, needed: Mask) -> Length:
-    """The measure that is known for more of the needed items, if it is for over half of them."""
+    """Choose the length that more of the needed items have, if over half of them do."""
     choices = [Length("prompt_tokens", ln_prompt), Length("word_count", ln_words)]
     needed = needed if needed.any() else ~needed
     known = [np.isfinite(choice.values[needed]).sum() for choice in choices]
@@ -85,7 +86,7 @@ def best_length(ln_prompt: Floats, ln_words: Floats, needed: Mask) -> Length:
 
 
 def ballots(samples: pd.DataFrame) -> Ints:
-    """A number for each distinct answer: 0 for the correct one, and -1 where none was scored."""
+    """Number the distinct answers: 0 for the correct one, and -1 where none was scored."""
     codes, choices = pd.factorize(samples["choice"])
     distinct = pd.factorize(np.array([canonical(choice) for choice in choices], object))[0]
     right = samples["correct"].to_numpy(float, na_value=np.nan)
@@ -94,24 +95,19 @@ def ballots(samples: pd.DataFrame) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class ModelCondition:
+    """One model under one condition. Its arrays have an entry for each item, or each sample."""
+
     model: str
     name: str
-    # With `item`, its position; `ballot`; and `right`: 1, 0 or NaN without a scored choice.
+    # With `item`, the item's position; `ballot`; and `right`: 1, 0 or NaN without a scored choice.
     samples: pd.DataFrame
     ln_words: Floats
     spec: Mapping[str, object]  # what its version records
+    main: bool  # the model's others are compared with it
 
     @property
     def key(self) -> Key:
         return Key(self.model, self.name)
-
-    @property
-    def greedy(self) -> bool:
-        return self.kind == Kind.GREEDY
-
-    @property
-    def stands_for_greedy(self) -> bool:
-        return self.name == UNSTATED and self.kind == Kind.OTHER
 
     @cached_property
     def runs(self) -> int:
@@ -143,13 +139,14 @@ class ModelCondition:
 
     @cached_property
     def setup(self) -> Setup:
+        # Repeated runs were sampled, though an import may not say at what temperature.
+        is_sampled = self.runs > 1 or bool(self.spec.get("default_sampling"))
         return Setup(
             thinking_budget=self.budget,
             thinking=self.thinking,
             instructions=self.instructions,
             effort=self.effort or Setup().effort,
-            # Repeated runs were sampled, though an import may not say how hot.
-            temperature=float(self.runs > 1) if self.temperature is None else self.temperature,
+            temperature=float(is_sampled) if self.temperature is None else self.temperature,
         )
 
     @cached_property
@@ -174,22 +171,36 @@ class ModelCondition:
 
     @cached_property
     def tokens(self) -> Floats:
-        """Each sample's thinking tokens, NaN where it has no cost."""
+        """Each sample's thinking tokens, NaN where they don't count."""
         counted = np.where(self.at_the_budget, self.budget or 0, self.samples["thinking_tokens"])
         return np.where(self.samples["excluded"] == "", counted, np.nan)
 
     @cached_property
     def at_the_budget(self) -> Mask:
-        """A count that was not taken from token ids misses the line breaks beside the markers."""
+        """Whether each sample's trace reached the thinking budget."""
         if not self.budget:
             return np.zeros(len(self.samples), bool)
+        # A count that was not taken from token ids misses the line breaks beside the markers.
         is_rough = self.samples["count_source"].isin(["tokenizer", "provider"]).to_numpy()
-        slack = is_rough * (2 + self.budget // 200)
+        slack = np.where(is_rough, 2 + self.budget // 200, 0)
         return np.asarray(self.samples["thinking_tokens"] >= self.budget - slack)
 
     @cached_property
     def ln_tokens(self) -> Floats:
-        return np.log(self.item_means(self.tokens))
+        return ln_counts(self.item_means(self.tokens))
+
+    @cached_property
+    def noise(self) -> Floats:
+        """The error variance of `ln_tokens`, which is NaN without several runs."""
+        return jackknife_variance(*self._all_runs)
+
+    @property
+    def disagreement(self) -> Floats:
+        """The share of an item's answers that are not its commonest, NaN with fewer than two."""
+        votes = self.samples[self.samples["ballot"] >= 0].groupby(["item", "ballot"]).size()
+        most, total = (votes.groupby("item").agg(how) for how in ("max", "sum"))
+        shares = (1 - most / total)[total > 1]
+        return np.asarray(shares.reindex(range(len(self.ln_words))), float)
 
     @cached_property
     def ln_prompt(self) -> Floats:
@@ -213,12 +224,12 @@ class ModelCondition:
 
     @cached_property
     def replied(self) -> Mask:
-        """Of each sample: it was not an error."""
+        """Whether each sample is a reply, and not an error."""
         return np.asarray(self.samples["status"] != SampleStatus.ERROR)
 
     @cached_property
     def asked(self) -> Mask:
-        """Of each item: it has a sample, if only an error."""
+        """Whether each item has a sample, if only an error."""
         return np.bincount(self.item, minlength=len(self.ln_words)) > 0
 
     @cached_property
@@ -230,18 +241,24 @@ class ModelCondition:
         return float(self.at_the_cap[self.replied].mean()) if self.replied.any() else np.nan
 
     @cached_property
-    def whole_runs(self) -> Runs:
+    def _all_runs(self) -> Runs:
         run, numbers = pd.factorize(self.samples["run"], sort=True)
         shape = len(numbers), len(self.ln_words)
         totals, counts = (
             np.bincount(run * shape[1] + self.item, values, shape[0] * shape[1]).reshape(shape)
             for values in (np.nan_to_num(self.tokens), np.isfinite(self.tokens))
         )
+        return Runs(totals, counts)
+
+    @cached_property
+    def whole_runs(self) -> Runs:
+        """The runs that have replies to nearly all of the condition's prompts."""
+        run = pd.factorize(self.samples["run"], sort=True)[0]
         prompt = len(LETTERS) * self.item + self.samples["rotation"].to_numpy()
-        replies = np.zeros((len(numbers), len(LETTERS) * len(self.ln_words)), bool)
+        replies = np.zeros((self.runs, len(LETTERS) * len(self.ln_words)), bool)
         replies[run[self.replied], prompt[self.replied]] = True
         whole = replies.sum(axis=1) >= WHOLE_RUN * replies.any(axis=0).sum()
-        return Runs(totals[whole], counts[whole])
+        return Runs(self._all_runs.totals[whole], self._all_runs.counts[whole])
 
     @property
     def members(self) -> Sequence["ModelCondition"]:
@@ -253,7 +270,7 @@ class ModelCondition:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """The greedy models as one, on the items where each has a cost."""
+    """The mean of the models' main conditions, on the items where each has a count."""
 
     members: Sequence[ModelCondition]
     length_covariate: Length
@@ -263,6 +280,10 @@ class Ensemble:
     @cached_property
     def ln_tokens(self) -> Floats:
         return np.asarray(np.mean([condition.ln_tokens for condition in self.members], axis=0))
+
+    @property
+    def noise(self) -> Floats:
+        return np.asarray(np.mean([one.noise for one in self.members], axis=0) / len(self.members))
 
     @property
     def length(self) -> Floats:
@@ -276,19 +297,67 @@ class Ensemble:
 Measured = ModelCondition | Ensemble
 
 
+def read_conditions(
+    samples: pd.DataFrame, versions: pd.DataFrame, ln_words: Floats
+) -> list[ModelCondition]:
+    """Split samples by model and condition, with each model's main condition first.
+
+    `samples` has the column `item`. Where none is marked as main, it is `greedy` or else `default`.
+    """
+    samples = samples.assign(
+        right=samples["correct"].to_numpy(float, na_value=np.nan), ballot=ballots(samples)
+    ).sort_values(["item", "run", "thinking_tokens", "prompt_tokens"])
+    specs = {(v.model, v.condition): v.spec for v in versions.itertuples()}
+    mains = {model: DEFAULT for model, name in specs if name == DEFAULT}
+    mains |= {model: GREEDY for model, name in specs if name == GREEDY}
+    mains |= {v["model"]: v["condition"] for v in versions.to_dict("records") if v.get("main")}
+    conditions = [
+        ModelCondition(model, name, rows, ln_words, specs[model, name], name == mains.get(model))
+        for (model, name), rows in samples.groupby(["model", "condition"])
+    ]
+    return sorted(conditions, key=lambda one: (one.model, not one.main, one.name))
+
+
+def main_conditions(conditions: Sequence[ModelCondition]) -> list[ModelCondition]:
+    """Choose the condition that stands for each model among the others.
+
+    An import may mark none as main. Then it is the one run that names no condition. Where no model
+    at all has a main one, it may also be a model's only condition that is no experiment.
+    """
+    chosen, any_marked = [], any(one.main for one in conditions)
+    for model in dict.fromkeys(one.model for one in conditions):
+        own = [one for one in conditions if one.model == model and one.kind not in EXPERIMENTS]
+        marked = [one for one in own if one.main]
+        unnamed = [one for one in own if one.name == UNSTATED and one.kind == Kind.OTHER]
+        if len(candidates := marked or unnamed or ([] if any_marked else own)) == 1:
+            chosen += candidates
+    return chosen if len(chosen) > 1 else [one for one in chosen if one.main]
+
+
+def family(key: Key, headline: bool) -> str:
+    """Name the family of tests within which Holm's adjustment runs for this condition."""
+    if key.model == ENSEMBLE:
+        return "ensemble"
+    return "headline" if headline else "other"
+
+
 def differences(a: Setup, b: Setup) -> list[str]:
+    """Name the settings in which two conditions differ."""
     return [name for name, one, other in zip(Setup._fields, a, b, strict=True) if one != other]
 
 
 def find_control(
     condition: ModelCondition, conditions: Sequence[ModelCondition]
 ) -> ModelCondition | None:
-    """Find what a condition is compared with: the nearest one that lacks its experiment."""
+    """Find what a condition is compared with.
+
+    That is the model's main condition, or for an experiment the nearest condition that lacks it.
+    """
     own = [
         other for other in conditions if other.model == condition.model and other is not condition
     ]
     if condition.kind not in EXPERIMENTS:
-        return next((other for other in own if other.greedy), None)
+        return next((other for other in own if other.main), None)
     # A control may share the condition's other experiments, but has none of its own.
     shared = set(differences(condition.setup, Setup())) - {EXPERIMENTS[condition.kind]}
     tried = set(EXPERIMENTS.values())
@@ -300,7 +369,7 @@ def find_control(
     def distance(other: ModelCondition) -> tuple[int, bool, int]:
         return (
             len(differences(condition.setup, other.setup)),
-            not other.greedy,
+            not other.main,
             abs(condition.runs - other.runs),
         )
 

@@ -11,16 +11,19 @@ import pandas as pd
 from studydb.frames import Frames
 from studydb.participants.record import NOT_PEOPLE
 from studydb.participants.record import Kind as Origin
+from studydb.participants.unlike import unlike_the_others
 from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
-from thinkcost.analysis import attributes
+from thinkcost.analysis import attributes, grouping
 from thinkcost.analysis.conditions import (
+    AT_THE_CAP,
     Ensemble,
     Length,
     Measured,
-    ModelCondition,
-    ballots,
     best_length,
+    family,
+    main_conditions,
+    read_conditions,
 )
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats import Floats, Ints, Mask, Responses, Undefined
@@ -41,12 +44,14 @@ class Options:
 
 
 class Dataset:
-    combined = False  # it is several studies side by side, as its groups
+    """All that the result tables are computed from."""
 
     def __init__(self, frames: Frames, options: Options | None = None) -> None:
-        self.items = frames.items.sort_values(["block", "item_id"], ignore_index=True)
-        self.frames, self.options = replace(frames, items=self.items), options or Options()
+        self.options = options or Options()
         settings = self.options.analysis
+        self.items = frames.items.sort_values(["block", "item_id"], ignore_index=True)
+        samples = _counted_at_the_cap(frames) if settings.count_truncated else frames.samples
+        self.frames = replace(frames, items=self.items, samples=samples)
         self.seed, self.rules = self.options.seed, self.options.rules
         self.covariates, self.by = tuple(dict.fromkeys(settings.covariates)), settings.by
         self.blocks: Ints = self.items["block"].to_numpy(np.intp)
@@ -59,16 +64,28 @@ class Dataset:
         if self.typed:
             typing = [attributes.answer_length(self.items)]
             self._attributes = {"answer length": typing, **self._attributes}
-        self._levels: dict[str, Mask] = {}
-        if self.by:
-            self._levels = attributes.levels(attributes.attribute(self.frames, self.by))
         self._read_participants()
         self._read_models()
+        self.grouping = grouping.split(self.frames, self.by) if self.by else grouping.NO_GROUPS
         self._aligned: dict[tuple[Measured, Method], Correlation] = {}
+
+    @property
+    def grouped(self) -> grouping.Level:
+        """What the groups are groups of."""
+        return self.grouping.level
+
+    @property
+    def groups_share_items(self) -> bool:
+        return self.grouped in ("participants", "trials")
+
+    @property
+    def combined(self) -> bool:
+        """Whether it is several studies side by side, as its groups."""
+        return self.grouped == "studies"
 
     def _read_participants(self) -> None:
         trials, everyone = self.frames.trials, self.frames.participants
-        self.trials = trials.assign(item=self._positions(trials))
+        self.trials = trials.assign(item=self._positions(trials), row=np.arange(len(trials)))
         # Someone who answered no item is not in the data, and no export would bring them back.
         everyone = everyone[everyone["participant_id"].isin(trials["participant_id"])]
         nobody = everyone["kind"].isin(NOT_PEOPLE)
@@ -90,42 +107,25 @@ class Dataset:
         self.answered: Mask = np.bincount(self.rts.item, minlength=len(self.items)) > 0
 
     def _read_models(self) -> None:
-        samples = self.frames.samples
-        samples = samples.assign(
-            item=self._positions(samples),
-            right=samples["correct"].to_numpy(float, na_value=np.nan),
-            ballot=ballots(samples),
-        ).sort_values(["item", "run", "thinking_tokens", "prompt_tokens"])
-        specs = {(v.model, v.condition): v.spec for v in self.frames.versions.itertuples()}
-        conditions = [
-            ModelCondition(model, name, rows, self.ln_words, specs[model, name])
-            for (model, name), rows in samples.groupby(["model", "condition"])
-        ]
-        self.conditions = sorted(
-            conditions,
-            key=lambda condition: (condition.model, not condition.greedy, condition.name),
-        )
-        self.sampled = [condition for condition in self.conditions if condition.sampled]
-        has_greedy = {condition.model for condition in self.conditions if condition.greedy}
-        self.headline = [
-            condition
-            for condition in self.conditions
-            if condition.greedy or condition.model not in has_greedy
-        ]
-        # Among models, one imported run stands for greedy, so that they can be compared at all.
-        alike = [a for a in self.headline if a.greedy or a.stands_for_greedy]
-        self.main = (
-            alike if len(alike) > 1 else [condition for condition in alike if condition.greedy]
-        )
-        # A model with few costs would take most items away from the others.
-        costs = [np.isfinite(condition.ln_tokens).sum() for condition in self.main]
-        self.in_ensemble = [a for a, n in zip(self.main, costs, strict=True) if n > max(costs) / 2]
-        sizes = {a.model: a.spec["parameters"] for a in conditions if a.spec.get("parameters")}
+        samples = self.frames.samples.assign(item=self._positions(self.frames.samples))
+        self.conditions = read_conditions(samples, self.frames.versions, self.ln_words)
+        self.sampled = [one for one in self.conditions if one.sampled]
+        self.main = main_conditions(self.conditions)
+        has_main = {one.model for one in self.conditions if one.main}
+        self.headline = [one for one in self.conditions if one.main or one.model not in has_main]
+        # A model with counts for few items would take most items away from the others.
+        counted = {one: np.isfinite(one.ln_tokens).sum() for one in self.main}
+        self.in_ensemble = [one for one, n in counted.items() if n > max(counted.values()) / 2]
+        sizes = {c.model: c.spec["parameters"] for c in self.conditions if c.spec.get("parameters")}
         stated = {**sizes, **self.options.analysis.parameters}
         self.parameters = {name: float(str(size)) for name, size in stated.items()}
 
     def _positions(self, rows: pd.DataFrame) -> Ints:
         return np.asarray(pd.Index(self.items["item_id"]).get_indexer(rows["item_id"]))
+
+    @cached_property
+    def participant_checks(self) -> pd.DataFrame:
+        return unlike_the_others(self.kept[self.identified], self.items)
 
     @cached_property
     def speeds(self) -> Speeds:
@@ -136,6 +136,7 @@ class Dataset:
         return {method: method.ln_rt(self.rts, self.speeds) for method in METHODS}
 
     def ln_rt(self, method: Method) -> Floats:
+        """Give each item's ln response time in seconds, over participants."""
         self.require_people()
         return self.ln_rts[method]
 
@@ -153,7 +154,7 @@ class Dataset:
         return Covariates(blocks=self.blocks if method.robust else None)
 
     def controls(self, method: Method, length: Floats) -> Covariates:
-        """All that an alignment holds constant."""
+        """Gather all that an alignment holds constant."""
         columns = [column for own in self._attributes.values() for column in own]
         return self.by_block(method).plus(length, *columns)
 
@@ -174,31 +175,34 @@ class Dataset:
         varies = (name for name, columns in named if any(map(_varies, columns)))
         return list(dict.fromkeys(varies))
 
+    def correlate(
+        self, measure: Floats, condition: Measured, method: Method, *also: Floats
+    ) -> Correlation:
+        """Correlate any measure of the items with response time, given the condition's covariates.
+
+        `also` are further measures to hold constant.
+        """
+        controls = self.controls(method, condition.length).plus(*also)
+        return partial_correlation(self.ln_rt(method), measure, controls)
+
     def align(self, condition: Measured, method: Method) -> Correlation:
+        """Correlate thinking tokens with response time."""
         if (condition, method) not in self._aligned:
-            human, costs = self.ln_rt(method), condition.ln_tokens[np.isfinite(condition.ln_tokens)]
-            if not len(costs):
-                raise Undefined("no sample has a count of thinking tokens that can be used")
-            if len(costs) > 1 and costs.min() == costs.max():
-                raise Undefined("thinking took the same number of tokens on every item")
-            # As under a tight budget. An r would rest on the few others, and its test not hold.
-            if len(costs) > 1 and np.unique(costs, return_counts=True)[1].max() > 0.9 * len(costs):
-                raise Undefined("thinking took the same number of tokens on over 90% of the items")
-            controls = self.controls(method, condition.length)
-            self._aligned[condition, method] = partial_correlation(
-                human, condition.ln_tokens, controls
+            self.require_people()
+            _require_variation(condition.ln_tokens)
+            self._aligned[condition, method] = self.correlate(
+                condition.ln_tokens, condition, method
             )
         return self._aligned[condition, method]
 
+    def family(self, condition: Measured) -> str:
+        return family(condition.key, condition in self.headline)
+
     @cached_property
     def length(self) -> Length:
-        """The panel's. Tokenizers differ, so a model that lacks items would shift the mean."""
+        """The mean over models. Tokenizers differ, so a model that lacks items is left out."""
         needed = self.answered if self.answered.any() else ~self.answered
-        whole = [
-            condition.ln_prompt
-            for condition in self.main
-            if np.isfinite(condition.ln_prompt[needed]).all()
-        ]
+        whole = [one.ln_prompt for one in self.main if np.isfinite(one.ln_prompt[needed]).all()]
         ln_prompt = np.mean(whole or [np.full(len(needed), np.nan)], axis=0)
         return best_length(ln_prompt, self.ln_words, needed)
 
@@ -212,40 +216,71 @@ class Dataset:
 
     @property
     def measured(self) -> list[Measured]:
+        """Every condition, and the ensemble if there is one."""
         return [*self.conditions, *filter(None, [self.ensemble])]
 
     @cached_property
     def consensus(self) -> Floats:
-        """Each item's share of right votes among the greedy models that voted."""
+        """Each item's share of right votes among the models that voted."""
         votes = np.array([condition.right for condition in self.main]).ravel()
         item = np.tile(np.arange(len(self.items)), len(self.main))
         return group_means(item, votes, len(self.items))
 
     @cached_property
     def groups(self) -> Mapping[str, "Dataset"]:
-        return {name: self._group(items) for name, items in self._levels.items()}
+        return {name: self._group(rows) for name, rows in self.grouping.members.items()}
 
     @cached_property
     def group_of(self) -> list[str]:
-        """Each item's, or "" where it is in none."""
-        return list(np.select(list(self._levels.values()), list(self._levels), "").tolist())
+        """Each item's group, or "" where it is in none."""
+        if self.groups_share_items or not self.by:
+            return [""] * len(self.items)
+        members = self.grouping.members
+        return list(np.select(list(members.values()), list(members), "").tolist())
 
-    def _group(self, items: Mask) -> "Dataset":
+    def _group(self, rows: Mask) -> "Dataset":
+        settings = self.options.analysis
+        if self.groups_share_items:
+            options = replace(self.options, analysis=settings.model_copy(update={"by": None}))
+            return Dataset(replace(self.frames, trials=self.frames.trials[rows]), options)
         # A covariate that no item here has leaves the group without results, and is no mistake.
-        plain = self.options.analysis.model_copy(update={"by": None, "covariates": ()})
-        group = Dataset(only_items(self.frames, items), replace(self.options, analysis=plain))
+        plain = settings.model_copy(update={"by": None, "covariates": ()})
+        group = Dataset(only_items(self.frames, rows), replace(self.options, analysis=plain))
         group.covariates = self.covariates
-        group._attributes = {n: [c[items] for c in own] for n, own in self._attributes.items()}
+        group._attributes = {n: [c[rows] for c in own] for n, own in self._attributes.items()}
         # A participant's speed is best known from all that they answered.
-        group.speeds = self.speeds.within(items, items[self.rts.item])
+        group.speeds = self.speeds.within(rows, rows[self.rts.item])
         return group
 
     def rng(self, *purpose: str) -> np.random.Generator:
         return stream(self.seed, *purpose)
 
 
+def _counted_at_the_cap(frames: Frames) -> pd.DataFrame:
+    """Let the samples that reached the token cap count, at the cap or else at their own length."""
+    samples = frames.samples
+    caps = {v.version: v.spec.get("max_tokens") for v in frames.versions.itertuples()}
+    cap = samples["version"].map(caps).astype(float).fillna(samples["thinking_tokens"])
+    capped = samples["status"].isin(AT_THE_CAP) & (cap > 0)
+    return samples.assign(
+        thinking_tokens=samples["thinking_tokens"].mask(capped, cap),
+        excluded=samples["excluded"].mask(capped, ""),
+    )
+
+
+def _require_variation(ln_tokens: Floats) -> None:
+    ties = np.unique(ln_tokens[np.isfinite(ln_tokens)], return_counts=True)[1]
+    if not len(ties):
+        raise Undefined("no sample has a count of thinking tokens that can be used")
+    if len(ties) == 1 and ties.sum() > 1:
+        raise Undefined("thinking took the same number of tokens on every item")
+    # As under a tight budget. An r would rest on the few others, and its test would not hold.
+    if len(ties) > 1 and ties.max() > 0.9 * ties.sum():
+        raise Undefined("thinking took the same number of tokens on over 90% of the items")
+
+
 def stream(seed: int, *purpose: str) -> np.random.Generator:
-    """One for each purpose, so that adding a model or a condition changes no other's draws."""
+    """Make a random stream for one purpose, so that adding a model changes no other's draws."""
     return np.random.default_rng([seed, zlib.crc32("/".join(purpose).encode())])
 
 
@@ -258,19 +293,19 @@ def only_items(frames: Frames, wanted: Mask) -> Frames:
 
 
 def kept_trials(trials: pd.DataFrame) -> pd.DataFrame:
-    """In an order of their own, so that sums come out the same to the last bit."""
+    """Keep the usable trials, sorted so that sums come out the same to the last bit."""
     kept = trials[(trials["excluded"] == "") & (trials["rt_ms"] > 0)]
     return kept.sort_values(["participant_id", "item_id", "rt_ms", "correct"], ignore_index=True)
 
 
 def person_numbers(kept: pd.DataFrame, identified: Mask) -> Ints:
-    """For trials in the order of participants. One without an id is a participant of its own."""
+    """Number the participants of sorted trials. A trial without an id has a number of its own."""
     person = pd.factorize(kept["participant_id"])[0]
     return np.asarray(np.cumsum((np.diff(person, prepend=-1) != 0) | ~identified) - 1)
 
 
 def home_blocks(person: Ints, block: Ints) -> Ints:
-    """Where most of each participant's trials are, as imported ones may span several blocks."""
+    """Find the block with most of each participant's trials, as imported ones may span several."""
     kinds = block.max(initial=0) + 1
     pairs, trials = np.unique(person * kinds + block, return_counts=True)
     person, block = np.divmod(pairs, kinds)

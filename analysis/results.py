@@ -36,6 +36,11 @@ class Results:
         }
 
     @property
+    def variant(self) -> str:
+        """The name of the variant that was analysed, or "" for the main analysis."""
+        return self._evidence.provenance.variant_name
+
+    @property
     def figures(self) -> list[str]:
         """The names of the figures that these data give."""
         from thinkcost.analysis import figures

@@ -34,25 +34,23 @@ def load(
     selection: Selection | None = None,
     variant: Variant | None = None,
     *,
-    covariates: Sequence[str] | None = None,
     by: str | None = None,
+    predictors: Sequence[str] | None = None,
 ) -> Dataset:
-    """`covariates` and `by` stand in for the variant's, and those for the study's own."""
+    """Read a study. `by` and `predictors` replace the variant's, and those the study's own."""
     settings, selection, variant = study.settings, selection or Selection(), variant or Variant()
     rules = variant.rules(settings.exclusions)
-    frames = _settle_samples(study_frames.load(study, rules), selection)
-    frames = _subset(_settle_items(frames, selection), variant)
+    frames = _choose_versions(study_frames.load(study, rules), selection)
+    frames = _subset(_choose_old_trials(frames, selection), variant)
     analysis = settings.analysis.changed(covariates=variant.covariates, by=variant.by).changed(
-        covariates=covariates, by=by, parameters=settings.analysis.sizes(settings.models)
+        by=by, predictors=predictors, parameters=settings.analysis.sizes(settings.models)
     )
     asked = frozenset(variant.exclusions.model_fields_set)
     return Dataset(frames, Options(settings.seed, rules, analysis, asked))
 
 
 def combine(studies: Mapping[str, Dataset]) -> Dataset:
-    """Several studies as the groups of one. Each keeps its own rules, covariates and fit."""
-    if len(studies) < 2:
-        raise StudyError("Comparing needs at least two studies, each under a name of its own.")
+    """Make several studies the groups of one. Each keeps its own rules, covariates and fit."""
 
     def stacked(table: str, *ids: str) -> pd.DataFrame:
         parts = {name: getattr(data.frames, table) for name, data in studies.items()}
@@ -66,7 +64,7 @@ def combine(studies: Mapping[str, Dataset]) -> Dataset:
 
     items = stacked("items", "item_id")
     frames = Frames(
-        items=items.fillna(dict.fromkeys(items.filter(regex="^option_[a-f]$"), "")),
+        items=items.fillna(dict.fromkeys(items.filter(regex="^option_[a-i]$"), "")),
         participants=stacked("participants", "participant_id"),
         trials=stacked("trials", "item_id", "participant_id"),
         samples=stacked("samples", "item_id"),
@@ -75,11 +73,27 @@ def combine(studies: Mapping[str, Dataset]) -> Dataset:
         attributes=("study",),
     )
     whole = Dataset(frames, Options(analysis=Analysis(by="study")))
-    whole.groups, whole.combined = dict(studies), True
+    whole.groups, whole.grouping = dict(studies), whole.grouping._replace(level="studies")
     return whole
 
 
-def find_variant(study: Study, name: str) -> Variant:
+def find_variant(
+    study: Study, name: str | None, covariates: Sequence[str] | None
+) -> tuple[str, Variant | None]:
+    """Give the name and the changes of a variant, if any is asked for.
+
+    Covariates other than the study's own can change verdicts, so they make a variant too.
+    """
+    variant = _named_variant(study, name) if name else None
+    usual = study.settings.analysis.changed(covariates=variant and variant.covariates).covariates
+    if covariates is None or set(covariates) == set(usual):
+        return name or "", variant
+    words = re.sub(r"[^\w-]", "_", "-".join(covariates))[:60] or "no-covariates"
+    changed = (variant or Variant()).model_copy(update={"covariates": tuple(covariates)})
+    return f"{name}-with-{words}" if name else f"with-{words}", changed
+
+
+def _named_variant(study: Study, name: str) -> Variant:
     variants = study.settings.variants
     if name not in variants:
         known = f"It has: {', '.join(variants)}." if variants else "It has none yet."
@@ -89,7 +103,8 @@ def find_variant(study: Study, name: str) -> Variant:
     return variants[name]
 
 
-def _settle_samples(frames: Frames, selection: Selection) -> Frames:
+def _choose_versions(frames: Frames, selection: Selection) -> Frames:
+    """Keep one version of each condition's samples, unless pooling was asked for."""
     samples, key = frames.samples, ["model", "condition"]
     for start in selection.versions:
         if not (start and samples["version"].str.startswith(start).any()):
@@ -125,17 +140,18 @@ def _with_samples(frames: Frames, samples: pd.DataFrame) -> Frames:
 
 
 def _any(marked: pd.Series, rows: pd.DataFrame, group: list[str]) -> pd.Series:
-    """Whether any row of each row's group is marked."""
+    """Tell whether any row of each row's group is marked."""
     return marked.groupby([rows[name] for name in group]).transform("any").astype(bool)
 
 
-def _settle_items(frames: Frames, selection: Selection) -> Frames:
+def _choose_old_trials(frames: Frames, selection: Selection) -> Frames:
+    """Pool or drop the trials that saw an item before it was corrected."""
     trials = frames.trials
     old = trials["old_version"] & (trials["excluded"] == "")
     if old.any() and selection.old_trials is None:
         items = sorted(set(trials["item_id"][old]))
         raise StudyError(
-            f"{old.sum():,} trials saw an older version of a mended item "
+            f"{old.sum():,} trials saw an older version of a corrected item "
             f"({', '.join(items[:5])}{', ...' if items[5:] else ''}). "
             "Give `--old-trials pool` or `--old-trials drop`."
         )

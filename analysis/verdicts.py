@@ -1,4 +1,4 @@
-"""Where exclusions leave only a remnant of the data, and so where no verdict is given."""
+"""Gives verdicts on results, and withholds them where too much of the data was excluded."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -22,6 +22,7 @@ THRESHOLDS = {
     "lapse": "max_rt_ms",
     "interrupted": "",
 }
+# A larger share is reported even where the study allows it.
 WORTH_TELLING = Analysis().max_excluded_share
 
 
@@ -32,8 +33,20 @@ class Verdict(StrEnum):
     WITHHELD = "withheld"
     NONE = ""  # there is no estimate
 
+    @classmethod
+    def of(cls, effect: float, p: float, withheld: bool) -> "Verdict":
+        if np.isnan(p):
+            return cls.NONE
+        if withheld:
+            return cls.WITHHELD
+        if p >= ALPHA:
+            return cls.UNCLEAR
+        return cls.POSITIVE if effect > 0 else cls.NEGATIVE
 
-class Loss(NamedTuple):
+
+class HeavyExclusion(NamedTuple):
+    """An exclusion of so much that what is left may not stand for the whole."""
+
     model: str  # empty for the participants' side
     condition: str
     unit: str
@@ -55,8 +68,10 @@ class Judge:
             self._of_covariates(),
             *map(self._of_model, data.measured),
         ]
-        self.losses = [loss for loss in found if loss]
-        self._withheld = {(loss.model, loss.condition) for loss in self.losses if loss.withheld}
+        self.heavy_exclusions = [one for one in found if one]
+        self._withheld = {
+            (one.model, one.condition) for one in self.heavy_exclusions if one.withheld
+        }
 
     def withholds(self, *conditions: Measured) -> bool:
         return not self._withheld.isdisjoint(
@@ -64,23 +79,20 @@ class Judge:
         )
 
     def verdict(self, effect: float, p: float, *conditions: Measured) -> Verdict:
-        if np.isnan(p):
-            return Verdict.NONE
-        if self.withholds(*conditions):
-            return Verdict.WITHHELD
-        if p >= ALPHA:
-            return Verdict.UNCLEAR
-        return Verdict.POSITIVE if effect > 0 else Verdict.NEGATIVE
+        return Verdict.of(effect, p, self.withholds(*conditions))
+
+    def too_few(self, n_left: int, n_all: int) -> bool:
+        return bool(n_all - n_left > self._allowed * n_all)
 
     def of_answers(self, effect: float, p: float, *conditions: ModelCondition) -> Verdict:
-        """The verdict on a result that needs these conditions' answers, but no count of tokens."""
+        """Judge a result that needs these conditions' answers, but no count of tokens."""
         return self.verdict(effect, p, *filter(self._seldom_finished, conditions))
 
     def _seldom_finished(self, condition: ModelCondition) -> bool:
         finished = np.unique(condition.item[condition.samples["status"].isin(FINISHED)])
-        return bool(condition.asked.sum() - len(finished) > self._allowed * condition.asked.sum())
+        return self.too_few(len(finished), condition.asked.sum())
 
-    def _of_participants(self) -> Loss | None:
+    def _of_participants(self) -> HeavyExclusion | None:
         data = self._data
         lost = data.trials[data.trials["excluded"].isin(THRESHOLDS)]
         gone = int((~data.answered[lost["item"].unique()]).sum())
@@ -95,7 +107,7 @@ class Judge:
         rule = _commonest(lost["excluded"])
         threshold = THRESHOLDS[rule]
         asked = {threshold, "max_lapse_share" if rule == "away" else threshold} & data.options.asked
-        return Loss(
+        return HeavyExclusion(
             model="",
             condition="",
             unit=unit,
@@ -107,11 +119,11 @@ class Judge:
             withheld=shares[unit] > self._allowed and not asked,
         )
 
-    def _of_covariates(self) -> Loss | None:
+    def _of_covariates(self) -> HeavyExclusion | None:
         n_all, n_lost = int(self._data.answered.sum()), int(self._data.lacks_covariate.sum())
         if n_lost <= min(self._allowed, WORTH_TELLING) * n_all:
             return None
-        return Loss(
+        return HeavyExclusion(
             model="",
             condition="",
             unit="items",
@@ -123,8 +135,8 @@ class Judge:
             withheld=n_lost > self._allowed * n_all,
         )
 
-    def _of_model(self, measured: Measured) -> Loss | None:
-        """Of the items that it was asked, those left without a cost."""
+    def _of_model(self, measured: Measured) -> HeavyExclusion | None:
+        """Count the items that it was asked, and that are left without thinking tokens."""
         asked = np.all([condition.asked for condition in measured.members], axis=0)
         gone = asked & np.isnan(measured.ln_tokens)
         share = gone.sum() / max(asked.sum(), 1)
@@ -132,7 +144,7 @@ class Judge:
             return None
         rows = pd.concat(condition.samples[gone[condition.item]] for condition in measured.members)
         rule = _commonest(rows["excluded"][rows["excluded"] != ""])
-        return Loss(
+        return HeavyExclusion(
             model=measured.key.model,
             condition=measured.key.condition,
             unit="items",

@@ -326,8 +326,13 @@ def _samples(db: Connection) -> pd.DataFrame:
 
 
 def sample_reasons(samples: pd.DataFrame) -> np.ndarray:
-    """Why a sample's thinking tokens don't count, or ""."""
-    no_length = np.where(samples["thinking_tokens"] > 0, "", "no_length")
+    """Say why each sample's thinking tokens don't count, or "" where they do.
+
+    Zero is a count where it is known what counted. In a bare column it often stands for unknown.
+    """
+    tokens = samples["thinking_tokens"]
+    is_counted = (tokens > 0) | ((tokens == 0) & (samples["count_source"].fillna("") != ""))
+    no_length = np.where(is_counted, "", "no_length")
     return np.where(samples["status"].isin(FINISHED), no_length, samples["status"])
 
 

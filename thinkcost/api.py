@@ -117,6 +117,7 @@ class Study(StoredStudy):
         *,
         covariates: str | Sequence[str] | None = None,
         by: str | None = None,
+        predictors: str | Sequence[str] | None = None,
         variant: str | None = None,
         versions: str | Sequence[str] = (),
         pool_versions: bool = False,
@@ -127,9 +128,13 @@ class Study(StoredStudy):
         Parameters
         ----------
         covariates : str or sequence of str, optional
-            Item attributes to control for, beside length. By default, those of study.toml.
+            Item attributes to control for, beside length. By default, those of study.toml. Others
+            make a variant, which is marked as one and has the table `changes`.
         by : str, optional
-            An item attribute that forms groups, to align within and across.
+            An attribute of items, participants or trials, whose values are groups to compare.
+        predictors : str or sequence of str, optional
+            Measures or item attributes to set against thinking tokens. By default, those of
+            study.toml, or else the built-in ones that the data give.
         variant : str, optional
             The name of one of study.toml's `[variants]`.
         versions : str or sequence of str, optional
@@ -137,7 +142,7 @@ class Study(StoredStudy):
         pool_versions : bool, default False
             Pool such versions instead.
         old_trials : {"pool", "drop"}, optional
-            What to do with trials that saw an item before it was mended.
+            What to do with trials that saw an item before it was corrected.
 
         Returns
         -------
@@ -157,6 +162,7 @@ class Study(StoredStudy):
             variant=variant,
             covariates=None if covariates is None else _names(covariates),
             by=by,
+            predictors=None if predictors is None else _names(predictors),
             versions=_names(versions),
             pool_versions=pool_versions,
             old_trials=old_trials,
@@ -210,9 +216,11 @@ def compare(*studies: Study | str | os.PathLike[str]) -> analysis.Results:
     ['my-study', 'sums']
     """
     with ExitStack() as stack:
-        return analysis.compare(
-            [one if isinstance(one, Study) else stack.enter_context(open(one)) for one in studies]
-        )
+        opened = [
+            one if isinstance(one, Study) else stack.enter_context(open(one)) for one in studies
+        ]
+        analysis.require_several(opened)
+        return analysis.compare(opened)
 
 
 def _names(given: str | Sequence[str]) -> tuple[str, ...]:

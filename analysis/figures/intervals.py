@@ -125,7 +125,7 @@ def beside_control(evidence: Evidence, kinds: Sequence[str]) -> list[Family]:
     families: dict[str, dict[str, Row]] = {}
     for arm in evidence.ranked("models"):
         if arm.kind in kinds and arm.key in found:
-            pair = (found.get((arm.model, name)) for name in (arm.control, arm.name))
+            pair = (found.get((arm.model, name)) for name in (arm.control, arm.condition))
             families.setdefault(arm.model, {}).update((row.condition, row) for row in pair if row)
     return [Family(model, list(rows.values())) for model, rows in families.items() if len(rows) > 1]
 

@@ -45,6 +45,7 @@ def from_frames(
     *,
     covariates: Sequence[str] = (),
     by: str | None = None,
+    predictors: Sequence[str] = (),
     exclusions: Mapping[str, float] | None = None,
     max_excluded_share: float = Analysis().max_excluded_share,
     seed: int = 1,
@@ -53,7 +54,10 @@ def from_frames(
     try:
         rules = Rules.model_validate(dict(exclusions or {}))
         analysis = Analysis().changed(
-            covariates=covariates, by=by, max_excluded_share=max_excluded_share
+            covariates=covariates,
+            by=by,
+            predictors=predictors,
+            max_excluded_share=max_excluded_share,
         )
     except ValidationError as error:
         raise StudyError(f"A setting is wrong: {explain(error)}") from error
@@ -61,7 +65,9 @@ def from_frames(
     rehearsed = humans.text("phase").isin(["practice", "attention"])
     humans = humans.only(~rehearsed & (humans.text("kind") != Kind.PILOT))
     if items is None:
-        items = _implied_items(humans, models, [*analysis.covariates, *filter(None, [by])])
+        items = _implied_items(
+            humans, models, [*analysis.covariates, *analysis.predictors, *filter(None, [by])]
+        )
     given = Columns(items, "items", ALIASES)
     known, attributes = _items(given)
     listed = given.ids("item_id")

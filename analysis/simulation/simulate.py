@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import cycle, islice
 from string import ascii_lowercase
 
 import numpy as np
@@ -31,8 +32,10 @@ MOST_ROWS = 2_000_000
 
 @dataclass(frozen=True)
 class Experiments:
-    """On the first model. With `effect` they matter: alignment is lost under the last wording and
-    with thinking off, and slow items need a larger budget.
+    """The experiments to simulate on the first model.
+
+    With `effect` they matter: alignment is lost under the last wording and with thinking off, and
+    slow items need a larger budget.
     """
 
     wordings: int = 0
@@ -45,7 +48,7 @@ NO_EXPERIMENTS = Experiments()
 
 
 @dataclass(frozen=True)
-class _Condition:
+class _Replies:
     name: str
     tokens: Floats  # (runs, items), as is `right`
     right: Mask
@@ -91,7 +94,7 @@ def draw(
     seed: int,
     experiments: Experiments = NO_EXPERIMENTS,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Trials and samples for a study's frame of items.
+    """Draw trials and samples for a study's frame of items.
 
     There is a model for each of `alignments`, and `runs` says how often the first ones are sampled.
     The first model also has two efforts and the experiments.
@@ -99,8 +102,8 @@ def draw(
     check_alignments(*alignments)
     if not 0 < len(alignments) <= len(ascii_lowercase):
         raise StudyError(f"From 1 to {len(ascii_lowercase)} models can be simulated.")
-    arms = len(alignments) + 2 * sum(runs) + experiments.wordings + len(experiments.budgets)
-    if len(items) * (people + arms) > MOST_ROWS:
+    per_item = len(alignments) + 2 * sum(runs) + experiments.wordings + len(experiments.budgets)
+    if len(items) * (people + per_item) > MOST_ROWS:
         raise StudyError(f"That would simulate more than {MOST_ROWS:,} rows. Ask for fewer.")
     items = items.assign(words=items["word_count"].astype(float).fillna(USUAL_WORDS))
     ln_words = np.log(items["words"].to_numpy())
@@ -119,22 +122,22 @@ def draw(
 
 
 class _Answers:
-    """What is given for each item, in any response format."""
+    """The right and wrong answers to each item, in any response format."""
 
     def __init__(self, items: pd.DataFrame) -> None:
         self.options = option_counts(items)
         offered = zip(items["answer"], self.options, is_typed(items), strict=True)
-        # The correct answer, then five wrong ones, which may repeat.
+        # The correct answer, then wrong ones, which may repeat.
         self._table = np.array([self._choices(*item) for item in offered], object)
 
     @staticmethod
     def _choices(answer: str, options: int, typed: bool) -> list[str]:
         if not answer:
-            return [""] * 6
-        lettered = not typed and answer in LETTERS
-        others = LETTERS[: options or 2] if lettered else [f"wrong {n}" for n in range(3)]
+            return [""] * len(LETTERS)
+        others = [f"wrong {n}" for n in range(3)] if typed else LETTERS[: options or 2]
         wrong = [other for other in others if not is_correct(other, answer)]
-        return [answer.split("|")[0].strip(), *(wrong * 5)[:5]]
+        right = answer.split("|")[0].strip()
+        return [right, *islice(cycle(wrong or [right]), len(LETTERS) - 1)]
 
     def given(self, item: Ints, right: Mask, rng: Rng) -> np.ndarray:
         slip = rng.integers(np.where(self.options > 0, self.options - 1, 3)[item])
@@ -144,7 +147,7 @@ class _Answers:
 def _trials(
     population: Population, items: pd.DataFrame, answers: _Answers, people: int, rng: Rng
 ) -> pd.DataFrame:
-    """`people` usable ones a block, and a few more who rush or walk away."""
+    """Draw trials of `people` usable participants a block, and of a few who rush or walk away."""
     per_block = people + round(people * CARELESS_PER_PERSON)
     (person, item, rt, _), right = population.people(per_block, rng)
     careless = person % per_block >= people
@@ -174,25 +177,25 @@ def _conditions(
     r: float,
     runs: int,
     experiments: Experiments | None,
-) -> Iterator[_Condition]:
+) -> Iterator[_Replies]:
     own = partial(stream, seed, model)
     usual = own().uniform(5.5, 6.8)
 
     def once(
         name: str, r: float, shift: float = 0, accuracy: float = 0.89, **settings: object
-    ) -> _Condition:
+    ) -> _Replies:
         rng = own(name)
         tokens = np.exp(usual + shift + population.greedy(r, rng))[None]
-        return _Condition(name, tokens, population.answers(1, rng, accuracy), settings=settings)
+        return _Replies(name, tokens, population.answers(1, rng, accuracy), settings=settings)
 
     yield (greedy := once(GREEDY, r))
     if runs:
         rng = own("recommended")
         tokens = np.exp(usual + population.sampled(r, runs, rng))
-        yield _Condition("recommended", tokens, population.answers(runs, rng))
+        yield _Replies("recommended", tokens, population.answers(runs, rng))
         rng = own("hot")
         tokens = np.exp(rng.normal(usual + population.sampled(r / 2, runs, rng), 0.6))
-        yield _Condition("hot", tokens, population.answers(runs, rng, 0.78), truncated=0.06)
+        yield _Replies("hot", tokens, population.answers(runs, rng, 0.78), truncated=0.06)
     if not experiments:
         return
     yield once("low", 0.8 * r, shift=-1.2, accuracy=0.82)
@@ -210,12 +213,10 @@ def _conditions(
         right = greedy.right & ((need <= budget) | lucky | (not experiments.effect))
         settings: dict[str, object] = {"thinking_budget": budget}
         tokens = np.minimum(greedy.tokens, budget)
-        yield _Condition(f"budget-{budget}", tokens, right, truncated=0, settings=settings)
+        yield _Replies(f"budget-{budget}", tokens, right, truncated=0, settings=settings)
 
 
-def _samples(
-    items: pd.DataFrame, answers: _Answers, condition: _Condition, rng: Rng
-) -> pd.DataFrame:
+def _samples(items: pd.DataFrame, answers: _Answers, condition: _Replies, rng: Rng) -> pd.DataFrame:
     run, item = np.indices(condition.tokens.shape).reshape(2, -1)
     luck = rng.random(len(item))
     faults = [luck < condition.truncated, luck > 0.995]

@@ -1,11 +1,12 @@
 """Partial correlations, and Holm's adjustment for testing many."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import combinations, permutations
 from math import factorial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import fdtrc, stdtr
 
 from thinkcost.analysis.stats import ROUNDING, Z95, Floats, Undefined
@@ -101,10 +102,8 @@ def explained(y: Floats, features: Sequence[Floats], covariates: Covariates = NO
 
 
 def ranks(values: Floats) -> Floats:
-    """Tied values share their mean rank."""
-    # Rounded, so that values which differ only by the order of a sum stay tied.
-    _, level, ties = np.unique(values.round(12), return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(ties) - (ties - 1) / 2)[level])
+    """Rank the values. Rounding keeps tied those that differ only by the order of a sum."""
+    return np.asarray(pd.Series(values.round(12)).rank())
 
 
 def rank_correlation(x: Floats, y: Floats, covariates: Covariates = NONE) -> Correlation:
@@ -132,3 +131,12 @@ def holm(p: Floats | Sequence[float]) -> Floats:
     order = np.argsort(adjusted, kind="stable")[: np.isfinite(adjusted).sum()]
     adjusted[order] = np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1))
     return adjusted.clip(max=1)
+
+
+def holm_within(p: Sequence[float], families: Sequence[Hashable]) -> Floats:
+    """Adjust each p value among those of the same family."""
+    adjusted = np.array(p, float)
+    for family in set(families):
+        members = [one == family for one in families]
+        adjusted[members] = holm(adjusted[members])
+    return adjusted

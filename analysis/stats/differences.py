@@ -13,15 +13,17 @@ from thinkcost.analysis.stats.covariates import NONE, Covariates, residuals
 
 
 class Heterogeneity(NamedTuple):
-    """`difference` is the highest r less the lowest."""
+    """`difference` is the highest r less the lowest, beyond what is expected by chance."""
 
+    test: str
     r_highest: float
     r_lowest: float
+    expected_difference: float
     difference: float
     ci_low: float
     ci_high: float
     statistic: float
-    df: int
+    df: int | None
     p: float
 
 
@@ -58,8 +60,10 @@ def heterogeneity(separate: Sequence[Correlation]) -> Heterogeneity:
     )
     low, high = _zou(highest, lowest, overlap=0)
     return Heterogeneity(
+        test="chi-square",
         r_highest=highest.r,
         r_lowest=lowest.r,
+        expected_difference=0,
         difference=highest.r - lowest.r,
         ci_low=low,
         ci_high=high,

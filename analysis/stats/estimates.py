@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, stdtr, stdtrit
 
-from thinkcost.analysis.stats import ROUNDING, Z95, Floats, Ints, Undefined
+from thinkcost.analysis.stats import ALPHA, ROUNDING, Z95, Floats, Ints, Undefined
 
 # A standard error from fewer clusters than this is itself too uncertain to report.
 FEWEST_CLUSTERS = 5
@@ -86,6 +86,33 @@ def group_means(group: Ints, values: Floats, size: int) -> Floats:
     return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
 
 
+def ln_counts(counts: Floats) -> Floats:
+    """Take the log of counts. A zero takes the lowest positive count along the last axis.
+
+    ln(1 + x) would make outliers of the zeros.
+    """
+    if (counts == 0).any():
+        lowest = np.where(counts > 0, counts, np.inf).min(axis=-1, keepdims=True)
+        counts = np.where(counts == 0, np.where(np.isfinite(lowest), lowest, 1), counts)
+    return np.log(counts)
+
+
+def geometric_ratio(ln_a: Floats, ln_b: Floats, pairs: int) -> tuple[Estimate, float]:
+    """Divide a's geometric mean by b's, and give Welch's p.
+
+    Both allow, by Bonferroni's rule, for a and b being the extremes of so many `pairs`.
+    """
+    sizes = np.array([len(ln_a), len(ln_b)])
+    if sizes.min() < 2 or max(np.ptp(ln_a), np.ptp(ln_b)) < ROUNDING:
+        return Estimate(int(sizes.sum())), np.nan
+    variances = np.array([ln_a.var(ddof=1), ln_b.var(ddof=1)]) / sizes
+    df = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
+    gap, se = ln_a.mean() - ln_b.mean(), np.sqrt(variances.sum())
+    margin = stdtrit(df, 1 - ALPHA / 2 / pairs) * se
+    ratio = Estimate(int(sizes.sum()), *np.exp([gap, gap - margin, gap + margin]))
+    return ratio, min(2 * pairs * float(stdtr(df, -abs(gap / se))), 1)
+
+
 def centred(group: Ints, values: Floats) -> Floats:
     """Each value less the mean of its group."""
     return values - group_means(group, values, group.max(initial=0) + 1)[group]
@@ -152,7 +179,7 @@ def within_item_slope(item: Ints, x: Floats, y: Floats) -> Slope:
     correction = clusters / (clusters - 1) * (n - 1) / (n - 2)
     se = float(np.sqrt(correction * (scores @ scores)) / (x @ x))
     if se < ROUNDING:
-        raise Undefined("the cost does not vary within items")
+        raise Undefined("the measure does not vary within items")
     margin = float(stdtrit(clusters - 1, 0.975)) * se
     p = float(2 * stdtr(clusters - 1, -abs(slope / se)))
     return Slope(

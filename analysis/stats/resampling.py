@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from thinkcost.analysis.stats import ROUNDING, Floats, Ints, Undefined
 from thinkcost.analysis.stats.covariates import Covariates, project
+from thinkcost.analysis.stats.estimates import ln_counts
 
 DRAWS = 2000
 STABLE_WIDTH = 0.03
@@ -92,28 +93,28 @@ def convergence_curve(
     # For that the tokens are scaled to put their logs near 0.
     single: DTypeLike = np.float32
     totals, counts = (np.ascontiguousarray(v[:, space.rows], single) for v in (totals, counts))
-    totals /= np.exp(np.log(totals.sum(axis=0) / counts.sum(axis=0)).mean())
+    totals /= np.exp(ln_counts(totals.sum(axis=0) / counts.sum(axis=0)).mean())
     left = space.remove(human)
     axes = np.column_stack([left / np.linalg.norm(left), space.basis]).astype(single)
     starts = np.flatnonzero(np.diff(space.block, prepend=-1))
     in_order = len(starts) == len(space.sizes)
 
-    def alignments(cost: Floats) -> Floats:
-        """Draws in which every item has a cost share one projection."""
-        whole = np.isfinite(squares := np.vecdot(cost, cost)) & in_order
-        r = np.full(len(cost), np.nan)
+    def alignments(ln_tokens: Floats) -> Floats:
+        """Draws in which every item has a count share one projection."""
+        whole = np.isfinite(squares := np.vecdot(ln_tokens, ln_tokens)) & in_order
+        r = np.full(len(ln_tokens), np.nan)
         if whole.any():
-            along = cost @ axes
-            rest = squares - np.add.reduceat(cost, starts, 1) ** 2 @ (1 / space.sizes)
+            along = ln_tokens @ axes
+            rest = squares - np.add.reduceat(ln_tokens, starts, 1) ** 2 @ (1 / space.sizes)
             rest -= np.vecdot(along[:, 1:], along[:, 1:])
             r = along[:, 0] / np.sqrt(np.where(rest > 1e-5 * squares, rest, np.nan))
         if not whole.all():
-            r[~whole] = row_correlations(human, cost[~whole].astype(float), covariates)[0]
+            r[~whole] = row_correlations(human, ln_tokens[~whole].astype(float), covariates)[0]
         return r
 
     runs, items = totals.shape
     last = runs if replace else runs - 1
-    singles = alignments(np.log(mean_of(totals, counts)))
+    singles = alignments(ln_counts(mean_of(totals, counts)))
     r: list[list[Floats]] = [[] for _ in range(last)]
     for size in batches(draws, items):
         if replace:
@@ -125,7 +126,7 @@ def convergence_curve(
         for k in range(1, last):
             tokens += totals[order[k]]
             samples += counts[order[k]]
-            r[k].append(alignments(np.log(mean_of(tokens, samples))))
+            r[k].append(alignments(ln_counts(mean_of(tokens, samples))))
     steps = []
     for k, parts in enumerate(r, 1):
         values = np.concatenate(parts)
@@ -135,7 +136,7 @@ def convergence_curve(
             centre = float(values.mean())
             steps.append(Step(k=k, mean_r=centre, low=low, high=high, width=high - low))
     if not steps:
-        raise Undefined("too few items have a cost in these runs")
+        raise Undefined("too few items have a token count in these runs")
     return steps
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.tables import (
+    across,
     alignment,
     comparisons,
     descriptives,
@@ -18,6 +19,7 @@ from thinkcost.analysis.tables import (
     experiments,
     groups,
     objections,
+    predictors,
     sampling,
     sensitivity,
 )
@@ -32,22 +34,27 @@ class OmittedRow(NamedTuple):
     omission: Omission
 
 
-def compute(data: Dataset) -> Tables:
-    """Several studies side by side have only the tables of groups, as nothing else is pooled."""
-    costs = {"group_costs": groups.group_costs(data)}
+def compute(data: Dataset, backtracks: Mapping[int, int] | None = None) -> Tables:
+    """Compute every table. Several studies side by side have only those of groups.
+
+    `backtracks` are from `count_backtracks`, where the samples have traces.
+    """
+    plain = {"group_costs": across.group_costs(data)}
     if data.combined:
-        return _frames(groups.group_tables(data, None)) | costs
+        return _frames(groups.group_tables(data, None)) | plain
     judge, ceiling = Judge(data), alignment.ceiling(data)
     aligned = alignment.alignment(data, judge, ceiling.rows)
     compared = comparisons.comparisons(data, judge)
     curves, verdicts = sampling.convergence(data)
     surface_fit, surface = objections.surface(data, judge)
     wordings, wording_summary = experiments.wordings(data, aligned.rows, compared.rows)
+    mixed, checks = objections.mixed(data, judge), sensitivity.sensitivity(data, judge)
     tables: dict[str, Table[Any]] = {
         "alignment": aligned,
         "ceiling": ceiling,
         "comparisons": compared,
-        "mixed": objections.mixed(data, judge),
+        "predictors": predictors.predictors(data, judge, backtracks or {}),
+        "mixed": mixed,
         "surface_fit": surface_fit,
         "surface": surface,
         **groups.group_tables(data, judge),
@@ -60,20 +67,22 @@ def compute(data: Dataset) -> Tables:
         "wordings": wordings,
         "wording_summary": wording_summary,
         "thinking": experiments.thinking(data, judge),
-        "budgets": experiments.budgets(data, judge, aligned.rows),
+        "budgets": experiments.budgets(data, judge, aligned.rows, compared.rows),
         "tokens_needed": experiments.tokens_needed(data, judge),
         "convergence": curves,
         "converged": verdicts,
         "single_runs": sampling.single_runs(data),
-        "sensitivity": sensitivity.sensitivity(data),
+        "sensitivity": checks,
+        "fragility": sensitivity.fragility(aligned.rows, mixed.rows, surface.rows, checks.rows),
         "exclusions": descriptives.exclusions(data),
         "counts": descriptives.counts(data),
         "blocks": descriptives.blocks(data),
         "descriptives": descriptives.descriptives(data),
         "models": descriptives.models(data),
     }
-    costs |= {"items": descriptives.items(data), "item_costs": descriptives.item_costs(data)}
-    return _frames(tables) | costs
+    plain["items"], plain["item_costs"] = descriptives.items(data), descriptives.item_costs(data)
+    plain["participant_checks"] = data.participant_checks
+    return _frames(tables) | plain
 
 
 def _frames(tables: Mapping[str, Table[Any]]) -> Tables:
@@ -85,7 +94,7 @@ def _frames(tables: Mapping[str, Table[Any]]) -> Tables:
 
 
 def changes(main: Dataset, variant: Dataset) -> pd.DataFrame:
-    """What a variant does to each alignment, changes of verdict first."""
+    """Show what a variant does to each alignment, changes of verdict first."""
     keys = ["model", "condition", "method"]
     before, after = (
         alignment.alignment(data, Judge(data), [])

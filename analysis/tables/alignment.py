@@ -10,10 +10,11 @@ from thinkcost.analysis.conditions import ENSEMBLE, Key, Kind, Measured
 from thinkcost.analysis.dataset import Dataset, home_blocks
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats import Undefined
+from thinkcost.analysis.stats.attenuation import Corrected, corrected_correlation
 from thinkcost.analysis.stats.ceiling import Ceiling, fitted_ceiling, split_half_ceiling
 from thinkcost.analysis.stats.correlation import (
     Correlation,
-    holm,
+    holm_within,
     rank_correlation,
     rank_permutation_p,
 )
@@ -40,6 +41,7 @@ class AlignmentRow(NamedTuple):
     kind: Kind
     headline: bool
     verdict: Verdict
+    corrected: Corrected
 
 
 class SizeRow(NamedTuple):
@@ -71,7 +73,7 @@ def ceiling(data: Dataset) -> Table[CeilingRow]:
 def aligned(
     data: Dataset, method: Method, table: Table[Any], conditions: Sequence[Measured]
 ) -> dict[Measured, Correlation]:
-    """The conditions that have an alignment. The table learns why the others have none."""
+    """Align each condition that can be, and note in the table why the others cannot."""
     found = {}
     for condition in conditions:
         with table.attempt(label(*condition.key), method.name):
@@ -81,17 +83,8 @@ def aligned(
 
 def adjusted(data: Dataset, p: Mapping[Measured, float]) -> dict[Measured, float]:
     """Adjust by Holm within the headline, and within the rest. The ensemble stands alone."""
-    result = dict(p)
-    for headline in (True, False):
-        family = [
-            condition
-            for condition in data.conditions
-            if condition in p and (condition in data.headline) == headline
-        ]
-        result.update(
-            zip(family, holm([p[condition] for condition in family]).tolist(), strict=True)
-        )
-    return result
+    families = [data.family(condition) for condition in p]
+    return dict(zip(p, holm_within(list(p.values()), families).tolist(), strict=True))
 
 
 def alignment(data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]) -> Table[AlignmentRow]:
@@ -99,7 +92,7 @@ def alignment(data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]) -> Ta
     if not data.conditions:
         table.omit("no model has samples yet")
     elif len(data.main) > 1 and not data.ensemble:
-        table.omit("fewer than two greedy models have token counts for most items", ENSEMBLE)
+        table.omit("fewer than two models have token counts for most items", ENSEMBLE)
     for model in data.main if data.ensemble else ():
         if model not in data.in_ensemble:
             reason = "it has token counts for at most half as many items as another model"
@@ -119,13 +112,19 @@ def alignment(data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]) -> Ta
                 kind=condition.kind,
                 headline=condition in data.headline,
                 verdict=judge.verdict(result.r, p_holm[condition], condition),
+                corrected=corrected_correlation(
+                    data.ln_rt(method),
+                    condition.ln_tokens,
+                    condition.noise,
+                    data.controls(method, condition.length),
+                ),
             )
             table.add(row)
     return table
 
 
 def _share(result: Correlation, limit: Ceiling | None) -> Estimate:
-    """r² over the ceiling, and the same of r's interval. Nothing where that would mislead."""
+    """Divide r² and its interval by the participants' reliability, unless that would mislead."""
     if not limit or result.r < 0 or limit.ci_low < result.r**2:
         return Estimate(result.n_items)
     ends = np.array([result.r, max(result.ci_low, 0), result.ci_high])
@@ -142,7 +141,7 @@ def model_size(data: Dataset) -> Table[SizeRow]:
         with table.attempt(method=method.name):
             if len(pairs) < FEWEST_SIZES:
                 raise Undefined(
-                    f"it needs at least {FEWEST_SIZES} greedy models with an alignment and a "
+                    f"it needs at least {FEWEST_SIZES} models with an alignment and a "
                     f"known number of parameters, and has {len(pairs)}"
                 )
             sizes, alignments = np.array(pairs, dtype=float).T

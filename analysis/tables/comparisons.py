@@ -28,7 +28,7 @@ class ComparisonRow(NamedTuple):
 
 
 def comparisons(data: Dataset, judge: Judge) -> Table[ComparisonRow]:
-    """Each kind answers one question, and is a family for Holm's adjustment."""
+    """Compare pairs of alignments. Each kind of pair is a family for Holm's adjustment."""
     table = Table(ComparisonRow)
     families: dict[str, list[tuple[ModelCondition, ModelCondition]]] = defaultdict(list)
     families["models"] = list(combinations(data.main, 2))

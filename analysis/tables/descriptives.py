@@ -9,10 +9,17 @@ from studydb.design.formats import LETTERS
 from studydb.models.status import SampleStatus
 from studydb.participants.exclusions import PARTICIPANT_RULES, TRIAL_RULES
 from thinkcost.analysis.attributes import is_typed, option_counts
-from thinkcost.analysis.conditions import EXPERIMENTS, Key, Kind, differences, find_control
+from thinkcost.analysis.conditions import (
+    EXPERIMENTS,
+    Key,
+    Kind,
+    ModelCondition,
+    differences,
+    find_control,
+)
 from thinkcost.analysis.dataset import Dataset, home_blocks
 from thinkcost.analysis.methods import METHODS, PAPER, ROBUST
-from thinkcost.analysis.stats import Ints, Undefined
+from thinkcost.analysis.stats import Floats, Ints, Undefined
 from thinkcost.analysis.stats.correlation import partial_correlation
 from thinkcost.analysis.stats.estimates import (
     Estimate,
@@ -26,6 +33,8 @@ from thinkcost.analysis.tables.table import Table
 # The correct answer is in doubt where at most this share of at least so many participants gave it.
 DISPUTED_SHARE = 0.25
 DISPUTED_PEOPLE = 5
+# Fewer counts than this may share a divisor by chance.
+COUNTS_FOR_A_STEP = 10
 
 
 class ExclusionRow(NamedTuple):
@@ -91,6 +100,12 @@ class ModelRow(NamedTuple):
     effort: str
     temperature: float
     in_ensemble: bool
+    main: bool
+    reply_accuracy: float
+    truncated_counted: bool
+    n_zero_items: int
+    n_provider_counts: int
+    count_step: int
 
 
 def exclusions(data: Dataset) -> Table[ExclusionRow]:
@@ -101,7 +116,7 @@ def exclusions(data: Dataset) -> Table[ExclusionRow]:
 
 
 def counts(data: Dataset) -> Table[CountRow]:
-    """Trials are counted among kept participants, so that each loss is told once."""
+    """Count rows by outcome. Only kept participants' trials count, so none is excluded twice."""
     table = Table(CountRow)
     people = data.people
     gone = data.trials["participant_id"].isin(people["participant_id"][people["excluded"] != ""])
@@ -175,7 +190,7 @@ def descriptives(data: Dataset) -> Table[MeasureRow]:
 
 
 def _option_counts(data: Dataset) -> Ints:
-    """Items without their text are taken to reach the highest letter that the study holds."""
+    """Count each item's options. One without its text has up to the highest letter in the study."""
     seen = {
         *data.items["answer"],
         *data.trials["choice"].unique(),
@@ -199,6 +214,7 @@ def models(data: Dataset) -> Table[ModelRow]:
             letter[chose],
             samples["rotation"].values[chose],
         )
+        by_provider = samples["count_source"].isin(["provider"]).to_numpy()
         also = []
         if control and condition.kind in EXPERIMENTS:
             also = [
@@ -233,13 +249,34 @@ def models(data: Dataset) -> Table[ModelRow]:
             effort=condition.effort or "",
             temperature=np.nan if condition.temperature is None else condition.temperature,
             in_ensemble=bool(data.ensemble) and condition in data.in_ensemble,
+            main=condition.main or condition in data.main,
+            reply_accuracy=_reply_accuracy(condition),
+            truncated_counted=data.options.analysis.count_truncated,
+            n_zero_items=int((condition.item_means(condition.tokens) == 0).sum()),
+            n_provider_counts=int((by_provider & np.isfinite(condition.tokens)).sum()),
+            count_step=_step(condition.tokens[by_provider & ~condition.at_the_cap]),
         )
         table.add(row)
     return table
 
 
+def _reply_accuracy(condition: ModelCondition) -> float:
+    """Give the share of all replies that are right. One with no answer is not."""
+    right = condition.samples["right"].to_numpy()[condition.replied]
+    is_unscored = np.isnan(right).all() and not condition.at_the_cap[condition.replied].all()
+    return np.nan if is_unscored else mean(np.nan_to_num(right)).value
+
+
+def _step(counts: Floats) -> int:
+    """Find the number that all counts are multiples of, as some providers' are of 64."""
+    counts = counts[counts > 0].round().astype(int)
+    if len(counts) < COUNTS_FOR_A_STEP or np.ptp(counts) == 0:
+        return 1
+    return int(np.gcd.reduce(counts))
+
+
 def items(data: Dataset) -> pd.DataFrame:
-    """Every item's costs: all that the correlations are made from."""
+    """Tabulate each item's measures, from which the correlations are made."""
     people = np.bincount(data.rts.item, minlength=len(data.items))
     found = data.items[["item_id", "block", "word_count", "answer"]].assign(
         word_count=data.items["word_count"].astype(float),

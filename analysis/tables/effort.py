@@ -37,11 +37,11 @@ class EffortTestRow(NamedTuple):
 
 
 def _levels(data: Dataset) -> dict[str, dict[str, ModelCondition]]:
-    """For each model that was run at two efforts or more, its condition at each, least first."""
-    plain = [a for a in data.conditions if a.kind not in EXPERIMENTS and (a.effort or a.greedy)]
+    """Find each model's condition at each effort, least first, if it has two or more."""
+    plain = [a for a in data.conditions if a.kind not in EXPERIMENTS and (a.effort or a.main)]
     # Sampled conditions have an effort too. Only effort should differ, so they come last.
     plain.sort(
-        key=lambda condition: (not condition.greedy, condition.sampled, condition.setup.temperature)
+        key=lambda condition: (not condition.main, condition.sampled, condition.setup.temperature)
     )
     levels: dict[str, dict[str, ModelCondition]] = {}
     for condition in sorted(plain, key=lambda condition: EFFORTS.index(condition.setup.effort)):
@@ -50,7 +50,7 @@ def _levels(data: Dataset) -> dict[str, dict[str, ModelCondition]]:
 
 
 def low_against_high(data: Dataset) -> list[tuple[ModelCondition, ModelCondition]]:
-    """The pairs that differ in nothing else."""
+    """Pair each model's low and high effort, if they differ in nothing else."""
     pairs = [(a["low"], a["high"]) for a in _levels(data).values() if {"low", "high"} <= a.keys()]
     return [(low, high) for low, high in pairs if low.setup.temperature == high.setup.temperature]
 

@@ -10,7 +10,14 @@ from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
 from thinkcost.analysis.stats.covariates import Covariates
-from thinkcost.analysis.stats.estimates import Estimate, Slope, mean, proportion, within_item_slope
+from thinkcost.analysis.stats.estimates import (
+    Estimate,
+    Slope,
+    ln_counts,
+    mean,
+    proportion,
+    within_item_slope,
+)
 from thinkcost.analysis.tables.alignment import adjusted
 from thinkcost.analysis.tables.table import Table, label
 from thinkcost.analysis.verdicts import Judge, Verdict
@@ -92,7 +99,7 @@ def consensus(data: Dataset, judge: Judge) -> Table[ConsensusRow]:
     with table.attempt():
         data.require_scores()
         if (voters := sum(np.isfinite(condition.right).any() for condition in data.main)) < 2:
-            raise Undefined(f"it needs two greedy models with scored answers, and has {voters}")
+            raise Undefined(f"it needs two models with scored answers, and has {voters}")
         share = data.consensus
         result = partial_correlation(share, data.accuracy, Covariates([data.mean_length]))
         wrong, right = (mean(data.accuracy[e], SHARE) for e in (share <= 1 - MOST, share >= MOST))
@@ -121,7 +128,7 @@ def within_items(data: Dataset, judge: Judge) -> Table[WithinRow]:
     for condition in data.sampled:
         with table.attempt(label(*condition.key)):
             wrong = 1 - condition.samples["right"].to_numpy()
-            slope = within_item_slope(condition.item, wrong, np.log(condition.tokens))
+            slope = within_item_slope(condition.item, wrong, ln_counts(condition.tokens))
             verdict = judge.verdict(slope.slope, slope.p, condition)
             table.add(WithinRow(condition.key, method="both", result=slope, verdict=verdict))
     return table

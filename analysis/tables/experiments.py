@@ -64,14 +64,23 @@ class ThinkingRow(NamedTuple):
 
 
 class BudgetChange(NamedTuple):
-    """In accuracy, from the control's, on the items where both have a vote."""
+    """The change in accuracy from the control's, on the items where both have a vote."""
 
     n_paired: int = 0
     paired_accuracy_without: float = np.nan
     paired_accuracy_with: float = np.nan
     change: Estimate = Estimate(0)
     change_p: float = np.nan
+    change_p_holm: float = np.nan
     change_verdict: Verdict = Verdict.NONE
+
+
+class AlignmentChange(NamedTuple):
+    """A budget's alignment less its control's, by Williams's test."""
+
+    r_change: Estimate = Estimate(0)
+    r_change_p_holm: float = np.nan
+    r_change_verdict: Verdict = Verdict.NONE
 
 
 class BudgetRow(NamedTuple):
@@ -86,6 +95,7 @@ class BudgetRow(NamedTuple):
     correlation: Correlation
     p_holm: float
     verdict: Verdict
+    against_control: AlignmentChange
 
 
 class NeedRow(NamedTuple):
@@ -161,11 +171,11 @@ def wordings(
         with summary.attempt(series.model, method.name):
             if len(found) < 2:
                 raise Undefined(f"it needs two wordings with an alignment, and has {len(found)}")
-            costs = [condition.ln_tokens for condition in found]
+            ln_tokens = [condition.ln_tokens for condition in found]
             controls = data.controls(
                 method, np.mean([condition.length for condition in found], axis=0)
             )
-            of_mean = partial_correlation(data.ln_rt(method), np.mean(costs, 0), controls)
+            of_mean = partial_correlation(data.ln_rt(method), np.mean(ln_tokens, 0), controls)
             whole = WordingSummaryRow(
                 model=series.model,
                 control=series.name,
@@ -176,7 +186,7 @@ def wordings(
                 r_max=max(row.correlation.r for row in found.values()),
                 n_positive=sum(row.verdict == Verdict.POSITIVE for row in found.values()),
                 n_different=sum((condition.key, method.name) in differ for condition in found),
-                reliability=mean_correlation(costs, controls),
+                reliability=mean_correlation(ln_tokens, controls),
                 r_of_mean=of_mean.estimate,
                 p=of_mean.p,
             )
@@ -208,50 +218,75 @@ def thinking(data: Dataset, judge: Judge) -> Table[ThinkingRow]:
     return table
 
 
-def budgets(data: Dataset, judge: Judge, alignments: Sequence[AlignmentRow]) -> Table[BudgetRow]:
+def budgets(
+    data: Dataset,
+    judge: Judge,
+    alignments: Sequence[AlignmentRow],
+    comparisons: Sequence[ComparisonRow],
+) -> Table[BudgetRow]:
     table = Table(BudgetRow)
     aligned = {(row.key, row.method): row for row in alignments}
-    for method, series in product(METHODS, _series(data, Kind.BUDGET)):
-        for condition in series.with_control:
-            paired = BudgetChange()
-            if series.control and condition.budget:
-                with table.attempt(
-                    f"the change in accuracy of {label(*condition.key)}", method.name
-                ):
-                    paired = _budget_change(series.control, condition, judge)
-            accuracy, found = proportion(condition.right), aligned.get((condition.key, method.name))
-            counted = condition.replied & condition.samples["thinking_tokens"].notna().to_numpy()
+    changes = {
+        (Key(row.model_b, row.condition_b), row.method): _alignment_change(row)
+        for row in comparisons
+        if row.kind == Kind.BUDGET
+    }
+    all_series = _series(data, Kind.BUDGET)
+    accuracies = _accuracy_changes(all_series, judge, table)
+    for method, series in product(METHODS, all_series):
+        for one in series.with_control:
+            accuracy, found = proportion(one.right), aligned.get((one.key, method.name))
+            counted = one.replied & one.samples["thinking_tokens"].notna().to_numpy()
+            reached = mean(1.0 * one.at_the_budget[counted]).value
             row = BudgetRow(
-                key=condition.key,
+                key=one.key,
                 control=series.name,
-                budget=condition.budget,
+                budget=one.budget,
                 method=method.name,
                 n_votes=accuracy.n,
                 accuracy=accuracy,
-                paired=paired,
-                reached_share=mean(1.0 * condition.at_the_budget[counted]).value
-                if condition.budget
-                else np.nan,
+                paired=accuracies.get(one, BudgetChange()),
+                reached_share=reached if one.budget else np.nan,
                 correlation=found.correlation if found else Correlation(0),
                 p_holm=found.p_holm if found else np.nan,
                 verdict=found.verdict if found else Verdict.NONE,
+                against_control=changes.get((one.key, method.name), AlignmentChange()),
             )
             table.add(row)
     return table
 
 
-def _budget_change(
-    control: ModelCondition, condition: ModelCondition, judge: Judge
-) -> BudgetChange:
-    test = mcnemar(control.right, condition.right)
-    return BudgetChange(
-        n_paired=test.change.n,
-        paired_accuracy_without=test.share_a,
-        paired_accuracy_with=test.share_b,
-        change=test.change,
-        change_p=test.p,
-        change_verdict=judge.of_answers(test.change.value, test.p, control, condition),
-    )
+def _alignment_change(row: ComparisonRow) -> AlignmentChange:
+    """Turn a comparison round, as it gives the control less the budget."""
+    test = row.result
+    change = Estimate(test.n_b, -test.difference, -test.ci_high, -test.ci_low)
+    verdict = Verdict.of(change.value, row.p_holm, row.verdict == Verdict.WITHHELD)
+    return AlignmentChange(change, row.p_holm, verdict)
+
+
+def _accuracy_changes(
+    all_series: Sequence[Series], judge: Judge, table: Table[BudgetRow]
+) -> dict[ModelCondition, BudgetChange]:
+    """Test each budget's accuracy against its control's. All the tests are one family."""
+    tests = {}
+    for _, control, conditions in all_series:
+        for one in conditions:
+            with table.attempt(f"the change in accuracy of {label(*one.key)}"):
+                if control:
+                    tests[control, one] = mcnemar(control.right, one.right)
+    adjusted = holm([test.p for test in tests.values()])
+    return {
+        one: BudgetChange(
+            n_paired=test.change.n,
+            paired_accuracy_without=test.share_a,
+            paired_accuracy_with=test.share_b,
+            change=test.change,
+            change_p=test.p,
+            change_p_holm=p_holm,
+            change_verdict=judge.of_answers(test.change.value, p_holm, control, one),
+        )
+        for ((control, one), test), p_holm in zip(tests.items(), adjusted, strict=True)
+    }
 
 
 def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
@@ -261,18 +296,20 @@ def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
         found: dict[ModelCondition, NeedRow] = {}
         for series in _series(data, Kind.BUDGET):
             with table.attempt(series.model, method.name):
-                human, ladder = data.ln_rt(method), _ladder(series)
-                need, never = _rung_needed(ladder)
+                human, ordered = data.ln_rt(method), _by_budget(series)
+                need, never = _budget_needed(ordered)
                 result = Correlation(int(np.isfinite(need + human).sum()))
                 with table.attempt(f"the correlation of {series.model}", method.name):
                     if not (need > 0).any():
                         raise Undefined("no item needed more than the smallest budget")
-                    result = rank_correlation(human, need, data.controls(method, ladder[-1].length))
+                    result = rank_correlation(
+                        human, need, data.controls(method, ordered[-1].length)
+                    )
                 row = NeedRow(
                     model=series.model,
                     control=series.name,
                     method=method.name,
-                    n_budgets=sum(bool(condition.budget) for condition in ladder),
+                    n_budgets=sum(bool(condition.budget) for condition in ordered),
                     n_always=int((need == 0).sum()),
                     n_needing_more=int((need > 0).sum()),
                     n_never=never,
@@ -280,15 +317,15 @@ def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
                     p_holm=np.nan,
                     verdict=Verdict.NONE,
                 )
-                found[ladder[-1]] = row
+                found[ordered[-1]] = row
         adjusted = holm([row.correlation.p for row in found.values()])
         for (top, row), p in zip(found.items(), adjusted, strict=True):
             table.add(row._replace(p_holm=p, verdict=judge.of_answers(row.correlation.r, p, top)))
     return table
 
 
-def _ladder(series: Series) -> list[ModelCondition]:
-    """By rising budget, the conditions that differ in nothing else; and last the control."""
+def _by_budget(series: Series) -> list[ModelCondition]:
+    """Order by budget the conditions that differ in nothing else, with the control last."""
     top = (series.control or series.conditions[-1]).setup
     nearest = min(
         series.conditions, key=lambda condition: len(differences(condition.setup, top))
@@ -296,24 +333,24 @@ def _ladder(series: Series) -> list[ModelCondition]:
     alike = [
         a for a in series.conditions if differences(a.setup, nearest) in ([], ["thinking_budget"])
     ]
-    ladder = series._replace(
+    ordered = series._replace(
         conditions=list({condition.budget: condition for condition in alike}.values())
     ).with_control
-    if len(ladder) < 2:
+    if len(ordered) < 2:
         raise Undefined("it needs two budgets, or one and a condition with none")
-    return ladder
+    return ordered
 
 
-def _rung_needed(ladder: Sequence[ModelCondition]) -> tuple[Floats, int]:
-    """The rung from which on each item is right, and how many are wrong even on the last.
+def _budget_needed(ordered: Sequence[ModelCondition]) -> tuple[Floats, int]:
+    """Find the budget from which on each item is right, and count those wrong even without one.
 
     A lucky guess under a small budget doesn't count, as a larger one then loses it. Where the model
     got no answer out it was not right.
     """
-    asked = np.all([np.bincount(a.item, a.replied, len(a.ln_tokens)) > 0 for a in ladder], axis=0)
-    if np.isnan(ladder[-1].right).all():
+    asked = np.all([np.bincount(a.item, a.replied, len(a.ln_tokens)) > 0 for a in ordered], axis=0)
+    if np.isnan(ordered[-1].right).all():
         raise Undefined("its answers are not scored")
-    right = np.array([condition.right == 1 for condition in ladder])
+    right = np.array([condition.right == 1 for condition in ordered])
     stays_right = np.logical_and.accumulate(right[::-1]).sum(axis=0)
-    need = np.where(asked & right[-1], len(ladder) - stays_right, np.nan)
+    need = np.where(asked & right[-1], len(ordered) - stays_right, np.nan)
     return need, int((asked & ~right[-1]).sum())

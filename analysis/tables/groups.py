@@ -1,22 +1,24 @@
-"""Alignment within groups of items, and across them. A group may be a whole study."""
+"""Alignment within groups, and whether it differs between them. A group may be a whole study."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from thinkcost.analysis.conditions import Key, Measured
-from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.methods import METHODS, PAPER, ROBUST, Method
-from thinkcost.analysis.stats import ALPHA, Undefined
-from thinkcost.analysis.stats.correlation import holm, weighted_correlation
+from thinkcost.analysis.conditions import Key, Measured, family
+from thinkcost.analysis.dataset import Dataset, home_blocks
+from thinkcost.analysis.methods import METHODS, ROBUST, Method
+from thinkcost.analysis.stats import ALPHA, Floats, Undefined
+from thinkcost.analysis.stats.correlation import holm_within
 from thinkcost.analysis.stats.differences import Heterogeneity, heterogeneity
-from thinkcost.analysis.stats.estimates import mean, median
-from thinkcost.analysis.tables.alignment import AlignmentRow, alignment, ceiling
+from thinkcost.analysis.stats.estimates import Estimate, mean, median
+from thinkcost.analysis.stats.permutation import Units, permutation_test, shuffled_means
+from thinkcost.analysis.tables.across import across_groups
+from thinkcost.analysis.tables.alignment import AlignmentRow, CeilingRow, alignment, ceiling
+from thinkcost.analysis.tables.descriptives import ModelRow, models
 from thinkcost.analysis.tables.table import Table, label
-from thinkcost.analysis.verdicts import Judge, Loss, Verdict
+from thinkcost.analysis.verdicts import HeavyExclusion, Judge, Verdict
 
 
 class GroupRow(NamedTuple):
@@ -24,9 +26,14 @@ class GroupRow(NamedTuple):
     alignment: AlignmentRow
 
 
-class LossRow(NamedTuple):
+class GroupModelRow(NamedTuple):
+    group: str
+    model: ModelRow
+
+
+class HeavyExclusionRow(NamedTuple):
     group: str  # empty for the whole study
-    loss: Loss
+    exclusion: HeavyExclusion
 
 
 class SummaryRow(NamedTuple):
@@ -36,8 +43,10 @@ class SummaryRow(NamedTuple):
     n_trials: int
     accuracy: float
     median_rt_s: float
-    ceiling: float
+    ceiling: float  # as a reliability
     held_constant: str
+    ceiling_r: Estimate
+    simulated: bool
 
 
 class DifferenceRow(NamedTuple):
@@ -52,66 +61,89 @@ class DifferenceRow(NamedTuple):
     withheld: bool
 
 
-class AcrossRow(NamedTuple):
-    key: Key
-    method: str
-    n_groups: int
-    n_items: int
-    r_means: float
-    r_weighted: float
-
-
 def group_tables(data: Dataset, judge: Judge | None) -> dict[str, Table[Any]]:
-    """`judge` is that of the whole, where the groups are parts of one study."""
-    within, summary, losses = Table(GroupRow), Table(SummaryRow), Table(LossRow)
-    losses.rows += [LossRow(group="", loss=loss) for loss in (judge.losses if judge else [])]
-    if data.by and (lacking := len(data.items) - sum(len(g.items) for g in data.groups.values())):
-        within.omit(f"they have no value in `{data.by}`", f"{lacking:,} of the items")
+    """Compute the tables of groups. `judge` is the whole's, if they are parts of one study."""
+    within, summary = Table(GroupRow), Table(SummaryRow)
+    heavy, of_models = Table(HeavyExclusionRow), Table(GroupModelRow)
+    if judge:
+        heavy.rows += [HeavyExclusionRow("", one) for one in judge.heavy_exclusions]
+    if data.groups and (lacking := _ungrouped(data)):
+        unit = "items" if data.grouped == "items" else "trials"
+        within.omit(f"they have no value in `{data.by}`", f"{lacking:,} of the {unit}")
     for name, group in data.groups.items():
         ceilings, own = ceiling(group).rows, Judge(group)
         aligned = alignment(group, own, ceilings)
-        within.rows += [GroupRow(group=name, alignment=row) for row in aligned.rows]
+        within.rows += [GroupRow(name, row) for row in aligned.rows]
         for subject, method, reason in aligned.omitted:
             within.omit(reason, f"{subject} in {name}" if subject else name, method)
-        losses.rows += [LossRow(group=name, loss=loss) for loss in own.losses]
-        limits = {row.method: row.ceiling.reliability for row in ceilings}
-        row = SummaryRow(
-            group=name,
-            n_items=len(group.items),
-            n_people=group.n_people,
-            n_trials=len(group.kept),
-            accuracy=mean(group.correct).value,
-            median_rt_s=median(group.rts.value),
-            ceiling=limits.get(ROBUST.name, np.nan),
-            held_constant=", ".join(group.held_constant(ROBUST)),
-        )
-        summary.add(row)
+        heavy.rows += [HeavyExclusionRow(name, one) for one in own.heavy_exclusions]
+        summary.add(_summary(name, group, ceilings))
+        if data.combined:
+            of_models.rows += [GroupModelRow(name, row) for row in models(group).rows]
+    within.rows = _adjusted_over_groups(within.rows)
     conditions = _conditions_by_group(data.groups)
+    withheld = {row.key for _, row in within.rows if row.verdict == Verdict.WITHHELD}
     return {
         "groups": within,
         "group_differences": _differences(data, conditions, within),
-        "across_groups": _across(data, conditions),
+        "across_groups": across_groups(data, conditions, withheld),
         "group_summary": summary,
-        "losses": losses,
+        "group_models": of_models,
+        "losses": heavy,
     }
+
+
+def _ungrouped(data: Dataset) -> int:
+    """Count the items, or else the kept trials, that are in no group."""
+    if data.groups_share_items:
+        return len(data.kept) - sum(len(group.kept) for group in data.groups.values())
+    return len(data.items) - sum(len(group.items) for group in data.groups.values())
+
+
+def _summary(name: str, group: Dataset, ceilings: list[CeilingRow]) -> SummaryRow:
+    robust = (row.ceiling[:3] for row in ceilings if row.method == ROBUST.name)
+    reliability = np.array(next(robust, [np.nan]))
+    return SummaryRow(
+        group=name,
+        n_items=len(group.items),
+        n_people=group.n_people,
+        n_trials=len(group.kept),
+        accuracy=mean(group.correct).value,
+        median_rt_s=median(group.rts.value),
+        ceiling=reliability[0],
+        held_constant=", ".join(group.held_constant(ROBUST)),
+        ceiling_r=Estimate(len(group.items), *np.sqrt(reliability)),
+        simulated=group.frames.simulated,
+    )
+
+
+def _adjusted_over_groups(rows: list[GroupRow]) -> list[GroupRow]:
+    """Let Holm's families span the groups, as a sentence counts the findings in all of them."""
+    families = [(row.method, family(row.key, row.headline)) for _, row in rows]
+    adjusted = holm_within([row.correlation.p for _, row in rows], families)
+    return [
+        GroupRow(
+            group,
+            row._replace(
+                p_holm=p, verdict=Verdict.of(row.correlation.r, p, row.verdict == Verdict.WITHHELD)
+            ),
+        )
+        for (group, row), p in zip(rows, adjusted, strict=True)
+    ]
 
 
 def _conditions_by_group(groups: Mapping[str, Dataset]) -> dict[Key, dict[str, Measured]]:
     conditions: dict[Key, dict[str, Measured]] = defaultdict(dict)
     for name, group in groups.items():
-        for condition in group.measured:
-            conditions[condition.key][name] = condition
+        for one in group.measured:
+            conditions[one.key][name] = one
     return {
         key: own
         for key, own in conditions.items()
         # Ensembles of different models share only their name.
-        if len({tuple(member.key for member in condition.members) for condition in own.values()})
-        == 1
+        if len({tuple(member.key for member in one.members) for one in own.values()}) == 1
         # One study's own experiment was never meant to be compared.
-        and (
-            len(own) > 1
-            or any(condition in groups[name].headline for name, condition in own.items())
-        )
+        and (len(own) > 1 or any(one in groups[name].headline for name, one in own.items()))
     }
 
 
@@ -122,85 +154,61 @@ def _differences(
     aligned: dict[tuple[Key, str], dict[str, AlignmentRow]] = defaultdict(dict)
     for group, row in within.rows:
         aligned[row.key, row.method][group] = row
-    families = {
-        condition.key: "headline" if condition in data.headline else "other"
-        for condition in data.conditions
-    }
-    for method in METHODS:
-        tests = {}
+    shuffled = _shuffled(data) if data.groups_share_items and within.rows else None
+    for method in [ROBUST] if data.groups_share_items else METHODS:
+        tests, families = {}, []
         for key in conditions:
             with table.attempt(label(*key), method.name):
-                if len(own := aligned[key, method.name]) < 2:
-                    raise Undefined(f"it needs two groups with an alignment, and has {len(own)}")
-                tests[key] = heterogeneity([row.correlation for row in own.values()])
-        p_holm = {key: test.p for key, test in tests.items()}
-        for family in ("headline", "other"):
-            keys = [key for key in tests if families.get(key) == family]
-            p_holm.update(zip(keys, holm([p_holm[key] for key in keys]).tolist(), strict=True))
-        for key, test in tests.items():
+                own = aligned[key, method.name]
+                tests[key] = _test(data, method, own, shuffled)
+                families.append(family(key, any(row.headline for row in own.values())))
+        adjusted = holm_within([test.p for test, _, _ in tests.values()], families)
+        for (key, (test, highest, lowest)), p_holm in zip(tests.items(), adjusted, strict=True):
             own = aligned[key, method.name]
-            ranked = [name for _, name in sorted((row.correlation.r, n) for n, row in own.items())]
             withheld = any(row.verdict == Verdict.WITHHELD for row in own.values())
             found = DifferenceRow(
                 key=key,
                 method=method.name,
                 n_groups=len(own),
-                highest=ranked[-1],
-                lowest=ranked[0],
+                highest=highest,
+                lowest=lowest,
                 test=test,
-                p_holm=p_holm[key],
-                differs=p_holm[key] < ALPHA and not withheld,
+                p_holm=p_holm,
+                differs=p_holm < ALPHA and not withheld,
                 withheld=withheld,
             )
             table.add(found)
     return table
 
 
-def _across(data: Dataset, conditions: Mapping[Key, Mapping[str, Measured]]) -> Table[AcrossRow]:
-    table = Table(AcrossRow)
-    for method in METHODS:
-        for key, own in conditions.items():
-            with table.attempt(label(*key), method.name):
-                table.add(_across_one(key, method, {data.groups[n]: a for n, a in own.items()}))
-    return table
+def _test(
+    data: Dataset, method: Method, rows: Mapping[str, AlignmentRow], shuffled: Floats | None
+) -> tuple[Heterogeneity, str, str]:
+    """Test that one condition's alignments differ, and name the highest group and the lowest."""
+    if len(rows) < 2:
+        raise Undefined(f"it needs two groups with an alignment, and has {len(rows)}")
+    names, r = list(rows), np.array([row.correlation.r for row in rows.values()])
+    if shuffled is None:
+        lowest, *_, highest = np.argsort(r, kind="stable")
+        test = heterogeneity([row.correlation for row in rows.values()])
+    else:
+        condition = next(one for one in data.measured if one.key == rows[names[0]].key)
+        means = shuffled[[name in rows for name in data.groups]]
+        controls = data.controls(method, condition.length)
+        test, highest, lowest = permutation_test(means, condition.ln_tokens, controls, r)
+    return test, names[highest], names[lowest]
 
 
-def _across_one(key: Key, method: Method, conditions: Mapping[Dataset, Measured]) -> AcrossRow:
-    pairs = [
-        np.array([group.ln_rts[method], condition.ln_tokens])
-        for group, condition in conditions.items()
-    ]
-    pairs = [pair[:, both] for pair in pairs if (both := np.isfinite(pair).all(axis=0)).any()]
-    if len(pairs) < 2:
-        raise Undefined(f"it needs two groups with both measures, and has {len(pairs)}")
-    sizes = np.array([pair.shape[1] for pair in pairs])
-    (human, model), means = np.hstack(pairs), np.array([pair.mean(axis=1) for pair in pairs])
-    return AcrossRow(
-        key=key,
-        method=method.name,
-        n_groups=len(pairs),
-        n_items=int(sizes.sum()),
-        # Two points always lie on a line.
-        r_means=weighted_correlation(means[:, 0], means[:, 1]) if len(pairs) > 2 else np.nan,
-        r_weighted=weighted_correlation(human, model, np.repeat(1 / sizes, sizes)),
-    )
-
-
-def group_costs(data: Dataset) -> pd.DataFrame:
-    """The points that alignment across groups is made from."""
-    names = "group model condition item_id model_cost human_cost_paper human_cost_robust"
-    parts = [
-        pd.DataFrame(
-            {
-                "group": name,
-                **condition.key._asdict(),
-                "item_id": group.items["item_id"],
-                "model_cost": condition.ln_tokens,
-                "human_cost_paper": group.ln_rts[PAPER],
-                "human_cost_robust": group.ln_rts[ROBUST],
-            }
-        )
-        for name, group in data.groups.items()
-        for condition in group.measured
-    ]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=names.split())
+def _shuffled(data: Dataset) -> Floats:
+    """Shuffle the labels among a block's participants, or among a participant's trials."""
+    rts, members = data.rts, list(data.grouping.members.values())
+    group = np.select(members, range(len(members)), -1)[data.kept["row"]]
+    if data.grouped == "participants":
+        firsts = np.unique(rts.person, return_index=True)[1]
+        units = Units(rts.person, group[firsts], home_blocks(rts.person, data.blocks[rts.item]))
+    else:
+        # A trial without an id has no others of its participant, so it goes among its item's.
+        stratum = np.where(data.identified, rts.person, -1 - rts.item)
+        units = Units(np.arange(len(group)), group, stratum)
+    ln_rts = rts._replace(value=data.speeds.adjusted(rts))
+    return shuffled_means(ln_rts, units, len(members), data.rng("groups"))

@@ -13,7 +13,6 @@ from thinkcost.analysis.stats.correlation import (
     Correlation,
     Explained,
     explained,
-    partial_correlation,
 )
 from thinkcost.analysis.stats.mixed import Mixed, MixedModels
 from thinkcost.analysis.tables.alignment import adjusted, aligned
@@ -72,7 +71,7 @@ def mixed(data: Dataset, judge: Judge) -> Table[MixedRow]:
 
 
 def surface(data: Dataset, judge: Judge) -> tuple[Table[SurfaceFitRow], Table[SurfaceRow]]:
-    """What the text's form explains of participants' costs, and the alignment that it leaves."""
+    """Find what the text's form explains of response times, and the alignment that it leaves."""
     fits, table = Table(SurfaceFitRow), Table(SurfaceRow)
     conditions = [
         condition
@@ -90,8 +89,9 @@ def surface(data: Dataset, judge: Judge) -> tuple[Table[SurfaceFitRow], Table[Su
             before = aligned(data, method, table, conditions)
             for condition in before:
                 with table.attempt(label(*condition.key), method.name):
-                    controls = data.controls(method, condition.length).plus(*features)
-                    found[condition] = partial_correlation(human, condition.ln_tokens, controls)
+                    found[condition] = data.correlate(
+                        condition.ln_tokens, condition, method, *features
+                    )
             p_holm = adjusted(data, {condition: result.p for condition, result in found.items()})
             for condition, result in found.items():
                 row = SurfaceRow(

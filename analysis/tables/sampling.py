@@ -9,8 +9,8 @@ from thinkcost.analysis.conditions import Key, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS
 from thinkcost.analysis.stats import Floats, Undefined
-from thinkcost.analysis.stats.correlation import Correlation, partial_correlation
-from thinkcost.analysis.stats.estimates import Estimate, mean
+from thinkcost.analysis.stats.correlation import Correlation
+from thinkcost.analysis.stats.estimates import Estimate, ln_counts, mean
 from thinkcost.analysis.stats.resampling import (
     RUNS_FOR_A_VERDICT,
     Step,
@@ -55,11 +55,11 @@ def _ln_tokens_by_run(condition: ModelCondition) -> Floats:
         raise Undefined("it needs at least two finished runs")
     if not (np.fmax.reduce(tokens, axis=0) > np.fmin.reduce(tokens, axis=0)).any():
         raise Undefined("no item's runs differ in length, so the engine may not have sampled")
-    return np.log(tokens)
+    return ln_counts(tokens)
 
 
 def convergence(data: Dataset) -> tuple[Table[StepRow], Table[ConvergedRow]]:
-    """The curves, and the verdict on each."""
+    """Give the curves of alignment over more and more runs, and the verdict on each."""
     curves, verdicts = Table(StepRow), Table(ConvergedRow)
     for method, condition in product(METHODS, data.sampled):
         with curves.attempt(label(*condition.key), method.name):
@@ -101,14 +101,14 @@ def single_runs(data: Dataset) -> Table[SingleRunRow]:
             human, by_run = data.ln_rt(method), _ln_tokens_by_run(condition)
             controls = data.controls(method, condition.length)
             single = mean(row_correlations(human, by_run, controls)[0], (-1, 1))
-            # Not the model's cost: the log of a mean grows with the spread, which would bias this.
+            # The mean of logs: the log of a mean grows with the spread, which would bias this.
             known = np.isfinite(by_run).sum(axis=0)
             centre = mean_of(np.nansum(by_run, axis=0), known)
             squares = np.nansum((by_run - centre) ** 2, axis=0)
             spread = np.sqrt(squares / np.where(known > 1, known - 1, np.nan))
             beyond_mean = Correlation(0)
             with table.attempt(f"the spread of {label(*condition.key)}", method.name):
-                beyond_mean = partial_correlation(human, spread, controls.plus(centre))
+                beyond_mean = data.correlate(spread, condition, method, centre)
             row = SingleRunRow(
                 key=condition.key,
                 method=method.name,

@@ -1,17 +1,22 @@
 """Alignment again, with one choice changed at a time."""
 
+from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import Key, ModelCondition
+from thinkcost.analysis.conditions import Key, Measured, ModelCondition
 from thinkcost.analysis.dataset import Dataset
-from thinkcost.analysis.methods import METHODS, Method
+from thinkcost.analysis.methods import METHODS, ROBUST, Method
 from thinkcost.analysis.stats import Floats, Responses, Undefined
 from thinkcost.analysis.stats.correlation import Correlation, partial_correlation, rank_correlation
+from thinkcost.analysis.stats.estimates import ln_counts
 from thinkcost.analysis.stats.speeds import fit_speeds
-from thinkcost.analysis.tables.alignment import aligned
+from thinkcost.analysis.tables.alignment import AlignmentRow, adjusted, aligned
+from thinkcost.analysis.tables.objections import MixedRow, SurfaceRow
 from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.verdicts import Judge, Verdict
 
 CHECKS = {
     "ranks": "Ranks",
@@ -23,6 +28,8 @@ CHECKS = {
     "accuracy_covariate": "Accuracy held constant",
     "first_key": "Time to the first key",
 }
+# These ask another question, so a verdict that they change is not fragile.
+OTHER_QUESTIONS = ("human_correct", "both_correct", "accuracy_covariate")
 
 
 class CheckRow(NamedTuple):
@@ -30,87 +37,124 @@ class CheckRow(NamedTuple):
     method: str
     check: str
     correlation: Correlation
+    p_holm: float
+    verdict: Verdict
 
 
-def sensitivity(data: Dataset) -> Table[CheckRow]:
+class FragilityRow(NamedTuple):
+    key: Key
+    n_checks: int
+    n_lost: int
+    lost: str
+    fragile: bool
+
+
+def sensitivity(data: Dataset, judge: Judge) -> Table[CheckRow]:
     table = Table(CheckRow)
     with table.attempt():
         data.require_people()
         if not data.conditions:
             raise Undefined("no model has samples yet")
-        human, models = (
-            _human_costs(data, table),
-            {condition: _model_costs(condition) for condition in data.conditions},
-        )
+        ln_rts = _ln_rts(data, table)
         for method in METHODS:
-            for condition in filter(
-                aligned(data, method, table, data.conditions).__contains__, data.conditions
-            ):
-                for check, costs in human.items():
-                    with table.attempt(
-                        f"“{CHECKS[check]}” for {label(*condition.key)}", method.name
-                    ):
-                        cost = models[condition].get(check, condition.ln_tokens)
-                        result = _check(data, condition, method, check, costs[method], cost)
-                        table.add(
-                            CheckRow(condition.key, method.name, check=check, correlation=result)
-                        )
+            conditions = aligned(data, method, table, data.conditions)
+            found: dict[str, dict[Measured, Correlation]] = {check: {} for check in ln_rts}
+            for one, check in product(filter(conditions.__contains__, data.conditions), ln_rts):
+                with table.attempt(f"“{CHECKS[check]}” for {label(*one.key)}", method.name):
+                    found[check][one] = _check(data, one, method, check, ln_rts[check][method])
+            p_holm = {
+                check: adjusted(data, {one: result.p for one, result in own.items()})
+                for check, own in found.items()
+            }
+            for each, check in product(conditions, ln_rts):
+                if result := found[check].get(each):
+                    p = p_holm[check][each]
+                    verdict = judge.verdict(result.r, p, each)
+                    table.add(CheckRow(each.key, method.name, check, result, p, verdict))
+    return table
+
+
+def fragility(
+    alignments: Sequence[AlignmentRow],
+    mixed: Sequence[MixedRow],
+    surface: Sequence[SurfaceRow],
+    checks: Sequence[CheckRow],
+) -> Table[FragilityRow]:
+    """Name the other analyses under which a significant verdict of the headline is lost."""
+    table = Table(FragilityRow)
+    others = [(row.key, "mixed", row.verdict) for row in mixed]
+    others += [(row.key, "surface", row.verdict) for row in surface if row.method == ROBUST.name]
+    others += [
+        (row.key, row.check, row.verdict)
+        for row in checks
+        if row.method == ROBUST.name and row.check not in OTHER_QUESTIONS
+    ]
+    for row in alignments:
+        is_significant = row.verdict in (Verdict.POSITIVE, Verdict.NEGATIVE)
+        if row.method == ROBUST.name and row.headline and is_significant:
+            own = {check: verdict for key, check, verdict in others if key == row.key}
+            lost = [check for check, verdict in own.items() if verdict != row.verdict]
+            table.add(FragilityRow(row.key, len(own), len(lost), ", ".join(lost), bool(lost)))
     return table
 
 
 def _check(
-    data: Dataset,
-    condition: ModelCondition,
-    method: Method,
-    check: str,
-    human: Floats,
-    cost: Floats,
+    data: Dataset, condition: ModelCondition, method: Method, check: str, ln_rt: Floats
 ) -> Correlation:
-    if np.isnan(cost).all():
+    ln_tokens = _ln_tokens(condition, check)
+    if np.isnan(ln_tokens).all():
         raise Undefined("it has no answer that is known to be correct")
     controls = data.controls(method, data.ln_words if check == "word_count" else condition.length)
     if check == "accuracy_covariate":
         controls = controls.plus(data.accuracy)
-    return (rank_correlation if check == "ranks" else partial_correlation)(human, cost, controls)
+    correlate = rank_correlation if check == "ranks" else partial_correlation
+    return correlate(ln_rt, ln_tokens, controls)
 
 
-def _model_costs(condition: ModelCondition) -> dict[str, Floats]:
-    counted = condition.samples["thinking_tokens"].to_numpy()
-    tokens = {
-        "both_correct": np.where(condition.samples["right"] == 1, condition.tokens, np.nan),
-        "truncated_kept": np.where(condition.at_the_cap & (counted > 0), counted, condition.tokens),
-    }
-    return {check: np.log(condition.item_means(values)) for check, values in tokens.items()}
+def _ln_tokens(condition: ModelCondition, check: str) -> Floats:
+    if check == "both_correct":
+        tokens = np.where(condition.samples["right"] == 1, condition.tokens, np.nan)
+    elif check == "truncated_kept":
+        so_far = condition.samples["thinking_tokens"].to_numpy()
+        tokens = np.where(condition.at_the_cap & (so_far > 0), so_far, condition.tokens)
+    else:
+        return condition.ln_tokens
+    return ln_counts(condition.item_means(tokens))
 
 
-def _human_costs(data: Dataset, table: Table[CheckRow]) -> dict[str, dict[Method, Floats]]:
-    """For each check that the data allow."""
+def _ln_rts(data: Dataset, table: Table[CheckRow]) -> dict[str, dict[Method, Floats]]:
+    """Give the items' response times under each check that the data allow."""
     rts, speeds = data.rts, data.speeds
-    costs = {check: dict(data.ln_rts) for check in CHECKS}
+    ln_rts = {check: dict(data.ln_rts) for check in CHECKS}
     right = {method: method.ln_rt(rts, speeds, data.correct == 1) for method in METHODS}
-    costs["human_correct"] = costs["both_correct"] = right
+    ln_rts["human_correct"] = ln_rts["both_correct"] = right
 
-    flagged = data.people["participant_id"][data.people["flags"].map(len) > 0]
+    checked = data.participant_checks
+    flagged = [
+        *data.people["participant_id"][data.people["flags"].map(len) > 0],
+        *checked["participant_id"][checked["unlike"]],
+    ]
     unflagged = ~data.kept["participant_id"].isin(flagged).to_numpy()
-    costs["unflagged"] = {method: method.ln_rt(rts, speeds, unflagged) for method in METHODS}
+    ln_rts["unflagged"] = {method: method.ln_rt(rts, speeds, unflagged) for method in METHODS}
     if unflagged.all():
-        del costs["unflagged"]
+        del ln_rts["unflagged"]
 
     seconds = data.kept["first_key_ms"].to_numpy(float, na_value=np.nan) / 1000
-    del costs["first_key"]
+    del ln_rts["first_key"]
     if (timed := seconds > 0).any():
         person = np.unique(rts.person[timed], return_inverse=True)[1]
         first = Responses(person, rts.item[timed], seconds[timed], rts.n_items)
         their_speeds = fit_speeds(first)
-        costs["first_key"] = {method: method.ln_rt(first, their_speeds) for method in METHODS}
+        ln_rts["first_key"] = {method: method.ln_rt(first, their_speeds) for method in METHODS}
 
     lacking = {}
     if np.isnan(data.ln_words).all():
         lacking["word_count"] = "the items have no word count"
     if np.isnan(data.correct).all():
-        scored = ("human_correct", "both_correct", "accuracy_covariate")
-        lacking |= dict.fromkeys(scored, "the trials do not say which answers were correct")
+        lacking |= dict.fromkeys(
+            OTHER_QUESTIONS, "the trials do not say which answers were correct"
+        )
     for check, reason in lacking.items():
         table.omit(reason, f"“{CHECKS[check]}”")
-        del costs[check]
-    return costs
+        del ln_rts[check]
+    return ln_rts

@@ -24,7 +24,7 @@ class Omission(NamedTuple):
 
 
 class Table(Generic[Row]):
-    """Its rows are named tuples, whose fields are the columns.
+    """A table whose rows are named tuples, and whose columns are their fields.
 
     A field that is itself a named tuple gives a column for each of its own. An `Estimate` called
     x gives x, x_low and x_high.
@@ -43,6 +43,7 @@ class Table(Generic[Row]):
 
     @contextmanager
     def attempt(self, subject: str = "", method: str = "") -> Iterator[None]:
+        """Note the reason, and go on, if the data cannot give what the block computes."""
         try:
             yield
         except Undefined as reason:

@@ -20,7 +20,18 @@ class Analysis(Section):
         default=(), description="Columns of the items to hold constant, beside their length."
     )
     by: str | None = Field(
-        default=None, description="A column of the items whose values are groups to compare."
+        default=None,
+        description="An attribute of items, participants or trials, whose values are groups to "
+        "compare.",
+    )
+    predictors: tuple[str, ...] = Field(
+        default=(),
+        description="Measures or item attributes to set against thinking tokens. Left out: the "
+        "built-in ones that the data give.",
+    )
+    count_truncated: bool = Field(
+        default=False,
+        description="Count a reply that reached the token cap at the cap, and not leave it out.",
     )
     max_excluded_share: float = Field(
         default=0.25,
@@ -35,7 +46,7 @@ class Analysis(Section):
     )
 
     def changed(self, **given: object) -> Self:
-        """None leaves a setting as it is."""
+        """Copy the settings with these changes. None leaves a setting as it is."""
         return self.model_validate(dict(self) | {k: v for k, v in given.items() if v is not None})
 
     def sizes(self, models: Mapping[str, Model]) -> dict[str, float]:
@@ -43,7 +54,7 @@ class Analysis(Section):
         own = {name: model.parameters for name, model in models.items() if model.parameters}
         return own | self.parameters
 
-    @field_validator("covariates", mode="before")
+    @field_validator("covariates", "predictors", mode="before")
     @classmethod
     def _one_name(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given

@@ -75,6 +75,35 @@ def drawn(items, r=(0.6, 0.5), runs=(), people=20, seed=1, **experiments):
     return trials, samples[~samples.condition.isin(["low", "high"])].reset_index(drop=True)
 
 
+def planted(tokens=0.0, rival=0.0, seed=1, count=160, people=12):
+    """Trials, samples and items, where thinking tokens and the items' `rival` correlate by 0.5.
+
+    Each of the two adds its weight, such as 0.15, to ln RT.
+    """
+    rng = np.random.default_rng(seed)
+    thought, own = rng.normal(size=(2, count))
+    items = item_frame(count, rival=0.5 * thought + 0.75**0.5 * own)
+    ln_rt = 9 + tokens * thought + rival * items.rival.to_numpy() + rng.normal(0, 0.15, count)
+    trials = items[["item_id", "block", "answer"]].assign(ln_rt=ln_rt)
+    trials = trials.merge(pd.DataFrame({"number": range(people)}), "cross")
+    trials = pd.DataFrame(
+        {
+            "participant_id": "p" + trials.block.astype(str) + "-" + trials.number.astype(str),
+            "item_id": trials.item_id,
+            "choice": trials.answer.where(rng.random(len(trials)) < 0.75, "A"),
+            "rt_ms": np.exp(trials.ln_rt + rng.normal(0, 0.3, len(trials))).round(),
+        }
+    )
+    samples = items[["item_id"]].assign(
+        model="m1",
+        condition="greedy",
+        prompt_tokens=50 + items.word_count,
+        thinking_tokens=np.exp(6 + 0.5 * thought).round(),
+        choice=items.answer,
+    )
+    return trials, samples, items
+
+
 def tables_of(trials, samples, items=None, **settings):
     return tables.compute(from_frames(trials, samples, items, **settings))
 

@@ -153,13 +153,13 @@ def test_mixed_versions_stop_the_analysis_until_one_is_chosen_or_all_are_pooled(
     assert "were pooled" in (study.folder / "report/index.html").read_text(encoding="utf-8")
 
 
-def test_trials_of_a_mended_item_stop_the_analysis_until_pooled_or_dropped(study, cli):
+def test_trials_of_a_corrected_item_stop_the_analysis_until_pooled_or_dropped(study, cli):
     store(study, *rows_for(study))
     with study.write() as db:
         item = main_items(db)[0]
         mend_item(db, replace(item, options=("Pears explain it.", "Other.")))
     refusal = cli("-C", study.folder, "analyze", fails=True).output
-    assert f"8 trials saw an older version of a mended item ({item.item_id})" in refusal
+    assert f"8 trials saw an older version of a corrected item ({item.item_id})" in refusal
     for answer, kept in (("pool", 192), ("drop", 184)):
         counts = computed(study, old_trials=answer)["counts"].set_index(["level", "outcome"]).n
         assert counts["trials", "kept"] == kept
@@ -248,8 +248,11 @@ def test_by_and_covariate_apply_to_one_report(make_study, cli):
     store(study, *rows_for(study))
     output = cli("-C", study.folder, "analyze", "--by", "set", "--covariate", "rarity").output
     assert "Alignment by set" in output
-    assert set(read(study.folder / "report", "groups").group) == {"old", "new"}
-    assert "log prompt length and rarity" in page_text(study.folder / "report/index.html")
+    assert set(read(study.folder / "report-with-rarity", "groups").group) == {"old", "new"}
+    assert "log prompt length and rarity" in page_text(
+        study.folder / "report-with-rarity/index.html"
+    )
+    assert not (study.folder / "report").exists()
     assert "`colour`" in cli("-C", study.folder, "analyze", "--by", "colour", fails=True).output
 
 

@@ -86,10 +86,7 @@ def test_groups_are_aligned_within_and_across(items, rows):
     differing = one(found["group_differences"], **A, method="robust")
     assert (differing.differs, differing.lowest, differing.df) == (True, "fresh", 2)
     assert not one(found["group_differences"], model="sim-b", method="robust").differs
-    means = costs.groupby("source")[["human_cost_paper", "model_cost"]].mean()
-    assert one(found["across_groups"], **A, method="paper").r_means == pytest.approx(
-        means.corr().iloc[0, 1]
-    )
+    assert np.isnan(one(found["across_groups"], **A, method="paper").r_means)  # three points
     whole = found["items"].set_index("item_id").human_cost_robust
     parts = found["group_costs"]
     assert list(parts.human_cost_robust) == pytest.approx(list(parts.item_id.map(whole)))
@@ -106,7 +103,8 @@ def test_studies_side_by_side_keep_their_own_results(items, rows):
     found = tables.compute(combine(studies))
     for name, data in studies.items():
         own = found["groups"].set_index("group").loc[name].reset_index(drop=True)
-        pd.testing.assert_frame_equal(own, tables.compute(data)["alignment"])
+        alone, adjusted = tables.compute(data)["alignment"], ["p_holm", "verdict"]
+        pd.testing.assert_frame_equal(own.drop(columns=adjusted), alone.drop(columns=adjusted))
     assert list(found["group_summary"].held_constant) == [
         "prompt length, surprisal, block",
         "prompt length, answer length",
@@ -136,13 +134,13 @@ def test_a_study_takes_covariates_groups_and_subsets_from_its_settings(make_stud
         ["prompt length", "year"],
         ["art", "fresh"],
     )
-    assert list(load(study, by="year", covariates=[]).groups) == ["2000", "2001", "2002"]
+    assert list(load(study, by="year").groups) == ["2000", "2001", "2002"]
     variant = Variant(where={"source": "fresh", "year": [2000, 2001]}, covariates=[])
     part = load(study, variant=variant)
     assert (len(part.items), part.covariates) == (12, ())
     assert set(tables.changes(data, part).n_items_variant) == {12}
     with pytest.raises(StudyError, match=r"no column `yaer`\. Did you mean `year`"):
-        load(study, covariates=["yaer"])
+        load(study, variant=Variant(covariates=["yaer"]))
     with pytest.raises(StudyError, match="`new`, which no item has as its `source`"):
         load(study, variant=Variant(where={"source": "new"}))
 
@@ -347,6 +345,6 @@ def test_odd_studies_give_every_table_with_no_infinite_value(data):
         frames[0] = frames[0].assign(rt_ms=5000)
     frames = [frame.drop(columns=list(dropped), errors="ignore") for frame in frames]
     found = tables_of(*frames, by="kind", covariates=data.draw(st.sampled_from([[], ["kind"]])))
-    assert len(found) == 35
+    assert len(found) == 39
     for name, table in found.items():
         assert not np.isinf(table.select_dtypes(float)).any(axis=None), name

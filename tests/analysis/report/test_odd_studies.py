@@ -275,7 +275,7 @@ def test_changes_of_alignment(studies):
 def test_changes_of_accuracy(studies):
     for evidence, text in studies:
         least = robust(evidence, "budgets").query("budget == 128 and n_paired > 0")
-        least = least.assign(p=least["change_p"], verdict=least["change_verdict"])
+        least = least.assign(p=least["change_p_holm"], verdict=least["change_verdict"])
         for part, rows, ends in (
             ("thinking_off", evidence.tables["thinking"], "accuracy_on accuracy_off"),
             ("effort", evidence.tables["effort_test"], "low_effort_accuracy high_effort_accuracy"),

@@ -10,7 +10,7 @@ from thinkcost.cli import main, open_study, study_folder
 
 
 def _selection_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The answers to what the data may leave open."""
+    """Add the options that choose between versions of samples and items."""
     options = (
         click.option(
             "--use-version",
@@ -24,7 +24,7 @@ def _selection_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--old-trials",
             type=click.Choice(["pool", "drop"]),
-            help="What to do with trials that saw an item before it was mended.",
+            help="What to do with trials that saw an item before it was corrected.",
         ),
     )
     for option in reversed(options):
@@ -35,18 +35,32 @@ def _selection_options(command: Callable[..., None]) -> Callable[..., None]:
 @main.command()
 @click.option("--variant", metavar="NAME", help="A variant of study.toml, written to report-NAME/.")
 @click.option(
-    "--by", metavar="COLUMN", help="An item attribute: align within and across its groups."
+    "--by",
+    metavar="COLUMN",
+    help="An attribute of items, participants or trials: align within each of its groups.",
 )
 @click.option(
     "--covariate",
     "covariates",
     metavar="COLUMN",
     multiple=True,
-    help="An item attribute to hold constant, in place of those in study.toml. Repeat as needed.",
+    help="An item attribute to hold constant, in place of those in study.toml. Repeat as needed. "
+    "This is a variant, written to report-with-COLUMN/.",
+)
+@click.option(
+    "--predictor",
+    "predictors",
+    metavar="NAME",
+    multiple=True,
+    help="A measure or an item attribute to set against thinking tokens. Repeat as needed.",
 )
 @_selection_options
 def analyze(
-    variant: str | None, by: str | None, covariates: tuple[str, ...], **selection: Any
+    variant: str | None,
+    by: str | None,
+    covariates: tuple[str, ...],
+    predictors: tuple[str, ...],
+    **selection: Any,
 ) -> None:
     """Write report/: one self-contained page, with its tables and figures as files."""
     from studydb.operations import outputs
@@ -55,9 +69,16 @@ def analyze(
     study = open_study()
     click.get_current_context().with_resource(outputs.making(study, outputs.REPORT))
     results = analysis.analyze(
-        study, variant=variant, covariates=covariates or None, by=by, **selection
+        study,
+        variant=variant,
+        covariates=covariates or None,
+        by=by,
+        predictors=predictors or None,
+        **selection,
     )
-    page = results.write(study.folder / (f"report-{variant}" if variant else "report"))
+    page = results.write(
+        study.folder / (f"report-{results.variant}" if results.variant else "report")
+    )
     click.echo(f"{results}\nReport: {page}")
 
 
@@ -80,6 +101,8 @@ def compare(folders: tuple[Path, ...], out: Path, **selection: Any) -> None:
     from thinkcost import analysis
 
     here, keep = study_folder(), click.get_current_context().with_resource
-    results = analysis.compare([keep(Study.open(here / name)) for name in folders], **selection)
+    studies = [keep(Study.open(here / name)) for name in folders]
+    analysis.require_several(studies)
+    results = analysis.compare(studies, **selection)
     page = results.write(here / out)
     click.echo(f"{results}\nReport: {page}")
