@@ -1,5 +1,5 @@
 class StudyError(Exception):
-    """Something the user can mend. The message is shown as it is, with no traceback."""
+    """A fault that the user can fix. The message is shown as it is, with no traceback."""
 
 
 def missing_extra(extra: str, need: str) -> StudyError:

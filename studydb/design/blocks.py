@@ -9,7 +9,7 @@ from statistics import fmean
 
 from sqlalchemy import Connection, select, update
 
-from studydb.db import log, meta, texts
+from studydb.db import log, meta
 from studydb.db.database import lock
 from studydb.db.tables import blocks
 from studydb.design.draw import draw_blocks
@@ -17,6 +17,7 @@ from studydb.design.freeze import freeze, write_frozen_file
 from studydb.design.items import PRACTICE, Item, add_items, all_items, assign_blocks, block_items
 from studydb.design.keys import key_shortfalls
 from studydb.errors import StudyError
+from studydb.fingerprints import Sources, require_current
 from studydb.phrases import counted
 from studydb.study import Study
 
@@ -28,7 +29,7 @@ class BlockState(StrEnum):
 
 
 @dataclass(frozen=True)
-class Balance:
+class BlockBalance:
     """What makes blocks comparable."""
 
     block: int
@@ -55,8 +56,8 @@ class Proposal:
         return sorted({item.block for item in self.items if item.block})
 
     @property
-    def fingerprint(self) -> str:
-        return texts.content_hash([(i.block, i.item_id, i.lines, i.answer) for i in self.items])
+    def sources(self) -> Sources:
+        return {"its items": [(i.block, i.item_id, i.lines, i.answer) for i in self.items]}
 
 
 def states(db: Connection) -> dict[int, BlockState]:
@@ -65,16 +66,16 @@ def states(db: Connection) -> dict[int, BlockState]:
 
 
 def shown_items(db: Connection, numbers: Sequence[int]) -> list[Item]:
-    """What participants of these blocks are given."""
+    """Give the items that participants of these blocks see, practice included."""
     return [item for number in (PRACTICE, *numbers) for item in block_items(db, number)]
 
 
-def balance(items: Sequence[Item]) -> list[Balance]:
+def balance(items: Sequence[Item]) -> list[BlockBalance]:
     found = []
     for number in sorted({item.block for item in items if item.block}):
         block = [item for item in items if item.block == number]
         answers = Counter(sorted(item.answer for item in block if item.options))
-        found.append(Balance(number, len(block), answers, fmean(i.word_count for i in block)))
+        found.append(BlockBalance(number, len(block), answers, fmean(i.word_count for i in block)))
     return found
 
 
@@ -83,7 +84,7 @@ def placeholders(consent: str) -> list[str]:
 
 
 def obstacles(db: Connection, study: Study, numbers: Sequence[int]) -> list[str]:
-    """Why participants can't be let into these blocks."""
+    """Give the reasons why participants can't be let into these blocks."""
     found = [] if numbers else ["There is no block to open. Add one first."]
     if left := placeholders(study.consent):
         found.append(f"consent.md still has placeholders: {', '.join(left)}. Fill them in.")
@@ -98,9 +99,9 @@ def obstacles(db: Connection, study: Study, numbers: Sequence[int]) -> list[str]
 
 
 def open_blocks(study: Study, numbers: Sequence[int], *, pilot: bool = False) -> None:
-    """A real opening ends any pilot, and the first one freezes the design."""
+    """Let participants in. A real opening ends any pilot, and the first freezes the design."""
     if study.settings_error:  # or settings other than the file's would be frozen
-        raise StudyError(f"Mend the settings first. {study.settings_error}")
+        raise StudyError(f"Fix the study's files first. {study.settings_error}")
     with study.write() as db:
         before = _claim(db, numbers)
         if found := obstacles(db, study, numbers):
@@ -126,7 +127,7 @@ def open_blocks(study: Study, numbers: Sequence[int], *, pilot: bool = False) ->
 
 
 def close_blocks(study: Study, numbers: Sequence[int]) -> None:
-    """Participants under way can still finish."""
+    """Let nobody else in. Participants under way can still finish."""
     with study.write() as db:
         _claim(db, numbers)
         _set_state(db, numbers, BlockState.CLOSED)
@@ -134,7 +135,7 @@ def close_blocks(study: Study, numbers: Sequence[int]) -> None:
 
 
 def propose_blocks(study: Study, offered: Sequence[Item] | None = None) -> Proposal:
-    """A block from the unused items, or what a file offers. Nothing is changed."""
+    """Propose a block from the unused items, or from those offered. Nothing is changed."""
     with study.read() as db:
         return _propose(study, offered, {item.item_id: item for item in all_items(db)})
 
@@ -148,9 +149,11 @@ def add_blocks(
         known = states(db).keys()
         stored = {item.item_id: item for item in all_items(db)}
     proposal = _propose(study, offered, stored)
+    if expected is not None:
+        require_current(expected, proposal.sources, "That preview", "Nothing was added.")
     new = [replace(item, block=None) for item in offered or () if item.item_id not in stored]
     with study.write() as db:
-        if _claim(db, []).keys() != known or expected not in (None, proposal.fingerprint):
+        if _claim(db, []).keys() != known:
             raise StudyError("The study's items changed meanwhile, so nothing was added.")
         if new:
             add_items(db, new)
@@ -184,7 +187,7 @@ def _set_state(db: Connection, numbers: Sequence[int], state: BlockState) -> Non
 
 
 def _choose(study: Study, offered: Sequence[Item], stored: dict[str, Item]) -> list[Item]:
-    """The offered items that go into blocks, with their blocks set."""
+    """Give the offered items that go into blocks, with their blocks set."""
     used = [item for item in stored.values() if item.block is not None]
     first = max((item.block or 0 for item in used), default=0) + 1
     for item in offered:

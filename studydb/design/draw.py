@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
-from studydb.design.formats import LETTERS
 from studydb.design.items import PRACTICE, Item, count_words
 from studydb.errors import StudyError
 from studydb.phrases import counted
@@ -15,7 +14,7 @@ from studydb.settings.design import Design
 def draw_blocks(
     items: Sequence[Item], design: Design, seed: int, blocks: int, practice: int = 0
 ) -> list[Item]:
-    """Items from the pool with their new block set. Blocks are numbered after those in `items`."""
+    """Draw unused items into new blocks, which are numbered after those in `items`."""
     first = max((item.block or 0 for item in items), default=0) + 1
     rng = random.Random(f"{seed}:{first}")
     pool = _eligible(items, design, rng)
@@ -27,7 +26,8 @@ def draw_blocks(
             "Ask for fewer, or name the blocks in the item file."
         )
     # Alternate the keys, so that any run from the front has as many of each as can be.
-    by_key = ([item for item in pool if _key(item) == key] for key in ("", *LETTERS))
+    keys = sorted({_key(item) for item in pool})
+    by_key = ([item for item in pool if _key(item) == key] for key in keys)
     mixed = [item for item in chain.from_iterable(zip_longest(*by_key)) if item]
     dealt = _deal(mixed[:wanted], blocks)
     return [replace(item, block=PRACTICE) for item in mixed[wanted : wanted + practice]] + [
@@ -36,7 +36,7 @@ def draw_blocks(
 
 
 def _eligible(items: Sequence[Item], design: Design, rng: random.Random) -> list[Item]:
-    """The pool's items that fit the design, shuffled, whatever order they came in."""
+    """Give the unused items that fit the design, shuffled, whatever order they came in."""
     pool = sorted((item for item in items if item.block is None), key=lambda item: item.item_id)
     rng.shuffle(pool)
     if design.max_length_gap is not None:
@@ -48,7 +48,7 @@ def _eligible(items: Sequence[Item], design: Design, rng: random.Random) -> list
 
 
 def _key(item: Item) -> str:
-    """Typed answers have no place to balance."""
+    """Give the answer to balance. A typed one has no place on the screen, so it needs none."""
     return item.answer if item.options else ""
 
 
@@ -58,7 +58,7 @@ def _length_gap(item: Item) -> int:
 
 
 def _opening(item: Item) -> str:
-    """The first line, less case, spacing and punctuation."""
+    """Give the first line, less case, spacing and punctuation."""
     line = item.context[0] if item.context else item.item_id
     return "".join(filter(str.isalnum, line.casefold()))
 

@@ -35,7 +35,7 @@ class FrozenItem(TypedDict):
 
 
 class FrozenDesign(TypedDict):
-    """It is pinned by its hash, so a stored one is never rewritten with more keys."""
+    """The design as stored. Its hash pins it, so it is never rewritten with more keys."""
 
     frozen_on: str
     name: str
@@ -71,7 +71,7 @@ def is_frozen(db: Connection) -> bool:
 
 
 def frozen_design(study: Study) -> FrozenFile | None:
-    """It holds no item's text, so it can be published."""
+    """Give the frozen design, if any. It holds no item's text, so it can be published."""
     with study.read() as db:
         if digest := meta.get(db, "frozen"):
             return FrozenFile(format=1, sha256=digest, design=texts.fetch(db, digest))
@@ -87,7 +87,7 @@ def write_frozen_file(study: Study) -> None:
 
 
 def deviations(study: Study) -> list[str]:
-    """One plain sentence for each change since the freeze. None quotes an item."""
+    """Give a plain sentence for each change since the freeze. None quotes an item."""
     frozen = frozen_design(study)
     if frozen is None:
         return []
@@ -115,7 +115,7 @@ def deviations(study: Study) -> list[str]:
 def _design(db: Connection, study: Study) -> FrozenDesign:
     settings = study.settings
     used = sorted([*block_items(db, PRACTICE), *main_items(db)], key=lambda item: item.item_id)
-    return FrozenDesign(
+    design = FrozenDesign(
         frozen_on=now().date().isoformat(),
         name=settings.name,
         seed=settings.seed,
@@ -130,6 +130,9 @@ def _design(db: Connection, study: Study) -> FrozenDesign:
         wording=study.wording.model_dump(mode="json"),
         items={item.item_id: _entry(item) for item in used},
     )
+    if settings.recruiting.source == "link":  # no pay is offered through thinkcost
+        del design["reward"], design["currency"], design["minutes"]
+    return design
 
 
 def _entry(item: Item) -> FrozenItem:
@@ -143,7 +146,7 @@ def _entry(item: Item) -> FrozenItem:
 
 
 def _read_another(db: Connection, wording: Wording) -> int:
-    """A wording that was changed and changed back shows only in who read it."""
+    """Count who read another wording. One that was changed and changed back shows only here."""
     read = participants.c.wording_hash
     recruited = participants.c.kind.in_(("prolific", "link"))
     readers = select(read, func.count()).where(recruited, read.is_not(None))
@@ -165,7 +168,8 @@ def _span(*values: object) -> str:
 
 def _changed_terms(then: FrozenDesign, today: FrozenDesign) -> Iterator[str]:
     for name, label in (_TERMS | _TEXTS).items():
-        if name in then and (old := then.get(name)) != (new := today.get(name)):
+        old, new = then.get(name), today.get(name)
+        if None not in (old, new) and old != new:
             yield f"{label} changed." if name in _TEXTS else f"{label} changed {_span(old, new)}."
 
 
@@ -177,7 +181,7 @@ def _changed_items(then: dict[str, FrozenItem], today: dict[str, FrozenItem]) ->
         old = then.get(item_id, item)
         version = old["version"] if item_id in then else 1
         if item["version"] != version:
-            said = f"Item {item_id} was mended, from version {version} to {item['version']}"
+            said = f"Item {item_id} was corrected, from version {version} to {item['version']}"
             if old["answer"] != item["answer"]:
                 said += f", and its correct answer changed {_span(old['answer'], item['answer'])}"
             yield f"{said}."

@@ -22,7 +22,7 @@ _CHUNK_BYTES = 2**16
 
 
 @dataclass(frozen=True)
-class Output:
+class Download:
     path: Path  # of its chief file
     made_at: datetime
     why_out_of_date: str | None  # with a reason, it must not be handed out
@@ -42,7 +42,7 @@ def making(study: Study, name: str) -> Iterator[None]:
             meta.put(db, name, {"made_from": made_from, "at": now().isoformat(), "file": after})
 
 
-def find(study: Study, name: str) -> Output | None:
+def find(study: Study, name: str) -> Download | None:
     """Give `REPORT` or `EXPORT`, unless nothing is known of what the file there was made from."""
     path = study.folder / name
     with study.read() as db:
@@ -50,7 +50,7 @@ def find(study: Study, name: str) -> Output | None:
     if noted is None or noted["file"] != file_identity(path):
         return None
     why = why_out_of_date(noted["made_from"], sources.of_results(study))
-    return Output(path, datetime.fromisoformat(noted["at"]), why)
+    return Download(path, datetime.fromisoformat(noted["at"]), why)
 
 
 def make_report(study: Study, options: Sequence[str] = ()) -> str:

@@ -1,5 +1,6 @@
-"""What would spoil a launch. Each check gives what is well, or raises what to mend."""
+"""What would spoil a launch. Each check gives what is well, or raises what to fix."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -15,8 +16,9 @@ from studydb.design import blocks
 from studydb.errors import StudyError
 from studydb.operations import backup, password
 from studydb.operations.deploy import public_host
+from studydb.participants.recruiters import recruiter
 from studydb.payments import rates
-from studydb.settings.server import ISOLATION_HEADERS
+from studydb.settings.server import ISOLATION_HEADERS, LOCAL_URL
 from studydb.study import Study
 
 LEAST_FREE_BYTES = 1_000_000_000
@@ -41,7 +43,8 @@ def findings(folder: Path) -> Iterator[Finding]:
         return
     with study:
         yield Finding(Level.OK, "study.toml is valid, and the database is up to date.")
-        for check in (secrets, content, fair_pay, disk, backups, address, _password, _blocks):
+        terms = fair_pay if recruiter(study).pays else _link
+        for check in (secrets, content, terms, disk, backups, address, _password, _blocks):
             yield run_check(check, study)
 
 
@@ -55,7 +58,7 @@ def run_check(check: Callable[[Study], Finding], study: Study) -> Finding:
 def secrets(study: Study) -> Finding:
     study.keyed_hash("")
     for path in (study.folder / ".env", study.folder / "study.db"):
-        if path.exists() and path.stat().st_mode & 0o077:
+        if os.name == "posix" and path.exists() and path.stat().st_mode & 0o077:
             raise StudyError(f"Other users can read {path.name}. Run: chmod 600 {path}")
     return Finding(Level.OK, "The secret is there, and private.")
 
@@ -94,6 +97,8 @@ def backups(study: Study) -> Finding:
 
 
 def address(study: Study) -> Finding:
+    if study.settings.server.public_url is None and not recruiter(study).pays:
+        return Finding(Level.NOTE, "With no `public_url`, only this computer can reach the study.")
     url = f"https://{public_host(study)}"
     try:
         with httpx.Client(base_url=url, timeout=30) as client:
@@ -109,6 +114,10 @@ def address(study: Study) -> Finding:
         if page.headers.get(name) != value:
             raise StudyError(f"{url} loses the {name} header, so browsers will coarsen timers.")
     return Finding(Level.OK, f"{url} serves this study over HTTPS, with the isolation headers.")
+
+
+def _link(study: Study) -> Finding:
+    return Finding(Level.OK, f"Participants come by {recruiter(study).link(LOCAL_URL)}")
 
 
 def _password(study: Study) -> Finding:

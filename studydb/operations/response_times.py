@@ -6,8 +6,11 @@ from datetime import timedelta
 from pydantic import BaseModel
 
 from studydb.db import meta
+from studydb.db.tables import participants
 from studydb.fingerprints import changed
 from studydb.operations import background, sources
+from studydb.participants.places import places
+from studydb.participants.record import find_participants
 from studydb.study import Study
 
 COMMAND = "summarize-response-times"
@@ -24,12 +27,26 @@ class ResponseTimes(BaseModel):
     counts: list[int] = []
     edges_s: list[float] = []
     reliability: float | None = None
+    unlike: list[int] = []  # the ids of participants who are unlike the others
 
     @property
     def ticks(self) -> list[tuple[float, float]]:
         """Round numbers of seconds, each with how far along the scale it is."""
         low, high = self.edges_s[0], self.edges_s[-1]
         return [(s, math.log(s / low, high / low)) for s in _TICKS_S if low <= s <= high]
+
+
+def find_unlike(study: Study) -> list[int]:
+    """Give the ids of participants who are unlike the others. This reads every trial."""
+    if not any(block.usable for block in places(study)):
+        return []
+    from studydb import frames  # pandas is slow to load
+    from studydb.participants.unlike import unlike_the_others
+
+    checked = unlike_the_others(frames.load_trials(study), frames.load_items(study))
+    labels = checked.loc[checked["unlike"], "participant_id"].tolist()
+    with study.read() as db:
+        return [one.id for one in find_participants(db, participants.c.label.in_(labels))]
 
 
 def store(study: Study, summary: ResponseTimes) -> None:
@@ -39,6 +56,8 @@ def store(study: Study, summary: ResponseTimes) -> None:
 
 def follow(study: Study) -> tuple[ResponseTimes, bool]:
     """Give the last summary, and whether it is out of date. If it is, a new one is started."""
+    if not any(block.usable for block in places(study)):
+        return ResponseTimes(), False
     with study.read() as db:
         summary = ResponseTimes.model_validate(meta.get(db, _KEY) or {})
     is_out_of_date = bool(changed(summary.made_from, sources.of_participants(study)))

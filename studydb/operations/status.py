@@ -5,11 +5,15 @@ from dataclasses import asdict, dataclass
 from studydb.db import meta
 from studydb.design import blocks
 from studydb.models import samples
+from studydb.operations.response_times import find_unlike
+from studydb.participants import roster, visitors
 from studydb.participants.places import Places, places
+from studydb.participants.recruiters import recruiter
 from studydb.participants.submissions import unchecked_participants
 from studydb.payments import listings, pay
 from studydb.payments.recruiting import places_needed
 from studydb.phrases import counted
+from studydb.settings.server import LOCAL_URL
 from studydb.study import Study
 
 
@@ -20,6 +24,9 @@ class StudyStatus:
     blocks: list[Places]
     models: list[samples.ConditionProgress]
     owed: int  # participants with saved work who are still to be paid
+    link: str | None  # to hand out, if participants come by one
+    finished: int  # participants who came by it and finished
+    flagged: int
     warnings: list[str]
     next_steps: list[str]  # they name commands
 
@@ -33,13 +40,14 @@ def status(study: Study) -> StudyStatus:
     Returns
     -------
     StudyStatus
-        Each block's places, each model's progress, what needs a look, and the next steps.
+        Each block's places, each model's progress, what needs attention, and the next steps.
     """
     filled, progress, debts = places(study), samples.progress(study), pay.summary(study)
     with study.read() as db:
         simulated = meta.is_simulated(db)
         obstacles = blocks.obstacles(db, study, [row.block for row in filled])
-    warnings = debts.warnings
+    warnings, source = debts.warnings, recruiter(study)
+    flagged = roster.count_groups(study, find_unlike(study))[roster.Group.FLAGGED]
     steps = [] if simulated else _for_participants(study, filled, obstacles)
     if unchecked := unchecked_participants(study):
         when = "since the last sync" if listings.last_synced(study) else "with no sync so far"
@@ -61,6 +69,9 @@ def status(study: Study) -> StudyStatus:
         blocks=filled,
         models=progress,
         owed=debts.owed.people,
+        link=None if source.pays else source.link(LOCAL_URL),
+        finished=len(visitors.finishers(study)),
+        flagged=flagged,
         warnings=warnings,
         next_steps=steps,
     )
@@ -75,7 +86,7 @@ def _for_participants(study: Study, filled: list[Places], obstacles: list[str]) 
     if not short:
         return ["Every block is full: `thinkcost blocks close --all`."] if running else []
     if missing := sum(wanted - row.usable for row in short if row in running):
-        if (need := places_needed(study)) and need.top_up:
+        if recruiter(study).pays and (need := places_needed(study)) and need.top_up:
             return [f"{need} `thinkcost prolific top-up` does that." if need.offered else str(need)]
         lacking = counted(missing, "more usable participant")
         return [f"Open blocks need {lacking}. Keep `thinkcost serve` running."]

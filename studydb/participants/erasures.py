@@ -31,7 +31,7 @@ def parse(content: bytes) -> list[ErasureEntry]:
         ]
     except ValidationError as error:
         raise StudyError(
-            f"{ERASURES_FILE} has a line that can't be read. Mend or remove it."
+            f"{ERASURES_FILE} has a line that can't be read. Fix or remove it."
         ) from error
 
 

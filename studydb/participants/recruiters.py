@@ -147,7 +147,13 @@ def recruiter_for(study: Study, query: Mapping[str, str]) -> Recruiter:
     """
     current = recruiter(study)
     if "PROLIFIC_PID" in query and "PROLIFIC_PID" not in current.parameters:
-        with study.read() as db:
-            if db.scalar(select(exists(listings.select()) | exists(submissions.select()))):
-                return ProlificRecruiter(study)
+        return ProlificRecruiter(study) if uses_prolific(study) else current
     return current
+
+
+def uses_prolific(study: Study) -> bool:
+    """Tells whether the study recruits on Prolific, or ever has, and so may owe pay there."""
+    if recruiter(study).pays:
+        return True
+    with study.read() as db:
+        return bool(db.scalar(select(exists(listings.select()) | exists(submissions.select()))))

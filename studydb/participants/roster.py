@@ -1,5 +1,6 @@
 """Finding participants, saying what became of them, and setting them aside."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -32,7 +33,9 @@ ANSWERED = (
 _LISTED = HAS_DATA & participants.c.kind.not_in(NOT_PEOPLE)
 
 
-class Outcome(StrEnum):
+class Standing(StrEnum):
+    """What has become of a participant."""
+
     USABLE = "usable"
     PILOT = "pilot"
     UNDER_WAY = "under way"
@@ -60,14 +63,15 @@ class Group(StrEnum):
 @dataclass(frozen=True)
 class RosterEntry:
     participant: Participant
-    outcome: Outcome
+    standing: Standing
     answered: int  # main trials
+    flags: list[str]
 
     @property
     def status(self) -> str:
-        """The outcome, with the rule that excludes them."""
-        is_excluded = self.outcome == Outcome.EXCLUDED
-        return f"excluded: {self.participant.verdict}" if is_excluded else self.outcome
+        """Their standing, with the rule that excludes them."""
+        is_excluded = self.standing == Standing.EXCLUDED
+        return f"excluded: {self.participant.verdict}" if is_excluded else self.standing
 
     @property
     def progress(self) -> str:
@@ -81,9 +85,9 @@ class PilotCount:
     under_way: int
 
 
-def count_groups(study: Study) -> dict[Group, int]:
-    """In one pass over the participants."""
-    counts = select(*(func.count().filter(_member(study, group)) for group in Group))
+def count_groups(study: Study, unlike: Collection[int] = ()) -> dict[Group, int]:
+    """Count each group. Here and below, `unlike` has the ids of those unlike the others."""
+    counts = select(*(func.count().filter(_member(study, group, unlike)) for group in Group))
     with state.reading(study) as db:
         return dict(zip(Group, db.execute(counts.where(_LISTED)).one(), strict=True))
 
@@ -93,7 +97,7 @@ def count_previews(db: Connection) -> int:
 
 
 def count_pilots(db: Connection, study: Study) -> dict[int, PilotCount]:
-    """By block. Pilots hold no place, so `places` leaves them out."""
+    """Count pilots by block. They hold no place, so `places` leaves them out."""
     finished = func.count().filter(participants.c.status == Progress.COMPLETED)
     counts = select(participants.c.block, finished, func.count().filter(under_way(study)))
     rows = db.execute(counts.where(participants.c.kind == Kind.PILOT).group_by("block"))
@@ -101,23 +105,23 @@ def count_pilots(db: Connection, study: Study) -> dict[int, PilotCount]:
 
 
 def list_group(
-    study: Study, group: Group, limit: int | None = None, skip: int = 0
+    study: Study, group: Group, limit: int | None = None, skip: int = 0, unlike: Collection[int] = ()
 ) -> list[RosterEntry]:
-    """Newest first. Never previews."""
+    """List a group, newest first. Previews are in none."""
     with state.reading(study) as db:
-        return _entries(db, study, _member(study, group), limit, skip)
+        return _entries(db, study, _member(study, group, unlike), unlike, limit, skip)
 
 
-def look_up(study: Study, who: str) -> RosterEntry:
-    """`who` is whatever `find` takes."""
+def look_up(study: Study, who: str, unlike: Collection[int] = ()) -> RosterEntry:
+    """Describe one participant. `who` is whatever `find` takes."""
     with state.reading(study) as db:
-        for entry in _entries(db, study, participants.c.id == find(db, study, who).id):
+        for entry in _entries(db, study, participants.c.id == find(db, study, who).id, unlike):
             return entry
-    raise StudyError("That is a preview, which is unpaid and which no analysis uses.")
+    raise StudyError("That is a preview, which no analysis uses.")
 
 
 def find(db: Connection, study: Study, text: str) -> Participant:
-    """By label, Prolific id or submission id. A Prolific id works after ids are dropped too."""
+    """Find someone by label, id or submission id. An id works even after ids are dropped."""
     text = text.strip()
     if text.isprintable():
         for found in find_participants(db, participants.c.label.in_((text, label_of(study, text)))):
@@ -161,34 +165,37 @@ def _mark(study: Study, who: str, reason: str | None, action: str) -> str:
 
 
 def _entries(
-    db: Connection, study: Study, who: ColumnElement[bool], limit: int | None = None, skip: int = 0
+    db: Connection, study: Study, who: ColumnElement[bool], unlike: Collection[int], limit: int | None = None, skip: int = 0
 ) -> list[RosterEntry]:
     query = select(participants.c.id).where(who, _LISTED).order_by(participants.c.id.desc())
     ids = db.scalars(query.limit(limit).offset(skip)).all() if limit else query
     listed = participants.c.id.in_(ids)
     found = {participant.id: participant for participant in find_participants(db, listed)}
-    rows = db.execute(select(participants.c.id, _outcome(study), ANSWERED).where(listed))
-    return [
-        RosterEntry(found[n], Outcome(outcome), count) for n, outcome, count in sorted(rows)[::-1]
-    ]
+    rows = db.execute(select(participants.c.id, _standing(study), ANSWERED).where(listed))
+    entries = []
+    for number, standing, answered in sorted(rows, reverse=True):
+        person = found[number]
+        flags = [*person.flags, "unlike_others"] if number in unlike else person.flags
+        entries.append(RosterEntry(person, Standing(standing), answered, flags))
+    return entries
 
 
-def _outcome(study: Study) -> ColumnElement[str]:
+def _standing(study: Study) -> ColumnElement[str]:
     one = participants.c
     return case(
-        (one.set_aside.is_not(None), Outcome.SET_ASIDE.value),
-        (one.status == Progress.WITHDRAWN, Outcome.WITHDREW.value),
-        (one.status == Progress.FAILED_COMPREHENSION, Outcome.FAILED_COMPREHENSION.value),
-        ((one.status == Progress.STARTED) & one.returned, Outcome.RETURNED.value),
-        (under_way(study), Outcome.UNDER_WAY.value),
-        (one.status == Progress.STARTED, Outcome.STALLED.value),
-        (one.verdict.is_not(None), Outcome.EXCLUDED.value),
-        (one.kind == Kind.PILOT, Outcome.PILOT.value),
-        else_=Outcome.USABLE.value,
+        (one.set_aside.is_not(None), Standing.SET_ASIDE.value),
+        (one.status == Progress.WITHDRAWN, Standing.WITHDREW.value),
+        (one.status == Progress.FAILED_COMPREHENSION, Standing.FAILED_COMPREHENSION.value),
+        ((one.status == Progress.STARTED) & one.returned, Standing.RETURNED.value),
+        (under_way(study), Standing.UNDER_WAY.value),
+        (one.status == Progress.STARTED, Standing.STALLED.value),
+        (one.verdict.is_not(None), Standing.EXCLUDED.value),
+        (one.kind == Kind.PILOT, Standing.PILOT.value),
+        else_=Standing.USABLE.value,
     )
 
 
-def _member(study: Study, group: Group) -> ColumnElement[bool]:
+def _member(study: Study, group: Group, unlike: Collection[int]) -> ColumnElement[bool]:
     one = participants.c
     match group:
         case Group.ALL:
@@ -196,17 +203,17 @@ def _member(study: Study, group: Group) -> ColumnElement[bool]:
         case Group.UNDER_WAY:
             return under_way(study)
         case Group.STALLED:
-            return (one.status == Progress.STARTED) & (_outcome(study) == Outcome.STALLED)
+            return (one.status == Progress.STARTED) & (_standing(study) == Standing.STALLED)
         case Group.EXCLUDED:
             finished = (one.status == Progress.COMPLETED) & one.verdict.is_not(None)
             return or_(finished, one.set_aside.is_not(None))
         case Group.PILOT:
             return one.kind == Kind.PILOT
         case Group.FLAGGED:
-            return cast(one.flags, Text) != "[]"
+            return (cast(one.flags, Text) != "[]") | one.id.in_(unlike)
         case Group.REPEATED:
             further = select(submissions.c.person_hash).where(submissions.c.participant.is_(None))
             theirs = submissions.c.person_hash.in_(further)
             return one.id.in_(select(submissions.c.participant).where(theirs))
         case Group.COMMENTED:
-            return one.comment != ""
+            return (one.comment != "") | (cast(one.free_text, Text) != "{}")

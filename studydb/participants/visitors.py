@@ -4,6 +4,8 @@ Such ids can be guessed, so an id only keeps a returner out. The way back into a
 token that the participant's browser keeps.
 """
 
+import csv
+import io
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -71,6 +73,15 @@ def finishers(study: Study) -> list[Finisher]:
     )
     with study.read() as db:
         return [Finisher(*row) for row in db.execute(query)]
+
+
+def finishers_csv(study: Study) -> str:
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["id", "label", "finished_at"])
+    for one in finishers(study):
+        table.writerow([one.recruiter_id, one.label, one.finished_at.isoformat("T", "seconds")])
+    return text.getvalue()
 
 
 def _browser_hash(study: Study, visitor: Visitor) -> str:

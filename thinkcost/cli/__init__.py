@@ -16,9 +16,26 @@ if TYPE_CHECKING:
     from studydb.study import Study
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+HEADINGS = {
+    "Start": ("demo", "score", "init", "status"),
+    "Design the study": ("items", "blocks", "messages", "power", "simulate"),
+    "Run it with participants": (
+        *("serve", "password", "deploy", "check", "prolific", "link", "people", "recover"),
+    ),
+    "Run it with models": ("models", "run", "jobs", "traces"),
+    "Analyse the data": ("import", "analyze", "compare", "export"),
+    "Look after the data": ("backup", "restore", "migrate", "log", "erase", "drop-ids", "wipe"),
+}
 
 
 class _Main(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(len(name) for names in HEADINGS.values() for name in names)
+        for heading, names in HEADINGS.items():
+            shown = [self.commands[name] for name in names if name in self.commands]
+            with formatter.section(heading):
+                formatter.write_dl([(f"{c.name:{width}}", c.get_short_help_str(200)) for c in shown])
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -52,13 +69,13 @@ def main(ctx: click.Context, folder: Path) -> None:
 
 
 def study_folder() -> Path:
-    """The folder that `-C` names."""
+    """Give the folder that `-C` names."""
     folder: Path = click.get_current_context().obj
     return folder
 
 
 def open_study() -> Study:
-    """The study that `-C` names, closed when the command ends."""
+    """Open the study that `-C` names. It is closed when the command ends."""
     from studydb.study import Study
 
     return click.get_current_context().with_resource(Study.open(study_folder()))

@@ -11,6 +11,7 @@ from studydb.design.freeze import deviations, frozen_design, is_frozen
 from studydb.design.items import Item, main_items
 from studydb.design.keys import key_shortfalls
 from studydb.errors import StudyError
+from studydb.fingerprints import fingerprint
 from studydb.operations import background
 from studydb.operations.background import Run, Work
 from studydb.participants import roster
@@ -72,7 +73,7 @@ def _before_freezing(numbers: list[int]) -> str | None:
     return ask(
         f"Freeze the design, and open {words.blocks(numbers)}?",
         "Freeze and open",
-        "This records the items, the words, the exclusion rules, the pay and the target of "
+        "This records the items, the texts, the exclusion rules, any pay and the target of "
         f"{study.settings.design.people_per_block} usable participants a block. "
         "It can't be undone.",
         "You can still change any of them. Each change is then listed in the report as a "
@@ -88,7 +89,7 @@ def preview() -> ResponseReturnValue:
 
 @blueprint.post("/blocks/upload")
 def upload() -> ResponseReturnValue:
-    """The items wait in the record of the work, where every worker and host can find them."""
+    """Read an item file. Its items wait in the record of the work, where every worker finds them."""
     files = [uploaded(), *([uploaded("labels")] if request.files.get("labels") else [])]
     pairs = [line.partition("=") for line in request.form.get("columns", "").splitlines()]
     if odd := [ours for ours, sign, _ in pairs if ours.strip() and not sign]:
@@ -119,6 +120,7 @@ def proposal() -> str:
         "admin/new_block.html",
         reading=reading,
         proposal=found,
+        made_from=fingerprint(found.sources),
         shown=found.items[:ITEMS_SHOWN],
         balance=[*present, *blocks.balance(found.items)],
         frozen=frozen,

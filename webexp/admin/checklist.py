@@ -10,24 +10,25 @@ from studydb.operations import background, outputs, preflight
 from studydb.operations.preflight import Finding, Level
 from studydb.participants import roster
 from studydb.participants.places import places
+from studydb.participants.recruiters import recruiter, uses_prolific
 from studydb.payments import pay, rates
 from studydb.study import Study
 from thinkcost.webexp.prolific.client import has_token
 
 
-class Mark(StrEnum):
+class StepState(StrEnum):
     DONE = "done"
     TO_DO = "to do"
     OPTIONAL = "optional"
     SKIPPED = "skipped"
-    MEND = "mend"  # a check that fails after the launch, and so holds no later step up
+    FIX = "fix"  # a check that fails after the launch, and so holds no later step up
 
 
 @dataclass(frozen=True)
 class LaunchStep:
     name: str  # its part of the launch page
     title: str
-    mark: Mark
+    mark: StepState
 
 
 class Checklist:
@@ -47,6 +48,7 @@ class Checklist:
         local = (preflight.secrets, preflight.disk, preflight.backups)
         self.server = [preflight.run_check(check, study) for check in local]
         self.address = background.latest(study, background.Work.ADDRESS)
+        self.by_link, self._uses_prolific = not recruiter(study).pays, uses_prolific(study)
         self.has_token = has_token(study)
         self.pay = pay.summary(study)
         self.outputs = [outputs.find(study, name) for name in (outputs.REPORT, outputs.EXPORT)]
@@ -81,19 +83,20 @@ class Checklist:
         is_waiting = bool(last and last.action == "add") or self._was_piloting
         is_written = all(made and not made.why_out_of_date for made in self.outputs)
         is_full = all(block.usable >= self.target for block in self.blocks)
-        failed = Mark.MEND if frozen else Mark.TO_DO
-        preview = _mark(self.previews, Mark.SKIPPED if frozen or self.pilots else Mark.TO_DO)
-        pilot = _mark(self.piloted, Mark.SKIPPED if frozen else Mark.OPTIONAL)
-        recruit = _mark(is_full, Mark.SKIPPED) if is_over else _mark(frozen and not self.missing)
-        return [
+        failed = StepState.FIX if frozen else StepState.TO_DO
+        preview = _mark(self.previews, StepState.SKIPPED if frozen or self.pilots else StepState.TO_DO)
+        pilot = _mark(self.piloted, StepState.SKIPPED if frozen else StepState.OPTIONAL)
+        recruit = _mark(is_full, StepState.SKIPPED) if is_over else _mark(frozen and not self.missing)
+        terms = "Set the link and places" if self.by_link else "Set the pay and places"
+        steps = [
             LaunchStep("consent", "Fill in the consent form", _mark(_pass(self.content), failed)),
-            LaunchStep("terms", "Set the pay and places", _mark(_pass(self.fair_pay), failed)),
+            LaunchStep("terms", terms, _mark(self.by_link or _pass(self.fair_pay), failed)),
             LaunchStep(
                 "server", "Check the server", _mark(_pass(*self.server) and is_reached, failed)
             ),
             LaunchStep("preview", "Take the task yourself", preview),
-            LaunchStep("token", "Connect Prolific", _mark(self.has_token, Mark.OPTIONAL)),
-            LaunchStep("pilot", "Run a pilot", Mark.TO_DO if is_piloting else pilot),
+            LaunchStep("token", "Connect Prolific", _mark(self.has_token, StepState.OPTIONAL)),
+            LaunchStep("pilot", "Run a pilot", StepState.TO_DO if is_piloting else pilot),
             LaunchStep(
                 "open", "Open the blocks", _mark(frozen and not (is_waiting and self.unopened))
             ),
@@ -102,15 +105,17 @@ class Checklist:
             LaunchStep("pay", "Pay everyone", _mark(is_over and not self.pay.owed.people)),
             LaunchStep("results", "Make the report and the export", _mark(is_over and is_written)),
         ]
+        applies = {"token": not self.by_link, "pay": self._uses_prolific}
+        return [step for step in steps if applies.get(step.name, True)]
 
     @property
     def next_step(self) -> LaunchStep | None:
-        return next((step for step in self.steps if step.mark == Mark.TO_DO), None)
+        return next((step for step in self.steps if step.mark == StepState.TO_DO), None)
 
 
 def _pass(*findings: Finding) -> bool:
     return all(finding.level != Level.FAIL for finding in findings)
 
 
-def _mark(is_done: object, otherwise: Mark = Mark.TO_DO) -> Mark:
-    return Mark.DONE if is_done else otherwise
+def _mark(is_done: object, otherwise: StepState = StepState.TO_DO) -> StepState:
+    return StepState.DONE if is_done else otherwise

@@ -13,11 +13,13 @@ from studydb.errors import StudyError
 from studydb.fingerprints import OutOfDate, Sources, fingerprint, require_current
 from studydb.operations import edit, hosts
 from studydb.operations.edit import File, Text
+from studydb.participants.recruiters import recruiter
 from studydb.payments import rates
 from studydb.settings import Settings, parse_settings
 from studydb.study import Study
-from thinkcost.webexp.admin.fields import Field
+from thinkcost.webexp.admin.fields import SettingField
 from thinkcost.webexp.admin.forms import ask, forget_typed, is_confirmed, require_password, to_page
+from thinkcost.webexp.admin.link import study_link
 from thinkcost.webexp.current import current_study
 from thinkcost.webexp.task.markup import render_markdown
 from thinkcost.webexp.task.page import render_text_preview
@@ -29,7 +31,7 @@ blueprint = Blueprint("editor", __name__)
 class Tab:
     title: str
     file: File
-    fields: tuple[Field, ...] = ()  # with none, the whole file is edited
+    fields: tuple[SettingField, ...] = ()  # with none, the whole file is edited
     screen: Literal["consent", "instructions", "debrief"] | None = None  # that shows the file
 
 
@@ -41,38 +43,49 @@ TABS = {
         "Question and keys",
         File.SETTINGS,
         (
-            Field("task.context_labels", "Labels of the context lines"),
-            Field("task.question", "Question"),
-            Field("task.option_label", "Name of an option"),
-            Field("task.keys", "Keys"),
-            Field("task.comprehension.question", "Comprehension question"),
-            Field("task.comprehension.options", "Its options"),
-            Field("task.comprehension.answer", "Its correct answer"),
+            SettingField("task.context_labels", "Labels of the context lines"),
+            SettingField("task.question", "Question"),
+            SettingField("task.option_label", "Name of an option"),
+            SettingField("task.keys", "Keys"),
+            SettingField("task.comprehension.question", "Comprehension question"),
+            SettingField("task.comprehension.options", "Its options"),
+            SettingField("task.comprehension.answer", "Its correct answer"),
         ),
     ),
     "terms": Tab(
         "Pay and places",
         File.SETTINGS,
         (
-            Field("prolific.reward", "Reward"),
-            Field("prolific.currency", "Currency"),
-            Field("prolific.minutes", "Minutes"),
-            Field("design.people_per_block", "Participants a block"),
-            Field("prolific.title", "Title"),
-            Field("prolific.description", "Description", is_long=True),
-            Field("prolific.countries", "Countries"),
-            Field("prolific.first_languages", "First languages"),
-            Field("prolific.project", "Prolific project"),
+            SettingField("recruiting.source", "Participants come by"),
+            SettingField("prolific.reward", "Reward"),
+            SettingField("prolific.currency", "Currency"),
+            SettingField("prolific.minutes", "Minutes"),
+            SettingField("design.people_per_block", "Participants a block"),
+            SettingField("prolific.title", "Title"),
+            SettingField("prolific.description", "Description", is_long=True),
+            SettingField("prolific.countries", "Countries"),
+            SettingField("prolific.first_languages", "First languages"),
+            SettingField("prolific.project", "Prolific project"),
         ),
     ),
     "settings": Tab("All settings", File.SETTINGS),
 }
+LINK_TERMS = Tab(
+    "Link and places",
+    File.SETTINGS,
+    (
+        SettingField("design.people_per_block", "Participants a block"),
+        SettingField("recruiting.id_parameter", "Id parameter"),
+        SettingField("recruiting.completion_url", "Address that gives credit"),
+        SettingField("recruiting.name", "Name of the pool"),
+    ),
+)
 
 
 @blueprint.get("/words")
 def page() -> ResponseReturnValue:
     study, name = current_study(), _tab_name()
-    tab = TABS[name]
+    tab = _tabs()[name]
     stored = edit.read_file(study, tab.file)
     typed = {"version": stored.version, "content": stored.content}
     if tab.fields:
@@ -89,7 +102,7 @@ def page() -> ResponseReturnValue:
 def save() -> ResponseReturnValue:
     """Save an edit. A refusal shows the form again, so that nothing typed is lost."""
     study, name = current_study(), _tab_name()
-    tab = TABS[name]
+    tab = _tabs()[name]
     try:
         edited, changed = _edited(tab)
         # The settings name code to run and where keys are sent, so a stolen session is not enough.
@@ -113,7 +126,7 @@ def save() -> ResponseReturnValue:
 def preview() -> str:
     """Show what is typed and not yet saved."""
     study, name = current_study(), _tab_name()
-    tab = TABS[name]
+    tab = _tabs()[name]
     try:
         content = _edited(tab)[0].content
         if request.form.get("whole_page") and tab.screen:
@@ -121,6 +134,10 @@ def preview() -> str:
         return _preview(name, study.with_file(tab.file, content))
     except StudyError as error:
         return render_template("admin/preview.html", error=error)
+
+
+def _tabs() -> dict[str, Tab]:
+    return TABS if recruiter(current_study()).pays else TABS | {"terms": LINK_TERMS}
 
 
 def _tab_name() -> str:
@@ -157,7 +174,7 @@ def _editor(name: str, typed: dict[str, str], error: StudyError | None = None) -
         frozen = is_frozen(db)
     return render_template(
         "admin/editor.html",
-        tabs=TABS,
+        tabs=_tabs(),
         name=name,
         typed=typed,
         error=error,
@@ -183,4 +200,5 @@ def _preview(name: str, study: Study) -> str:
         text=name in texts and render_markdown(texts[name]),
         stimulus=item and wording.stimulus(study.wording, item),
         rate=rates.advertised(study),
+        link=None if recruiter(study).pays else study_link(study),
     )

@@ -13,7 +13,7 @@ from studydb.settings.faults import describe
 
 
 @dataclass(frozen=True)
-class Field:
+class SettingField:
     key: str  # such as `prolific.reward`
     label: str
     is_long: bool = False

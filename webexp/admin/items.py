@@ -1,9 +1,9 @@
-"""Reading items, and mending one."""
+"""Reading items, and correcting one."""
 
 from flask import Blueprint, abort, flash, render_template, request
 from flask.typing import ResponseReturnValue
 
-from studydb.design import blocks, mending, wording
+from studydb.design import blocks, corrections, wording
 from studydb.design.freeze import is_frozen
 from studydb.design.items import PRACTICE, Item, block_items, find_item
 from studydb.errors import StudyError
@@ -53,21 +53,21 @@ def item() -> str:
     )
 
 
-@blueprint.post("/item/mend")
-def mend() -> ResponseReturnValue:
+@blueprint.post("/item/correct")
+def correct() -> ResponseReturnValue:
     study, found = current_study(), _find(request.form["id"])
-    mended = mending.with_lines(found, request.form.getlist("line"))
+    corrected = corrections.with_lines(found, request.form.getlist("line"))
     if (answer := request.form["answer"]) != found.answer:
-        mended = mending.with_answer(mended, answer)
+        corrected = corrections.with_answer(corrected, answer)
     if request.form["version"] != str(found.version):
-        raise StudyError(f"Item `{found.item_id}` was mended meanwhile. Look at it again.")
-    if mended == found:
+        raise StudyError("The item has changed meanwhile. Discard your edit, and make it again.")
+    if corrected == found:
         raise StudyError("That changes nothing.")
     if not is_confirmed():
         with study.read() as db:
             frozen = is_frozen(db)
-        return render_template("admin/mend.html", old=found, new=mended, frozen=frozen)
-    stored = mending.mend(study, mended)
+        return render_template("admin/correction.html", old=found, new=corrected, frozen=frozen)
+    stored = corrections.correct(study, corrected)
     forget_typed(f"item {stored.item_id}")
     flash(f"The item is now at version {stored.version}.")
     return to_page("items.item", id=stored.item_id)

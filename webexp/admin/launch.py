@@ -10,6 +10,7 @@ from studydb.operations import background, edit, preflight
 from studydb.operations.background import Work
 from thinkcost.webexp.admin.checklist import Checklist
 from thinkcost.webexp.admin.forms import start, to_page
+from thinkcost.webexp.admin.link import study_link
 from thinkcost.webexp.admin.recruiting import Recruiting
 from thinkcost.webexp.current import current_study
 
@@ -29,6 +30,7 @@ def page() -> str:
         "admin/launch.html",
         checklist=Checklist(study),
         recruiting=Recruiting.of(study),
+        link=study_link(study),
         consent=consent,
         placeholders=placeholders(consent.content),
         backup=background.latest(study, Work.BACKUP),
@@ -51,7 +53,7 @@ def check_address() -> ResponseReturnValue:
 
 @blueprint.post("/launch/backup")
 def back_up() -> ResponseReturnValue:
-    """The backup holds the study's secrets, so it stays on the server."""
+    """Make a backup. It holds the study's secrets, so it stays on the server."""
     study = current_study()
     start(Work.BACKUP, lambda _: background.run_command(study, "backup"))
     return to_page("launch.page", _anchor="server")

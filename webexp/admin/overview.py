@@ -7,8 +7,7 @@ from flask import Blueprint, render_template
 from studydb.db import meta
 from studydb.models import samples
 from studydb.operations import background, response_times
-from studydb.operations.response_times import ResponseTimes
-from studydb.participants import roster
+from studydb.participants import roster, visitors
 from studydb.participants.roster import Group
 from studydb.payments.recruiting import places_needed
 from thinkcost.webexp.admin.checklist import Checklist
@@ -25,14 +24,13 @@ def page() -> str:
     study = current_study()
     with study.read() as db:
         simulated = meta.is_simulated(db)
-    checklist, responses, is_due = Checklist(study), ResponseTimes(), False
-    if any(block.usable for block in checklist.blocks):
-        responses, is_due = response_times.follow(study)
+    responses, is_due = response_times.follow(study)
     return render_template(
         "admin/overview.html",
-        checklist=checklist,
-        counts=roster.count_groups(study),
+        checklist=Checklist(study),
+        counts=roster.count_groups(study, responses.unlike),
         stalled=roster.list_group(study, Group.STALLED, STALLED_SHOWN),
+        finished=len(visitors.finishers(study)),
         simulated=simulated,
         need=places_needed(study),
         syncing=background.latest(study, background.Work.SYNC),

@@ -4,7 +4,7 @@ from flask import Blueprint, abort, flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from studydb.errors import StudyError
-from studydb.operations import background
+from studydb.operations import background, response_times
 from studydb.operations.background import Work
 from studydb.operations.erase import erase_person
 from studydb.participants import roster
@@ -30,31 +30,32 @@ def page() -> str:
     study, skip, group = current_study(), rows_skipped(), request.args.get("group", Group.ALL)
     if group not in list(Group):
         abort(404)
+    unlike = _unlike()
     return render_template(
         "admin/people.html",
         group=group,
-        counts=roster.count_groups(study),
-        rows=roster.list_group(study, Group(group), PAGE_ROWS, skip),
+        counts=roster.count_groups(study, unlike),
+        rows=roster.list_group(study, Group(group), PAGE_ROWS, skip, unlike),
         skip=skip,
     )
 
 
 @blueprint.post("/person/find")
 def find() -> ResponseReturnValue:
-    """A form, so that no Prolific id gets into an address or the browser's history."""
+    """Find someone. It is a form, so that no id gets into an address or the browser's history."""
     return to_page("people.person", label=_label())
 
 
 @blueprint.get("/person")
 def person() -> str:
-    found = profile(current_study(), request.args["label"], request.url_root)
+    found = profile(current_study(), request.args["label"], _unlike(), request.url_root)
     return render_template("admin/person.html", profile=found, max_reason=roster.MAX_REASON)
 
 
 @blueprint.post("/person/set-aside")
 def set_aside() -> ResponseReturnValue:
     label = roster.set_aside(current_study(), request.form["who"], request.form["reason"])
-    flash("Set aside. Their place is open again, and their pay is unchanged.")
+    flash("Set aside. Their place is open again, and any pay or credit is unchanged.")
     return to_page("people.person", label=label)
 
 
@@ -91,6 +92,11 @@ def erased() -> str:
     if run is None or run.run_id != request.args.get("run"):
         raise StudyError("Someone else has been erased since. The log has every receipt.")
     return render_template("admin/erased.html", run=run)
+
+
+def _unlike() -> list[int]:
+    summary, _ = response_times.follow(current_study())
+    return summary.unlike
 
 
 def _label() -> str:

@@ -9,7 +9,7 @@ from studydb.design.freeze import FROZEN_FILE, frozen_design, frozen_text
 from studydb.design.items import main_items
 from studydb.operations import background, outputs
 from studydb.operations.background import Work
-from studydb.operations.outputs import Output
+from studydb.operations.outputs import Download
 from thinkcost.webexp.admin import words
 from thinkcost.webexp.admin.forms import ask, download, is_confirmed, start, to_page
 from thinkcost.webexp.current import current_study
@@ -103,7 +103,7 @@ def _open_blocks() -> list[int]:
         return [n for n, state in blocks.states(db).items() if state == blocks.BlockState.OPEN]
 
 
-def _ready(name: str) -> Output:
+def _ready(name: str) -> Download:
     output = outputs.find(current_study(), name)
     if output is None:
         abort(404, "That has not been made yet. Make it on the Results page.")
@@ -112,6 +112,6 @@ def _ready(name: str) -> Output:
     return output
 
 
-def _zip(output: Output, kind: str) -> Response:
+def _zip(output: Download, kind: str) -> Response:
     name = f"{kind}-{output.made_at:%Y-%m-%d}"
     return download(outputs.zipped(output.path.parent, name), f"{name}.zip", "application/zip")

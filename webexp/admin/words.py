@@ -14,6 +14,7 @@ FLAGS = {
     "copied": "an item's text was copied",
     "pasted": "text was pasted into a typed answer",
     "uniform_rts": "response times hardly vary",
+    "unlike_others": "their accuracy is at chance, and their times are unrelated to the others'",
 }
 
 # A command's options, and the controls that stand for them on the dashboard.

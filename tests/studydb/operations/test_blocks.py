@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from studydb import frames
 from studydb.db import log, meta
-from studydb.design import blocks, mending
+from studydb.design import blocks, corrections
 from studydb.design.freeze import FROZEN_FILE, deviations, frozen_design
 from studydb.design.items import Item, all_items, block_items, find_item
 from studydb.design.wording import prompt
@@ -116,7 +116,7 @@ def test_the_frozen_file_matches_its_hash_and_quotes_no_item(live):
 def test_each_later_change_is_a_deviation(live):
     assert deviations(live) == []
     item = next(item for item in items_of(live, 1) if item.answer == "A")
-    mending.mend(live, replace(item, answer="B"))
+    corrections.correct(live, replace(item, answer="B"))
     blocks.add_blocks(live)
     configure(live, exclusions={"min_rt_ms": 250}, design={"people_per_block": 35})
     configure(live, task={"question": "Which?"})
@@ -218,10 +218,10 @@ def test_mending_leaves_people_the_version_they_saw(small, cli, newcomer):
 def test_a_mend_that_is_empty_or_overtaken_is_refused(small):
     item = items_of(small, 1)[0]
     with pytest.raises(StudyError, match="changes nothing"):
-        mending.mend(small, item)
-    mending.mend(small, mending.reworded(item, "Apples", "Pears"))
+        corrections.correct(small, item)
+    corrections.correct(small, corrections.reworded(item, "Apples", "Pears"))
     with pytest.raises(StudyError, match="meanwhile"):
-        mending.mend(small, mending.reworded(item, "Berries", "Plums"))
+        corrections.correct(small, corrections.reworded(item, "Berries", "Plums"))
     with small.read() as db:
         assert find_item(db, item.item_id).version == 2
 
@@ -229,7 +229,7 @@ def test_a_mend_that_is_empty_or_overtaken_is_refused(small):
 @given(st.sampled_from(["", " ", "Apples", "Two", "absent"]), st.text() | st.just("Berries"))
 def test_any_rewording_is_refused_or_can_be_shown(old, new):
     try:
-        item = mending.reworded(
+        item = corrections.reworded(
             Item("x", ("One more", "Two"), ("Apples", "Berries"), "A"), old, new
         )
     except StudyError:

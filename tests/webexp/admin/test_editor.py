@@ -105,7 +105,7 @@ def test_a_change_after_the_freeze_asks_and_is_a_deviation(lab, admin):
     assert "Saved" in words(edit(admin, "consent", **unfinished))
 
 
-def test_broken_settings_show_on_every_page_and_are_mended_with_the_password(make_study):
+def test_broken_settings_show_on_every_page_and_are_fixed_with_the_password(make_study):
     study = make_study(blocks=1, block_size=2)
     secret, path = password.renew(study), study.folder / "study.toml"
     Study.open_to_serve(study.folder).close()
@@ -124,7 +124,7 @@ def test_broken_settings_show_on_every_page_and_are_mended_with_the_password(mak
             "log",
         ):
             assert "unknown key server.margn" in words(admin.get(f"/admin/{page}"))
-        assert "Mend the settings" in words(admin.post("/blocks", action="pilot", block=1))
+        assert "Fix the study's files" in words(admin.post("/blocks", action="pilot", block=1))
         assert admin.get("/admin/words?tab=terms").location.endswith("tab=settings")
         assert "not the password" in words(edit(admin, "settings", content=good, password="x"))
         assert "margn" not in words(edit(admin, "settings", content=good, password=secret))

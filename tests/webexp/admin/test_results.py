@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from studydb.design import mending
+from studydb.design import corrections
 from studydb.design.blocks import close_blocks
 from studydb.design.items import main_items
 from studydb.operations import outputs
@@ -26,7 +26,7 @@ def test_a_report_warns_while_a_block_is_open_and_a_failure_says_why(live, admin
     with live.study.read() as db:
         items = main_items(db)
     for item in items:
-        mending.mend(live.study, mending.reworded(item, "Apples", "Pears"))
+        corrections.correct(live.study, corrections.reworded(item, "Apples", "Pears"))
     assert "biases when you stop" in words(admin.post("/results/report"))
     assert "failed" not in words(admin.get("/admin/results"))
     close_blocks(live.study, [1, 2])
@@ -53,7 +53,7 @@ def test_an_export_is_handed_out_until_someone_in_it_is_erased(live, admin):
 def reword_an_item(lab, *_):
     with lab.study.read() as db:
         item = main_items(db)[0]
-    mending.mend(lab.study, mending.reworded(item, "Apples", "Pears"))
+    corrections.correct(lab.study, corrections.reworded(item, "Apples", "Pears"))
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def backup(to: Path | None, rotate: bool) -> None:
     with Study(study_folder()) as study:
         path, manifest = backups.rotate(study) if rotate else backups.back_up(study, to)
     click.echo(
-        f"Backed up {manifest} to {path}\nIt holds secrets and Prolific ids: keep it private."
+        f"Backed up {manifest} to {path}\nIt holds secrets and participants' ids: keep it private."
     )
 
 

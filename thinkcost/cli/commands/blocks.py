@@ -48,7 +48,7 @@ def list_blocks() -> None:
 @blocks.command("open")
 @NUMBERS
 @ALL
-@click.option("--pilot", is_flag=True, help="Participants are paid, and left out of the analysis.")
+@click.option("--pilot", is_flag=True, help="Its participants are left out of the analysis.")
 def open_blocks(numbers: tuple[int, ...], every: bool, pilot: bool) -> None:
     """Let participants into blocks. The first real opening freezes the design."""
     from studydb.design import blocks as launching
@@ -124,4 +124,4 @@ def _chosen(study: Study, numbers: tuple[int, ...], every: bool) -> list[int]:
 
 
 def _named(numbers: list[int]) -> str:
-    return f"block{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+    return f"{'blocks' if len(numbers) > 1 else 'block'} {', '.join(map(str, numbers))}"

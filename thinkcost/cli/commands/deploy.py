@@ -44,4 +44,4 @@ def check() -> None:
         click.echo(f"{click.style(f'{level:4}', fg=colours[level])}  {text}")
         failures += level == "FAIL"
     if failures:
-        raise click.ClickException(f"{counted(failures, 'thing')} to mend before you launch.")
+        raise click.ClickException(f"{counted(failures, 'thing')} to fix before you launch.")

@@ -1,4 +1,4 @@
-"""Erasing a person, or everyone's Prolific ids."""
+"""Erasing a person, or everyone's ids."""
 
 import click
 
@@ -14,7 +14,7 @@ YES = click.option("--yes", is_flag=True, help="Don't ask first.")
 def erase(who: str, yes: bool) -> None:
     """Erase one person for good, leaving an anonymous receipt.
 
-    WHO is their label, Prolific id or submission id. The server may be running.
+    WHO is their label, the id that they came with, or a submission id. The server may be running.
     """
     from studydb.operations.erase import erase_person
     from studydb.participants import roster
@@ -35,11 +35,12 @@ def erase(who: str, yes: bool) -> None:
 @main.command("drop-ids")
 @YES
 def drop_ids(yes: bool) -> None:
-    """Erase everyone's Prolific ids, once all are paid.
+    """Erase everyone's ids, once all have their pay or credit.
 
     Answers stay, and keyed hashes still keep returners out.
     """
     from studydb.operations import erase as erasing
+    from studydb.participants.recruiters import recruiter
     from studydb.payments import pay
 
     study = open_study()
@@ -47,8 +48,10 @@ def drop_ids(yes: bool) -> None:
     for debt in debts:
         click.echo(debt)
     click.echo("Pay them first: that takes their ids." if debts else "Nobody is owed pay.")
+    if not recruiter(study).pays:
+        click.echo("Give any credit first: `thinkcost link --finished` will no longer have ids.")
     if not yes:
-        click.confirm("Drop every Prolific id?", abort=True)
+        click.confirm("Drop every participant's id?", abort=True)
     receipt = erasing.drop_ids(study)
     click.echo(receipt)
     click.get_current_context().exit(0 if receipt.wiped else 1)

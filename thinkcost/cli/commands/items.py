@@ -1,4 +1,4 @@
-"""Looking at items, and mending them."""
+"""Reading items, and correcting them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @main.group()
 def items() -> None:
-    """List, show and mend items."""
+    """List, show and correct items."""
 
 
 @items.command("list")
@@ -60,7 +60,8 @@ def show(item_id: str) -> None:
     if shown.question:
         _echo(f"  {shown.question}")
     for letter, text in zip(LETTERS, shown.options, strict=False):
-        _echo(f"  [{letter}] {text}{'  (correct answer)' * (letter == item.answer)}")
+        note = "  (correct answer)" if letter in item.answer.split("|") else ""
+        _echo(f"  [{letter}] {text}{note}")
     if not item.options:
         _echo(f"  They type their answer. Accepted: {item.answer}")
     click.secho("\nA model is prompted with", bold=True)
@@ -79,15 +80,15 @@ def show(item_id: str) -> None:
     help="Change these words, wherever the item has them. May be repeated.",
 )
 @click.option(
-    "--answer", help="A new correct answer: a letter, or accepted typed answers between |."
+    "--answer", help="A new correct answer: a letter, or several letters or typed answers between |."
 )
 @click.option("--yes", is_flag=True, help="Don't ask first.")
 def mend(item_id: str, edits: tuple[tuple[str, str], ...], answer: str | None, yes: bool) -> None:
-    """Make a new version of an item.
+    """Correct an item, which makes a new version of it.
 
     Participants keep the version that they saw, and the models' samples for it are pending again.
     """
-    from studydb.design import mending
+    from studydb.design import corrections
     from studydb.design.items import find_item
 
     if not edits and not answer:
@@ -95,16 +96,16 @@ def mend(item_id: str, edits: tuple[tuple[str, str], ...], answer: str | None, y
     study = open_study()
     with study.read() as db:
         item = find_item(db, item_id)
-    mended = mending.with_answer(item, answer) if answer else item
+    corrected = corrections.with_answer(item, answer) if answer else item
     for old, new in edits:
-        mended = mending.reworded(mended, old, new)
-    for before, after in zip(_lines(item), _lines(mended), strict=True):
+        corrected = corrections.reworded(corrected, old, new)
+    for before, after in zip(_lines(item), _lines(corrected), strict=True):
         if before != after:
             _echo(f"- {before}")
             _echo(f"+ {after}")
     if not yes:
         click.confirm(f"Make this version {item.version + 1}?", abort=True)
-    stored = mending.mend(study, mended)
+    stored = corrections.correct(study, corrected)
     _echo(f"{stored.item_id} is now at version {stored.version}. Next: `thinkcost run`.")
 
 

@@ -1,8 +1,5 @@
 """Recruiting by a link: SONA, CloudResearch, a class or the lab."""
 
-import csv
-import sys
-
 import click
 
 from studydb.errors import StudyError
@@ -19,13 +16,11 @@ def link(finished: bool) -> None:
     from studydb.participants import visitors
     from studydb.participants.recruiters import recruiter
     from studydb.payments.codes import completion_code
+    from studydb.settings.server import LOCAL_URL
 
     study = open_study()
     if finished:
-        table = csv.writer(sys.stdout, lineterminator="\n")
-        table.writerow(["id", "label", "finished_at"])
-        for one in visitors.finishers(study):
-            table.writerow([one.recruiter_id, one.label, one.finished_at.isoformat("T", "seconds")])
+        click.echo(visitors.finishers_csv(study), nl=False)
         return
     settings = study.settings
     if settings.recruiting.source != "link":
@@ -33,7 +28,7 @@ def link(finished: bool) -> None:
             "This study recruits on Prolific, and `thinkcost prolific link` gives its address. "
             'For another recruiter, set source = "link" under [recruiting] in study.toml.'
         )
-    click.echo(recruiter(study).link("http://127.0.0.1:8000"))
+    click.echo(recruiter(study).link(LOCAL_URL))
     if settings.server.public_url is None:
         click.echo("That works on this computer alone: [server] has no `public_url`.", err=True)
     if settings.recruiting.completion_url is None:

@@ -33,7 +33,7 @@ def show_log() -> None:
 def people() -> None:
     """Look participants up, and set them aside.
 
-    WHO is a Prolific id, a submission id or the label that the dashboard shows.
+    WHO is the id that they came with, a submission id, or the label that the dashboard shows.
     """
 
 
@@ -41,10 +41,13 @@ def people() -> None:
 @click.argument("group", type=click.Choice(GROUPS), default="all")
 def list_people(group: str) -> None:
     """List participants, newest first."""
+    from studydb.operations.response_times import find_unlike
     from studydb.participants.roster import Group, list_group
     from thinkcost.cli.terminal import show_table
 
-    found = [(entry, entry.participant) for entry in list_group(open_study(), Group(group))]
+    study = open_study()
+    entries = list_group(study, Group(group), unlike=find_unlike(study))
+    found = [(entry, entry.participant) for entry in entries]
     show_table(
         ["Label", "Status", "Block", "Trials", "Flags"],
         [
@@ -53,7 +56,7 @@ def list_people(group: str) -> None:
                 entry.status,
                 one.block or "",
                 entry.progress,
-                " ".join(one.flags),
+                " ".join(entry.flags),
             )
             for entry, one in found
         ],
@@ -66,11 +69,14 @@ def list_people(group: str) -> None:
 @click.argument("who")
 def show(who: str) -> None:
     """Show what is saved of one participant, their resume link and what they are owed."""
+    from studydb.operations.response_times import find_unlike
     from thinkcost.webexp.admin.profile import profile
 
-    found = profile(open_study(), who)
+    study = open_study()
+    found = profile(study, who, find_unlike(study))
     participant = found.entry.participant
     more = {
+        "Closing answers": "; ".join(f"{name} {v}" for name, v in found.answers.items()),
         "Comment": participant.comment,
         "Pay": found.pay,
         "As a bonus": found.account and found.account.bonus_line,
@@ -85,7 +91,7 @@ def show(who: str) -> None:
 @click.argument("who")
 @click.option("--reason", required=True, help="Why. It is kept with the participant.")
 def set_aside(who: str, reason: str) -> None:
-    """Leave someone out of the analysis and reopen their place. They are still paid."""
+    """Leave someone out of the analysis and reopen their place. Pay or credit is unchanged."""
     from studydb.participants.roster import set_aside
 
     click.echo(f"{set_aside(open_study(), who, reason)} is set aside.")

@@ -7,7 +7,7 @@ BINS = 36
 
 @main.command(hidden=True)
 def summarize_response_times() -> None:
-    """Store the histogram of response times, and the reliability of item means."""
+    """Store the histogram of response times, their reliability, and who is unlike the others."""
     import numpy as np
 
     from studydb.fingerprints import fingerprint
@@ -24,4 +24,5 @@ def summarize_response_times() -> None:
         summary.median_s, summary.edges_s = float(seconds.median()), edges.tolist()
         summary.counts = np.histogram(seconds, edges)[0].tolist()
         summary.reliability = reliability(trials)
+        summary.unlike = response_times.find_unlike(study)
     response_times.store(study, summary)

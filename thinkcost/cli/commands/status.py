@@ -16,7 +16,7 @@ def status(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(now.as_json(), indent=2))
         return
-    click.echo(now.name + " (SIMULATED)" * now.simulated)
+    click.echo(f"{now.name} (SIMULATED)" if now.simulated else now.name)
     show_places(now.blocks)
     show_table(
         ["Model", "Condition", "Done", "Wanted", "Statuses"],
@@ -31,6 +31,11 @@ def status(as_json: bool) -> None:
             for row in now.models
         ],
     )
+    if now.link:
+        click.echo(f"Link: {now.link}")
+        click.echo(f"Finished: {now.finished}. `thinkcost link --finished` lists them.")
+    if now.flagged:
+        click.echo(f"Flagged: {now.flagged}. `thinkcost people list flagged` lists them.")
     for warning in now.warnings:
         click.echo(f"Note: {warning}")
     for step in now.next_steps:

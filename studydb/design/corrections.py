@@ -13,7 +13,7 @@ from studydb.study import Study
 
 
 def with_lines(item: Item, lines: Sequence[str]) -> Item:
-    """`item` with these context lines and options, as many of each as it had."""
+    """Give `item` with these context lines and options, as many of each as it had."""
     if len(lines) != len(item.lines):
         raise StudyError(f"Item `{item.item_id}` has {len(item.lines)} lines.")
     lines = [" ".join(line.split()) for line in lines]
@@ -27,34 +27,38 @@ def with_lines(item: Item, lines: Sequence[str]) -> Item:
 
 
 def reworded(item: Item, old: str, new: str) -> Item:
-    """`item` with `new` wherever it has `old`."""
+    """Give `item` with `new` wherever it has `old`."""
     if not old or not any(old in line for line in item.lines):
         raise StudyError(f"Item `{item.item_id}` doesn't contain {old!r}.")
     return with_lines(item, [line.replace(old, new) for line in item.lines])
 
 
 def with_answer(item: Item, answer: str) -> Item:
-    """`answer` is an option's letter, or the accepted typed answers between `|`."""
+    """Give `item` with another answer: the right letters, or the typed answers, between `|`."""
     if item.options:
-        letter, letters = answer.strip().upper(), list(LETTERS[: len(item.options)])
-        if letter not in letters:
-            raise StudyError(f"The correct answer must be one of {', '.join(letters)}.")
-        return replace(item, answer=letter)
+        chosen = sorted({part.strip().upper() for part in answer.split("|")})
+        letters = list(LETTERS[: len(item.options)])
+        if not set(chosen) < set(letters):
+            raise StudyError(
+                f"The correct answer must be one of {', '.join(letters)}, "
+                "or some of them with | between."
+            )
+        return replace(item, answer="|".join(chosen))
     accepted = [" ".join(part.split()) for part in answer.split("|")]
     if not all(0 < len(part) <= MAX_TYPED and part.isprintable() for part in accepted):
         raise StudyError(f"Each accepted answer must be plain text of 1 to {MAX_TYPED} characters.")
     return replace(item, answer="|".join(accepted))
 
 
-def mend(study: Study, mended: Item) -> Item:
+def correct(study: Study, corrected: Item) -> Item:
     """Store an edit of an item's current version as its next one."""
     with study.write() as db:
         lock(db, "design")
-        current = find_item(db, mended.item_id)
-        if current.version != mended.version:
-            raise StudyError(f"Item `{mended.item_id}` was mended meanwhile. Look at it again.")
-        if current == mended:
+        current = find_item(db, corrected.item_id)
+        if current.version != corrected.version:
+            raise StudyError(f"Item `{current.item_id}` has changed meanwhile. Open it again.")
+        if current == corrected:
             raise StudyError("That changes nothing.")
-        stored = mend_item(db, mended)
+        stored = mend_item(db, corrected)
         log.record(db, "mend", item=stored.item_id, version=stored.version)
     return stored
