@@ -1,4 +1,5 @@
 import itertools
+import signal
 import threading
 from contextlib import ExitStack
 from functools import partial
@@ -12,6 +13,9 @@ from tests.support.browser import chromium
 from tests.support.postgres import cluster
 from tests.support.studies import new_study
 from thinkcost.cli import main
+
+# A shell's background job ignores Ctrl+C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -11,7 +11,7 @@ from thinkcost.webexp.current import current_study
 
 class _Sessions(SecureCookieSessionInterface):
     def get_cookie_secure(self, app: Flask) -> bool:
-        """Behind HTTPS, even if the proxy doesn't say so. An SSH tunnel still works."""
+        """Keep the cookie to HTTPS at the public address. An SSH tunnel still gets it."""
         public = current_study().settings.server.public_url or ""
         by_public_name = re.match(rf"https://{re.escape(request.host)}(/|$)", public, re.I)
         return request.is_secure or bool(by_public_name)

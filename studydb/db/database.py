@@ -66,7 +66,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 
 @contextmanager
 def reading(engine: Engine) -> Iterator[Connection]:
-    """One snapshot, however many queries."""
+    """Give a connection whose queries all see the same moment."""
     with engine.connect() as db:
         if db.dialect.name == "sqlite":
             db.exec_driver_sql("BEGIN")
@@ -77,10 +77,10 @@ def reading(engine: Engine) -> Iterator[Connection]:
 
 @contextmanager
 def writing(engine: Engine) -> Iterator[Connection]:
-    """A transaction that is on disk when the block ends."""
+    """Give a transaction that is on disk when the block ends."""
     with engine.begin() as db:
         if db.dialect.name == "sqlite":
-            db.exec_driver_sql("BEGIN IMMEDIATE")  # a deferred one fails, unwaiting, if overtaken
+            db.exec_driver_sql("BEGIN IMMEDIATE")  # a deferred one fails at once if overtaken
         yield db
 
 
@@ -91,22 +91,22 @@ def lock(db: Connection, name: str) -> None:
 
 
 def upsert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    """Give an insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return dialect_insert(db.dialect.name, table)
 
 
 def insert_new(db: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
-    """Rows that are there already stay as they are."""
+    """Insert rows. Those that are there already stay as they are."""
     if rows:
         db.execute(_insert_or_ignore(db.dialect.name, table), rows)
 
 
-@cache  # building a statement costs more than running it
+@cache  # building a statement takes longer than running it
 def _insert_or_ignore(dialect: str, table: Table) -> Executable:
     return dialect_insert(dialect, table).on_conflict_do_nothing()
 
 
 def dialect_insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """`upsert`, for a statement that is built once and kept."""
+    """Give `upsert` for a statement that is built once and kept."""
     statement: sqlite.Insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
     return statement

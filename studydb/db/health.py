@@ -13,7 +13,7 @@ WRITE_EVERY_S = 5  # however often it is asked, so that asking can't hold up sav
 
 
 def check_writable(engine: Engine) -> None:
-    """Raises if not. SQLite can write into its log for a while after the disk has filled."""
+    """Raise if nothing could be saved. SQLite's log hides a full disk, so that is checked too."""
     if (
         engine.name == "sqlite"
         and shutil.disk_usage(str(engine.url.database)).free < LEAST_FREE_BYTES

@@ -30,12 +30,12 @@ class LogEntry:
 
 
 def record(db: Connection, action: str, **detail: object) -> None:
-    """Name a participant by `participant=LABEL`, never by a Prolific id."""
+    """Add to the log. Name a participant by `participant=LABEL`, never by their own id."""
     db.execute(insert(actions).values(action=action, detail=detail))
 
 
 def entries(db: Connection, *only: str) -> list[LogEntry]:
-    """Oldest first; of the named actions, if any."""
+    """List the log, oldest first. Name actions to get only those."""
     return newest(db, *only, limit=None)[::-1]
 
 

@@ -9,14 +9,14 @@ from studydb.resources import resource
 
 
 def revision(db: Connection) -> str | None:
-    """None for a database that holds no study."""
+    """Give the last migration that was run, or None if the database holds no study."""
     if not inspect(db).has_table("alembic_version"):
         return None
     return db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
 
 
 def migrations_due(db: Connection) -> bool:
-    """A migration's file begins with its revision."""
+    """Tell whether the database is behind the migrations, whose files begin with their numbers."""
     known = sorted(path.name[:4] for path in resource("migrations").glob("versions/[0-9]*.py"))
     current = revision(db)
     if current and current not in known:
@@ -25,7 +25,7 @@ def migrations_due(db: Connection) -> bool:
 
 
 def upgrade(db: Connection, to: str = "head", folder: Path | None = None) -> None:
-    """`folder` is the study's, for a migration that needs its settings."""
+    """Run the migrations. `folder` is the study's, for a migration that needs its settings."""
     from alembic import command
     from alembic.config import Config
 

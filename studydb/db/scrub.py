@@ -16,7 +16,7 @@ _FILLER_BYTES = 2**24
 
 
 def scrub(engine: Engine, *tables: Table, seconds: float) -> bool:
-    """Also the tables that point at these. False if that can't be done in about `seconds`."""
+    """Scrub these tables and those that point at them. False if it takes over `seconds`."""
     chosen = set(tables)
     for table in metadata.sorted_tables:
         if any(key.column.table in chosen for key in table.foreign_keys):
@@ -38,7 +38,7 @@ def scrub(engine: Engine, *tables: Table, seconds: float) -> bool:
 
 
 def _rewrite(db: Connection, names: list[str]) -> None:
-    """secure_delete zeroes each page that is freed, with whatever stale copies it held."""
+    """Write each table afresh. secure_delete zeroes its old pages, with any stale rows in them."""
     run = db.exec_driver_sql
     run("PRAGMA foreign_keys=OFF")  # every row is back before the commit
     run("PRAGMA temp_store=MEMORY")

@@ -23,11 +23,11 @@ def by_version(db: Connection, ids: Collection[int]) -> list[Item]:
 
 
 def in_blocks(db: Connection, *blocks: int) -> list[list[Item]]:
-    """The items of each."""
+    """Give the items of each of these blocks."""
     rows = db.execute(_IN_BLOCKS, {"blocks": blocks}).all()
     return [by_version(db, sorted(id_ for id_, at in rows if at == block)) for block in blocks]
 
 
 def in_any_block(db: Connection) -> list[Item]:
-    """Practice too."""
+    """Give every item that is in use, practice included."""
     return by_version(db, sorted(db.scalars(_IN_ANY_BLOCK).all()))

@@ -130,7 +130,7 @@ def run_command(study: Study, *arguments: str) -> str:
 
 
 def without_ids(message: str) -> str:
-    """Ids are stored in one table only. Their ends are enough to find a row on Prolific."""
+    """Cut each Prolific id to its last characters, since whole ones belong in one table only."""
     return PROLIFIC_ID.sub(lambda found: f"…{found[0][-4:]}", message)
 
 

@@ -45,7 +45,7 @@ SPARE_BYTES = 200_000_000  # left free for the trials that come next
 
 
 def is_kept(name: str, settings: bytes) -> bool:
-    """A condition's own instructions are found without parsing study.toml, which may be faulty."""
+    """Tell whether a file belongs in a backup. study.toml may be faulty, so it is only searched."""
     is_text = re.fullmatch(INSTRUCTIONS_FILE, name) is not None
     return name in _ALWAYS_KEPT or (is_text and name.encode() in settings.replace(b"\0", b""))
 
@@ -69,7 +69,7 @@ class Manifest(BaseModel):
 
 
 def back_up(study: Study, to: Path | None = None) -> tuple[Path, Manifest]:
-    """Into the folder `to`, by default the study's `backups/`."""
+    """Write a backup into the folder `to`, by default the study's `backups/`."""
     path = new_path(to or study.folder / "backups", "backup")
     manifest = write_archive(study, study.folder, study.engine, path)
     with study.write() as db:
@@ -78,7 +78,7 @@ def back_up(study: Study, to: Path | None = None) -> tuple[Path, Manifest]:
 
 
 def rotate(study: Study) -> tuple[Path, Manifest]:
-    """A timed backup. Of those, the newest stay, and the last of each recent day."""
+    """Write a timed backup. Of those, keep the newest, and the last of each recent day."""
     folder = study.folder / "backups"
     path = new_path(folder, "timed")
     manifest = write_archive(study, study.folder, study.engine, path)
@@ -150,7 +150,7 @@ def write_archive(study: Study, folder: Path, engine: Engine, path: Path) -> Man
 
 
 def copy_rows(source: Connection, target: Connection) -> None:
-    """Into empty tables of the same revision, which need not be this version's."""
+    """Copy all rows into empty tables of the same revision, which need not be this version's."""
     found = MetaData()
     found.reflect(source, only=lambda name, _: name != "alembic_version")
     for original in found.sorted_tables:
@@ -171,7 +171,7 @@ def copy_rows(source: Connection, target: Connection) -> None:
 
 
 def _snapshot(engine: Engine, copy: Path) -> None:
-    """One moment's state, taken without holding up a save."""
+    """Copy the database as it is at one moment, without holding up a save."""
     if engine.name == "sqlite" and not Path(str(engine.url.database)).exists():
         raise StudyError("There is no study.db to back up. `thinkcost restore` brings one back.")
     with database.reading(engine) as db:

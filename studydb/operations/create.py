@@ -37,7 +37,7 @@ class Draw:
     practice: int = 2
 
 
-_HOW_MANY = {2: "two", 3: "three", 4: "four", 5: "five", 6: "six"}
+_HOW_MANY = dict(enumerate(("two", "three", "four", "five", "six", "seven", "eight", "nine"), 2))
 
 
 def init_study(

@@ -18,7 +18,7 @@ _ADDRESS = re.compile(r"https://([a-z0-9][a-z0-9.-]*(:[0-9]{1,5})?)/?")
 
 
 def public_host(study: Study) -> str:
-    """The host, and any port, of the study's public address."""
+    """Give the host, and any port, of the study's public address."""
     if found := _ADDRESS.fullmatch((study.settings.server.public_url or "").lower()):
         return found[1]
     raise StudyError(
@@ -28,7 +28,7 @@ def public_host(study: Study) -> str:
 
 
 def set_address(study: Study, address: str) -> None:
-    """`address` is a domain name, with or without https:// before it."""
+    """Set `public_url` from a domain name, with or without https:// before it."""
     url = "https://" + address.strip().lower().removeprefix("https://").rstrip("/")
     if not _ADDRESS.fullmatch(url):
         raise StudyError(f"{address!r} is not a domain name such as study.example.org.")
@@ -37,7 +37,7 @@ def set_address(study: Study, address: str) -> None:
 
 
 def write_recipe(study: Study, ports: Sequence[int]) -> Path:
-    """Returns the script that installs the rest."""
+    """Write the files into deploy/, and give the script that installs them."""
     saved = dotenv_values(study.folder / ".env", interpolate=False, encoding="utf-8-sig")
     for key in ("THINKCOST_SECRET", "THINKCOST_DATABASE_URL"):
         if os.environ.get(key) not in (None, "", saved.get(key)):

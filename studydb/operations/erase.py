@@ -1,4 +1,4 @@
-"""Erasing one person, or everyone's Prolific ids, from the tables and the database's files."""
+"""Erasing one person, or everyone's ids, from the tables and the database's files."""
 
 import re
 import secrets
@@ -42,7 +42,7 @@ class Receipt:
 
 
 def erase_person(study: Study, who: str) -> Receipt:
-    """`who` is whatever `people.find` takes. Show `pay.owed` first: afterwards nobody can tell."""
+    """Erase whomever `roster.find` finds. Show `pay.owed` first: afterwards nobody can tell."""
     with study.read() as db:
         person = roster.find(db, study, who)
         pid = db.scalar(
@@ -62,7 +62,7 @@ def erase_person(study: Study, who: str) -> Receipt:
 
 
 def drop_ids(study: Study) -> Receipt:
-    """Keyed hashes stay, and still keep returners out. Show `pay.owed` first."""
+    """Erase all ids. Their keyed hashes stay, to keep returners out. Show `pay.owed` first."""
     with study.read() as db:
         copies = _copies(db, study, EVER, ["backup"], ["backups/[!.]*", "payments/*"])
     entry = erasures.ErasureEntry(action="drop ids", receipt=_code(), on=now().date())
@@ -87,7 +87,7 @@ def apply(writer: state.Writer, study: Study, entry: erasures.ErasureEntry) -> N
 
 
 def wipe(study: Study) -> bool:
-    """Whether the database's files are now free of every deleted row."""
+    """Clear deleted rows out of the database's files, and tell whether that worked."""
     return scrub(study.engine, participants, submissions, visitors, actions, seconds=WIPE_SECONDS)
 
 

@@ -22,7 +22,7 @@ def announce(study: Study) -> None:
 
 
 def others(study: Study) -> list[str]:
-    """The other folders that have served the study lately, as `host:folder`."""
+    """Name the other folders that have served the study lately, as `host:folder`."""
     if study.engine.name == "sqlite":
         return []
     with study.read() as db:

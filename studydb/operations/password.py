@@ -41,7 +41,7 @@ class _Stored(BaseModel):
 
 
 def renew(study: Study) -> str:
-    """A new password, of which only the hash is kept. Everyone is signed out."""
+    """Make a new password, keep only its hash, and sign everyone out."""
     password = "-".join(secrets.token_hex(3) for _ in range(4))
     with study.write() as db:
         lock(db, _KEY)
@@ -55,20 +55,20 @@ def is_set(db: Connection) -> bool:
 
 
 def copy(source: Connection, target: Connection) -> None:
-    """The password and its sessions, if there is one."""
+    """Copy the password and its sessions, if there is one."""
     if is_set(source):
         meta.put(target, _KEY, meta.get(source, _KEY))
 
 
 def verify(study: Study, password: str) -> None:
-    """Raises unless it is the password."""
+    """Raise unless it is the password."""
     with study.read() as db:
         stored = _stored(db)
     _check(stored, password)
 
 
 def sign_in(study: Study, password: str) -> str:
-    """A session token."""
+    """Check the password, and give a new session's token."""
     with study.read() as db:
         checked = _stored(db)
     _check(checked, password)

@@ -1,10 +1,10 @@
 """Brings a backup back: whole or not at all, less whoever was erased since."""
 
-import fcntl
 import filecmp
 import os
 import shutil
 import sqlite3
+import sys
 import tempfile
 import zipfile
 import zlib
@@ -15,7 +15,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values, set_key, unset_key
 from pydantic import ValidationError
-from sqlalchemy import Connection, Engine, delete, insert, inspect, select
+from sqlalchemy import Connection, Engine, Text, cast, delete, insert, inspect, select
 from sqlalchemy.exc import DatabaseError
 
 from studydb.db import database, log, meta, schema
@@ -34,7 +34,10 @@ SURVIVING = (*COPIES, "restore", "erase", "drop ids", "new password", "sign in")
 # What a restore could lose, by keys that don't depend on the order of insertion.
 RECORDS = {
     "trials": select(t.participants.c.label, t.trials.c.position).join(t.trials),
-    "participants": select(*t.participants.c["label", "status", "comment"]),
+    "participants": select(
+        *t.participants.c["label", "status", "comment"],
+        *(cast(answers, Text) for answers in t.participants.c["attributes", "free_text"]),
+    ),
     "samples": select(
         *t.sample_versions.c["model", "condition", "hash"],
         *t.samples.c["item_version", "run", "rotation", "status"],
@@ -55,7 +58,7 @@ class Restored:
 
 
 def restore(archive: Path, folder: Path, *, discard_newer: bool = False) -> Restored:
-    """`folder` may be new, or hold the same study. It keeps the database that it names."""
+    """Restore into a new folder, or one with the same study, which keeps its choice of database."""
     folder = folder.resolve()
     with ExitStack() as stack:
         stage = stack.enter_context(_staging(folder))
@@ -87,7 +90,7 @@ def restore(archive: Path, folder: Path, *, discard_newer: bool = False) -> Rest
 
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
-    """In backups/, where whatever a killed restore leaves is known to `erase`, and not to git."""
+    """Give a working folder. It is in backups/, where `erase` finds what a killed run leaves."""
     is_new, backups = not folder.exists(), folder / "backups"
     backups.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
@@ -127,8 +130,10 @@ def _unpack(archive: Path, stage: Path) -> Manifest:
 
 
 def _merge_env(current: Path, staged: Path) -> None:
-    """What the folder's .env has stands. The backup's fills the gaps, its database aside:
-    a trial restore into a new folder must never reach the live database."""
+    """Keep what the folder's .env has, and fill its gaps from the backup's.
+
+    The backup's database is left out, so that a trial restore never reaches the live one.
+    """
     if URL_KEY in dotenv_values(staged):
         unset_key(staged, URL_KEY)
     kept = dotenv_values(current, interpolate=False, encoding="utf-8-sig")
@@ -139,7 +144,7 @@ def _merge_env(current: Path, staged: Path) -> None:
 
 
 def _known_erasures(archive: Path, staged: Study, folder: Path) -> list[erasures.ErasureEntry]:
-    """Every erasure known here: on a new machine, only later backups tell of later ones."""
+    """Gather every erasure known here. On a new machine, only later backups tell of some."""
     entries = erasures.read(staged.folder)
     others = erasures.read(folder)
     home = archive.resolve().parent.parent  # its own study, if it still lies in backups/
@@ -187,11 +192,7 @@ def _clear_damaged(target: Engine, folder: Path, discard_newer: bool) -> Path | 
         target.dispose()
         parts = list(folder.glob("study.db*"))
         for part in parts:
-            with part.open("r+b") as opened:
-                try:
-                    fcntl.lockf(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except OSError as error:  # it would go on saving into the file that we moved
-                    raise StudyError("study.db is in use. Stop the server first.") from error
+            _require_unused(part)
         moved = backup.new_path(folder / "backups", "damaged", suffix="")
         moved.mkdir()
         for part in parts:
@@ -199,6 +200,18 @@ def _clear_damaged(target: Engine, folder: Path, discard_newer: bool) -> Path | 
     if not file.exists():
         file.touch(mode=0o600)
     return moved
+
+
+def _require_unused(file: Path) -> None:
+    """A server would go on saving into a file that was moved. Windows refuses to move one."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with file.open("r+b") as opened:
+            try:
+                fcntl.lockf(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                raise StudyError("study.db is in use. Stop the server first.") from error
 
 
 def _is_readable(target: Engine) -> bool:
@@ -214,7 +227,7 @@ def _is_readable(target: Engine) -> bool:
 def _replace(
     source: Connection, target: Engine, study: Study, folder: Path, discard_newer: bool
 ) -> Path | None:
-    """One transaction, so that no save falls between the comparison, the copy and the restore."""
+    """Compare, copy and replace the rows in one transaction, so that no save falls between."""
     replaced, all_tables = None, t.metadata.sorted_tables
     with database.writing(target) as db:
         if inspect(db).get_table_names():
@@ -261,7 +274,7 @@ def _check_same_study(source: Connection, db: Connection) -> None:
 
 
 def _check_nothing_left_behind(source: Connection, file: Path) -> None:
-    """Whoever moves a study to PostgreSQL deletes study.db next."""
+    """Refuse if study.db has newer data, since whoever moves to PostgreSQL deletes it next."""
     if file.exists():
         with backup.sqlite_file(file) as engine, database.reading(engine) as db:
             newer = _newer(source, db)
@@ -281,7 +294,7 @@ def _newer(source: Connection, db: Connection) -> str:
 
 
 def _carry_over(db: Connection, source: Connection) -> None:
-    """A replaced password stays replaced, and erasing can still name the copies made since."""
+    """Keep the current password, and the log of copies made since, which `erase` has to name."""
     password.copy(db, source)
     known = {entry.at for entry in log.entries(source, *COPIES)}
     for entry in log.entries(db, *COPIES):

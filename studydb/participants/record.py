@@ -56,7 +56,7 @@ class Participant:
     status: Progress
     block: int | None
     layout: int | None
-    plan: Sequence[Sequence[Any]] | None  # `plan.steps_of` gives it a shape
+    plan: Sequence[Sequence[Any]] | None  # read it with `plan.steps_of`
     planned: int | None
     wording_hash: str | None
     consent_hash: str | None

@@ -35,7 +35,7 @@ def mark_active(writer: Writer, label: str, at: datetime | None = None) -> Parti
 
 
 def stored_rts(db: Connection, person: Participant) -> dict[int, float]:
-    """By position."""
+    """Give their stored response times, by position."""
     return dict(db.execute(_RTS, {"participant": person.id}).all())
 
 
@@ -69,7 +69,7 @@ def save(writer: Writer, person: Participant, request: Save) -> Participant:
 
 
 def finish(writer: Writer, person: Participant, request: Finish) -> Participant:
-    """The page sends all that it holds once more, which makes up for any save that was lost."""
+    """Store the last request. It has all their answers again, to make up for any lost save."""
     person = _store(writer, _at_work(person), request)
     person = _complete_if_whole(writer, person)
     if request.comment.strip() and not person.comment:
@@ -78,7 +78,7 @@ def finish(writer: Writer, person: Participant, request: Finish) -> Participant:
 
 
 def withdraw(writer: Writer, person: Participant, unsent: Save | None = None) -> Participant:
-    """Their answers are stored all the same, since their pay goes by them."""
+    """End their task. Their answers are stored all the same, since their pay goes by them."""
     if unsent and person.check_passed:
         person = _store(writer, person, unsent)
     if person.status in (Progress.STARTED, Progress.COMPLETED):
@@ -87,13 +87,13 @@ def withdraw(writer: Writer, person: Participant, unsent: Save | None = None) ->
 
 
 def decline(writer: Writer, person: Participant) -> Participant:
-    """Consent was refused in one tab, after it was given in another. An ending stands."""
+    """Withdraw someone who consented in one tab and refused in another, unless they have ended."""
     person = mark_active(writer, person.label)
     return withdraw(writer, person) if person.status == Progress.STARTED else person
 
 
 def turn_away(writer: Writer, person: Participant) -> Participant:
-    """They came back on a device that can't run the task, and may yet return on one that can."""
+    """Free the place of someone whose device can't run the task. They may return on another."""
     return writer.change(person.id, turned_away=True)
 
 
@@ -120,7 +120,7 @@ def _is_earlier(visit: int | None, person: Participant) -> bool:
 
 
 def _trial_row(db: Connection, person: Participant, answer: Answer, superseded: bool) -> _TrialRow:
-    """A `superseded` page may have waited on this item while the task was opened elsewhere."""
+    """Score an answer. A `superseded` page is one whose task has since been opened elsewhere."""
     step = step_at(person, answer.position)
     choice = _choice(item_of(db, person, step).format, answer, step.rotation)
     shown_earlier = person.seen_until is not None and answer.position <= person.seen_until
@@ -161,7 +161,7 @@ def _masked(found: re.Match[str]) -> str:
 def _mark_second_viewings(
     writer: Writer, person: Participant, late: Sequence[Answer]
 ) -> Participant:
-    """An earlier visit's answers show what it had on screen, which a later one may have asked."""
+    """Mark the trials that were seen twice, as late answers from an earlier visit reveal."""
     stored = stored_rts(writer.db, person)
     news = {answer.position for answer in late if stored.get(answer.position) != answer.rt_ms}
     if not news:

@@ -10,7 +10,7 @@ from studydb.participants.places import Places
 
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Cells stay text: brackets in them are not Rich's markup. No rows, no table."""
+    """Print a table, if it has rows. Brackets in a cell stay text, and are not Rich's markup."""
     if not rows:
         return
     columns = (

@@ -16,6 +16,7 @@ from studydb.operations import background
 from studydb.operations.background import Run, Work
 from studydb.participants import roster
 from studydb.participants.places import places
+from studydb.participants.recruiters import recruiter
 from thinkcost.webexp.admin import words
 from thinkcost.webexp.admin.forms import ask, is_confirmed, start, to_page, uploaded
 from thinkcost.webexp.current import current_study
@@ -51,7 +52,9 @@ def change() -> ResponseReturnValue:
     named = words.blocks(numbers)
     if action == "close":
         blocks.close_blocks(study, numbers)
-        flash(f"Closed {named}. Whoever is under way can finish. This doesn't pause Prolific.")
+        flash(f"Closed {named}. Whoever is under way can finish.")
+        if recruiter(study).pays:
+            flash("This doesn't pause Prolific.", "warn")
     elif action == "pilot":
         blocks.open_blocks(study, numbers, pilot=True)
         flash(f"Opened {named} for a pilot, which no analysis uses.")

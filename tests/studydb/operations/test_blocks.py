@@ -125,7 +125,7 @@ def test_each_later_change_is_a_deviation(live):
         "The exclusion setting min_rt_ms changed from 300 to 250.",
         "The task's question changed.",
         "Block 3 was added, with 4 items.",
-        f"Item {item.item_id} was mended, from version 1 to 2, "
+        f"Item {item.item_id} was corrected, from version 1 to 2, "
         "and its correct answer changed from A to B.",
     ]
 
@@ -199,7 +199,7 @@ def test_show_gives_the_very_prompt_and_obeys_no_control_character(make_study, c
     assert r"1  x  v1  B  One [bold]\x1b[2J" in cli("-C", study.folder, "items", "list").output
 
 
-def test_mending_leaves_people_the_version_they_saw(small, cli, newcomer):
+def test_correcting_leaves_people_the_version_they_saw(small, cli, newcomer):
     blocks.open_blocks(small, [1])
     early, item = newcomer(small).arrive(), items_of(small, 1)[0]
     mend = ("-C", small.folder, "items", "mend", item.item_id, "--replace", "Apples", "Pears")
@@ -215,7 +215,7 @@ def test_mending_leaves_people_the_version_they_saw(small, cli, newcomer):
     assert trials["item_version"].to_dict() == {early.label: 1, late.label: 2}
 
 
-def test_a_mend_that_is_empty_or_overtaken_is_refused(small):
+def test_a_correction_that_is_empty_or_overtaken_is_refused(small):
     item = items_of(small, 1)[0]
     with pytest.raises(StudyError, match="changes nothing"):
         corrections.correct(small, item)
@@ -255,7 +255,7 @@ def test_a_dry_run_shows_the_block_that_is_then_added(small, cli):
     assert all(item.item_id in said for item in added)
 
 
-def test_items_of_every_format_are_listed_shown_and_mended(make_study, cli):
+def test_items_of_every_format_are_listed_shown_and_corrected(make_study, cli):
     items = [
         Item("four", ("Pick.",), ("w", "x", "y", "z"), "D", 1, attributes={"surprisal": 2.5}),
         Item("typed", ("Six times sevn?",), (), "42", 1),

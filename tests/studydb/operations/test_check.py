@@ -106,7 +106,7 @@ def test_check_names_everything_else_that_would_spoil_a_launch(small, cli, monke
         "public_url",
     ):
         assert cause in failures(small)
-    assert "6 things to mend" in said
+    assert "6 things to fix" in said
     assert "note  No block is open" in said
 
     monkeypatch.setattr(schema, "migrations_due", lambda db: True)

@@ -97,15 +97,15 @@ def test_a_proposal_that_was_overtaken_is_refused(make_study):
         (Item("x", (), (), "", 1), "B", []),
     ],
 )
-def test_mending_shows_the_change_and_asks(make_study, item, typed, lines):
+def test_correcting_shows_the_change_and_asks(make_study, item, typed, lines):
     study = make_study([item])
     admin = dashboard(study)
     form = admin.get("/admin/item?id=x")
-    assert "changes nothing" in words(admin.submit(form, "/item/mend"))
-    page = admin.submit(form, "/item/mend", line=lines, answer=typed)
+    assert "changes nothing" in words(admin.submit(form, "/item/correct"))
+    page = admin.submit(form, "/item/correct", line=lines, answer=typed)
     assert f"Now Correct answer: {typed}" in words(page)
-    assert "now at version 2" in words(admin.submit(page, "/item/mend"))
-    assert "mended meanwhile" in words(admin.submit(page, "/item/mend"))
+    assert "now at version 2" in words(admin.submit(page, "/item/correct"))
+    assert "changed meanwhile" in words(admin.submit(page, "/item/correct"))
     with study.read() as db:
         stored = find_item(db, "x")
     assert (list(stored.lines), stored.answer, stored.version) == (lines, typed, 2)

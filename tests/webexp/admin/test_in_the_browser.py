@@ -282,6 +282,7 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(
             "/people": True,
             f"/person?label={finisher.label}": True,
             "/results": False,
+            "/link": False,
             "/log": False,
             "/pay/bonuses": False,
             "/pay/participants": False,
@@ -313,7 +314,7 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(
         # The overview follows the study by itself, and says so when it can't.
         page.goto(f"{server.url}/admin/")
         audit()
-        files = re.compile(r"\.(zip|json|html)$|list$|/preview$|/admin$")
+        files = re.compile(r"\.(zip|json|html|csv)$|list$|/preview$|/admin$")
         assert {path for path in routes(lab.app, "GET") if not files.search(path)} <= seen
         lab.recruit().arrive()
         page.clock.run_for(10_000)

@@ -1,5 +1,8 @@
+import sys
+
 import click
 
+from studydb.errors import StudyError
 from thinkcost.cli import main, study_folder
 
 
@@ -20,6 +23,8 @@ from thinkcost.cli import main, study_folder
 )
 def serve(port: int, workers: int) -> None:
     """Serve the task and the dashboard, until Ctrl+C."""
+    if sys.platform == "win32":
+        raise StudyError("The server needs Linux or macOS. On Windows, run it under WSL.")
     from studydb.study import Study
     from thinkcost.webexp import routine
     from thinkcost.webexp.app import create_app
@@ -36,5 +41,5 @@ def serve(port: int, workers: int) -> None:
     click.echo(f"Take the task yourself: {preview_link(study, here)}")
     click.echo(f"Dashboard:              {here}/admin")
     if study.settings_error:
-        click.echo(f"Serving the last good settings. {study.settings_error}", err=True)
+        click.echo(f"Serving the last good files. {study.settings_error}", err=True)
     WebServer(app, listener, workers, after_fork=lambda: routine.start(study)).run()
