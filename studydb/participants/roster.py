@@ -105,7 +105,11 @@ def count_pilots(db: Connection, study: Study) -> dict[int, PilotCount]:
 
 
 def list_group(
-    study: Study, group: Group, limit: int | None = None, skip: int = 0, unlike: Collection[int] = ()
+    study: Study,
+    group: Group,
+    limit: int | None = None,
+    skip: int = 0,
+    unlike: Collection[int] = (),
 ) -> list[RosterEntry]:
     """List a group, newest first. Previews are in none."""
     with state.reading(study) as db:
@@ -165,7 +169,12 @@ def _mark(study: Study, who: str, reason: str | None, action: str) -> str:
 
 
 def _entries(
-    db: Connection, study: Study, who: ColumnElement[bool], unlike: Collection[int], limit: int | None = None, skip: int = 0
+    db: Connection,
+    study: Study,
+    who: ColumnElement[bool],
+    unlike: Collection[int],
+    limit: int | None = None,
+    skip: int = 0,
 ) -> list[RosterEntry]:
     query = select(participants.c.id).where(who, _LISTED).order_by(participants.c.id.desc())
     ids = db.scalars(query.limit(limit).offset(skip)).all() if limit else query

@@ -16,7 +16,9 @@ class Server(Section):
         10, gt=0, le=10_000, description="A place reopens when its holder is silent for this long."
     )
     margin: int = Field(
-        5, ge=0, description="Participants let into a full block, because they were promised a place."
+        5,
+        ge=0,
+        description="Participants let into a full block, because they were promised a place.",
     )
     arrivals_per_minute: int = Field(
         300, ge=1, description="New participants a minute. Further ones wait for their turn."

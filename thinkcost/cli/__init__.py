@@ -34,7 +34,9 @@ class _Main(click.Group):
         for heading, names in HEADINGS.items():
             shown = [self.commands[name] for name in names if name in self.commands]
             with formatter.section(heading):
-                formatter.write_dl([(f"{c.name:{width}}", c.get_short_help_str(200)) for c in shown])
+                formatter.write_dl(
+                    [(f"{c.name:{width}}", c.get_short_help_str(200)) for c in shown]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

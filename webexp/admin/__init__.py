@@ -37,7 +37,11 @@ _PAGES = (
 def install(app: Flask) -> None:
     auth.install(app)
     app.jinja_env.globals.update(
-        csrf_token=generate_csrf, words=words, counted=counted, max_upload=MAX_UPLOAD_BYTES, letters=LETTERS
+        csrf_token=generate_csrf,
+        words=words,
+        counted=counted,
+        max_upload=MAX_UPLOAD_BYTES,
+        letters=LETTERS,
     )
     app.jinja_env.filters.update(money=money, ticks=words.with_code)
     admin = Blueprint("admin", __name__, url_prefix="/admin")

@@ -84,9 +84,13 @@ class Checklist:
         is_written = all(made and not made.why_out_of_date for made in self.outputs)
         is_full = all(block.usable >= self.target for block in self.blocks)
         failed = StepState.FIX if frozen else StepState.TO_DO
-        preview = _mark(self.previews, StepState.SKIPPED if frozen or self.pilots else StepState.TO_DO)
+        preview = _mark(
+            self.previews, StepState.SKIPPED if frozen or self.pilots else StepState.TO_DO
+        )
         pilot = _mark(self.piloted, StepState.SKIPPED if frozen else StepState.OPTIONAL)
-        recruit = _mark(is_full, StepState.SKIPPED) if is_over else _mark(frozen and not self.missing)
+        recruit = (
+            _mark(is_full, StepState.SKIPPED) if is_over else _mark(frozen and not self.missing)
+        )
         terms = "Set the link and places" if self.by_link else "Set the pay and places"
         steps = [
             LaunchStep("consent", "Fill in the consent form", _mark(_pass(self.content), failed)),

@@ -308,3 +308,18 @@ def test_a_backup_carries_the_instructions_that_conditions_name(small, tmp_path)
     with Study.open(tmp_path / "new") as restored:
         assert restored.other_instructions == {"reworded.md": "Pick one."}
     assert not (tmp_path / "new/notes.md").exists()
+
+
+def test_a_damaged_study_is_restored_without_the_modules_that_windows_lacks(opened):
+    archive, _ = backup.back_up(opened)
+    before = rows(opened.folder)
+    opened.close()
+    (opened.folder / "study.db").write_bytes(b"?" * 5000)
+    program = (
+        "import sys, types; sys.modules.update(fcntl=None, resource=None);"
+        "from studydb.operations import restore; from thinkcost.cli import main;"
+        "restore.sys = types.SimpleNamespace(platform='win32'); main()"
+    )
+    command = ["-C", opened.folder, "restore", archive, "--discard-newer"]
+    subprocess.run([sys.executable, "-c", program, *command], check=True)
+    assert rows(opened.folder) == before

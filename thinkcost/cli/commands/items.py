@@ -80,7 +80,8 @@ def show(item_id: str) -> None:
     help="Change these words, wherever the item has them. May be repeated.",
 )
 @click.option(
-    "--answer", help="A new correct answer: a letter, or several letters or typed answers between |."
+    "--answer",
+    help="A new correct answer: a letter, or several letters or typed answers between |.",
 )
 @click.option("--yes", is_flag=True, help="Don't ask first.")
 def mend(item_id: str, edits: tuple[tuple[str, str], ...], answer: str | None, yes: bool) -> None:
