@@ -92,7 +92,7 @@ def preview() -> ResponseReturnValue:
 
 @blueprint.post("/blocks/upload")
 def upload() -> ResponseReturnValue:
-    """Read an item file. Its items wait in the record of the work, where every worker finds them."""
+    """Read an item file. Its items wait in the record of the work, for any worker to find."""
     files = [uploaded(), *([uploaded("labels")] if request.files.get("labels") else [])]
     pairs = [line.partition("=") for line in request.form.get("columns", "").splitlines()]
     if odd := [ours for ours, sign, _ in pairs if ours.strip() and not sign]:

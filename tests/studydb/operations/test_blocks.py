@@ -15,6 +15,7 @@ from studydb.design.freeze import FROZEN_FILE, deviations, frozen_design
 from studydb.design.items import Item, all_items, block_items, find_item
 from studydb.design.wording import prompt
 from studydb.errors import StudyError
+from studydb.fingerprints import fingerprint
 from tests.support.studies import configure, filler_items
 
 
@@ -249,9 +250,9 @@ def test_a_dry_run_shows_the_block_that_is_then_added(small, cli):
     assert "Would add block 3, with 4 items" in said
     assert "Correct answers: 2 A, 2 B." in said
     assert len(states(small)) == 2
-    with pytest.raises(StudyError, match="changed meanwhile"):
+    with pytest.raises(StudyError, match="out of date"):
         blocks.add_blocks(small, expected="another proposal's")
-    added = blocks.add_blocks(small, expected=blocks.propose_blocks(small).fingerprint)
+    added = blocks.add_blocks(small, expected=fingerprint(blocks.propose_blocks(small).sources))
     assert all(item.item_id in said for item in added)
 
 

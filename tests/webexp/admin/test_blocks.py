@@ -86,7 +86,7 @@ def test_a_proposal_that_was_overtaken_is_refused(make_study):
     admin = dashboard(study)
     page = admin.get("/admin/blocks/new")
     add_blocks(study, [Item("x", ("Other.",), ("y", "z"), "A")])
-    assert "changed meanwhile" in words(admin.submit(page, "/blocks/add"))
+    assert "out of date" in words(admin.submit(page, "/blocks/add"))
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from thinkcost.webexp.app import create_app
 def make_pool(make_study):
     def make(block_size=4):
         study = make_study(blocks=1, block_size=block_size)
+        (study.folder / "consent.md").write_text("You may stop at any time.")
         admin = Dashboard(create_app(study)).signed_in(password.renew(study))
         for typed in {"recruiting.source": "link"}, {"recruiting.id_parameter": "id"}:
             assert "Saved" in words(
@@ -38,7 +39,7 @@ def make_pool(make_study):
     return make
 
 
-def test_nothing_mentions_prolific_or_pay_and_the_link_and_finishers_are_shown(make_pool, cli):
+def test_the_link_and_finishers_are_shown_with_no_word_of_prolific_or_pay(make_pool, cli):
     study, admin, arrive = make_pool()
     finisher, crashed = arrive("1001").answer(), arrive("1002").answer(3)
     finisher.finish()
