@@ -42,15 +42,18 @@ def making(study: Study, name: str) -> Iterator[None]:
             meta.put(db, name, {"made_from": made_from, "at": now().isoformat(), "file": after})
 
 
-def find(study: Study, name: str) -> Download | None:
-    """Give `REPORT` or `EXPORT`, unless nothing is known of what the file there was made from."""
-    path = study.folder / name
+def downloads(study: Study) -> dict[str, Download]:
+    """Give `REPORT` and `EXPORT`. A file is left out if nothing is known of its sources."""
     with study.read() as db:
-        noted = meta.get(db, name)
-    if noted is None or noted["file"] != file_identity(path):
-        return None
-    why = why_out_of_date(noted["made_from"], sources.of_results(study))
-    return Download(path, datetime.fromisoformat(noted["at"]), why)
+        notes = {name: meta.get(db, name) for name in (REPORT, EXPORT)}
+    found: dict[str, Download] = {}
+    today = sources.of_results(study) if any(notes.values()) else {}
+    for name, note in notes.items():
+        path = study.folder / name
+        if note and note["file"] == file_identity(path):
+            why = why_out_of_date(note["made_from"], today)
+            found[name] = Download(path, datetime.fromisoformat(note["at"]), why)
+    return found
 
 
 def make_report(study: Study, options: Sequence[str] = ()) -> str:

@@ -10,7 +10,7 @@ import pytest
 from studydb.io.items.art import TEST_ITEMS
 from tests.support import reference
 from tests.support.art import archive, art_files
-from tests.support.needs import ROOT, smollm2
+from tests.support.needs import ROOT
 from tests.support.participant import Participant
 from tests.support.server import THINKCOST, serving
 from thinkcost.cli import main
@@ -26,12 +26,11 @@ def test_the_reference_is_what_the_code_gives():
     assert (ROOT / "docs/reference.md").read_text() == reference.page(), "run `make reference`"
 
 
-def test_getting_started_runs_as_written(tmp_path, publish):
-    smollm2()
+def test_run_a_study_runs_as_written(tmp_path, publish):
     publish(archive(*art_files(TEST_ITEMS)))
     env = os.environ | {"PATH": f"{THINKCOST.parent}:{os.environ['PATH']}"}
     here = tmp_path
-    for block in shell_blocks(ROOT / "docs/getting-started.md"):
+    for block in shell_blocks(ROOT / "docs/run-a-study.md"):
         if block == "thinkcost serve\n":  # which runs until it is stopped
             with serving(here) as server:
                 link = re.search(r"\?preview=(\w+)", server.log.read_text())
@@ -41,7 +40,7 @@ def test_getting_started_runs_as_written(tmp_path, publish):
         done = subprocess.run(script, cwd=here, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         here = Path(done.stdout.splitlines()[-1])
-    assert "smollm2,greedy" in (tmp_path / "sandbox/report/tables/alignment.csv").read_text()
+    assert ",greedy" in (tmp_path / "sandbox/report/tables/alignment.csv").read_text()
     assert (tmp_path / "stories/study.db").is_file()
 
 

@@ -51,7 +51,10 @@ class Checklist:
         self.by_link, self._uses_prolific = not recruiter(study).pays, uses_prolific(study)
         self.has_token = has_token(study)
         self.pay = pay.summary(study)
-        self.outputs = [outputs.find(study, name) for name in (outputs.REPORT, outputs.EXPORT)]
+        current = {
+            name for name, one in outputs.downloads(study).items() if not one.why_out_of_date
+        }
+        self._is_written = current == {outputs.REPORT, outputs.EXPORT}
         self.target = study.settings.design.people_per_block
 
     def numbers(self, state: BlockState) -> list[int]:
@@ -81,7 +84,6 @@ class Checklist:
         is_over = frozen and not self.numbers(BlockState.OPEN) and not is_piloting
         is_reached = not self.address or self.address.state != background.WorkState.FAILED
         is_waiting = bool(last and last.action == "add") or self._was_piloting
-        is_written = all(made and not made.why_out_of_date for made in self.outputs)
         is_full = all(block.usable >= self.target for block in self.blocks)
         failed = StepState.FIX if frozen else StepState.TO_DO
         preview = _mark(
@@ -107,7 +109,9 @@ class Checklist:
             LaunchStep("recruit", "Recruit until the blocks are full", recruit),
             LaunchStep("close", "Close the blocks", _mark(is_over)),
             LaunchStep("pay", "Pay everyone", _mark(is_over and not self.pay.owed.people)),
-            LaunchStep("results", "Make the report and the export", _mark(is_over and is_written)),
+            LaunchStep(
+                "results", "Make the report and the export", _mark(is_over and self._is_written)
+            ),
         ]
         applies = {"token": not self.by_link, "pay": self._uses_prolific}
         return [step for step in steps if applies.get(step.name, True)]

@@ -35,10 +35,11 @@ def page() -> str:
     with study.read() as db:
         looks = log.count(db, "look")
         is_corrected = any(item.version > 1 for item in main_items(db))
+    made = outputs.downloads(study)
     return render_template(
         "admin/results.html",
-        report=outputs.find(study, outputs.REPORT),
-        export=outputs.find(study, outputs.EXPORT),
+        report=made.get(outputs.REPORT),
+        export=made.get(outputs.EXPORT),
         reporting=background.latest(study, Work.REPORT),
         exporting=background.latest(study, Work.EXPORT),
         frozen=frozen_design(study),
@@ -104,7 +105,7 @@ def _open_blocks() -> list[int]:
 
 
 def _ready(name: str) -> Download:
-    output = outputs.find(current_study(), name)
+    output = outputs.downloads(current_study()).get(name)
     if output is None:
         abort(404, "That has not been made yet. Make it on the Results page.")
     if why := output.why_out_of_date:
