@@ -198,7 +198,8 @@ def _at_address(entry: Entry, url: str) -> str:
     assert isinstance(model, ServerModel)
     dialect = probe.by_host(model, url) or probe.by_maker(model, url)
     if dialect and (effort := dialect.thinking_on.get("reasoning_effort")):
-        conditions = {model.main: {}} | dict(entry["conditions"])  # record the effort that is sent
+        # So that the effort which is sent is also recorded.
+        conditions: Entry = {model.main: {}, **entry["conditions"]}
         entry["conditions"] = {name: {"effort": effort, **c} for name, c in conditions.items()}
     return url
 

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
@@ -41,13 +41,16 @@ from studydb.study import EDITED_FILES, Study, database_error
 _ALWAYS_KEPT = (*EDITED_FILES, ".gitignore", FROZEN_FILE, ERASURES_FILE)
 KEEP_NEWEST, KEEP_DAYS = 24, 30
 INSTRUCTIONS_FILE = r"\w[\w .+-]*\.(md|txt)"
+UNSAVED_FILE = r"\.\w+\.unsaved"  # replies that were paid for, and are not yet in the database
 SPARE_BYTES = 200_000_000  # left free for the trials that come next
 
 
 def is_kept(name: str, settings: bytes) -> bool:
     """Tell whether a file belongs in a backup. study.toml may be faulty, so it is only searched."""
+    if name in _ALWAYS_KEPT or re.fullmatch(UNSAVED_FILE, name):
+        return True
     is_text = re.fullmatch(INSTRUCTIONS_FILE, name) is not None
-    return name in _ALWAYS_KEPT or (is_text and name.encode() in settings.replace(b"\0", b""))
+    return is_text and name.encode() in settings.replace(b"\0", b"")
 
 
 def kept_files(folder: Path) -> list[str]:
@@ -133,7 +136,10 @@ def write_archive(study: Study, folder: Path, engine: Engine, path: Path) -> Man
             raise database_error(error) from error
         if manifest.fingerprint != study.keyed_hash("fingerprint"):
             raise StudyError("The database belongs to a study with another secret.")
-        files = {n: (folder / n).read_bytes() for n in kept_files(folder)}
+        files = {}
+        for name in kept_files(folder):
+            with suppress(FileNotFoundError):  # a run that ends removes its unsaved replies' file
+                files[name] = (folder / name).read_bytes()
         secret = f"THINKCOST_SECRET={study.env('THINKCOST_SECRET')}".encode()
         if secret not in files.get(".env", b""):  # it came from the environment
             files[".env"] = files.get(".env", b"") + b"\n" + secret + b"\n"

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 from studydb.db import meta
 from studydb.design import blocks
-from studydb.models import samples
+from studydb.models import samples, spool
 from studydb.operations.response_times import find_unlike
 from studydb.participants import roster, visitors
 from studydb.participants.places import Places, places
@@ -57,6 +57,11 @@ def status(study: Study) -> StudyStatus:
         steps.append("Check who Prolific sent: `thinkcost prolific sync`.")
     if debts.owed.people:
         steps.append(f"{debts.owed.people} to pay: `thinkcost prolific owed`.")
+    if unsaved := spool.count_unsaved(study.folder):
+        warnings.append(
+            f"Hidden .unsaved files hold {counted(unsaved, 'reply', 'replies')} from a run that "
+            "was stopped or is still going. `thinkcost run` stores them, at no cost."
+        )
     if not progress:
         steps.append("Add models with `thinkcost models add`, then `thinkcost run`.")
     elif pending := sum(row.wanted - row.done for row in progress if row.source == "run"):

@@ -138,3 +138,25 @@ def served(server, tokenizers):
 @pytest.fixture
 def lab(make_lab, served):
     return make_lab(**served)
+
+
+class Panel(Lab):
+    """A study with no model yet."""
+
+    def __init__(self, study, cli):
+        self.study, self._cli = study, cli
+
+    def __call__(self, *args, **kw):
+        said = super().__call__(*args, **kw)
+        self.study.refresh()
+        return said
+
+    @property
+    def models(self):
+        self.study.refresh()
+        return self.study.settings.models
+
+
+@pytest.fixture
+def panel_lab(make_study, cli):
+    return Panel(make_study(blocks=1, block_size=2), cli)

@@ -1,6 +1,7 @@
 """A stand-in for OpenRouter, on loopback. Its traces are filler, and it bills no one.
 
 It filters endpoints as OpenRouter does, streams, sends errors inside an HTTP 200, and keeps a bill.
+Its closed models summarise their thinking, and some think only if asked.
 Its endpoints are made up. Given a validator from OpenRouter's OpenAPI file, it applies that too.
 """
 
@@ -17,7 +18,8 @@ from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
 
-from studydb.settings.presets import PRESETS
+from studydb.settings.presets import PRESETS, find_preset
+from tests.harness.makers import CLOSED, SUMMARY
 from tests.harness.server import DONE, chunks, completion, event, stand_in
 
 KEY = "sk-or-stand-in"
@@ -54,7 +56,11 @@ def made_up_endpoints():
         endpoint("sound/fp8", "fp8", 16_384, 0.8, ["min_p"]),
         endpoint("vague", "unknown", None, 0.2, ["min_p"], context=40_960),
     ]
-    return {preset.openrouter_id: listed for preset in PRESETS if preset.openrouter_id}
+    found = {preset.openrouter_id: listed for preset in PRESETS if preset.openrouter_id}
+    for model, closed in CLOSED.items():
+        lacks = SAMPLING - {"max_tokens", "reasoning", *closed.lists}
+        found[model] = [endpoint(closed.maker, "unknown", 65_536, closed.price, lacks, 400_000)]
+    return found
 
 
 def read_endpoints(path):
@@ -117,8 +123,7 @@ class OpenRouter:
             return 404, _error(404, "Not found"), {}
         if route == f"models/{model}/endpoints":
             return {"data": {"id": model, "endpoints": self.endpoints[model]}}
-        reasoning = {"reasoning": {"mandatory": model not in HYBRIDS}} if _thinks(model) else {}
-        return {"data": {"id": model, "hugging_face_id": None, **reasoning}}
+        return {"data": _about(model)}
 
     def _chat(self, body):
         if self.outage_s and not self._down_until and self.met.total() >= 100:
@@ -149,7 +154,7 @@ class OpenRouter:
             return f"{min(unknown)} is no field of a request"
         if body.get("model") not in self.endpoints:
             return "No such model"
-        if body.get("reasoning") == {"effort": "none"} and body["model"] not in HYBRIDS:
+        if body.get("reasoning") == {"effort": "none"} and _is_mandatory(body["model"]):
             return "Reasoning is mandatory for this model"
         # Validating is slow, and requests that differ only in their words and seed fare alike.
         shape = json.dumps(body | {"messages": len(body["messages"]), "seed": 0})
@@ -172,15 +177,19 @@ class OpenRouter:
         words = 30 + mark % 200 + (self._random.randrange(60) if body.get("temperature") else 0)
         filler, answer = "hmm" + " word" * words, f"Answer: {'AB'[mark % 2]}"
         is_thinking = _thinks(body["model"]) and body.get("reasoning") != {"effort": "none"}
+        text = {"content": answer, "reasoning": filler} if is_thinking else {}
+        thought = words + 1 if is_thinking else 0
+        if closed := CLOSED.get(body["model"]):
+            words = thought = closed.thinking_tokens(prompt, is_thinking and "reasoning" in body)
+            text = {"content": answer} | (_summary(closed) if thought else {})
         counts = {"prompt": len(prompt) // 4, "completion": words + 6}
         usage = {f"{kind}_tokens": tokens for kind, tokens in counts.items()} | {
             "total_tokens": sum(counts.values()),
-            "completion_tokens_details": {"reasoning_tokens": words + 1 if is_thinking else 0},
+            "completion_tokens_details": {"reasoning_tokens": thought},
             "cost": sum(float(served["pricing"][kind]) * n for kind, n in counts.items()),
         }
         top = {"id": f"gen-{next(self._ids)}", "provider": served["provider_name"]}
         top |= {"model": body["model"], "created": 0, "object": "chat.completion.chunk"}
-        text = {"content": answer, "reasoning": filler} if is_thinking else {}
         return completion(
             **text or {"content": f"{filler}\n{answer}"}, finish=finish, usage=usage, top=top
         )
@@ -204,6 +213,27 @@ class OpenRouter:
 
 def _thinks(model):
     return model != "deepseek/deepseek-chat"
+
+
+def _is_mandatory(model):
+    return model not in HYBRIDS and not (model in CLOSED and CLOSED[model].must_be_asked)
+
+
+def _about(model):
+    preset, reasoning = find_preset(model), {"mandatory": _is_mandatory(model)}
+    if closed := CLOSED.get(model):
+        efforts = ["high", "low"] if closed.maker == "google" else ["high", "medium", "low"]
+        reasoning |= {"default_enabled": not closed.must_be_asked, "supported_efforts": efforts}
+    about = {"id": model, "hugging_face_id": preset and preset.hub_id}
+    return about | {"reasoning": reasoning} if _thinks(model) else about
+
+
+def _summary(closed):
+    """Only OpenAI's is labelled as one."""
+    detail = {"type": "reasoning.text", "text": SUMMARY}
+    if closed.maker == "openai":
+        detail = {"type": "reasoning.summary", "summary": SUMMARY}
+    return {"reasoning": SUMMARY, "reasoning_details": [detail | {"format": closed.format}]}
 
 
 def _takes(endpoint, body):

@@ -40,6 +40,8 @@ def chunks(whole, pieces=3):
         size = -(-len(text) // pieces) or 1
         for start in range(0, len(text), size):
             yield chunk({field: text[start : start + size]})
+    if details := choice["message"].get("reasoning_details"):
+        yield chunk({"reasoning_details": [{**d, "text": ""} for d in details]})
     yield chunk({}, choice["finish_reason"])
     yield top | {"choices": [], "usage": whole["usage"]}
 

@@ -147,3 +147,12 @@ def test_a_gateway_to_openrouter_need_not_list_endpoints(lab, server, monkeypatc
     lab.set(provider="sound")
     assert "6 answered" in lab("run")
     assert server.requests[0]["provider"]["require_parameters"]
+
+
+def test_lm_studio_gets_its_own_name_for_the_penalty_and_no_effort(lab, server):
+    server.routes["/v1/models"] = listing("organization_owner")
+    lab.set(conditions={"high": {"temperature": 0, "effort": "high"}})
+    refused(lab, server, "LM Studio can't give stand-in:1b high effort")
+    lab.set(conditions={})
+    lab("run")
+    assert server.requests[0]["repeat_penalty"] == 1
