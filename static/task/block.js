@@ -2,8 +2,8 @@
 
 import { formatOf } from "./formats.js";
 import { spaceBar } from "./keys.js";
+import { shrinkToFit, watchWindow } from "./room.js";
 import { byId, hasEnded, never, show } from "./screens.js";
-import { makeRoom } from "./stimulus.js";
 import { runTrial } from "./trial.js";
 
 const HASTY_ANSWERS_BEFORE_A_PAUSE = 3;
@@ -12,7 +12,7 @@ const HASTY_ANSWERS_BEFORE_A_PAUSE = 3;
  * Runs whatever this participant has not answered yet.
  * @param {import("./stimulus.js").Trial[]} trials
  * @param {import("./outbox.js").Outbox} outbox
- * @param {{keys: string[], fixation_ms: number, anticipation_ms: number}} settings
+ * @param {{keys: string[], fixation_ms: number, anticipation_ms: number, largest: object[]}} settings
  */
 export async function runBlock(trials, outbox, settings) {
   const due = trials.filter((trial) => !outbox.has(trial.position));
@@ -40,8 +40,8 @@ export async function runBlock(trials, outbox, settings) {
   const practiceIsDue = () => due.length > 0 && isPractice(due[0]);
 
   notePause();
-  makeRoom(trials);
-  addEventListener("resize", () => makeRoom(trials));
+  shrinkToFit([...trials, ...settings.largest]);
+  const stopWatching = watchWindow(trials);
   for (const format of new Set(trials.map(formatOf))) await format.checkKeyboard(settings.keys);
 
   if (practiceIsDue()) await pause("before-practice");
@@ -53,7 +53,7 @@ export async function runBlock(trials, outbox, settings) {
     await spaceBar();
     feedback.hidden = true;
   }
-  if (!due.length) return;
+  if (!due.length) return stopWatching();
 
   await pause(outbox.has(block[0].position) ? "welcome-back" : "before-block");
   const progress = byId("progress");
@@ -69,4 +69,5 @@ export async function runBlock(trials, outbox, settings) {
     const [, { rt_ms }] = await runNext();
     hasty = rt_ms < settings.anticipation_ms ? hasty + 1 : 0;
   }
+  stopWatching();
 }

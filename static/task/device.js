@@ -1,25 +1,23 @@
 // Whether this device can run the task, and what is recorded about it.
 
-import { byId, nextClick, show } from "./screens.js";
-import { makeRoom } from "./stimulus.js";
-
-const NARROWEST_PX = 640;
+import { shrinkToFit } from "./room.js";
+import { nextClick, show } from "./screens.js";
 
 /**
  * Turns phones away, and waits until the window has room for the largest item.
  * @param {import("./stimulus.js").Trial[]} largest
- * @returns {Promise<boolean>}
+ * @returns {Promise<"incompatible_device" | "small_screen" | null>} why they can't take part
  */
 export async function checkDevice(largest) {
-  if (isTouchOnly()) return false;
-  if (fits(largest)) return true;
+  if (isTouchOnly()) return "incompatible_device";
+  if (shrinkToFit(largest)) return null;
   const screen = await show("enlarge");
   return new Promise((resolve) => {
-    nextClick(screen).then(() => resolve(false));
+    nextClick(screen).then(() => resolve("small_screen"));
     addEventListener("resize", function retry() {
-      if (!fits(largest)) return;
+      if (!shrinkToFit(largest)) return;
       removeEventListener("resize", retry);
-      resolve(true);
+      resolve(null);
     });
   });
 }
@@ -41,12 +39,6 @@ function isTouchOnly() {
   const has = (query) => matchMedia(query).matches;
   const phone = /Mobi/.test(navigator.userAgent);
   return phone || (has("(pointer: coarse)") && !has("(any-pointer: fine)"));
-}
-
-function fits(trials) {
-  const { paddingTop, paddingBottom } = getComputedStyle(byId("ruler"));
-  const needed = makeRoom(trials) + parseFloat(paddingTop) + parseFloat(paddingBottom);
-  return innerWidth >= NARROWEST_PX && innerHeight >= needed;
 }
 
 /** The smallest tick of the clock, or null if it stood still throughout. */

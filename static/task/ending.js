@@ -1,6 +1,7 @@
 // The ways out: finishing, leaving early, and handing the answers over as a file.
 
 import { post, sleep } from "./api.js";
+import { askClosingQuestions } from "./questions.js";
 import { byId, end, hasEnded, never, nextClick, patiently, show } from "./screens.js";
 import { forgetBrowser, isSharedComputer, startAnew } from "./visitor.js";
 
@@ -12,15 +13,14 @@ const REDIRECT_AFTER_MS = 5_000;
 /** @typedef {import("./outbox.js").Outbox} Outbox */
 
 /**
- * Asks for a comment, waits until the server holds everything, and shows the debrief and the code.
+ * Asks the closing questions, waits until the server holds everything, and shows the last screens.
  * @param {Outbox} outbox
  */
 export async function finish(outbox) {
-  const asking = await show("comment");
+  await show("comment");
   outbox.beginLeaving("finish");
-  await nextClick(asking);
-  const comment = byId("comment-text").value.toWellFormed?.() ?? byId("comment-text").value;
-  const everything = { ...outbox.everything, comment };
+  const closing = await askClosingQuestions();
+  const everything = { ...outbox.everything, ...closing };
 
   const screen = await show("saving");
   const trouble = setTimeout(() => offerFile(screen, everything), TROUBLE_AFTER_MS);
@@ -88,13 +88,15 @@ export async function abandon(link, outbox) {
  * For someone who won't or can't start. Another tab or device may have started for them.
  * @param {Record<string, string>} link
  * @param {Ending} ending  theirs, unless the server knows of another
+ * @param {string} [why]  what to tell them, if it is not the ending's own outcome
  */
-export async function leave(link, ending) {
+export async function leave(link, ending, why = ending.outcome) {
   await show("loading");
   const told = post("leave", { link, outcome: ending.outcome }).catch(console.error);
   const reply = await patiently(Promise.race([told, sleep(LEAVE_WAIT_MS)]));
   byId("nothing-kept").hidden = reply?.stored !== false;
-  showEnding(reply?.ending ?? ending, { redirect: ending.outcome === "no_consent" && !reply?.stored });
+  const redirect = why === "no_consent" && !reply?.stored;
+  showEnding(reply?.ending ?? { ...ending, outcome: why }, { redirect });
 }
 
 /**

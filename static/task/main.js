@@ -3,21 +3,18 @@
 import { post, Refusal } from "./api.js";
 import { runBlock } from "./block.js";
 import { checkDevice, describeDevice } from "./device.js";
-import { directParagraphs } from "./direction.js";
 import { abandon, endAgain, finish, leave, showEnding, withdraw } from "./ending.js";
 import { Outbox } from "./outbox.js";
-import { byId, end, hasEnded, nextClick, patiently, settings, show } from "./screens.js";
+import { byId, end, hasEnded, nextClick, nextSubmit, patiently, settings, show } from "./screens.js";
 import { currentLink, isSharedComputer, rememberBrowser } from "./visitor.js";
 
 async function main() {
-  directParagraphs(document);
   const { endings, returning } = settings;
   if (returning && isSharedComputer && (await nextClick(await show("unfinished"))) === "anew") {
     return abandon(currentLink(), openOutbox(await join(null)));
   }
-  if (!settings.ended && !(await checkDevice(settings.largest))) {
-    return leave(currentLink(), endings.incompatible_device);
-  }
+  const obstacle = settings.ended ? null : await checkDevice(settings.largest);
+  if (obstacle) return leave(currentLink(), endings.incompatible_device, obstacle);
   if (!returning && (await nextClick(await show("consent"))) !== "agree") {
     return leave(currentLink(), endings.no_consent);
   }
@@ -73,9 +70,7 @@ async function checkComprehension({ token, tries }) {
   for (let attempt = tries + 1; ; attempt++) {
     byId("second-try").hidden = attempt === 1;
     form.querySelector("button").scrollIntoView({ block: "nearest" });
-    await new Promise((resolve) => {
-      form.onsubmit = (event) => resolve(event.preventDefault());
-    });
+    await nextSubmit(form);
     const choice = Number(new FormData(form).get("choice"));
     const { passed, ending } = await patiently(post("check", { token, attempt, choice }));
     if (passed || ending) return ending;

@@ -37,6 +37,7 @@ export function show(id) {
 export function end(id) {
   ended = true;
   byId("withdraw").hidden = true;
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   return reveal(id);
 }
 
@@ -54,6 +55,22 @@ export function nextClick(screen) {
     };
   });
 }
+
+/**
+ * @param {HTMLFormElement} form
+ * @returns {Promise<void>} settles when it is next handed in with valid answers
+ */
+export function nextSubmit(form) {
+  return new Promise((resolve) => {
+    form.onsubmit = (event) => resolve(event.preventDefault());
+  });
+}
+
+/**
+ * @param {string} text  as typed, where a length limit may have cut an emoji in half
+ * @returns {string} text that the server can read
+ */
+export const wellFormed = (text) => text.toWellFormed?.() ?? text;
 
 /**
  * Waits for a request, and says so if that takes a while.

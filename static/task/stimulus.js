@@ -2,7 +2,7 @@
 
 import { directionOf, directParagraphs } from "./direction.js";
 import { formatOf } from "./formats.js";
-import { copyOf } from "./screens.js";
+import { byId, copyOf } from "./screens.js";
 
 /**
  * @typedef {object} Trial
@@ -12,6 +12,8 @@ import { copyOf } from "./screens.js";
  * @property {string[]} options  in the order of the keys; none where the answer is typed
  * @property {number[] | string[]} [solution]  in practice: the right places, or the accepted answers
  */
+
+const FENCED = /^```\w*\n(.+)\n```$/s;
 
 /** @type {Map<string, number>} */
 let heights = new Map();
@@ -31,22 +33,24 @@ export function draw(trial) {
   });
   stimulus.querySelector(".question").textContent = trial.question;
   formatOf(trial).draw(trial, stimulus);
-  const texts = [...stimulus.querySelectorAll(".text")].map((text) => text.textContent);
-  stimulus.dir = directionOf(texts.join(" ")) ?? document.dir;
-  directParagraphs(stimulus);
-  for (const part of stimulus.querySelectorAll("[data-part]")) {
-    part.style.minHeight = `${heights.get(part.dataset.part) ?? 0}px`;
+  const texts = [...stimulus.querySelectorAll(".text")];
+  for (const text of texts) {
+    const block = text.textContent.match(FENCED)?.[1];
+    if (block) Object.assign(text, { textContent: block, className: "text preformatted", dir: "ltr" });
   }
+  stimulus.dir = directionOf(texts.map((text) => text.textContent).join(" ")) ?? document.dir;
+  directParagraphs(stimulus);
+  giveHeights(stimulus);
   return stimulus;
 }
 
 /**
  * Makes room for these trials at the window's present width.
  * @param {Trial[]} trials
- * @returns {number} the height that each of them now has
+ * @returns {{height: number, overflows: boolean}} their common height, and whether any is too wide
  */
 export function makeRoom(trials) {
-  const ruler = document.getElementById("ruler");
+  const ruler = byId("ruler");
   heights = new Map();
   // The second pass measures the context as a whole, once its lines have their heights.
   for (let pass = 0; pass < 2; pass++) {
@@ -57,7 +61,16 @@ export function makeRoom(trials) {
     }
   }
   const height = Math.max(0, ...[...ruler.children].map((stimulus) => stimulus.offsetHeight));
+  const blocks = [...ruler.querySelectorAll(".preformatted")];
+  const overflows = blocks.some((block) => block.scrollWidth > block.clientWidth);
   ruler.replaceChildren();
-  document.getElementById("stage").style.minHeight = `${height}px`;
-  return height;
+  byId("stage").style.minHeight = `${height}px`;
+  giveHeights(byId("stage")); // the trial on screen, when the window has changed under it
+  return { height, overflows };
+}
+
+function giveHeights(root) {
+  for (const part of root.querySelectorAll("[data-part]")) {
+    part.style.minHeight = `${heights.get(part.dataset.part) ?? 0}px`;
+  }
 }

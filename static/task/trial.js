@@ -119,7 +119,9 @@ function watchAttention() {
   for (const event of ["blur", "focus"]) addEventListener(event, update, { signal: watching.signal });
   document.addEventListener("copy", () => (seen.copied = true), options);
   const dialogs = new MutationObserver(update);
-  dialogs.observe(document.querySelector("dialog"), { attributeFilter: ["open"] });
+  for (const dialog of document.querySelectorAll("dialog")) {
+    dialogs.observe(dialog, { attributeFilter: ["open"] });
+  }
   update();
   return () => {
     update();

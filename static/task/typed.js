@@ -1,7 +1,8 @@
 // A typed answer, timed to its first key and to Enter.
 
+import { directionOf } from "./direction.js";
 import { isPlainPress, nextPress } from "./keys.js";
-import { byId, copyOf, show } from "./screens.js";
+import { byId, copyOf, hasEnded, show, wellFormed } from "./screens.js";
 
 /** @typedef {import("./formats.js").Format} Format */
 
@@ -29,7 +30,10 @@ export async function read(stimulus, onset) {
     pasted ||= /^insertFrom(Paste|Drop)/.test(event.inputType);
   });
 
-  const { press, text } = await nextEntry(input, async (event) => event.timeStamp > (await onset()));
+  const { press, text } = await nextEntry(input, async (event, typed) => {
+    if (event.timeStamp <= (await onset())) return false;
+    return accepted(Boolean(typed.trim()), input, byId("answer-empty"));
+  });
   input.readOnly = true;
   input.blur();
   const start = await onset();
@@ -44,7 +48,9 @@ export async function read(stimulus, onset) {
 export function feedback({ solution }, { text }) {
   if (solution.includes(text.trim())) return byId("feedback-right");
   const line = byId("feedback-typed");
-  line.querySelector("bdi").textContent = solution[0];
+  const answer = line.querySelector("bdi");
+  answer.textContent = solution[0];
+  answer.dir = directionOf(solution[0]) ?? "ltr";
   return line;
 }
 
@@ -54,34 +60,50 @@ export async function checkKeyboard() {
   const input = screen.querySelector("input");
   const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s"“”]/g, "");
   input.focus();
-  await nextEntry(input, () => {
+  await nextEntry(input, (event, typed) => {
     input.select();
-    return folded(input.value) === folded(screen.dataset.word);
+    return accepted(folded(typed) === folded(screen.dataset.word), input, byId("typing-wrong"));
   });
 }
 
+/** Shows why an entry is not accepted, until they type again. */
+function accepted(isAccepted, input, hint) {
+  hint.hidden = isAccepted;
+  input.oninput = () => (hint.hidden = true);
+  return isAccepted;
+}
+
 /**
- * Waits for an Enter that hands in some text and passes `wanted`.
+ * Waits for an Enter that passes `wanted`.
  * @param {HTMLInputElement} input
- * @param {(event: KeyboardEvent) => boolean | Promise<boolean>} wanted
+ * @param {(event: KeyboardEvent, typed: string) => boolean | Promise<boolean>} wanted
  * @returns {Promise<{press: KeyboardEvent, text: string}>}
  */
 async function nextEntry(input, wanted) {
-  // After a stray click or a dialog, typing must still reach the box.
-  const refocus = (event) => writes(event) && !event.target.closest?.("button") && input.focus();
-  addEventListener("keydown", refocus, true);
+  // After a stray click or Tab, the box still has the keyboard. Shift+Tab leaves it on purpose.
+  const keepFocus = (event) => {
+    if (hasEnded() || event.target.closest?.("button, dialog") || leavesTheBoxAlone(event)) return;
+    if (event.key === "Tab") event.preventDefault();
+    input.focus({ preventScroll: true });
+  };
+  addEventListener("keydown", keepFocus, true);
   let text;
   const press = await nextPress(async (event) => {
-    const typed = input.value.toWellFormed?.() ?? input.value;
+    const typed = wellFormed(input.value);
     const composing = event.isComposing || event.keyCode === IME_KEY_CODE;
     const entered = event.key === "Enter" && !composing && isPlainPress(event);
-    if (!entered || event.target.closest?.("button") || !typed.trim()) return false;
-    if (!(await wanted(event))) return false;
+    if (!entered || event.target.closest?.("button") || !(await wanted(event, typed))) return false;
     text ??= typed;
     return true;
   });
-  removeEventListener("keydown", refocus, true);
+  removeEventListener("keydown", keepFocus, true);
   return { press, text };
+}
+
+/** Whether a key is a modifier on its own, copies what is selected, or is Shift+Tab. */
+function leavesTheBoxAlone({ key, ctrlKey, metaKey, shiftKey }) {
+  if (key === "Tab") return shiftKey;
+  return ["Shift", "Control", "Alt", "Meta"].includes(key) || ((ctrlKey || metaKey) && key === "c");
 }
 
 /** Whether a key starts a character: its own, an accent, or one in an input method. */

@@ -1,4 +1,4 @@
-"""An item is some context lines and its options. Mending one makes a new version."""
+"""An item is some context lines and its options. Correcting one makes a new version."""
 
 import math
 import re
@@ -15,6 +15,7 @@ from studydb.errors import StudyError
 
 PRACTICE = 0
 IS_CURRENT = item_versions.c.version == items.c.version
+_FENCED = re.compile(r"```\w*\n(.+)\n```", re.DOTALL)
 # Scripts that put no space between words, with about how many characters make one.
 _UNSPACED = (
     (re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]"), 1.5),  # Han
@@ -38,11 +39,13 @@ class Item:
 
     def __post_init__(self) -> None:
         if self.has_text:
-            object.__setattr__(self, "word_count", count_words(" ".join(self.lines)))
+            object.__setattr__(
+                self, "word_count", count_words(" ".join(map(_words_of, self.lines)))
+            )
 
     @property
     def has_text(self) -> bool:
-        """An item without any serves only for analysis."""
+        """Whether it can be shown. An item without text serves only for analysis."""
         return bool(self.lines)
 
     @property
@@ -54,8 +57,27 @@ class Item:
         return response_format(self.options)
 
 
+def preformatted(text: str) -> str | None:
+    """Gives what stands between two lines of three backticks, or None for ordinary text."""
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] if fenced else None
+
+
+def as_shown(text: str) -> str:
+    """Collapses white space as a browser does, so that models get what participants see."""
+    whole = "\n".join(text.splitlines()).strip()
+    return whole if preformatted(whole) is not None else " ".join(text.split())
+
+
+def _words_of(text: str) -> str:
+    """Nobody reads a grid cell by cell, so a row with no longer words counts as one word."""
+    if (block := preformatted(text)) is None:
+        return text
+    return " ".join(" ".join(re.findall(r"\w{2,}", row)) or "row" for row in block.split("\n"))
+
+
 def count_words(text: str) -> int:
-    """Split on white space. In a script without spaces, a word is its usual run of characters."""
+    """Counts words by white space, or by their usual length in a script that has no spaces."""
     unspaced = sum(len(script.findall(text)) / size for script, size in _UNSPACED)
     if not unspaced:
         return len(text.split())
@@ -91,12 +113,12 @@ def mend_item(db: Connection, mended: Item) -> Item:
 
 
 def all_items(db: Connection) -> list[Item]:
-    """Practice items and the pool too."""
+    """Gives every item, with the practice items and the unused pool."""
     return _select(db, IS_CURRENT)
 
 
 def main_items(db: Connection) -> list[Item]:
-    """The items that models answer and the analysis uses."""
+    """Gives the items that models answer and the analysis uses."""
     return _select(db, IS_CURRENT, items.c.block > PRACTICE)
 
 

@@ -7,7 +7,7 @@ from studydb.settings.design import Task
 
 
 def key_shortfalls(task: Task, items: Iterable[Item]) -> list[str]:
-    """Why participants couldn't answer these items: one sentence, or none."""
+    """Says, in a list of at most one sentence, which item has more options than there are keys."""
     widest = max(items, key=lambda item: len(item.options), default=None)
     if widest is None or len(widest.options) <= len(task.keys):
         return []

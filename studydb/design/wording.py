@@ -32,7 +32,10 @@ def stimulus(wording: Wording, item: Item, *, rotation: int = 0) -> Stimulus:
 
 
 def prompt(wording: Wording, item: Item, *, rotation: int = 0, step_by_step: bool = False) -> str:
-    """What a participant reads, with how a model answers in place of the keys."""
+    """Gives a model what a participant reads, with how to answer in place of the keys.
+
+    Preformatted text keeps its backticks, which are how a model is shown a fixed width.
+    """
     shown = stimulus(wording, item, rotation=rotation)
     options = zip(LETTERS, shown.options, strict=False)
     closing = "Think step by step, then finish" if step_by_step else "Finish"

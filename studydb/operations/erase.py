@@ -4,6 +4,7 @@ import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -137,10 +138,14 @@ def _blank_ids(writer: state.Writer) -> None:
 
 def _blank_link_ids(writer: state.Writer) -> None:
     """A link's ids have no shape to look for, so each is masked in its own participant's texts."""
-    with_ids = select(visitors.c.recruiter_id, *participants.c["id", "comment", "set_aside"])
-    for known_as, number, *texts in writer.db.execute(with_ids.join(participants)).all():
-        if known_as and any(texts):
-            own_id = re.compile(rf"\b{re.escape(known_as)}\b", re.IGNORECASE)
-            comment, set_aside = (text and own_id.sub("[id]", text) for text in texts)
-            writer.change(number, comment=comment, set_aside=set_aside)
+    texts = participants.c["id", "comment", "set_aside", "free_text"]
+    with_ids = select(visitors.c.recruiter_id, *texts).join(participants)
+    for row in writer.db.execute(with_ids.where(visitors.c.recruiter_id.is_not(None))).all():
+        mask = partial(re.compile(rf"\b{re.escape(row.recruiter_id)}\b", re.I).sub, "[id]")
+        writer.change(
+            row.id,
+            comment=row.comment and mask(row.comment),
+            set_aside=row.set_aside and mask(row.set_aside),
+            free_text=row.free_text and {name: mask(text) for name, text in row.free_text.items()},
+        )
     writer.db.execute(update(visitors).values(recruiter_id=None))

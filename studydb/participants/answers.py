@@ -58,6 +58,7 @@ class Save(Signed):
 
 class Finish(Save):
     comment: Text = Field("", max_length=MAX_COMMENT)
+    questions: dict[str, Text | float] = Field(default_factory=dict)  # closing answers, by name
 
 
 class AnswersFile(Finish):

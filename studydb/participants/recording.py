@@ -72,6 +72,7 @@ def finish(writer: Writer, person: Participant, request: Finish) -> Participant:
     """Store the last request. It has all their answers again, to make up for any lost save."""
     person = _store(writer, _at_work(person), request)
     person = _complete_if_whole(writer, person)
+    person = _store_closing_answers(writer, person, request)
     if request.comment.strip() and not person.comment:
         return writer.change(person.id, comment=request.comment.strip())
     return person
@@ -95,6 +96,22 @@ def decline(writer: Writer, person: Participant) -> Participant:
 def turn_away(writer: Writer, person: Participant) -> Participant:
     """Free the place of someone whose device can't run the task. They may return on another."""
     return writer.change(person.id, turned_away=True)
+
+
+def _store_closing_answers(writer: Writer, person: Participant, request: Finish) -> Participant:
+    """An answer that doesn't fit its question is dropped, so that it never holds up their pay."""
+    if not request.questions or person.attributes or person.free_text:
+        return person
+    attributes, free_text = {}, {}
+    for question in wording_of(writer.db, person).questions:
+        answer = request.questions.get(question.name, "")
+        if not question.accepts(answer):
+            continue
+        if question.type == "text":
+            free_text[question.name] = PROLIFIC_ID.sub(_masked, str(answer).strip())
+        else:
+            attributes[question.name] = answer
+    return writer.change(person.id, attributes=attributes or None, free_text=free_text or None)
 
 
 def _at_work(person: Participant) -> Participant:

@@ -1,7 +1,7 @@
 """What the page is told of a participant's trials: no item's id, and no answer but for practice."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby, zip_longest
 
@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from studydb.design import item_cache
 from studydb.design.formats import Choice
-from studydb.design.items import Item
+from studydb.design.items import Item, preformatted
 from studydb.design.wording import Stimulus, stimulus
 from studydb.participants.plan import Phase, Step, attention_item, item_of, steps_of
 from studydb.participants.record import Participant
@@ -32,15 +32,18 @@ def trials_of(db: Connection, person: Participant, wording: Wording) -> list[Tri
         item = item_of(db, person, step)
         if step.phase == Phase.ATTENTION:
             item = attention_item(wording, step.item, item, lines)
+        shown = stimulus(wording, item, rotation=step.rotation)
+        if step.phase == Phase.ATTENTION:
+            shown = replace(shown, question="")  # its instruction is the only thing to answer
         solution = _solution(item, step) if step.phase == Phase.PRACTICE else None
-        trials.append(Trial(position, stimulus(wording, item, rotation=step.rotation), solution))
+        trials.append(Trial(position, shown, solution))
     return trials
 
 
 def largest_stimuli(db: Connection, wording: Wording) -> Sequence[Stimulus]:
-    """One for each format, as large as the longest of each part. They precede consent.
+    """Makes up unreadable items, as large as the study's largest, to test a window before consent.
 
-    They stand for all blocks, so that a window's verdict is the same before and after one is given.
+    They stand for all blocks, since the participant's own is not chosen yet.
     """
     return _largest(tuple(item_cache.in_any_block(db)), wording)
 
@@ -53,13 +56,12 @@ def _largest(items: tuple[Item, ...], wording: Wording) -> Sequence[Stimulus]:
     shown = [item for item in items if item.has_text and option_count(item) <= len(wording.keys)]
     lines = min((len(item.context) for item in shown), default=0)
     stimuli = []
-    for count, group in groupby(sorted(shown, key=option_count), option_count):
+    for _, group in groupby(sorted(shown, key=option_count), option_count):
         alike = list(group)
         alike += [attention_item(wording, check, alike[0], lines) for check in (0, 1)]
-        parts = zip_longest(*(item.context for item in alike), fillvalue="")
-        option = _longest_scrambled(text for item in alike for text in item.options)
-        largest = Item("", tuple(map(_longest_scrambled, parts)), (option,) * count, "")
-        stimuli.append(stimulus(wording, largest))
+        stimuli.append(stimulus(wording, _combined(alike, _longest_scrambled)))
+        if any(preformatted(text) for item in alike for text in item.lines):
+            stimuli.append(stimulus(wording, _combined(alike, _largest_block)))
     return stimuli
 
 
@@ -70,8 +72,25 @@ def _solution(item: Item, step: Step) -> list[int] | list[str]:
     return accepted
 
 
+def _combined(items: Sequence[Item], largest: Callable[[Iterable[str]], str]) -> Item:
+    """Makes one item of the largest first line, the largest second line, and so on."""
+    context = zip_longest(*(item.context for item in items), fillvalue="")
+    option = largest(text for item in items for text in item.options)
+    return Item("", tuple(map(largest, context)), (option,) * len(items[0].options), "")
+
+
 def _longest_scrambled(texts: Iterable[str]) -> str:
-    """With its letters in sorted order it is just as wide, in any script, and can't be read."""
-    text = max(texts, key=len, default="")
+    """Sorts the letters of the longest ordinary text, which keeps its width and hides its sense."""
+    text = max((text for text in texts if not preformatted(text)), key=len, default="")
     letters = iter(sorted(filter(str.isalnum, text)))
     return "".join(next(letters) if char.isalnum() else char for char in text)
+
+
+def _largest_block(texts: Iterable[str]) -> str:
+    """Makes a preformatted block as tall as the tallest of these, and as wide as the widest."""
+    texts = list(texts)
+    blocks = [block.expandtabs().split("\n") for block in map(preformatted, texts) if block]
+    if not blocks:
+        return _longest_scrambled(texts)
+    widest = "".join(sorted(max((row for rows in blocks for row in rows), key=len)))
+    return "\n".join(["```", *[widest] * max(map(len, blocks)), "```"])

@@ -13,6 +13,7 @@ from pydantic import (
 
 from studydb.settings.base import Section
 from studydb.settings.messages import DEFAULT_MESSAGES, PLACEHOLDER, check_messages, split_words
+from studydb.settings.questions import Question
 
 Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9]$", to_lower=True)]
 
@@ -53,6 +54,7 @@ class Task(Section):
         description="A key for each option's place: left and right, or from the top down.",
     )
     comprehension: Comprehension
+    questions: tuple[Question, ...] = Field((), description="Asked after the last trial.")
     language: str = Field(
         "en",
         pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*$",
@@ -68,25 +70,36 @@ class Task(Section):
         return hash((self.question, self.language))  # pydantic's own fails on `messages`
 
     def message(self, name: str, **values: str) -> str:
-        """A sentence of the page, with those placeholders filled in that `values` names."""
+        """Gives a sentence of the page, filling in the placeholders that `values` names."""
         text = self.messages.get(name, DEFAULT_MESSAGES[name])
         return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
 
     def attention_words(self, check: int) -> list[str]:
-        """For the first (0) or second (1) attention trial. The word to give comes first."""
+        """Lists the words of attention trial 0 or 1. The right one comes first."""
         return split_words(self.message(f"attention_words_{check + 1}"))
 
     # With no return type, so that pydantic keeps the fields' own schema.
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-        """A wording is known by the hash of its dump, which an unused setting must not change."""
-        unused: list[object] = [("language", "en"), ("messages", {})]
+        """Leaves out newer settings that are unused, so that stored wordings keep their hashes."""
+        unused: list[object] = [
+            ("language", "en"),
+            ("messages", {}),
+            ("questions", ()),
+            ("questions", []),
+        ]
         return {name: value for name, value in dump(self).items() if (name, value) not in unused}
 
     @model_validator(mode="after")
     def _keys_differ(self) -> Self:
         if len(set(self.keys)) < len(self.keys):
             raise ValueError("the keys must differ")
+        return self
+
+    @model_validator(mode="after")
+    def _question_names_differ(self) -> Self:
+        if len({question.name for question in self.questions}) < len(self.questions):
+            raise ValueError("each of the questions needs a name of its own")
         return self
 
     @model_validator(mode="after")

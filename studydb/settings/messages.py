@@ -16,6 +16,10 @@ DEFAULT_MESSAGES = {
         "or return the study on Prolific."
     ),
     "slow": "Still trying to reach the server. Please keep this page open.",
+    "slow_advice": (
+        "If this doesn't pass, check your connection, or open the study again later. "
+        "If you have to give up, return it on Prolific and message the researcher there."
+    ),
     "continue": "Continue",
     "space": "Space",
     "enter": "Enter",
@@ -44,6 +48,7 @@ DEFAULT_MESSAGES = {
     ),
     "how_more_options": "Press the key that is shown beside the {option} you choose: {keys}",
     "how_typed": "Type your answer, then press {enter}.",
+    "how_give_up": "If you can't find the answer, type a question mark.",
     "no_tools": "Please answer by yourself, without AI tools or any other help.",
     "check_heading": "One question before you start",
     "check_advice": "You have two tries, and may read the instructions above again.",
@@ -61,6 +66,7 @@ DEFAULT_MESSAGES = {
     "typing_heading": "Try your keyboard",
     "typing_advice": "Type “{word}”, then press {enter}.",
     "typing_word": "ready",
+    "typing_wrong": "That was not the word. Please try again.",
     # The task
     "space_to_start": "Press {space} to start.",
     "space_to_go_on": "Press {space} to go on.",
@@ -84,6 +90,7 @@ DEFAULT_MESSAGES = {
     "question": "Question",
     "progress": "Progress",
     "your_answer": "Your answer",
+    "answer_empty": "Please type an answer first.",
     "attention_notice": "This is an attention check, not a real question.",
     "attention_choose": "Choose the word “{word}”.",
     "attention_type": "Type this word: {word}",  # with no marks that could be copied too
@@ -100,6 +107,7 @@ DEFAULT_MESSAGES = {
         "Your answers will not be used, and you will be asked to return the study on Prolific. "
         "This can't be undone."
     ),
+    "withdraw_pay": "You will still be paid for your share of the questions, as a bonus.",
     "withdraw_cancel": "Carry on",
     "withdrawing_heading": "Sending your withdrawal…",
     "withdrawing_advice": "It is not confirmed yet. Please keep this page open.",
@@ -109,6 +117,9 @@ DEFAULT_MESSAGES = {
     ),
     # After the task
     "comment_heading": "That was the last question",
+    "questions_heading": "A few last questions",
+    "questions_advice": "You may skip any of them.",
+    "questions_skip": "I would rather not say",
     "comment_advice": (
         "Is there anything you would like to tell us? "
         "You may leave this empty. Please don't include your name."
@@ -137,6 +148,10 @@ DEFAULT_MESSAGES = {
     "incompatible_device_advice": (
         "It needs a keyboard and a large screen. "
         "Open it from Prolific on a laptop or desktop, or return it with the code below."
+    ),
+    "small_screen_heading": "This screen is too small for the study",
+    "small_screen_advice": (
+        "Open it from Prolific on a larger one, or return it with the code below."
     ),
     "no_code": "A preview has no completion code.",
     "your_code": "Your code is",
@@ -195,6 +210,9 @@ _OPEN_AGAIN = "Open the link that you were given again. If that fails too, tell 
 # What differs for participants who come by a link.
 LINK_MESSAGES = {
     "no_script": "This study needs JavaScript. Please turn it on and reload.",
+    "slow_advice": "If this doesn't pass, check your connection, or tell the researcher.",
+    "withdraw_pay": "Ask the researcher about any pay or credit for the part that you have done.",
+    "small_screen_advice": "Please open its link on a larger one.",
     "preview_advice": "Its answers are not part of the study.",
     "withdraw_advice": "Your answers will not be used. This can't be undone.",
     "withdrawing_trouble": (

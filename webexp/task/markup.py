@@ -1,5 +1,6 @@
 """The study's words as HTML. Whatever they hold stays text."""
 
+import re
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
@@ -17,12 +18,12 @@ _RIGHT_TO_LEFT = {
 
 @lru_cache(maxsize=16)
 def render_markdown(markdown: str) -> Markup:
-    """Consent, instructions or debrief, as participants see them. Any HTML in it shows as text."""
+    """Renders the consent form, instructions or debrief. Any HTML in it shows as text."""
     return Markup(MarkdownIt("js-default").render(markdown))
 
 
 def direction_of(language: str) -> str:
-    """A script in the tag overrides its language: `pa-Arab` runs from the right, `ar-Latn` not."""
+    """Tells which way a language runs. A script in its tag decides: `pa-Arab` is "rtl"."""
     name, *rest = language.lower().split("-")
     script = next((part for part in rest if len(part) == 4 and part.isalpha()), None)
     return "rtl" if (script or name) in _RIGHT_TO_LEFT else "ltr"
@@ -45,7 +46,8 @@ def say(wording: Wording, source: type[Recruiter], name: str, /, **values: objec
 
 
 def _in_mid_sentence(wording: Wording) -> str:
-    """The option label keeps its capitals, unless the study's own words write it without."""
+    """Lowers the option label's capital for English, if the study's own texts write it so."""
     small = wording.option_label.lower()
-    written = f"{wording.instructions} {wording.question} option"
-    return small if small in written else wording.option_label
+    written = re.findall(r"[\w-]+", f"{wording.instructions} {wording.question} option")
+    is_english = wording.language.lower().partition("-")[0] == "en"
+    return small if is_english and small in written else wording.option_label

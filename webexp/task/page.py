@@ -19,6 +19,7 @@ from studydb.participants.recruiters import Recruiter, recruiter, recruiter_for,
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.stimuli import largest_stimuli
 from studydb.settings.design import Wording
+from studydb.settings.questions import MAX_TEXT
 from studydb.study import Study
 from thinkcost.webexp.current import current_study, log_outage
 from thinkcost.webexp.task.endings import ending
@@ -72,7 +73,7 @@ def page() -> str:
 def render_text_preview(
     study: Study, screen: Literal["consent", "instructions", "debrief"], markdown: str
 ) -> str:
-    """A page of that one screen as participants would see it, were `markdown` saved."""
+    """Renders one screen as participants would see it if `markdown` were saved."""
     with study.read() as db:
         largest = largest_stimuli(db, study.wording)
     source, counts = type(recruiter(study)), _option_counts(largest)
@@ -108,7 +109,7 @@ def _visitor(study: Study, link: admission.Link) -> dict[str, object] | None:
 
 
 def _option_counts(stimuli: Iterable[Stimulus]) -> frozenset[int]:
-    """The study's formats, with 0 for a typed answer."""
+    """Gives the numbers of options that the items have, with 0 for a typed answer."""
     return frozenset(len(stimulus.options) for stimulus in stimuli)
 
 
@@ -121,9 +122,9 @@ def _screens(
     debrief: str,
     preview: bool,
 ) -> Markup:
-    """Nearly all of the page, and the same for everyone."""
+    """Renders the screens, which are nearly all of the page and the same for everyone."""
     texts = {"consent": consent, "debrief": debrief}
-    limits = {"max_comment": MAX_COMMENT, "max_typed": MAX_TYPED}
+    limits = {"max_comment": MAX_COMMENT, "max_typed": MAX_TYPED, "max_text": MAX_TEXT}
     return Markup(
         _render("screens", wording, source, option_counts, preview=preview, **texts, **limits)
     )

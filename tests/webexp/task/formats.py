@@ -3,7 +3,8 @@
 from studydb.design.formats import LETTERS
 from studydb.design.items import Item
 
-KEYS = {0: "qp", 2: "qp", 3: "123", 4: "dfjk", 5: "12345", 6: "sdfjkl"}  # by number of options
+# By the number of options.
+KEYS = {0: "qp", 2: "qp", 3: "123", 4: "dfjk", 5: "12345", 6: "sdfjkl", 9: "123456789"}
 
 
 def sums(options, count=2):

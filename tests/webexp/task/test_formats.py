@@ -1,4 +1,4 @@
-"""Three to six options and typed answers, at the server."""
+"""Three to nine options and typed answers, at the server."""
 
 import random
 from collections import Counter
@@ -43,7 +43,7 @@ def test_each_option_takes_each_place_equally_often_despite_drop_outs(make_study
         assert rotations == dict.fromkeys(range(count), 12 // count)
 
 
-@pytest.mark.parametrize("options", [3, 4, 5, 6])
+@pytest.mark.parametrize("options", [3, 4, 6, 9])
 def test_a_place_is_stored_as_the_items_own_option_and_answers_take_all_places(make_study, options):
     items = sums(options, options)
     lab = Lab(make_study(items), task=task(options))

@@ -130,7 +130,7 @@ def test_a_phone_is_told_before_consent_and_takes_no_place(site, browser):
 
 def test_a_window_too_small_for_the_longest_item_must_grow_first(make_site, page):
     site = make_site(in_one_block([*abduction.items()[:3], AWKWARD]))
-    page.set_viewport_size({"width": 800, "height": 500})
+    page.set_viewport_size({"width": 800, "height": 350})
     player = Player(page, site.url).open().on("enlarge")
     assert "Tom" not in page.content()
     page.click("#enlarge button")

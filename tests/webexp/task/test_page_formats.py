@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from studydb.design.formats import LETTERS
 from studydb.design.items import main_items
 from studydb.design.wording import prompt
-from tests.support.participant import Player, Text, other, place_of, right_side
+from tests.support.participant import Player, Text, instructed_side, other, place_of, right_side
 from tests.webexp.task.formats import KEYS, sums, task
 
 
@@ -111,3 +111,32 @@ def test_the_enter_that_ends_a_composition_is_no_answer_and_pasting_is_flagged(t
     assert composed.rt_ms - composed.first_key_ms > 50
     assert 0 < pasted.first_key_ms < pasted.rt_ms
     assert "pasted" in typist.site.people()[0].flags
+
+
+def test_the_box_keeps_the_keyboard_after_a_stray_click_or_tab(typist, page):
+    page.keyboard.type("2369")
+    page.mouse.click(5, 300)
+    for key in ("Backspace", "Enter"):
+        page.keyboard.press(key)
+    typist.next_trial()
+    for key in ("7", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert [trial.choice for trial in typist.site.trials(2)] == ["236", "7"]
+    assert page.is_hidden("#withdraw-dialog")
+
+
+def test_a_typo_and_an_empty_box_are_explained_and_one_may_give_up(make_site, page):
+    site = make_site(sums(0)[1:], task=task(0))
+    player = Player(page, site.url).open().consent().check().on("typing-check")
+    player.press(Text("raedy")).on("typing-wrong").check_keys().next_trial()
+    player.press(Text("")).on("answer-empty")
+    assert "type a question mark" in page.inner_text("#answer-empty")
+    player.press(Text("?")).next_trial()
+    assert page.is_hidden("#answer-empty")
+    assert [(trial.choice, trial.correct) for trial in site.trials(1)] == [("?", False)]
+
+
+def test_an_attention_trial_asks_only_one_thing(site, player):
+    player.arrive().answer()
+    asked = {(bool(instructed_side(trial)), trial["question"]) for trial in player.seen}
+    assert asked == {(True, ""), (False, site.study.wording.question)}

@@ -46,6 +46,33 @@ def test_arabic_clauses_run_from_the_right_even_after_a_latin_name(make_site, pa
     assert twelve < five
 
 
+def test_the_studys_language_sets_the_direction(make_site, page):
+    line, bullet = "A أكبر من B", "Prolific ID يحفظ فقط"
+    asked = {"question": "كم؟", "options": ["-5", "خمسة"], "answer": 2}
+    words = {"language": "ar", "comprehension": asked}
+    site = make_site([Item("ar", (line,), ("نعم", "لا"), "A", 1)], task=words)
+    (site.study.folder / "consent.md").write_text(f"- {bullet}\n- نعم", encoding="utf-8")
+
+    def from_the_left(selector, *words):
+        edges = page.locator(selector).first.evaluate(LEFT_EDGES, words)
+        return [word for _, word in sorted(zip(edges, words, strict=True))]
+
+    player = Player(page, site.url).open().on("consent")
+    assert from_the_left("#consent .words", "Prolific", "يحفظ") == ["يحفظ", "Prolific"]
+    player.consent()
+    assert from_the_left("#check .words", "-", "5") == ["-", "5"]
+    assert player.check().check_keys().answer(1).next_trial()["context"][0]["text"] == line
+    assert from_the_left("#stage .line .text", "A", "أكبر", "B") == ["B", "أكبر", "A"]
+
+
+def test_a_german_option_label_is_shown_as_written(make_site, page):
+    how = "Drücken Sie {left} für die {option} links oder {right} für die rechts."
+    words = {"option_label": "Antwort", "question": "Bitte beantworten Sie die Frage."}
+    site = make_site(task=words | {"messages": {"how_two_options": how}})
+    Player(page, site.url).open().consent()
+    assert "für die Antwort links" in page.inner_text("#instructions")
+
+
 def test_digit_keys_work_unshifted_on_azerty(make_site, page):
     site = make_site(task={"keys": ["1", "2"]})
     player, send = Player(page, site.url).arrive(), page.context.new_cdp_session(page).send
@@ -72,6 +99,7 @@ def test_a_study_can_word_all_that_a_participant_reads(make_site, page, cli):
         (study.folder / f"{name}.md").write_text("# مرحبا", encoding="utf-8")
     asked = {"question": "ماذا؟", "options": ["هذا", "ذاك"], "answer": 2}
     words = {"context_labels": [], "question": "", "option_label": "خيار", "comprehension": asked}
+    words["questions"] = [{"name": "age", "text": "كم عمرك؟", "type": "number"}]
     configure(study, task=words | {"language": "ar-EG", "messages": messages})
 
     def english():
@@ -112,7 +140,9 @@ def test_an_option_label_keeps_its_capitals_and_a_message_stays_text(make_study)
 
 
 def test_a_copy_of_the_default_messages_is_no_new_wording(study):
-    configure(study, task={"language": "en", "messages": DEFAULT_MESSAGES})
+    earlier = {"attention_words_1": "green | orange | purple | yellow | brown | pink"}
+    copied = DEFAULT_MESSAGES | earlier
+    configure(study, task={"language": "en", "messages": copied, "questions": []})
     stored = {"context_labels", "question", "option_label", "keys", "comprehension", "instructions"}
     assert set(study.wording.model_dump(mode="json")) == stored
 

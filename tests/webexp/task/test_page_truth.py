@@ -7,6 +7,7 @@ from sqlalchemy import delete, true
 from studydb.db import tables as t
 from studydb.design.items import Item
 from studydb.participants import state
+from studydb.payments import pay
 from studydb.payments.codes import completion_code
 from tests.support.participant import Player
 
@@ -123,3 +124,24 @@ def test_reloading_on_the_comment_screen_skips_no_debrief(site, page, player, el
     assert player.open().finish("Hard.") == other.code()
     assert site.people()[0].comment == "Hard."
     assert not any(trial.seen_before for trial in site.trials())
+
+
+def test_whoever_withdraws_is_told_of_the_pay_that_they_are_owed(site, page, player):
+    player.arrive().answer(1).next_trial()
+    page.click("#withdraw")
+    assert "still be paid" in page.inner_text("#withdraw-dialog")
+    page.click("button[value=withdraw]")
+    assert "still be paid" in player.on("ending").page.inner_text("#ending")
+    assert len(pay.owed(site.study)) == 1
+
+
+def test_an_outage_at_the_comprehension_check_comes_with_advice(page, player):
+    player.open().consent()
+    page.route("**/api/check", lambda route: route.abort())
+    page.clock.install()
+    player.check()
+    page.clock.fast_forward(3_000)
+    assert "message the researcher" in player.on("slow").page.inner_text("#slow")
+    page.unroute("**/api/check")
+    page.clock.fast_forward(10_000)
+    player.on("key-check")
