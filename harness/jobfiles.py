@@ -11,6 +11,7 @@ from pydantic import BaseModel, SerializeAsAny, ValidationError, model_validator
 from pydantic_core import from_json
 
 from studydb.errors import StudyError
+from studydb.models.measures import ForwardPass, Measured
 from studydb.models.panel import Request, Version
 from studydb.models.replies import one_line
 from studydb.models.samples import Sample
@@ -42,10 +43,12 @@ class JobHeader(_Header):
     kind: Literal["thinkcost job"]
     model: SerializeAsAny[Model]
     requests: int
+    passes: list[ForwardPass] = []
 
 
 class ResultsHeader(_Header):
     kind: Literal["thinkcost results"]
+    measures: list[Measured] = []  # a file that has these has no further lines
 
 
 def append(path: Path, lines: Iterable[BaseModel]) -> None:

@@ -1,6 +1,7 @@
 """Running a model on a cluster: requests go out in a job file, and results come back."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -9,7 +10,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from studydb.errors import StudyError
-from studydb.models import panel, samples, saving
+from studydb.models import measures, panel, samples, saving
+from studydb.models.measures import Measured
 from studydb.models.samples import Workload
 from studydb.models.status import SampleStatus
 from studydb.models.stored import item_version_ids, study_mark
@@ -21,7 +23,7 @@ from thinkcost.harness.backends import Surroundings
 from thinkcost.harness.backends.kinds import backend_of
 from thinkcost.harness.jobfiles import JobHeader, ResultsHeader
 from thinkcost.harness.parallel import OnProgress, run_together
-from thinkcost.harness.runner import Destination, Runner, Shared
+from thinkcost.harness.runner import Destination, Measuring, Runner, Shared
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import RunSummary
 
@@ -33,12 +35,19 @@ class Imported:
     notes: list[str]
 
 
-def write_job(work: Workload, path: Path) -> None:
-    """Write prompts and model settings to a file, with no participant data, key or secret."""
+def write_job(work: Workload, path: Path) -> JobHeader | None:
+    """Write prompts and model settings to a file, with no participant data, key or secret.
+
+    Where nothing is pending, it writes none and gives None.
+    """
     study = work.study
+    backend = backend_of(work.model, Surroundings(study.folder, study.env))
+    passes = measures.missing(work, with_key=False) if backend.can_measure else []
+    if not work.requests and not passes:
+        return None
     if path.exists():
         raise StudyError(f"{path} exists, and a cluster may be working on it. Choose another name.")
-    backend_of(work.model, Surroundings(study.folder, study.env)).check_job(work.requests)
+    backend.check_job(work.requests)
     header = JobHeader(
         kind="thinkcost job",
         format=2,
@@ -48,9 +57,11 @@ def write_job(work: Workload, path: Path) -> None:
         hashes={name: version.hash for name, version in work.versions.items()},
         model=work.model,
         requests=len(work.requests),
+        passes=passes,
     )
     path.touch(exist_ok=False)
     jobfiles.append(path, [header, *work.requests])
+    return header
 
 
 def run_shard(
@@ -68,7 +79,8 @@ def run_shard(
     except ValidationError as error:
         raise StudyError(explain(error)) from error
     # A job written again under the same name may ask for other things.
-    stem = f"{job.name}-{panel.digest(job.model_dump(mode='json', exclude={'model'}))[:8]}"
+    asked = job.model_dump(mode="json", exclude={"model", "passes"})
+    stem = f"{job.name}-{panel.digest(asked)[:8]}"
     results = folder / f"{stem}.{shard}-of-{shards}.jsonl"
     folder.mkdir(parents=True, exist_ok=True)
     shared = Shared()
@@ -86,8 +98,16 @@ def run_shard(
     def task() -> None:
         with runner.locked(results.with_name(f".{results.stem}.lock")):
             drop_finished()
-            if runner.requests:
-                runner.drive([Destination(runner.requests, lambda _: _results_saver(job, results))])
+            measured = {
+                item.item_version
+                for earlier in folder.glob(f"{stem}-measures-*.jsonl")
+                for item in jobfiles.read_results_header(earlier).measures
+            }
+            passes = [p for p in job.passes[shard - 1 :: shards] if p.item_version not in measured]
+            runner.drive(
+                [Destination(runner.requests, lambda _: _results_saver(job, results))],
+                [Measuring(passes, partial(_write_measures, job, folder, stem))],
+            )
 
     drop_finished()
     return run_together({runner: task}, shared, progress)
@@ -101,6 +121,16 @@ def _results_saver(job: JobHeader, path: Path) -> Saver:
     if not whole:
         jobfiles.append(path, [ResultsHeader.model_validate(dict(job, kind="thinkcost results"))])
     return Saver(partial(jobfiles.append, path))
+
+
+def _write_measures(job: JobHeader, folder: Path, stem: str, new: Iterable[Measured]) -> None:
+    """Write a file of results that holds only measures. It appears whole or not at all."""
+    header = ResultsHeader.model_validate(dict(job, kind="thinkcost results", measures=list(new)))
+    if header.measures:
+        draft = folder / f"{stem}-measures-{header.measures[0].item_version}.unfinished"
+        draft.write_bytes(b"")
+        jobfiles.append(draft, [header])
+        draft.replace(draft.with_suffix(".jsonl"))
 
 
 def import_results(study: Study, path: Path) -> Imported:
@@ -118,6 +148,9 @@ def import_results(study: Study, path: Path) -> Imported:
             raise StudyError(f"{path} has a result for `{result.item_id}`, which the study lacks.")
         if result.condition not in header.versions:
             raise StudyError(f"{path} has a result for `{result.condition}`, which its job lacks.")
+    for item in header.measures:
+        if item.item_version not in known or item.condition not in header.versions:
+            raise StudyError(f"{path} has measures that its job didn't ask for.")
     results = (
         result
         for result in islice(jobfiles.read_results(path), total)  # its job may be adding to it
@@ -127,6 +160,8 @@ def import_results(study: Study, path: Path) -> Imported:
         new += saving.save(study, header.versions, page)
     if new:
         saving.record(study, "jobs import", header.name, samples=new)
+    total += len(header.measures)
+    new += measures.save(study, header.versions, header.measures)
     notes = stored.update_readings(study, header.name)
     if header.name in study.settings.models:
         work = samples.missing(study, header.name)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from studydb.errors import StudyError
-from studydb.models import panel, samples, saving, spool
+from studydb.models import measures, panel, samples, saving, spool
 from studydb.models.panel import Request
 from studydb.models.samples import Workload
 from studydb.phrases import counted
@@ -17,7 +17,7 @@ from thinkcost.harness import stored
 from thinkcost.harness.budget import Budget
 from thinkcost.harness.parallel import OnProgress, run_together
 from thinkcost.harness.parsing.tokenizer import locate
-from thinkcost.harness.runner import Destination, Runner, Shared
+from thinkcost.harness.runner import Destination, Measuring, Runner, Shared
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import RunSummary
 
@@ -134,14 +134,18 @@ def _run_model(group: Sequence[Workload], runner: Runner) -> None:
             locks.enter_context(runner.locked(_own_file(work, ".lock")))
         works = [work for work in (_catch_up(work, runner) for work in group) if work.requests]
         runner.requests = pending_requests(works)
-        if not works:
-            return
+        measuring = [
+            Measuring(measures.missing(work), partial(measures.save, work.study, work.versions))
+            for work in group
+            if runner.backend.can_measure
+        ]
         # Attempts that gave no sample belong to no one study, so the first one's log has them.
-        logs = [saving.Spending(runner.name, runner.lost_dollars)]
+        logs = [saving.Spending(runner.name, runner.lost_dollars) for _ in works[:1]]
         logs += [saving.Spending(runner.name) for _ in works[1:]]
         parts = list(zip(works, logs, strict=True))
+        destinations = [Destination(w.requests, partial(_new_saver, w, log)) for w, log in parts]
         try:
-            runner.drive([Destination(w.requests, partial(_new_saver, w, log)) for w, log in parts])
+            runner.drive(destinations, measuring)
         finally:
             for work, log in parts:
                 where = f"{work.study.folder.name}: " if len(group) > 1 else ""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from studydb.errors import StudyError
+from studydb.models.measures import ForwardPass, Measured
 from studydb.models.panel import Key, Request
 from studydb.models.samples import UNREAD, Reading, Reply, Sample
 from studydb.models.status import SampleStatus
@@ -42,6 +43,13 @@ class Destination(NamedTuple):
 
     requests: Sequence[Request]
     new_saver: Callable[[int], Saver]  # it is told how many replies may be on their way
+
+
+class Measuring(NamedTuple):
+    """Some forward passes, and what stores their measures as they come."""
+
+    passes: Sequence[ForwardPass]
+    store: Callable[[Iterator[Measured]], object]
 
 
 class Runner:
@@ -115,8 +123,14 @@ class Runner:
         if self.requests:
             self.backend.prepare(self.requests)
 
-    def drive(self, destinations: Sequence[Destination]) -> None:
-        """Run `requests`, each of which has one destination. Raises if any is left as an error."""
+    def drive(self, destinations: Sequence[Destination], measuring: Sequence[Measuring]) -> None:
+        """Run `requests`, each of which has one destination, and then the forward passes.
+
+        Raises if any request is left as an error.
+        """
+        if not self.requests:
+            self._only_measure(measuring)
+            return
         self.prepare()
         with ExitStack() as stack:
             session = self.backend.open(self.requests, self._bill, self._wait)
@@ -135,9 +149,48 @@ class Runner:
             finally:
                 self._bill.in_flight, self._tokens, self._session = 0, session.tokens, None
                 self._ended = time.monotonic()
+            with self._noting_unmeasured():
+                self._measure(session, measuring)
         if errors := self._statuses[SampleStatus.ERROR]:
             failed = counted(errors, "request")
             raise StudyError(f"{failed} failed, and a rerun asks again. {self._last_error}")
+
+    def _only_measure(self, measuring: Sequence[Measuring]) -> None:
+        """Load the model just for its measures, unless that would mean a download."""
+        if not any(part.passes for part in measuring):
+            return
+        with self._noting_unmeasured():
+            if not self.backend.is_at_hand:
+                raise StudyError(
+                    "Its engine or its weights are not on this machine. `thinkcost jobs write` "
+                    "makes a job for the machine that has them."
+                )
+            with closing(self.backend.open([], self._bill, self._wait)) as session:
+                self._measure(session, measuring)
+
+    def _measure(self, session: Session, measuring: Sequence[Measuring]) -> None:
+        total, done = sum(len(part.passes) for part in measuring), 0
+
+        def measured(passes: Sequence[ForwardPass]) -> Iterator[Measured]:
+            nonlocal done
+            for item in passes:
+                self._wait(f"forward passes, {done}/{total}", 0)
+                if found := self.backend.measure(session, item):
+                    done += 1
+                    yield found
+
+        for passes, store in measuring:
+            store(measured(passes))
+        if done:
+            self.note(f"measured {counted(done, 'item')} by one forward pass")
+
+    @contextmanager
+    def _noting_unmeasured(self) -> Iterator[None]:
+        """Report a failure to measure without failing the run, whose samples are all there."""
+        try:
+            yield
+        except StudyError as error:
+            self.note(f"some forward-pass measures are missing. {error}")
 
     def _feed(self, session: Session) -> None:
         """Keep the session full. Whatever stops it, it waits for the replies that are paid for."""

@@ -61,7 +61,7 @@ class Frames:
     participant_attributes: tuple[str, ...] = ()
     trial_attributes: tuple[str, ...] = ()
     sample_attributes: tuple[str, ...] = ()  # always numbers
-    # `MEASURE_COLUMNS`, from one forward pass. `version` is the hash of the model's `greedy`.
+    # `MEASURE_COLUMNS`, from one forward pass. `version` is that of the model's main condition.
     measures: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=MEASURE_COLUMNS))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from studydb.errors import StudyError
+from studydb.models.measures import ForwardPass, Measured
 from studydb.models.panel import Request
 from studydb.models.samples import Reading, Reply
 from studydb.settings.models import Model
@@ -61,6 +62,7 @@ class Backend(ABC):
     """One model's way of being run. Making one loads nothing and asks no server."""
 
     takes_turns = False  # it needs this machine's memory, so only one such model runs at a time
+    can_measure = False  # it gives the measures from one forward pass
 
     def __init__(self, model: Model, around: Surroundings) -> None:
         self.model, self.around = model, around
@@ -107,6 +109,15 @@ class Backend(ABC):
     def most_at_once(self) -> int:
         """How many paid replies may be on their way, which room on the disk is taken for."""
         return 64
+
+    def measure(self, session: Session, item: ForwardPass) -> Measured | None:
+        """Take an item's forward-pass measures with an open session, if that can be done."""
+        return None
+
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether the model can be loaded on this machine with nothing to install or download."""
+        return False
 
     @property
     def trouble(self) -> str:

@@ -1,9 +1,13 @@
 """Real models on the engines in this process."""
 
 import gc
+import os
+import re
 import shutil
+import sys
 import weakref
 from types import SimpleNamespace
+from unittest.mock import MagicMock, patch
 
 import pytest
 
@@ -230,3 +234,31 @@ def test_smollm2_writes_what_generate_writes(make_lab, one_thread):
     backend.batch.network.set_attn_implementation("sdpa")
     theirs = backend.batch.network.generate(torch.tensor([ours.prompt_ids]), max_new_tokens=4)
     assert (theirs[0].tolist(), ours.precision) == (ours.prompt_ids + ours.ids, "float32")
+
+
+def test_a_long_run_on_a_slow_cpu_says_how_long_and_what_is_faster(lab, monkeypatch):
+    from thinkcost.harness.backends.transformers import estimate, linear
+
+    assert "will take" not in lab("run", "--condition", "greedy")
+    monkeypatch.setattr(estimate, "time_steps", lambda _, rows: (10, rows / 2))
+    monkeypatch.setattr(linear, "cpu_has_bfloat16", lambda: False)
+    # 24 replies of 40 tokens and their prompts at 2 a second, and 40 steps of 10 seconds
+    said = re.search(
+        r"up to 2 tokens a second, so 24 requests will take about (\d+) min.*", lab("run")
+    )
+    assert 15 <= int(said[1]) <= 30
+    assert "llama.cpp" in said[0]
+
+
+@pytest.mark.parametrize("chosen", [{}, {"VLLM_NO_USAGE_STATS": "0"}])
+def test_vllm_spawns_its_workers_and_reports_usage_only_if_asked(make_reader, chosen):
+    reader, seen, fake = make_reader(), {}, MagicMock()
+    fake.LLM.side_effect = lambda *_, **__: seen.update(os.environ) or MagicMock()
+    modules = {"vllm": fake, "vllm.sampling_params": fake}
+    with patch.dict(sys.modules, modules), patch.dict(os.environ, chosen, clear=True):
+        sys.modules.pop("thinkcost.harness.backends.vllm", None)
+        from thinkcost.harness.backends.vllm import VLLM
+
+        VLLM(reader.model, "weights", reader.tokenizer)
+    assert seen["VLLM_WORKER_MULTIPROC_METHOD"] == "spawn"
+    assert seen["VLLM_NO_USAGE_STATS"] == chosen.get("VLLM_NO_USAGE_STATS", "1")

@@ -66,6 +66,7 @@ def test_a_job_holds_requests_and_no_secret(lab, job):
         "hashes",
         "model",
         "requests",
+        "passes",
     }
     assert lab.study.env("THINKCOST_SECRET") not in job.read_text()
     assert "exists" in lab("jobs", "write", "m", job, fails=True)

@@ -72,7 +72,10 @@ class Transformers:
         rows = min(self.capacity, len(requests), 64)
         with torch.inference_mode(), explained("transformers failed"):
             seconds = estimate.time_steps(lambda size: self.batch.logits([0] * size, 0), rows)
-        return estimate.describe(requests, rows, *seconds)
+        sentence = estimate.describe(requests, rows, *seconds)
+        if sentence and not linear.cpu_has_bfloat16():
+            return f"{sentence} {estimate.FASTER_WAYS}"
+        return sentence
 
     def close(self) -> None:
         """Free the memory for the panel's next model."""

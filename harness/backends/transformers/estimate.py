@@ -10,6 +10,10 @@ from thinkcost.harness.backends.local import shared_length
 REPLY_TOKENS = (300, 1000)  # a reasoning model's usual mean, on easy items and on hard ones
 LONGEST_REPLY = 3  # times the mean
 WORTH_SAYING_S = 300
+FASTER_WAYS = (
+    "On such a CPU, llama.cpp's server with quantised weights is faster, and a GPU or OpenRouter "
+    "much faster: see docs/local-models.md."
+)
 
 
 def time_steps(step: Callable[[int], object], rows: int) -> tuple[float, float]:

@@ -48,13 +48,13 @@ class WidenedLinear(torch.nn.Module):  # type: ignore[misc]  # torch's types are
             return linear(inputs, self.weight, self.bias)
         rows = inputs.reshape(-1, width).float()
         products = [
-            self._scratch[: block.numel()].view(block.shape).copy_(block) @ rows.T
+            linear(rows, self._scratch[: block.numel()].view(block.shape).copy_(block))
             for block in self.weight.split(len(self._scratch) // width)
         ]
-        outputs = torch.cat(products).T
+        outputs = torch.cat(products, dim=1)
         if self.bias is not None:
-            outputs = outputs + self.bias
-        return outputs.to(inputs.dtype).contiguous().view(*inputs.shape[:-1], -1)
+            outputs += self.bias
+        return outputs.to(inputs.dtype).view(*inputs.shape[:-1], -1)
 
 
 class ReorderedLinear(torch.nn.Module):  # type: ignore[misc]

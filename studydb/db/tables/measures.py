@@ -7,7 +7,7 @@ from studydb.db.tables.base import metadata
 measures = Table(
     "measures",
     metadata,
-    # The model's `greedy` version, which names its weights, its precision and the wording.
+    # That of the model's main condition. It names the weights, their precision and the wording.
     Column("version", ForeignKey("sample_versions.id"), primary_key=True),
     Column("item_version", ForeignKey("item_versions.id"), primary_key=True),
     Column("measure", Text, primary_key=True),  # surprisal, option_entropy or answer_surprisal

@@ -29,13 +29,13 @@ def write(model: str, file: Path, conditions: tuple[str, ...], yes: bool) -> Non
 
     study = open_study()
     [work] = plan(study, [model], conditions)
-    if not work.requests:
-        click.echo(f"{model}: nothing is pending, so no job was written.")
-        return
     if not yes:
         confirm_new_versions([work])
-    write_job(work, file)
-    click.echo(f"Wrote {len(work.requests)} requests to {file}.")
+    if job := write_job(work, file):
+        passes = f" and {len(job.passes)} forward passes" if job.passes else ""
+        click.echo(f"Wrote {job.requests} requests{passes} to {file}.")
+    else:
+        click.echo(f"{model}: nothing is pending, so no job was written.")
 
 
 @jobs.command("run")
