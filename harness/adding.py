@@ -79,6 +79,7 @@ def add_models(
     list of Added
     """
     studies = [studies] if isinstance(studies, Study) else studies
+    _check_settings(settings or {})
     given = {"trace": trace, "max_tokens": max_tokens} | dict(settings or {})
     given = {key: value for key, value in given.items() if value is not None}
     if conditions:
@@ -99,6 +100,17 @@ def add_models(
                     models[candidate.name] = _table(entry, candidate)
                 _raise_runs(models[candidate.name].get("conditions", {}), conditions or {})
     return added
+
+
+def _check_settings(settings: Mapping[str, Any]) -> None:
+    if taken := settings.keys() & {"backend", "model", "base_url"}:
+        raise StudyError(f"`{min(taken)}` can't be set, as it follows from the id and `via`.")
+    try:
+        ServerModel.model_validate(
+            {"model": "any", "trace": "think", "provider": "any", **settings}
+        )
+    except ValidationError as error:
+        raise StudyError(explain(error)) from error
 
 
 def _candidates(ids: Sequence[str], paper: bool) -> list[Candidate]:
@@ -197,6 +209,8 @@ def _at_address(entry: Entry, url: str) -> str:
     model = _validated(entry)
     assert isinstance(model, ServerModel)
     dialect = probe.by_host(model, url) or probe.by_maker(model, url)
+    if dialect and "temperature" in dialect.lacks:
+        entry.setdefault("main_condition", DEFAULT)
     if dialect and (effort := dialect.thinking_on.get("reasoning_effort")):
         # So that the effort which is sent is also recorded.
         conditions: Entry = {model.main: {}, **entry["conditions"]}

@@ -208,7 +208,7 @@ class Runner:
                     return
             if not bill.in_flight and self._saving_trouble:
                 self._wait("", 0.1)
-            if not self._stop and session.tokens > TRIAL_REPLIES:  # the first are under way
+            if not self._stop and session.tokens > bill.in_flight:  # the first are under way
                 with self._stopping_on_failure():
                     self.backend.load_reader()
             for request, reply in session.collect():

@@ -103,8 +103,8 @@ class Splitter:
             answer = answer or (tokenizer.decode(ids) if tokenizer and not self._markers else "")
             return Thought(trace, answer, inside, len(ids), "ids")
         if tokenizer and (trace or answer):
-            count = len(tokenizer.encode(trace + answer))
-            if not _is_far_shorter(trace + answer, count, output):
+            shown, count = (len(tokenizer.encode(text)) for text in (trace, trace + answer))
+            if not _is_far_shorter(trace, shown, output):
                 return Thought(trace, answer, inside, count, "tokenizer")
         generated = output.usage.generated_tokens or None
         if generated and output.finish == "stop":

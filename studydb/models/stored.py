@@ -69,7 +69,7 @@ def pages(study: Study, ids: Sequence[int]) -> Iterator[list[StoredSample]]:
 def replace_readings(study: Study, fresh: Sequence[tuple[StoredSample, Reading]]) -> None:
     rows = [
         reading.model_dump(mode="json")
-        | {"cost": reading.cost if old.reading.reader == UNREAD else old.reading.cost}  # as paid
+        | {"cost": _price_paid(old.reading, reading)}
         | {"sample": old.id, "was": old.reading.status.value}
         for old, reading in fresh
     ]
@@ -77,6 +77,12 @@ def replace_readings(study: Study, fresh: Sequence[tuple[StoredSample, Reading]]
     same = (samples.c.id == bindparam("sample")) & (samples.c.status == bindparam("was"))
     with brief_write(study) as db:
         db.execute(update(samples).where(same), rows)
+
+
+def _price_paid(old: Reading, new: Reading) -> float | None:
+    """Keep the price of its day, unless there was none or it was for the wrong number of tokens."""
+    is_wrong = old.cost is None or old.generated_tokens != new.generated_tokens
+    return new.cost if is_wrong and new.cost is not None else old.cost
 
 
 def find_samples(

@@ -93,7 +93,12 @@ class Condition(Section):
     top_k: int | None = Field(None, ge=0, le=10**6, description="0 is off.")
     min_p: float | None = Field(None, ge=0, le=1, description="0 is off.")
     effort: Effort | None = Field(None, description="Reasoning effort, where it has levels.")
-    runs: int = Field(1, ge=1, le=1000, description="Samples of each item. Raising it adds runs.")
+    runs: int = Field(
+        1,
+        ge=1,
+        le=1000,
+        description="Samples of each item; 8 suits sampling. Raising it adds runs.",
+    )
     both_orders: bool = Field(False, description="Ask each item in every option order.")
     instructions: str | None = Field(
         None,

@@ -43,6 +43,9 @@ def test_single_models_are_added_all_or_none(panel_lab, router):
     assert "is not openrouter" in panel_lab(*add, "qwen3-32b", "--via", "cloud", fails=True)
     unknown = "my/own", "--trace", "none", "--via", "openrouter"
     assert "has no model `my/own`" in panel_lab(*add, "qwen3-32b", *unknown, fails=True)
+    for line in "conditions=3", "tokeniser=x", "model=x", "tokenizer":
+        said = panel_lab(*add, "qwen3-32b", "--via", "vllm", "--set", line, fails=True)
+        assert line.partition("=")[0] in said
     assert panel_lab.models == {}
     panel_lab(*add, 'my/"Own".1', "--trace", "harmony", "--via", "http://127.0.0.1:9/v1")
     panel_lab(*add, "Qwen/Qwen3-0.6B", "--via", "transformers")

@@ -121,6 +121,8 @@ def test_a_known_service_gets_its_own_key_and_no_other_does(panel_lab):
     assert "The price of gpt-5 is unknown" in said
     panel_lab("models", "add", "o3", "--via", "http://127.0.0.1:9/v1")
     assert [model.key_name for model in panel_lab.models.values()] == ["OPENAI_API_KEY", None]
+    deepseek = "deepseek-reasoner", "--trace", "think", "--via", "https://api.deepseek.com/v1"
+    assert "main condition, `default`" in panel_lab("models", "add", *deepseek)
 
 
 def test_an_entry_that_worked_round_greedy_has_nothing_pending(make_lab, router):
@@ -200,6 +202,28 @@ def test_a_summary_that_an_earlier_release_counted_is_counted_afresh(lab, server
     assert {(row.thinking_tokens, row.count_source) for row in lab.rows()} == {(1200, "provider")}
     assert "nothing is pending" in lab("run")
     assert len(server.requests) == 6
+
+
+def test_a_price_that_left_out_geminis_thinking_is_put_right_on_upgrade(lab, server):
+    lab.set(input_price=0, output_price=10)
+    server.answer = lambda _: completion(usage={"completion_tokens": 4, "total_tokens": 1304})
+    lab("run")
+    as_then = {"reader": "think/2", "thinking_tokens": None, "generated_tokens": 4, "cost": 4e-5}
+    with lab.study.write() as db:
+        db.execute(update(tables.samples).values(as_then))
+    lab("migrate")
+    assert {(row.thinking_tokens, row.cost) for row in lab.rows()} == {(1200, 0.01204)}
+
+
+def test_answers_are_read_afresh_even_where_the_tokenizer_is_out_of_reach(lab):
+    lab("run")
+    counts = [row.thinking_tokens for row in lab.rows()]
+    with lab.study.write() as db:
+        as_then = {"reader": "think/2 gone", "status": "unparsed", "choice": None}
+        db.execute(update(tables.samples).values(as_then))
+    lab.set(tokenizer="./gone")
+    assert "6 changed. Only their answers were read" in lab("migrate")
+    assert list(map(measured, lab.rows())) == [("answered", "B", count) for count in counts]
 
 
 def test_other_markers_stop_the_run_until_they_are_named_and_then_count(lab, server):

@@ -25,7 +25,7 @@ Each is read from the environment, or else from the study's `.env`.
 | `THINKCOST_DATABASE_URL` | `postgresql://USER:PASSWORD@HOST/NAME`, in place of `study.db` |
 | `PROLIFIC_TOKEN` | For the [Prolific](prolific.md) commands |
 | `PROLIFIC_API_URL` | Another address for Prolific's API, to [rehearse](prolific.md#rehearsing) |
-| `OPENROUTER_API_KEY` | For [models](models.md#the-panel) on OpenRouter |
+| `OPENROUTER_API_KEY` | For [models](models.md#adding-models) on OpenRouter |
 | `OPENROUTER_API_URL` | Another address for OpenRouter, to rehearse against a stand-in |
 | `THINKCOST_ART_URL` | A mirror of ART's archive, for `init`. From the environment only |
 
