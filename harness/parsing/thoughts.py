@@ -84,7 +84,8 @@ class Splitter:
         decode = self._tokenizer.decode
         if len(self._marker_ids) < len(self._markers):
             # Markers of several tokens merge with their neighbours, so only the text can be split.
-            return self._from_text(replace(output, reasoning=None, content=decode(ids)))
+            decoded = replace(output, reasoning=None, content=decode(ids))
+            return self._from_text(decoded, is_all=True)
         parts = self._split(ids, self._marker_ids, decode, output)
         trace, answer = "\n".join(map(decode, parts.trace)), decode(parts.answer)
         count = sum(map(len, parts.trace)) if trace.strip() else 0
@@ -135,7 +136,8 @@ class Splitter:
             count = None  # some gateways count only the summary
         return Thought("", output.content, not output.content.strip(), count, "provider")
 
-    def _from_text(self, output: Output) -> Thought:
+    def _from_text(self, output: Output, *, is_all: bool = False) -> Thought:
+        """Count by the tokenizer. `is_all` says that the text is surely all that was written."""
         parts = self._split_text(output.content, output)
         stretches = ["".join(stretch) for stretch in parts.trace]
         if field := self._unmarked(output.reasoning or ""):
@@ -146,7 +148,7 @@ class Splitter:
         count = None
         if not trace.strip():
             says_none = output.usage.reasoning_tokens == 0 and output.is_explained_by(0)
-            if stretches or ((says_none or output.ids) and _is_bare(answer)):
+            if stretches or ((says_none or is_all) and _is_bare(answer)):
                 count = 0
         elif self._tokenizer:
             # Servers differ in whether they keep the line breaks next to the markers.

@@ -94,8 +94,14 @@ def test_without_a_trace_all_but_the_end_token_counts(make_reader):
 
 
 @pytest.mark.parametrize("text", ["<think>\n\n</think>Answer: A", "Answer: A"])
-def test_a_skipped_trace_has_no_length(make_reader, text):
-    assert measured(generate(make_reader(), text)) == ("answered", "A", 0)
+@pytest.mark.parametrize("tokenizer", ["plain", "unmarked"])
+def test_a_skipped_trace_is_a_count_of_zero(make_reader, tokenizer, text):
+    assert measured(generate(make_reader(tokenizer=tokenizer), text)) == ("answered", "A", 0)
+
+
+def test_ids_that_cannot_be_read_do_not_show_that_a_trace_was_skipped(make_reader):
+    reading = serve(make_reader(tokenizer=None), choice={"token_ids": [4, 70, 5, 80, 1]})
+    assert reading.thinking_tokens is None
 
 
 def test_a_second_stretch_of_thought_counts_and_is_no_answer(make_reader):
