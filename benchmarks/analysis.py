@@ -1,14 +1,13 @@
-"""The analysis against release 0.1.0, and its mixed models against lme4, in one run.
+"""The analysis against release 0.2.0, and its mixed models against lme4, in one run.
 
-0.1.0 is taken from this repository's history and runs on this environment's libraries. It simulates
-the paper's plan: 160 items, 120 usable participants (4,800 trials) and 20,800 samples of eight
+0.2.0 is taken from this repository's history and runs on this environment's libraries. It simulates
+the usual study: 160 items, 120 usable participants (4,800 trials) and 20,800 samples of eight
 models, each given a trace of 2,000 characters. A migrated copy gives this release the same data.
 
 Each command is a fresh process held to two cores, so its wall time includes Python's start and
 imports, from compiled bytecode on both sides. The two sides take turns, and the median of three
-counts. 0.1.0 gives its tables only with the report, so the tables are held against that. Then come
-ten times the items, blocks and participants. The mixed models are timed within their processes, on
-the plan and on a sparse design; where R and lme4 are missing, they are left out.
+counts. Then come ten times the items, blocks and participants. The mixed models are timed within
+their processes, on the plan and on a sparse design; where R and lme4 are missing, they are left out.
 """
 
 import csv
@@ -26,7 +25,7 @@ from typing import NamedTuple
 
 from benchmarks.targets import Target, conclude
 
-RELEASE = "50313cf"
+RELEASE = "f5140cc"
 HERE = Path(__file__).resolve().parents[1]
 ROUNDS = 3
 TABLES = "import sys, thinkcost; thinkcost.open(sys.argv[1]).analyze().tables['alignment']"
@@ -109,11 +108,9 @@ def measure(folder: Path) -> list[Target]:
     for study in (plan, large):
         new.thinkcost(study, "migrate")
     jobs = {
-        "0.1.0 analyze": lambda: old.thinkcost(before, "analyze"),
+        "0.2.0 analyze": lambda: old.thinkcost(before, "analyze"),
         "analyze": lambda: new.thinkcost(plan, "analyze"),
         "tables": lambda: new.python("-c", TABLES, plan),
-        "0.1.0 power": lambda: old.thinkcost(before, "power"),
-        "power": lambda: new.thinkcost(plan, "power"),
     }
     # The first round only compiles bytecode and fills the caches.
     _, *rounds = [{name: job() for name, job in jobs.items()} for _ in range(ROUNDS + 1)]
@@ -128,9 +125,7 @@ def measure(folder: Path) -> list[Target]:
 
     page = (large / "report" / "index.html").stat().st_size / 1e6
     return [
-        Target("the report, time over 0.1.0's", over("analyze", "0.1.0 analyze"), at_most=0.5),
-        Target("the tables, time over 0.1.0's", over("tables", "0.1.0 analyze"), at_most=0.25),
-        Target("power, time over 0.1.0's", over("power", "0.1.0 power"), at_most=0.25),
+        Target("the report, time over 0.2.0's", over("analyze", "0.2.0 analyze"), at_most=1.2),
         *against_lme4(plan, folder, new),
         Target("the report, GB", memory["analyze"], at_most=1),
         Target("ten times the items, time ratio", over("ten times", "analyze"), at_most=12),

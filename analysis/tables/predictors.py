@@ -71,11 +71,12 @@ def predictors(data: Dataset, judge: Judge, backtracks: Mapping[int, int]) -> Ta
                 contests.append(_contest(data, condition, rival))
 
     families = [data.family(one.condition) for one in contests]
-    rival_alone = holm_within([one.rival_alone.p for one in contests], families)
-    tokens_alone = holm_within([one.tokens_alone.p for one in contests], families)
-    # A finding speaks of both directions at once, so they are one family.
-    added = [one.tokens_add.p for one in contests] + [one.rival_adds.p for one in contests]
-    tokens_add, rival_adds = holm_within(added, 2 * families).reshape(2, -1)
+    of_rivals = [one.rival_alone.p for one in contests] + [one.rival_adds.p for one in contests]
+    rival_alone, rival_adds = holm_within(of_rivals, 2 * families).reshape(2, -1)
+    # Each rival puts the same claim about tokens to another test, so here a family is one rival's.
+    by_rival = [(family, *one.rival[:2]) for family, one in zip(families, contests, strict=True)]
+    tokens_alone = holm_within([one.tokens_alone.p for one in contests], by_rival)
+    tokens_add = holm_within([one.tokens_add.p for one in contests], by_rival)
     for n, one in enumerate(contests):
         withheld = judge.withholds(one.condition) or judge.too_few(
             one.rival_alone.n_items, data.align(one.condition, ROBUST).n_items

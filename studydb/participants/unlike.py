@@ -11,9 +11,8 @@ from studydb.design.formats import LETTERS
 
 # Someone who responds at random passes each of the two tests this often.
 LEVEL = 0.025
-# Nobody is flagged on trials where a typical participant would fail both tests more often than
-# this. It is well under the 2% that we allow, since honest participants differ.
-MOST_RISK = 0.005
+# Nobody is flagged where a typical participant would fail both tests more often than this.
+MOST_RISK = 0.02
 FEWEST_TRIALS = 10
 FEWEST_OTHERS = 2
 

@@ -1,6 +1,7 @@
 """Small studies, and what a report holds."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from studydb.design.items import main_items
 from studydb.io.imports import bulk
 from thinkcost.analysis import tables
+from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.plain import from_frames
 from thinkcost.analysis.selection import Selection, load
 from thinkcost.analysis.simulation.simulate import Experiments, draw
@@ -141,3 +143,9 @@ def assert_no_bare_nan(folder):
     texts += [content.decode() for content in table_bytes(folder).values()]
     for text in texts:
         assert not re.findall(r".{0,40}\b(?:nan|NaN|inf|Infinity|NA)\b.{0,40}", text)
+
+
+def with_columns(data, **changes):
+    """The same dataset with other frames, such as ones that have attributes."""
+    settings = data.options.analysis.changed(**changes.pop("settings", {}))
+    return Dataset(replace(data.frames, **changes), replace(data.options, analysis=settings))
