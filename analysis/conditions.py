@@ -248,7 +248,7 @@ class ModelCondition:
             np.bincount(run * shape[1] + self.item, values, shape[0] * shape[1]).reshape(shape)
             for values in (np.nan_to_num(self.tokens), np.isfinite(self.tokens))
         )
-        return Runs(totals, counts)
+        return Runs(totals.astype(float), counts.astype(float))
 
     @cached_property
     def whole_runs(self) -> Runs:

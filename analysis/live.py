@@ -12,7 +12,7 @@ from thinkcost.analysis.stats.speeds import fit_speeds
 
 
 def reliability(trials: pd.DataFrame) -> float | None:
-    """The robust noise ceiling so far, given word count, or None while there is no signal."""
+    """Estimate the reliability of items' times so far, or None while there is no signal."""
     kept = kept_trials(trials)
     item, person = (pd.factorize(kept[name])[0] for name in ("item_id", "participant_id"))
     items = kept.drop_duplicates("item_id")

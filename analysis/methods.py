@@ -15,9 +15,9 @@ class Method:
     robust: bool
 
     def ln_rt(self, rts: Responses, speeds: Speeds, only: Mask | None = None) -> Floats:
-        """Each item's cost in ln seconds, from all trials or from those that `only` marks."""
+        """Give each item's ln RT in seconds, from all trials or from those that `only` marks."""
         if self.robust:
-            return speeds.item_costs(rts, only)
+            return speeds.item_means(rts, only)
         values = rts.value if only is None else np.where(only, rts.value, np.nan)
         return np.log(group_means(rts.item, values, rts.n_items))
 

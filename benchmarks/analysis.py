@@ -7,7 +7,7 @@ models, each given a trace of 2,000 characters. A migrated copy gives this relea
 Each command is a fresh process held to two cores, so its wall time includes Python's start and
 imports, from compiled bytecode on both sides. The two sides take turns, and the median of three
 counts. Then come ten times the items, blocks and participants. The mixed models are timed within
-their processes, on the plan and on a sparse design; where R and lme4 are missing, they are left out.
+their processes, on the plan and on a sparse design, if R and lme4 are installed.
 """
 
 import csv

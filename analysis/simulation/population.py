@@ -18,7 +18,7 @@ LENGTH, EFFORT, SPEED, PRACTICE, NOISE = 0.153, 0.146, 0.28, -0.08, 0.36
 # The r of a model that follows the shared effort exactly, under `paper` with 30 people a block.
 BEST_R = float(np.sqrt(0.745))
 MODELS_ONLY = 0.69  # the weight of effort that models share and participants don't
-STABLE_SHARE = 0.54  # of a sampled cost's variance, the part that is the same in every run
+STABLE_SHARE = 0.54  # of the variance of sampled ln tokens, the part that is the same in every run
 SHARED_ERRORS = 0.55
 Rng = np.random.Generator
 
@@ -43,11 +43,11 @@ class Population:
 
     @property
     def ln_rt(self) -> Floats:
-        """Each item's true cost, in ln seconds."""
+        """Each item's true response time, in ln seconds."""
         return np.asarray(np.log(10.8) + LENGTH * self.length + EFFORT * self.effort)
 
     def people(self, per_block: int, rng: Rng) -> tuple[Responses, Mask]:
-        """The RTs of participants who each answer one block, and whether each answer is right."""
+        """Draw the RTs of participants who each answer one block, and which answers are right."""
         person, item, position = [], [], []
         for number, block in enumerate(np.unique(self.blocks)):
             members = np.flatnonzero(self.blocks == block)
@@ -63,33 +63,33 @@ class Population:
         return Responses(who, what, np.exp(ln_rt), len(self.blocks)), right
 
     def trial_variance(self) -> Floats:
-        """Of each item's ln RT beyond participants' speeds: from noise, and from its position."""
+        """Give the variance of a trial's ln RT on each item, from noise and from its position."""
         sizes = np.bincount(self.blocks)
         positions = [np.log(np.arange(size) + 1).var(ddof=1) for size in sizes]
         return np.asarray(NOISE**2 + PRACTICE**2 * np.array(positions)[self.blocks])
 
     def greedy(self, r: float, rng: Rng) -> Floats:
-        """Centred ln thinking tokens of a model whose alignment is r."""
+        """Draw the centred ln thinking tokens of a model whose alignment is r."""
         shared = r / BEST_R
         models_only = min(MODELS_ONLY, np.sqrt(1 - shared**2))
         own = np.sqrt(max(1 - shared**2 - models_only**2, 0)) * rng.normal(size=self.effort.shape)
         return self._ln_tokens(shared * self.effort + models_only * self.model_effort + own)
 
     def sampled(self, r: float, runs: int, rng: Rng) -> Floats:
-        """The same for (runs, items), where each single run has alignment r."""
+        """Draw them for (runs, items), where each single run has alignment r."""
         stable = max(np.sqrt(STABLE_SHARE), abs(r / BEST_R))
         trait = _mix(self.effort, r / BEST_R / stable, self.model_effort)
         noise = rng.normal(size=(runs, *self.effort.shape))
         return self._ln_tokens(_mix(trait, stable, noise))
 
     def answers(self, runs: int, rng: Rng, accuracy: float = 0.89) -> Mask:
-        """Whether a model is right, for (runs, items)."""
+        """Draw whether a model is right, for (runs, items)."""
         own = rng.normal(size=(runs, len(self.blocks)))
         slips = _mix(self.model_slips, np.sqrt(SHARED_ERRORS), own)
         return np.asarray(_mix(self.hardness, 0.7, slips) < ndtri(accuracy))
 
     def need(self, rng: Rng) -> Floats:
-        """Centred ln tokens that a model needs to get each item right, where thinking does work."""
+        """Draw the centred ln tokens that a model needs to get each item right."""
         return 0.7 * _mix(self.effort, 0.85, rng.normal(size=self.effort.shape))
 
     def _ln_tokens(self, effort: Floats) -> Floats:
@@ -102,5 +102,5 @@ def check_alignments(*alignments: float) -> None:
 
 
 def _mix(signal: Floats, weight: float, noise: Floats) -> Floats:
-    """A standard normal that correlates by `weight` with `signal`."""
+    """Mix a standard normal that correlates by `weight` with `signal`."""
     return np.asarray(weight * signal + np.sqrt(max(1 - weight**2, 0)) * noise)

@@ -1,6 +1,6 @@
 """What a number of items, participants and runs would buy, from many simulated studies.
 
-Everyone in a block answers all of it, so an item's robust cost is its mean ln RT, less a constant
+Everyone in a block answers all of it, so an item's robust ln RT is its plain mean, less a constant
 for the block. That mean is drawn directly, for many studies at once.
 """
 
@@ -41,7 +41,7 @@ class Design(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """Each is a sum over studies."""
+    """What a design gives, each summed over studies."""
 
     ceiling: float
     r: float
@@ -54,7 +54,7 @@ class Outcomes(NamedTuple):
 
 
 def power(plan: Plan, seed: int) -> pd.DataFrame:
-    """A row for each design, under the robust method."""
+    """Simulate a row for each design, under the robust method."""
     check_alignments(plan.r, plan.other_r)
     rows = []
     for items in set(plan.items):
@@ -74,7 +74,7 @@ def power(plan: Plan, seed: int) -> pd.DataFrame:
 def _studies(
     plan: Plan, blocks: Ints, studies: int, detailed: int, rng: Rng
 ) -> Iterator[tuple[Design, Outcomes]]:
-    """Designs with as many items share their draws, so that they differ by the design alone."""
+    """Simulate the designs with these items. They share their draws, to differ by design alone."""
     population = Population.draw(blocks, rng.normal(size=(studies, len(blocks))), rng)
     sizes = np.bincount(blocks)
     df = len(blocks) - len(sizes) - 2
@@ -87,7 +87,7 @@ def _studies(
     lengths /= np.linalg.norm(lengths, axis=-1, keepdims=True)
 
     def left(values: Floats, length: Floats = lengths) -> Floats:
-        """Residuals, given length and block."""
+        """Take residuals, given length and block."""
         return np.asarray(centred(values) - np.vecdot(values, length)[..., None] * length)
 
     model, other = (left(population.greedy(r, rng)) for r in (plan.r, plan.other_r))
@@ -96,7 +96,7 @@ def _studies(
     tokens = np.exp(population.sampled(plan.r, max(plan.runs), rng))
     humans = {people: true + noise / np.sqrt(people) for people in set(plan.people)}
     for runs in sorted(set(plan.runs)):
-        cost = left(np.log(tokens[:runs].mean(axis=0)))
+        sampled = left(np.log(tokens[:runs].mean(axis=0)))
         widths = dict.fromkeys(humans, 0.0)
         for study in range(detailed):
             weights = rng.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
@@ -114,8 +114,8 @@ def _studies(
                 ci_width=(high - low).sum(),
                 power_r=(correlation_p(r, df) < ALPHA).sum(),
                 power_difference=_differ(human, model, other, df),
-                sampled_r=cosine(human, cost).sum(),
-                power_sampled=_differ(human, cost, model, df),
+                sampled_r=cosine(human, sampled).sum(),
+                power_sampled=_differ(human, sampled, model, df),
                 run_width=widths[people],
             )
             everyone = people * len(sizes)
@@ -123,7 +123,7 @@ def _studies(
 
 
 def _differ(human: Floats, a: Floats, b: Floats, df: int) -> int:
-    """In how many studies. Two models that follow the same effort exactly don't differ."""
+    """Count the studies in which a and b differ significantly in alignment."""
     distinct = 1 - np.abs(cosine(a, b)) > ROUNDING
     human, a, b = human[distinct], a[distinct], b[distinct]
     _, p = williams_t(cosine(human, a), cosine(human, b), cosine(a, b), df - 1)

@@ -1,4 +1,4 @@
-"""The noise ceiling: how much of the variance in items' costs to participants is not noise."""
+"""The reliability of items' response times. Its square root is the noise ceiling."""
 
 from typing import NamedTuple
 
@@ -26,18 +26,21 @@ class Ceiling(NamedTuple):
 
 
 def fitted_ceiling(rts: Responses, speeds: Speeds, covariates: Covariates) -> Ceiling:
-    """1 - tr(MV) / c'Mc: c is the costs, V their covariance, and M takes the covariates out."""
+    """Estimate the reliability from the fit of speeds, as 1 - tr(MV) / c'Mc.
+
+    c holds the items' ln RT, V is their covariance, and M takes the covariates out.
+    """
     answers = _answers(rts)
-    cost = speeds.item_costs(rts)
-    (left,), rows, k = residuals([cost], covariates)
-    noise = speeds.noise(project([cost], covariates))
+    ln_rt = speeds.item_means(rts)
+    (left,), rows, k = residuals([ln_rt], covariates)
+    noise = speeds.noise(project([ln_rt], covariates))
     reliability = 1 - noise / float(left @ left)
     if reliability <= 0:
         raise Undefined(
             "there is no reliable signal: items differ in response time no more than noise "
             "alone would make them"
         )
-    # An item with few answers weighs more in c'Mc, which costs degrees of freedom (Satterthwaite).
+    # Items with few answers weigh more, which lowers the degrees of freedom (Satterthwaite).
     spread = reliability + (1 - reliability) / answers[rows] / np.mean(1 / answers[rows])
     df = (len(rows) - k - 1) / np.mean(spread**2)
     low, high = _feldt(reliability, df, speeds.df)
@@ -45,7 +48,7 @@ def fitted_ceiling(rts: Responses, speeds: Speeds, covariates: Covariates) -> Ce
 
 
 def split_half_ceiling(rts: Responses, groups: Ints, rng: np.random.Generator) -> Ceiling:
-    """Split-half reliability of ln mean RT, stepped up by Spearman and Brown's 2r / (1 + r).
+    """Estimate the split-half reliability of ln mean RT, stepped up by 2r / (1 + r).
 
     `groups` gives each participant's block.
     """
@@ -76,7 +79,7 @@ def split_half_ceiling(rts: Responses, groups: Ints, rng: np.random.Generator) -
 
 
 def random_halves(groups: Ints, splits: int, rng: np.random.Generator) -> Floats:
-    """A (people, splits) array of 0 and 1 that halves each group; an odd one goes either way."""
+    """Halve each group at random, as (people, splits) of 0 and 1. An odd one goes either way."""
     halves = np.empty((len(groups), splits))
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
@@ -93,5 +96,5 @@ def _answers(rts: Responses) -> Ints:
 
 
 def _feldt(reliability: float, df_items: float, df_noise: float) -> list[float]:
-    """Feldt's (1965) 95% interval."""
+    """Give Feldt's (1965) 95% interval."""
     return [max(1 - (1 - reliability) * fdtri(df_items, df_noise, q), 0) for q in (0.975, 0.025)]

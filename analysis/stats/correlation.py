@@ -38,7 +38,7 @@ class Explained(NamedTuple):
 
 
 def cosine(x: Floats, y: Floats) -> Floats:
-    """Pearson's r of centred values, along the last axis."""
+    """Give Pearson's r of centred values, along the last axis."""
     return np.asarray(np.clip(np.vecdot(x, y) / np.sqrt(np.vecdot(x, x) * np.vecdot(y, y)), -1, 1))
 
 
@@ -52,7 +52,7 @@ def fisher_interval(r: Floats | float, df: int, z: float = Z95) -> tuple[Floats,
 
 
 def correlation_test(r: float, n: int, k: int = 0, z: float = Z95) -> Correlation:
-    """The t test and Fisher's 95% interval of a correlation on n rows given k covariates."""
+    """Give the t test and Fisher's 95% interval of a correlation on n rows given k covariates."""
     if n < k + 4:
         raise Undefined(f"it needs at least {k + 4} items with every measure, and has {n}")
     low, high, p = r, r, 0.0
@@ -63,13 +63,13 @@ def correlation_test(r: float, n: int, k: int = 0, z: float = Z95) -> Correlatio
 
 
 def partial_correlation(x: Floats, y: Floats, covariates: Covariates = NONE) -> Correlation:
-    """Pearson's r between the residuals of x and y; without covariates, plain Pearson's r."""
+    """Correlate the residuals of x and y. Without covariates this is plain Pearson's r."""
     left = residuals([x, y], covariates)
     return correlation_test(float(cosine(*left.values)), len(left.rows), left.k)
 
 
 def weighted_correlation(x: Floats, y: Floats, weights: Floats | None = None) -> float:
-    """Plain Pearson's r of values that are all known; NaN where one of the two doesn't vary."""
+    """Correlate values that are all known. It is NaN where one of the two doesn't vary."""
     if min(np.ptp(x), np.ptp(y)) < ROUNDING:
         return np.nan
     (xx, xy), (_, yy) = np.cov(x, y, aweights=weights)
@@ -77,13 +77,13 @@ def weighted_correlation(x: Floats, y: Floats, weights: Floats | None = None) ->
 
 
 def mean_correlation(variables: Sequence[Floats], covariates: Covariates) -> float:
-    """The mean partial r over all pairs."""
+    """Average the partial r over all pairs."""
     left = residuals(variables, covariates).values
     return float(np.mean([cosine(a, b) for a, b in combinations(left, 2)]))
 
 
 def explained(y: Floats, features: Sequence[Floats], covariates: Covariates = NONE) -> Explained:
-    """The share of y's variance beyond the covariates that the features explain, and its F test."""
+    """Give and test the share of y's variance, beyond the covariates, that the features explain."""
     full = project([y], covariates.plus(*features))
     known = np.full(len(y), np.nan)
     known[full.rows] = y[full.rows]
@@ -107,7 +107,7 @@ def ranks(values: Floats) -> Floats:
 
 
 def rank_correlation(x: Floats, y: Floats, covariates: Covariates = NONE) -> Correlation:
-    """Spearman's partial correlation: x, y and the numeric covariates all become ranks."""
+    """Give Spearman's partial correlation, in which the numeric covariates become ranks too."""
     values = np.array([x, y, *covariates.columns])
     known = np.isfinite(values).all(axis=0)
     values[:, ~known] = np.nan
@@ -116,7 +116,7 @@ def rank_correlation(x: Floats, y: Floats, covariates: Covariates = NONE) -> Cor
 
 
 def rank_permutation_p(x: Floats, y: Floats, rng: np.random.Generator) -> float:
-    """The p of Spearman's correlation among all orders of x: exact for up to eight values."""
+    """Give the p of Spearman's correlation among all orders of x: exact for up to eight values."""
     x, y = (ranks(values) - (len(x) + 1) / 2 for values in (x, y))
     if len(x) <= EXACT_UP_TO:
         orders = np.fromiter(permutations(x.tolist()), (float, len(x)))
@@ -126,7 +126,7 @@ def rank_permutation_p(x: Floats, y: Floats, rng: np.random.Generator) -> float:
 
 
 def holm(p: Floats | Sequence[float]) -> Floats:
-    """Holm's (1979) step-down adjustment of a family of p values. NaN is no member of it."""
+    """Adjust a family of p values by Holm's (1979) method. A NaN is not counted."""
     adjusted = np.array(p, float)
     order = np.argsort(adjusted, kind="stable")[: np.isfinite(adjusted).sum()]
     adjusted[order] = np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1))

@@ -41,7 +41,7 @@ class Projection(NamedTuple):
         return int(self.basis.shape[1]) + len(self.sizes) - 1
 
     def remove(self, values: Floats) -> Floats:
-        """The residuals of values on `rows`."""
+        """Give the residuals of values on `rows`."""
         # Centring within blocks is the same as regressing on their dummies.
         centred = values - (np.bincount(self.block, values) / self.sizes)[self.block]
         return np.asarray(centred - self.basis @ (centred @ self.basis))
@@ -74,7 +74,7 @@ def project(variables: Sequence[Floats], covariates: Covariates) -> Projection:
 
 
 def residuals(variables: Sequence[Floats], covariates: Covariates = NONE) -> Residuals:
-    """OLS residuals of each variable on the covariates, over the rows where all are known."""
+    """Take the covariates out of each variable, over the rows where all are known."""
     space = project(variables, covariates)
     values = [space.remove(variable[space.rows]) for variable in variables]
     for left, variable in zip(values, variables, strict=True):

@@ -80,18 +80,21 @@ class Crossed:
         return int(self._shape[0]) * self._shape[1] ** 2
 
     def sums(self, columns: Floats) -> Sides:
-        """The right-hand sides for (trials, columns) values."""
+        """Build the right-hand sides for (trials, columns) values."""
         return Sides(self._absorbed @ columns, self._band @ columns)
 
     def on_items(self, columns: Floats) -> Sides:
-        """The right-hand sides that are (items, columns) values, and nothing for participants."""
+        """Build right-hand sides from (items, columns) values, with zeros for participants."""
         absorbed, own = self._swap(np.zeros((self.n_people, columns.shape[1])), columns)
         band = np.zeros((self._shape[0], columns.shape[1]))
         band[self._place] = own
         return Sides(absorbed, band)
 
     def factor(self, person: float, item: float | Floats) -> Factor:
-        """Each is a precision: the residual variance over the effects', or 0 for fixed effects."""
+        """Factor the equations, given the precision of participants' effects and of items'.
+
+        A precision is the residual variance over the effects', or 0 for fixed effects.
+        """
         absorbed, own = self._swap(np.asarray(person), np.asarray(item))
         weights = 1 / (self._counts + absorbed)
         terms = self._terms * np.append(weights[self._examples], 1)[self._kinds]
@@ -103,12 +106,12 @@ class Crossed:
         return Factor(weights, root)
 
     def explained(self, factor: Factor, sums: Sides) -> Floats:
-        """The part of the columns' sums of products that the effects account for."""
+        """Give the part of the columns' sums of products that the effects account for."""
         weighted, band = self._half_solve(factor, sums)
         return np.asarray(sums.absorbed.T @ weighted + band.T @ band)
 
     def solve(self, factor: Factor, sums: Sides) -> tuple[Floats, Floats]:
-        """The effects of participants and of items."""
+        """Solve for the effects of participants and of items."""
         weighted, band = self._half_solve(factor, sums)
         band = lapack.dtbtrs(factor.root, band, uplo="L", trans="T")[0]
         absorbed = weighted - factor.weights[:, None] * (self._meetings.T @ band)
@@ -120,12 +123,12 @@ class Crossed:
         return Sides(weighted, lapack.dtbtrs(factor.root, left, uplo="L")[0])
 
     def _swap(self, first: T, second: T) -> tuple[T, T]:
-        """From participants and items to absorbed and band, or back."""
+        """Reorder from participants and items to absorbed and band, or back."""
         return (first, second) if self.n_people > self.n_items else (second, first)
 
 
 def _indicators(levels: Ints) -> sparse.csr_array:
-    """A (levels, trials) matrix of ones, from a row of each trial's level for every factor."""
+    """Build a (levels, trials) matrix of ones, from each trial's level in every factor."""
     factors, trials = levels.shape
     ones = (np.ones(levels.size), levels.T.ravel(), np.arange(trials + 1) * factors)
     return sparse.csc_array(ones, (levels.max() + 1, trials)).tocsr()

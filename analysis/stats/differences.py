@@ -74,7 +74,7 @@ def heterogeneity(separate: Sequence[Correlation]) -> Heterogeneity:
 
 
 def _fisher_scale(results: Sequence[Correlation]) -> tuple[Floats, Floats]:
-    """Each r as Fisher's z, and the inverse of its variance."""
+    """Give each r as Fisher's z, and the inverse of its variance."""
     if any(1 - abs(one.r) < ROUNDING for one in results):
         raise Undefined("one of the correlations is perfect")
     weights = [one.n_items - 3.0 - one.covariates for one in results]
@@ -97,7 +97,7 @@ def williams(shared: Floats, a: Floats, b: Floats, covariates: Covariates = NONE
 def williams_t(
     r1: Floats | float, r2: Floats | float, c: Floats | float, df: int
 ) -> tuple[Floats, Floats]:
-    """The t and p of r1 - r2, where the two measures that are compared correlate by c."""
+    """Give the t and p of r1 - r2, where the two measures that are compared correlate by c."""
     determinant = np.maximum(1 - r1**2 - r2**2 - c**2 + 2 * r1 * r2 * c, 0)
     variance = 2 * determinant * (df + 2) / df + ((r1 + r2) / 2) ** 2 * (1 - c) ** 3
     t = (r1 - r2) * np.sqrt((df + 2) * (1 + c) / variance)
@@ -131,7 +131,7 @@ def _difference(
 
 
 def _zou(a: Correlation, b: Correlation, overlap: float) -> tuple[float, float]:
-    """Zou's (2007) interval for a - b, where the two estimates correlate by `overlap`."""
+    """Give Zou's (2007) interval for a - b, where the two estimates correlate by `overlap`."""
 
     def margin(u: float, v: float) -> float:
         return float(np.sqrt(max(u**2 + v**2 - 2 * overlap * u * v, 0)))

@@ -12,7 +12,7 @@ FEWEST_CLUSTERS = 5
 
 
 class Estimate(NamedTuple):
-    """NaN stands for what the data cannot give: a mean of nothing, an interval from one value."""
+    """A value with its 95% interval. NaN stands for what the data cannot give."""
 
     n: int
     value: float = np.nan
@@ -40,7 +40,7 @@ class Slope(NamedTuple):
 
 
 def mean(values: Floats, limits: tuple[float, float] = (-np.inf, np.inf)) -> Estimate:
-    """The mean of the known values, with Student's interval cut to the possible `limits`."""
+    """Average the known values, with Student's interval cut to the possible `limits`."""
     values = values[np.isfinite(values)]
     n = len(values)
     if n < 2:
@@ -56,7 +56,7 @@ def median(values: Floats) -> float:
 
 
 def proportion(hits: Floats) -> Estimate:
-    """The share of ones among the known values, with Wilson's interval."""
+    """Give the share of ones among the known values, with Wilson's interval."""
     hits = hits[np.isfinite(hits)]
     if not len(hits):
         return Estimate(0)
@@ -67,7 +67,7 @@ def proportion(hits: Floats) -> Estimate:
 
 
 def clustered_proportion(cluster: Ints, hits: Floats) -> Estimate:
-    """The share of ones, with an interval that allows for values of one cluster being alike."""
+    """Give the share of ones, with an interval that allows for clusters of similar values."""
     cluster, hits = cluster[np.isfinite(hits)], hits[np.isfinite(hits)]
     clusters = np.count_nonzero(np.bincount(cluster))
     if clusters in (0, 1, len(hits)) or hits.min() == hits.max():
@@ -79,7 +79,7 @@ def clustered_proportion(cluster: Ints, hits: Floats) -> Estimate:
 
 
 def group_means(group: Ints, values: Floats, size: int) -> Floats:
-    """The mean of the known values in each of `size` groups, NaN for a group with none."""
+    """Average the known values in each of `size` groups, NaN for a group with none."""
     known = np.isfinite(values)
     counts = np.bincount(group[known], minlength=size)
     totals = np.bincount(group[known], values[known], minlength=size)
@@ -114,12 +114,12 @@ def geometric_ratio(ln_a: Floats, ln_b: Floats, pairs: int) -> tuple[Estimate, f
 
 
 def centred(group: Ints, values: Floats) -> Floats:
-    """Each value less the mean of its group."""
+    """Subtract from each value the mean of its group."""
     return values - group_means(group, values, group.max(initial=0) + 1)[group]
 
 
 def plurality(item: Ints, choice: Ints, size: int) -> Floats:
-    """Each item's most frequent choice. A tie, or no choice, gives NaN."""
+    """Find each item's most frequent choice. A tie, or no choice, gives NaN."""
     kinds = choice.max(initial=0) + 1
     pairs, votes = np.unique(item * kinds + choice, return_counts=True)
     item, choice = np.divmod(pairs, kinds)
@@ -131,7 +131,7 @@ def plurality(item: Ints, choice: Ints, size: int) -> Floats:
 
 
 def thirds(values: Floats) -> Floats:
-    """0, 1 or 2 for the lowest, middle and highest third. A value on a cut goes below it."""
+    """Give 0, 1 or 2 for the lowest, middle and highest third. A value on a cut goes below it."""
     if not np.isfinite(values).any():
         return values
     cuts = np.nanquantile(values, [1 / 3, 2 / 3])
@@ -140,7 +140,7 @@ def thirds(values: Floats) -> Floats:
 
 
 def mcnemar(a: Floats, b: Floats) -> McNemar:
-    """McNemar's exact test of paired 0s and 1s, with Bonett and Price's (2012) interval."""
+    """Run McNemar's exact test of paired 0s and 1s, with Bonett and Price's (2012) interval."""
     paired = np.isfinite(a + b)
     a, b, n = a[paired], b[paired], int(paired.sum())
     if not n:

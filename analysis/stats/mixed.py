@@ -1,4 +1,4 @@
-"""The trial-level model: `lmer(log(rt) ~ cost + covariates + (1 | person) + (1 | item))`."""
+"""The trial-level model: `lmer(log(rt) ~ measure + covariates + (1 | person) + (1 | item))`."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from thinkcost.analysis.stats.crossed import Crossed
 from thinkcost.analysis.stats.reml import LARGEST_RATIO, NO_VARIANCE, best_precisions
 from thinkcost.analysis.stats.speeds import Speeds
 
-# A few blocks are plain columns. Many go into the band, where they cost no more than items do.
+# A few blocks are plain columns. Many go into the band, where each is no more work than an item.
 FEW_BLOCKS = 12
 MOST_WORK = 3e11
 NO_RESIDUAL = "participants and items explain the response times exactly"
@@ -42,22 +42,22 @@ class MixedModels:
     """Fits on one set of trials. Models that have the same items share a design."""
 
     def __init__(self, rts: Responses, speeds: Speeds) -> None:
-        self._rts, self._speeds, self._human = rts, speeds, speeds.item_costs(rts)
+        self._rts, self._speeds, self._human = rts, speeds, speeds.item_means(rts)
         self._designs: dict[bytes, _Trials] = {}
 
-    def fit(self, cost: Floats, covariates: Covariates) -> Mixed:
-        (human, cost_left), rows, k = residuals([self._human, cost], covariates)
-        space = project([self._human, cost], covariates)
+    def fit(self, measure: Floats, covariates: Covariates) -> Mixed:
+        (human, measure_left), rows, k = residuals([self._human, measure], covariates)
+        space = project([self._human, measure], covariates)
         design, item, y = self._trials(space)
-        # The cost's slope is that of its residual, and any basis serves for the covariates.
+        # The measure's slope is that of its residual, and any basis serves for the covariates.
         few = len(space.sizes) if len(space.sizes) <= FEW_BLOCKS else 0
         blocks = [space.block == number for number in range(few)]
-        columns = np.column_stack([np.column_stack([*blocks, space.basis, cost_left])[item], y])
+        columns = np.column_stack([np.column_stack([*blocks, space.basis, measure_left])[item], y])
         sums, products, df = design.sums(columns), columns.T @ columns, len(y) - k - 2
         terms = 2 if design.n_people < len(y) else 1
 
         def evaluate(precisions: Floats) -> tuple[float, Floats]:
-            """The deviance, and the Cholesky root of the columns' products given the effects."""
+            """Give the deviance, and the Cholesky root of the products that the effects leave."""
             of_item, of_person = (*precisions, 1 / NO_VARIANCE)[:2]
             factor = design.factor(of_person, of_item)
             root, failed = lapack.dpotrf(products - design.explained(factor, sums), lower=True)
@@ -67,7 +67,7 @@ class MixedModels:
             priors = design.n_people * np.log(of_person) + design.n_items * np.log(of_item)
             return float(factor.log_determinant - priors + sum(fixed) + df * left), root
 
-        unexplained = human @ human - (human @ cost_left) ** 2 / (cost_left @ cost_left)
+        unexplained = human @ human - (human @ measure_left) ** 2 / (measure_left @ measure_left)
         item_df = len(rows) - k - 2
         item_ratio = unexplained / item_df / self._speeds.variance - np.mean(1 / np.bincount(item))
         start = [float(item_ratio), 1 / self._speeds.precision][:terms]

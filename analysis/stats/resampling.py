@@ -1,4 +1,4 @@
-"""How alignment varies over draws of runs, and what correlates many resamples at once."""
+"""How alignment varies over draws of runs, and a way to correlate many resamples at once."""
 
 from functools import reduce
 from itertools import combinations_with_replacement, pairwise
@@ -29,7 +29,7 @@ class Step(NamedTuple):
 
 
 def row_correlations(x: Floats, y: Floats, covariates: Covariates) -> tuple[Floats, Ints]:
-    """The partial r and its n for each row of (resamples, items) arrays, NaN where undefined.
+    """Give the partial r and n of each row of (resamples, items) arrays, NaN where undefined.
 
     Equal to `partial_correlation` on each row, and far quicker: it works from sums of products.
     """
@@ -62,7 +62,7 @@ def row_correlations(x: Floats, y: Floats, covariates: Covariates) -> tuple[Floa
 
 
 def mean_of(totals: Floats, counts: Floats) -> Floats:
-    """Totals over counts, NaN where nothing was counted."""
+    """Divide totals by counts, with NaN where nothing was counted."""
     with np.errstate(invalid="ignore"):
         return totals / counts
 
@@ -82,7 +82,7 @@ def convergence_curve(
     replace: bool,
     draws: int = DRAWS,
 ) -> list[Step]:
-    """How alignment varies over draws of K whole runs, for each K.
+    """Find how alignment varies over draws of K whole runs, for each K.
 
     `totals` and `counts` are (runs, items): thinking tokens, and the samples that they came from.
     A draw of K runs extends the draw of K - 1, so the curve's steps hold little resampling noise.
@@ -100,7 +100,7 @@ def convergence_curve(
     in_order = len(starts) == len(space.sizes)
 
     def alignments(ln_tokens: Floats) -> Floats:
-        """Draws in which every item has a count share one projection."""
+        """Align each draw. Those in which every item has a count share one projection."""
         whole = np.isfinite(squares := np.vecdot(ln_tokens, ln_tokens)) & in_order
         r = np.full(len(ln_tokens), np.nan)
         if whole.any():
@@ -141,7 +141,7 @@ def convergence_curve(
 
 
 def converged_at(steps: list[Step]) -> int | None:
-    """The first K at which the draws agree and their mean has stopped moving."""
+    """Find the first K at which the draws agree and their mean has stopped moving."""
     for before, step in pairwise(steps):
         if step.width < STABLE_WIDTH and abs(step.mean_r - before.mean_r) < STABLE_STEP:
             return step.k
@@ -149,5 +149,5 @@ def converged_at(steps: list[Step]) -> int | None:
 
 
 def runs_needed(last: Step) -> int:
-    """Runs at which the width would be stable, if it goes on falling as 1 / sqrt(K)."""
+    """Project the runs at which the width would be stable, if it goes on falling as 1 / sqrt(K)."""
     return max(int(np.ceil(last.k * (last.width / STABLE_WIDTH) ** 2)), last.k + 1)

@@ -27,20 +27,20 @@ class Speeds:
     place: Ints
 
     def adjusted(self, rts: Responses) -> Floats:
-        """Each trial's ln RT less its participant's speed."""
+        """Give each trial's ln RT less its participant's speed."""
         return np.asarray(np.log(rts.value) - self.of_trial)
 
-    def item_costs(self, rts: Responses, only: Mask | None = None) -> Floats:
-        """The items' fixed effects, or the same mean over the trials that `only` marks."""
+    def item_means(self, rts: Responses, only: Mask | None = None) -> Floats:
+        """Give the items' fixed effects, or the same mean over the trials that `only` marks."""
         values = self.adjusted(rts) if only is None else np.where(only, self.adjusted(rts), np.nan)
         return group_means(rts.item, values, rts.n_items)
 
     def within(self, items: Mask, trials: Mask) -> "Speeds":
-        """The same fit, for some of its items and their trials."""
+        """Narrow the fit to some of its items and their trials."""
         return replace(self, of_trial=self.of_trial[trials], place=self.place[items])
 
     def noise(self, space: Projection) -> float:
-        """tr(MV), where V is the covariance of these items' costs and M removes the covariates."""
+        """Give tr(MV), where V is the covariance of the items' ln RT and M removes covariates."""
         places = self.place[space.rows]
         marked = np.zeros(self.item.max() + 1, bool)
         marked[places] = True
@@ -59,7 +59,7 @@ class Speeds:
 
 
 def fit_speeds(rts: Responses) -> Speeds:
-    """Every speed is 0 where nobody has two trials, or nothing varies within an item."""
+    """Fit the speeds. All are 0 where nobody has two trials, or nothing varies within an item."""
     answered = np.bincount(rts.item, minlength=rts.n_items) > 0
     place = np.where(answered, np.cumsum(answered) - 1, -1)
     person, item = rts.person, place[rts.item]

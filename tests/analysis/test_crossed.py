@@ -58,7 +58,7 @@ def test_costs_and_their_noise_are_those_of_items_as_fixed_effects(people):
     rts, _, length = design(people)
     costs, covariance, _ = reml(np.log(rts.value), dummies(rts.item), dummies(rts.person))
     speeds = fit_speeds(rts)
-    assert speeds.item_costs(rts) == pytest.approx(costs, abs=1e-5)
+    assert speeds.item_means(rts) == pytest.approx(costs, abs=1e-5)
 
     blocks, some = np.arange(ITEMS) % 3, np.arange(ITEMS) > 15
     x = np.column_stack([length, dummies(blocks)])[some]
@@ -86,7 +86,7 @@ def test_times_without_noise_give_exact_costs_and_no_mixed_model():
     rts, cost, length = design(8)
     rts = rts._replace(value=np.exp(length[rts.item] + 0.1 * rts.person))
     speeds = fit_speeds(rts)
-    assert np.ptp(speeds.item_costs(rts) - length) < 1e-4
+    assert np.ptp(speeds.item_means(rts) - length) < 1e-4
     with pytest.raises(Undefined, match="exactly"):
         MixedModels(rts, speeds).fit(cost, Covariates())
 
@@ -127,7 +127,7 @@ def test_odd_designs_give_numbers_or_a_reason(trials):
     person, item, rt = np.array(trials, np.intp).reshape(-1, 3).T
     rts = Responses(np.unique(person, return_inverse=True)[1], item, 1.0 * rt, 6)
     speeds = fit_speeds(rts)
-    assert np.isfinite(speeds.item_costs(rts)[item]).all()
+    assert np.isfinite(speeds.item_means(rts)[item]).all()
     for compute in (
         lambda: fitted_ceiling(rts, speeds, Covariates())[:3],
         lambda: MixedModels(rts, speeds).fit(np.arange(6.0) ** 2, Covariates())[:8],

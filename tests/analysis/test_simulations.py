@@ -85,7 +85,7 @@ def test_r_the_ceiling_and_the_mixed_model_are_calibrated(design, rng):
     for _ in range(STUDIES):
         items, rts = draw(rng, design)
         speeds, covariates = fit_speeds(rts), given(items)
-        human, models = speeds.item_costs(rts), MixedModels(rts, speeds)
+        human, models = speeds.item_means(rts), MixedModels(rts, speeds)
         noise = rng.normal(size=(2, 160))
         cost = 0.2 * items.length + SHARED * items.effort + np.sqrt(1 - SHARED**2) * noise[0]
         idle = items.length + noise[1] + rng.normal(size=4)[BLOCKS]
