@@ -70,7 +70,7 @@ def as_shown(text: str) -> str:
 
 
 def _words_of(text: str) -> str:
-    """Nobody reads a grid cell by cell, so a row with no longer words counts as one word."""
+    """Gives the words to count. A grid is not read cell by cell, so each row is one word."""
     if (block := preformatted(text)) is None:
         return text
     return " ".join(" ".join(re.findall(r"\w{2,}", row)) or "row" for row in block.split("\n"))

@@ -47,7 +47,7 @@ class Place:
 
 
 def link_key(study: Study) -> str:
-    """Part of the study's link. Anyone can make up ids, but not this."""
+    """Gives the key in the study's link, which nobody can make up as they could an id."""
     return study.keyed_hash("link")[:16]
 
 
@@ -59,14 +59,14 @@ def key_fits(study: Study, link: Link, key: str) -> bool:
 
 
 def is_new(study: Study, ids: ProlificIds) -> bool:
-    """Whether this submission has never been here."""
+    """Tells whether this submission has never come before."""
     with study.read() as db:
         theirs = submissions.of_person(db, study, ids.prolific_pid)
     return not any(_is_same(study, known, ids) for known in theirs)
 
 
 def identify(db: Connection, study: Study, link: Link) -> Participant | None:
-    """The participant whom this link leads back to, or None for someone new."""
+    """Finds the participant whom this link leads back to, or gives None for someone new."""
     if isinstance(link, Preview):
         return None
     if isinstance(link, Resume):
@@ -75,9 +75,11 @@ def identify(db: Connection, study: Study, link: Link) -> Participant | None:
             raise Refusal(Reason.UNKNOWN)
         return person
     if isinstance(link, Visitor):
-        if (number := visitors.by_browser(db, study, link)) is not None:
+        # The id comes first, in case their other tab is stored between the two queries.
+        id_is_taken = link.recruiter_id and visitors.by_id(db, study, link.recruiter_id)
+        if number := visitors.by_browser(db, study, link):
             return find_participants(db, participants.c.id == number)[0]
-        if link.recruiter_id and visitors.by_id(db, study, link.recruiter_id) is not None:
+        if id_is_taken:
             raise Refusal(Reason.REPEAT)
         return None
     for known in submissions.of_person(db, study, link.prolific_pid):
@@ -89,13 +91,14 @@ def identify(db: Connection, study: Study, link: Link) -> Participant | None:
 
 
 def note_repeat(study: Study, ids: ProlificIds) -> None:
-    """A known person's further submission gets no block, but Prolific may yet pay it."""
+    """Records a known person's further submission, which gets no block but may yet be paid."""
     with study.write() as db:
         if 0 < len(submissions.of_person(db, study, ids.prolific_pid)) <= MOST_REPEATS_NOTED:
             submissions.record(db, study, ids, None)
 
 
 def choose_place(db: Connection, study: Study, link: Link, blocks: Sequence[Places]) -> Place:
+    """Picks the emptiest open block, or a pilot block if none has room, or raises a `Refusal`."""
     if isinstance(link, Preview):
         numbers = [block.block for block in blocks]
         if not numbers:
@@ -118,7 +121,7 @@ def choose_place(db: Connection, study: Study, link: Link, blocks: Sequence[Plac
 
 
 def words_version(study: Study) -> str:
-    """Names what a newcomer is shown, so that what is stored is what they read."""
+    """Hashes the consent form and wording, to tell if they were edited while someone read them."""
     return texts.content_hash([study.consent, study.wording.model_dump(mode="json")])
 
 
@@ -131,9 +134,9 @@ def admit(
     browser: str,
     timer_step_ms: float | None,
 ) -> Participant:
-    """The link's participant, in the caller's transaction. A newcomer gets a place and a plan."""
+    """Finds the link's participant, or stores a new one with a place and a plan of trials."""
     db = writer.db
-    study = copy.copy(study)  # so that an edit meanwhile can't part their plan from their words
+    study = copy.copy(study)  # so that an edit meanwhile can't change the wording halfway
     if person := identify(db, study, link):
         return person
     if agreed_to != words_version(study):
@@ -176,7 +179,7 @@ def _pilots_in(db: Connection, block: int) -> int:
 
 
 def _limit_rate(db: Connection, study: Study, kind: Kind) -> None:
-    """Counted in the database, so over all workers and hosts. Previews can't crowd anyone out."""
+    """Refuses a newcomer if too many came in the last minute. Previews are counted apart."""
     recent = db.execute(_ARRIVED, {"kind": kind, "since": now() - timedelta(minutes=1)})
     if recent.scalar_one() >= study.settings.server.arrivals_per_minute:
         raise Refusal(Reason.BUSY)

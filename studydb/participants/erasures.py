@@ -51,12 +51,12 @@ def append(folder: Path, entry: ErasureEntry) -> None:
 
 
 def erased_count(db: Connection) -> int:
-    """People erased, previews aside."""
+    """Counts the people who were erased, leaving out previews."""
     return sum(entry.detail["people"] for entry in log.entries(db, "erase"))
 
 
 def erased_imports(study: Study, labels: Iterable[str]) -> set[str]:
-    """Those that were erased, so that importing their file again can leave them out."""
+    """Picks out the labels that were erased, so that a new import can leave them out."""
     erased = {entry.person for entry in read(study.folder)}
     return {label for label in labels if erased and person_key(study, label) in erased}
 

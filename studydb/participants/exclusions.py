@@ -38,14 +38,14 @@ class TrialInputs(NamedTuple):
 
 
 def has_returned(participant: Judged) -> bool:
-    """On Prolific, or by withdrawing."""
+    """Tells whether they returned the study on Prolific, or withdrew on the page."""
     return participant.returned or participant.status == Progress.WITHDRAWN
 
 
 def exclusion_reason(
     participant: Judged, trials: Sequence[TrialInputs], rules: Rules
 ) -> str | None:
-    """The first rule that excludes them, if any. It reads all their trials, excluded ones too."""
+    """Names the first rule that excludes them, if any, from all their trials, excluded or not."""
     if participant.kind in NOT_PEOPLE:
         return None
     main = [trial for trial in trials if trial.phase == "main"]

@@ -32,13 +32,13 @@ class Step(NamedTuple):
 
     phase: Phase
     item: int  # the item's version; for an attention trial, which of the two it is
-    rotation: int
+    rotation: int  # the option that is shown first, counting from 0
     answer: str
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Its fields are columns of `participants`."""
+    """A participant's trials and option order. Its fields are columns of `participants`."""
 
     layout: int
     plan: list[Step]
@@ -46,7 +46,7 @@ class Plan:
 
 
 def make_plan(db: Connection, study: Study, block: int, kind: Kind) -> Plan:
-    """For a newcomer, in the layout that the fewest of the block's places have."""
+    """Plans a newcomer's trials, in the option order that their block has least of."""
     wording = study.wording
     practice, items = items_to_show(db, wording, block)
     taken = layouts_taken(db, study, block, kind)
@@ -70,7 +70,7 @@ def make_plan(db: Connection, study: Study, block: int, kind: Kind) -> Plan:
 
 
 def items_to_show(db: Connection, wording: Wording, block: int) -> tuple[list[Item], list[Item]]:
-    """The practice items and the block's. A preview may be of a block that could never open."""
+    """Gives the practice items and the block's, or refuses if the page can't show them."""
     practice, main = item_cache.in_blocks(db, PRACTICE, block)
     both = practice + main
     if not main or not all(item.has_text for item in both) or key_shortfalls(wording, both):
@@ -94,20 +94,20 @@ def steps_of(person: Participant) -> list[Step]:
 
 
 def wording_of(db: Connection, person: Participant) -> Wording:
-    """What they started with, whatever has been edited since."""
+    """Gives the wording that they started with, whatever has been edited since."""
     assert person.wording_hash
     return Wording.model_validate(texts.fetch(db, person.wording_hash))
 
 
 def item_of(db: Connection, person: Participant, step: Step) -> Item:
-    """For an attention trial, the item whose format it copies: the participant's first."""
+    """Gives a trial's item. For an attention trial, that is the item whose format it copies."""
     if step.phase == Phase.ATTENTION:
         step = next(step for step in steps_of(person) if step.phase == Phase.MAIN)
     return item_cache.by_version(db, [step.item])[0]
 
 
 def attention_item(wording: Wording, check: int, like: Item, lines: int = 2) -> Item:
-    """An explicit instruction, to be answered as `like` is, with at most `lines` of context."""
+    """Makes an attention trial in the format of `like`, with at most `lines` of context."""
     words = wording.attention_words(check)
     task = wording.message("attention_choose" if like.options else "attention_type", word=words[0])
     context = (wording.message("attention_notice"), task)
@@ -117,12 +117,12 @@ def attention_item(wording: Wording, check: int, like: Item, lines: int = 2) -> 
 
 
 def _rotated(phase: Phase, items: Sequence[Item], layout: int) -> list[Step]:
-    """Each item is rotated one further than the last, so correct answers take all places alike."""
+    """Turns each item's options one further than the last's, to spread the correct answers."""
     ordered = sorted(items, key=lambda item: (item.format.rotations, item.answer, item.item_id))
     steps = []
     for index, item in enumerate(ordered):
-        # Or else the answers A, B, C and D of four items could all come to stand in one place.
-        # Two options can't be more than one trial out, and running studies hold their layouts.
+        # Start from the correct option, or the answers A, B, C and D of four items could all land
+        # in one place. Two options stay balanced without this, and running studies rely on that.
         start = LETTERS.find(item.answer[:1]) if len(item.options) > 2 else 0
         rotation = (start + index + layout) % item.format.rotations
         steps.append(Step(phase, item.version_id, rotation, item.answer))

@@ -1,4 +1,4 @@
-"""Every way of saying no to a participant. The words for each are among the page's messages."""
+"""The reasons for refusing a participant. The words for each are among the page's messages."""
 
 from enum import StrEnum, auto
 

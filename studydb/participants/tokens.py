@@ -7,7 +7,7 @@ from studydb.study import Study
 
 
 def token_for(study: Study, label: str) -> str:
-    """Signed with the study's secret, so the database holds no token that could leak."""
+    """Signs a label with the study's secret, so that the database need hold no token."""
     return f"{label}.{study.keyed_hash(f'token:{label}')[:32]}"
 
 

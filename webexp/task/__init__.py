@@ -1,1 +1,1 @@
-"""The participant's task: `page` serves it, and `api` and `saves` take what it sends."""
+"""The participant's task: `page` serves it, and `api` takes what it sends."""

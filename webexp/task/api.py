@@ -39,7 +39,7 @@ def database_away(error: Exception) -> tuple[Reply, int]:
 
 @blueprint.post("/join")
 def join() -> Reply:
-    """Consent, or a later visit. The reply holds the whole block."""
+    """Takes someone's consent, or a later visit, and replies with their whole block."""
     study, body = current_study(), bodies.Join.model_validate_json(request.get_data())
     with checked_link(study, body.link) as link, state.writing(study) as writer:
         person = admission.admit(
@@ -68,7 +68,7 @@ def join() -> Reply:
 
 @blueprint.post("/leave")
 def leave() -> Reply:
-    """They won't or can't start, and may be stored all the same, from another tab or device."""
+    """Notes that someone won't or can't go on. Another tab or device may have started for them."""
     study, body = current_study(), bodies.Leave.model_validate_json(request.get_data())
     link = read_link(study, body.link)
     with study.read() as db:
