@@ -81,8 +81,12 @@ def rivals(
         if name in (*data.frames.attributes, "word_count"):
             (values,) = attributes.as_covariate(attributes.attribute(data.frames, name))
             found.append(Measure(name, "items", values))
-    wanted = {one[:2]: one for one in found if one.name in names and np.isfinite(one.values).any()}
-    return sorted(wanted.values(), key=lambda one: names.index(one.name))
+    # A built-in rival that is the same for every item, as backtracking may be, is not offered.
+    fewest = 1 if data.options.analysis.predictors else 2
+    wanted = [
+        one for one in found if one.name in names and pd.Series(one.values).nunique() >= fewest
+    ]
+    return sorted(wanted, key=lambda one: names.index(one.name))
 
 
 def _of_counted(condition: ModelCondition, values: Floats) -> Floats:
