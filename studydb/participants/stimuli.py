@@ -92,5 +92,6 @@ def _largest_block(texts: Iterable[str]) -> str:
     blocks = [block.expandtabs().split("\n") for block in map(preformatted, texts) if block]
     if not blocks:
         return _longest_scrambled(texts)
-    widest = "".join(sorted(max((row for rows in blocks for row in rows), key=len)))
-    return "\n".join(["```", *[widest] * max(map(len, blocks)), "```"])
+    widest = max((row for rows in blocks for row in rows), key=len)
+    scrambled = ["".join(sorted(widest))] * max(map(len, blocks))
+    return "\n".join(["```", *scrambled, "```"])

@@ -46,13 +46,13 @@ def record(db: Connection, study: Study, visitor: Visitor, participant: int) -> 
 def by_browser(db: Connection, study: Study, visitor: Visitor) -> int | None:
     """Finds the participant who started in this browser, with this id."""
     hashed = _browser_hash(study, visitor)
-    return db.scalar(select(visitors.c.participant).filter_by(browser_hash=hashed))
+    return db.scalars(select(visitors.c.participant).filter_by(browser_hash=hashed)).first()
 
 
 def by_id(db: Connection, study: Study, recruiter_id: str) -> int | None:
     """Finds the participant who came with this id, even after ids are dropped."""
     hashed = id_hash(study, recruiter_id)
-    return db.scalar(select(visitors.c.participant).filter_by(id_hash=hashed))
+    return db.scalars(select(visitors.c.participant).filter_by(id_hash=hashed)).first()
 
 
 def came_by_link(db: Connection, participant: int) -> bool:
@@ -60,7 +60,7 @@ def came_by_link(db: Connection, participant: int) -> bool:
 
 
 def id_of(db: Connection, participant: int) -> str | None:
-    return db.scalar(select(visitors.c.recruiter_id).filter_by(participant=participant))
+    return db.scalars(select(visitors.c.recruiter_id).filter_by(participant=participant)).first()
 
 
 def finishers(study: Study) -> list[Finisher]:
