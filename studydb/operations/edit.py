@@ -106,9 +106,9 @@ def fill_placeholders(study: Study, values: Mapping[str, str], version: str) -> 
     return write_file(study, File.CONSENT, Text(content, version))
 
 
-def set_prolific_token(study: Study, token: str) -> None:
-    """Keep it in `.env`."""
-    if not re.fullmatch(r"[\w.~+/=-]{1,500}", token := token.strip(), re.ASCII):
+def set_prolific_token(study: Study, token: str | None) -> None:
+    """Keep the token in `.env`, or with None remove it from there."""
+    if token is not None and not re.fullmatch(r"[\w.~+/=-]{1,500}", token, re.ASCII):
         raise StudyError("That is not a token. Copy it whole from Prolific's API tokens page.")
     if os.environ.get("PROLIFIC_TOKEN"):
         raise StudyError("The server's environment sets PROLIFIC_TOKEN, which overrules `.env`.")
@@ -117,9 +117,10 @@ def set_prolific_token(study: Study, token: str) -> None:
     with files_lock(study):
         path.touch(mode=0o600)
         kept = re.sub(r"(?m)^[ \t]*(export +)?PROLIFIC_TOKEN *=.*\n?", "", read_text(path))
-        replace_text(path, f"{kept.rstrip()}\nPROLIFIC_TOKEN={token}\n")
+        line = f"PROLIFIC_TOKEN={token}\n" if token else ""
+        replace_text(path, f"{kept.rstrip()}\n{line}")
     with study.write() as db:
-        log.record(db, "new Prolific token")
+        log.record(db, "new Prolific token" if token else "remove Prolific token")
 
 
 def _tidy(content: str) -> str:

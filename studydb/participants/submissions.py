@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
 from functools import cache
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select
 
@@ -76,6 +77,8 @@ class Submission:
     status: str | None
     entered_code: str | None
     offered_cents: int
+    currency: str
+    shown_bonus_cents: int
     submitted_at: datetime
 
 
@@ -89,16 +92,6 @@ def submission_hash(study: Study, prolific_pid: str, submission_id: str) -> str:
 
 _ALL = select(*(submissions.c[field.name] for field in fields(Submission))).order_by("id")
 _OF_PERSON = _ALL.where(submissions.c.person_hash == bindparam("person"))
-# A Prolific study has one reward, whatever study.toml has been changed to for a later one.
-_OFFERED = func.coalesce(
-    select(listings.c.reward_cents).filter_by(study_id=bindparam("study")).scalar_subquery(),
-    select(submissions.c.offered_cents)
-    .filter_by(study_id=bindparam("study"))
-    .order_by(submissions.c.id.desc())
-    .limit(1)
-    .scalar_subquery(),
-    bindparam("reward"),
-)
 
 
 def find_submissions(db: Connection, *where: ColumnElement[bool]) -> list[Submission]:
@@ -125,13 +118,25 @@ def record(db: Connection, study: Study, ids: ProlificIds, participant: int | No
         "submission_hash": submission_hash(study, ids.prolific_pid, ids.submission_id),
         "submitted_at": now(),
     }
-    terms = {"study": ids.study_id, "reward": study.settings.prolific.reward_cents}
+    offer = study.settings.prolific
+    terms = {"study": ids.study_id, "reward": offer.reward_cents, "code": offer.currency}
     db.execute(_recording(db.dialect.name), row | terms)
+
+
+def _as_offered(of_listing: str, of_submission: str, setting: str) -> ColumnElement[Any]:
+    """Keep a Prolific study's own terms, though study.toml was changed for a later one."""
+    listed = select(listings.c[of_listing]).filter_by(study_id=bindparam("study"))
+    earlier = select(submissions.c[of_submission]).filter_by(study_id=bindparam("study"))
+    last = earlier.order_by(submissions.c.id.desc()).limit(1)
+    return func.coalesce(listed.scalar_subquery(), last.scalar_subquery(), bindparam(setting))
 
 
 @cache
 def _recording(dialect: str) -> Executable:
-    row = dialect_insert(dialect, submissions).values(offered_cents=_OFFERED)
+    row = dialect_insert(dialect, submissions).values(
+        offered_cents=_as_offered("reward_cents", "offered_cents", "reward"),
+        currency=_as_offered("currency", "currency", "code"),
+    )
     return row.on_conflict_do_update(
         index_elements=["submission_hash"],
         set_={"participant": row.excluded.participant},

@@ -1,170 +1,122 @@
-"""Each participant's account: what they were offered and paid, and how to pay the rest."""
+"""Who is owed what, for each participant and in all."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
-from sqlalchemy import Row, select
-
-from studydb.db.tables import listings, now
-from studydb.payments.rates import money
-from studydb.payments.routes import (
-    OWED,
-    UNPAYABLE,
-    Route,
-    account_query,
-    accounts_query,
-    totals_query,
-)
+from studydb.db.tables import now
+from studydb.design.blocks import BlockState, states
+from studydb.payments.accounts import APPROVED_BY_ITSELF_AFTER, Account, day, read_accounts
+from studydb.payments.bonuses import BonusList, read_lists
+from studydb.payments.listings import Listing, find_listings
+from studydb.payments.rates import total
+from studydb.payments.rule import OWED, UNPAYABLE, Route
 from studydb.phrases import counted
 from studydb.study import Study
 
-__all__ = [
-    "OWED",
-    "UNPAYABLE",
-    "Account",
-    "PaySummary",
-    "Route",
-    "Total",
-    "account",
-    "accounts",
-    "owed",
-    "summary",
-]
+__all__ = ["OWED", "UNPAYABLE", "Account", "Route", "account", "accounts", "owed", "summary"]
 
-APPROVED_BY_ITSELF_AFTER = timedelta(days=21)
 URGENT_WITHIN = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Account:
-    participant: int
-    label: str
-    prolific_pid: str | None  # this and `submission_id` are none once ids are dropped
-    study_id: str  # of the submission to pay through
-    submission_id: str | None
-    route: Route
-    offered_cents: int
-    earned_cents: int
-    bonus_cents: int  # paid so far
-    cents: int  # still owed
-    currency: str
-    deadline: datetime | None  # when Prolific approves a submission of theirs by itself
+class Debt:
+    """What some participants are owed together."""
+
+    accounts: Sequence[Account]
 
     @property
-    def bonus_line(self) -> str | None:
-        """For Prolific's bulk bonus, which wants whole units. None where it could pay twice."""
-        if self.route == Route.BONUS and self.prolific_pid:
-            return f"{self.prolific_pid},{self.cents / 100:.2f}"
-        return None
+    def people(self) -> int:
+        return len(self.accounts)
 
-    def __str__(self) -> str:
-        who = f"{self.label} ({self.prolific_pid or 'id dropped'})"
-        owed = f"is owed {money(self.cents, self.currency)}" if self.cents else "is owed nothing"
-        when = f". Prolific approves it by itself on {_day(self.deadline)}" if self.deadline else ""
-        return f"{who} {owed}: {self.route.reason}{when}"
+    @property
+    def cents(self) -> int:
+        return sum(one.cents for one in self.accounts)
 
+    @property
+    def total(self) -> str:
+        return total((one.cents, one.currency) for one in self.accounts)
 
-@dataclass(frozen=True)
-class Total:
-    people: int
-    cents: int
-    deadline: datetime | None  # the first
+    @property
+    def deadline(self) -> datetime | None:
+        """When Prolific first approves one of them by itself."""
+        return min(filter(None, (one.deadline for one in self.accounts)), default=None)
 
 
-@dataclass(frozen=True)
 class PaySummary:
-    routes: dict[Route, Total]
-    unearned: int  # submissions awaiting review that approval would overpay
-    deadline: datetime | None  # when Prolific approves the first of those by itself
+    """The study's debts, and whatever about money needs the experimenter's attention."""
 
-    @property
-    def owed(self) -> Total:
-        totals = [total for route, total in self.routes.items() if route in OWED]
-        return Total(
-            sum(total.people for total in totals),
-            sum(total.cents for total in totals),
-            _first(total.deadline for total in totals),
-        )
+    def __init__(self, study: Study) -> None:
+        with study.read() as db:
+            self.accounts = read_accounts(db)
+            self.bonus_lists: list[BonusList] = read_lists(db, self.accounts)
+            self.listings: list[Listing] = find_listings(db)
+            is_closed = set(states(db).values()) == {BlockState.CLOSED}
+        by_route = defaultdict(list)
+        for one in self.accounts:
+            by_route[one.route].append(one)
+        self.routes = {route: Debt(by_route[route]) for route in Route if by_route[route]}
+        self.owed = Debt([one for route in OWED for one in by_route[route]])
+        self.recruiting_in_vain = [
+            one for one in self.listings if is_closed and one.is_recruiting and not one.by_export
+        ]
+
+        # Submissions in review that approval would overpay. Those of the absent have no row here.
+        submitted = [s.submitted_at for one in self.accounts for s in one.unearned]
+        self.absent = sum(one.absent_awaiting for one in self.listings)
+        self.unearned = len(submitted) + self.absent
+        submitted += [one.absent_submitted_at for one in self.listings if one.absent_submitted_at]
+        self.deadline = min(submitted) + APPROVED_BY_ITSELF_AFTER if submitted else None
+
+    def name_of(self, study_id: str) -> str:
+        names = {listing.study_id: listing.name for listing in self.listings}
+        return names.get(study_id, f"Prolific study …{study_id[-4:]}")
 
     @property
     def urgent(self) -> bool:
         return self.deadline is not None and self.deadline < now() + URGENT_WITHIN
 
     @property
-    def warnings(self) -> list[str]:
+    def review_warning(self) -> str | None:
         if self.deadline is None:
-            return []
-        return [
+            return None
+        return (
             f"Awaiting review for more than is owed here: {counted(self.unearned, 'submission')}. "
-            f"Prolific approves the first by itself on {_day(self.deadline)}, so decide by then."
-        ]
+            f"Prolific approves the first by itself on {day(self.deadline)}, so decide by then."
+        )
 
+    @property
+    def recruiting_warning(self) -> str | None:
+        if not self.recruiting_in_vain:
+            return None
+        return (
+            f"{self.recruiting_in_vain[0].name} is still recruiting, but every block is closed, "
+            "so whoever it sends is turned away. Pause it, or open a block."
+        )
 
-def accounts(
-    study: Study, *routes: Route, limit: int | None = None, skip: int = 0
-) -> list[Account]:
-    """In order of arrival, on the given routes or on any. Excluded or not."""
-    with study.read() as db:
-        rows = db.execute(accounts_query(routes or tuple(Route), limit, skip))
-        return [_account(row, study) for row in rows]
-
-
-def account(study: Study, label: str) -> Account | None:
-    """None for someone who didn't come from Prolific."""
-    with study.read() as db:
-        row = db.execute(account_query(), {"label": label}).first()
-    return row and _account(row, study)
-
-
-def owed(study: Study, label: str | None = None) -> list[Account]:
-    """Everyone with saved work who is still to be paid, or just the one participant."""
-    if label is None:
-        return accounts(study, *OWED)
-    found = account(study, label)
-    return [found] if found and found.route in OWED else []
+    @property
+    def warnings(self) -> list[str]:
+        about_lists = [one.warning for one in self.bonus_lists]
+        return list(filter(None, [self.recruiting_warning, *about_lists, self.review_warning]))
 
 
 def summary(study: Study) -> PaySummary:
+    """Sum up the study's debts as of the last sync."""
+    return PaySummary(study)
+
+
+def accounts(study: Study, *routes: Route) -> list[Account]:
+    """List the accounts on the given routes, or on any, in order of arrival."""
     with study.read() as db:
-        rows = db.execute(totals_query()).all()
-        absent = db.execute(select(*listings.c["absent_awaiting", "absent_submitted_at"])).all()
-    totals = {
-        Route(r.route): Total(int(r.people), int(r.cents), _deadline(r.submitted)) for r in rows
-    }
-    unearned = [*absent, *((int(row.unearned), row.unearned_submitted) for row in rows)]
-    return PaySummary(
-        {route: totals[route] for route in Route if route in totals},
-        sum(count for count, _ in unearned),
-        _deadline(_first(submitted for _, submitted in unearned)),
-    )
+        return [one for one in read_accounts(db) if not routes or one.route in routes]
 
 
-def _account(row: Row[Any], study: Study) -> Account:
-    return Account(
-        participant=row.participant,
-        label=row.label,
-        prolific_pid=row.prolific_pid,
-        study_id=row.study_id,
-        submission_id=row.submission_id,
-        route=Route(row.route),
-        offered_cents=row.offered,
-        earned_cents=int(row.earned),
-        bonus_cents=int(row.bonus),
-        cents=int(row.cents),
-        currency=study.settings.prolific.currency,
-        deadline=_deadline(row.submitted),
-    )
+def account(study: Study, label: str) -> Account | None:
+    """Find a participant's account. Someone who didn't come from Prolific has none."""
+    return next((one for one in accounts(study) if one.label == label), None)
 
 
-def _first(moments: Iterable[datetime | None]) -> datetime | None:
-    return min(filter(None, moments), default=None)
-
-
-def _deadline(submitted_at: datetime | None) -> datetime | None:
-    return submitted_at and submitted_at + APPROVED_BY_ITSELF_AFTER
-
-
-def _day(moment: datetime) -> str:
-    return f"{moment.day} {moment:%B %Y}"
+def owed(study: Study, label: str | None = None) -> list[Account]:
+    """List everyone with saved work who is still to be paid, or just the one participant."""
+    return [one for one in accounts(study, *OWED) if label in (None, one.label)]

@@ -1,5 +1,7 @@
 """Sums of money in words, and what the study pays an hour."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
 
@@ -16,6 +18,14 @@ LATEST_FINISHERS = 200  # enough for a median, and they did the study as it is n
 
 def money(cents: float, currency: str) -> str:
     return f"{SIGNS[currency]}{cents / 100:,.2f}"
+
+
+def total(sums: Iterable[tuple[int, str]]) -> str:
+    """Add up pairs of cents and currency, as "$13.00", or as "$13.00 and £2.00"."""
+    by_currency: Counter[str] = Counter()
+    for cents, currency in sums:
+        by_currency[currency] += cents
+    return " and ".join(money(cents, code) for code, cents in by_currency.items()) or "nothing"
 
 
 @dataclass(frozen=True)
@@ -42,25 +52,27 @@ class HourlyPay:
 
 
 def advertised(study: Study) -> HourlyPay:
+    """Work out the hourly pay from the reward and the minutes in the settings."""
     offer = study.settings.prolific
     return HourlyPay(offer.reward_cents * 60 / offer.minutes, offer.currency, offer.minutes, 0)
 
 
 def hourly(study: Study) -> HourlyPay:
-    """On the median time really taken, as Prolific judges it; until then, as advertised."""
+    """Work out the hourly pay at the median time really taken, as Prolific judges it."""
+    person = participants.c
     latest = (
-        select(participants.c.started_at, participants.c.finished_at)
-        .select_from(submissions.join(participants))
-        # Asked this way round, SQLite walks back from the newest and doesn't sort everyone.
-        .where(participants.c.status.not_in(set(Progress) - {Progress.COMPLETED}))
+        select(person.started_at, person.finished_at, *submissions.c["offered_cents", "currency"])
+        .join_from(submissions, participants)
+        .where(person.status == Progress.COMPLETED, person.finished_at > person.started_at)
         .order_by(submissions.c.id.desc())
         .limit(LATEST_FINISHERS)
     )
     with study.read() as db:
-        seconds = [
-            (end - start).total_seconds() for start, end in db.execute(latest) if end > start
-        ]
-    if not seconds:
+        rows = db.execute(latest).all()
+    if not rows:
         return advertised(study)
-    offer, minutes = study.settings.prolific, median(seconds) / 60
-    return HourlyPay(offer.reward_cents * 60 / minutes, offer.currency, minutes, len(seconds))
+    minutes = median((row.finished_at - row.started_at).total_seconds() for row in rows) / 60
+    # The setting follows a reward that is raised on Prolific. A new currency is for a later study.
+    offer, currency = study.settings.prolific, rows[0].currency
+    reward = offer.reward_cents if offer.currency == currency else rows[0].offered_cents
+    return HourlyPay(reward * 60 / minutes, currency, minutes, len(rows))

@@ -27,14 +27,13 @@ from studydb.participants.submissions import (
 )
 from studydb.payments import listings
 from studydb.payments.listings import PLACE_NOT_SPENT, Listing, Terms
-from studydb.phrases import counted, harmless
+from studydb.phrases import counted, harmless, some
 from studydb.study import Study
 
 SET_ASIDE_BECAUSE = {
     SubmissionStatus.UNKNOWN: "Prolific doesn't know this submission",
     SubmissionStatus.STUDY_NOT_SYNCED: "Came from a Prolific study that no sync has found",
 }
-_NAMED, _IDS_A_QUERY = 10, 10_000
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,8 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Roll:
-    """All the submissions of one listing."""
+class SubmissionList:
+    """All the submissions of one listing, from the API or from an export."""
 
     study_id: str
     submissions: Sequence[Listed]
@@ -59,19 +58,21 @@ class Roll:
 
 @dataclass(frozen=True)
 class Arrivals:
-    """Who had come when a sync began. Anyone later may rightly be missing from its rolls."""
+    """Who had come when a sync began. Anyone later may rightly be missing from its lists."""
 
     at: datetime
     study_ids: dict[str, str]  # by submission hash
 
     def studies_of(self, study: Study, listed: Sequence[Listed]) -> Counter[str]:
-        """The study ids that those of `listed` who have been here came with."""
+        """Count the study ids with which the listed submissions came here."""
         found = (self.study_ids.get(_hash(study, one)) for one in listed)
         return Counter(filter(None, found))
 
 
 @dataclass(frozen=True)
 class Synced:
+    """What a sync found."""
+
     statuses: Counter[str]
     set_aside: list[str]  # labels
     unsynced: list[str]  # ids of studies that participants came from, and that no sync has found
@@ -79,15 +80,15 @@ class Synced:
     is_old: bool  # a newer list had been read
 
     def __str__(self) -> str:
-        """It names no Prolific participant, so it may be stored."""
         counts = ", ".join(f"{n} {status.lower()}" for status, n in sorted(self.statuses.items()))
         lines = [f"Submissions on Prolific: {counts or 'none yet'}."]
         if self.is_old:
             lines.append("That list is older than one read before, so it undid nothing.")
         if self.set_aside:
-            lines.append(f"Set aside until a sync finds them: {_some(self.set_aside)}.")
+            lines.append(f"Set aside until a sync finds them: {some(self.set_aside, 10)}.")
         if self.unsynced:
-            lines.append(f"If study {_some(self.unsynced)} is yours, read its export too.")
+            named = harmless(some(self.unsynced, 10))
+            lines.append(f"If Prolific study {named} is yours, read its export too.")
         if self.workless:
             count = counted(len(self.workless), "submission")
             lines.append(f"Awaiting review with no work saved here: {count}. Decide on Prolific.")
@@ -102,32 +103,38 @@ def arrivals(study: Study) -> Arrivals:
 
 
 def reconcile(
-    study: Study, before: Arrivals, rolls: Sequence[Roll], not_ours: Collection[str] = ()
+    study: Study, before: Arrivals, lists: Sequence[SubmissionList], not_ours: Collection[str] = ()
 ) -> Synced:
-    """`not_ours` has the study ids that Prolific showed to have sent nobody."""
-    hashed = [(roll, {_hash(study, one): one for one in roll.submissions}) for roll in rolls]
-    found = {key: (roll, one) for roll, listed in hashed for key, one in listed.items()}
+    """Bring the stored submissions into line with Prolific's lists.
+
+    `not_ours` has the ids of studies that links have named, but that have sent nobody.
+    """
+    hashed = [(source, {_hash(study, one): one for one in source.submissions}) for source in lists]
+    found = {key: (source, one) for source, listed in hashed for key, one in listed.items()}
     with state.writing(study) as writer:
         db = writer.db
         lock(db, "pay")
-        for roll in rolls:
-            listings.add(db, roll.study_id)
+        for source in lists:
+            listings.add(db, study, source.study_id)
         known = {listing.study_id: listing for listing in listings.find_listings(db)}
-        # Only a list that nothing has overtaken can show a return or a rejection to be undone.
-        live = {r.study_id for r in rolls if r.terms and _untouched(known[r.study_id], before.at)}
+        # A list is live if it is from the API, and no other sync has ended since it was read.
+        # Only such a list can show that a return or a rejection was undone.
+        live = {r.study_id for r in lists if r.terms and _untouched(known[r.study_id], before.at)}
         here = set(db.scalars(select(t.submissions.c.submission_hash)))
         newest = {
-            roll.study_id
-            for roll, listed in hashed
-            if _note_roll(db, known[roll.study_id], roll, listed, here, roll.study_id in live)
+            source.study_id
+            for source, listed in hashed
+            if _note_list(
+                db, study, known[source.study_id], source, listed, here, source.study_id in live
+            )
         }
 
         covered, changes = {*newest, *not_ours}, []
         for row in find_submissions(db):
             new = row
             if row.submission_hash in found:
-                roll, one = found[row.submission_hash]
-                new = _as_listed(row, one, roll, is_live=roll.study_id in live)
+                source, one = found[row.submission_hash]
+                new = _as_listed(row, one, source, is_live=source.study_id in live)
             elif row.submission_hash in before.study_ids:
                 new = _as_missing(row, covered, known)
             if new != row:
@@ -145,12 +152,12 @@ def reconcile(
         set_aside=set_aside,
         unsynced=unsynced,
         workless=[one for one in workless if one.status == SubmissionStatus.AWAITING_REVIEW],
-        is_old=len(newest) < len(rolls),
+        is_old=len(newest) < len(lists),
     )
 
 
 def _hash(study: Study, listed: Listed) -> str:
-    """Matching by hash works after the ids are dropped too."""
+    """Give the hash by which a submission is found, even after the ids are dropped."""
     return submission_hash(study, listed.prolific_pid, listed.submission_id)
 
 
@@ -158,20 +165,24 @@ def _untouched(listing: Listing, since: datetime) -> bool:
     return listing.synced_at is None or listing.synced_at <= since
 
 
-def _note_roll(
+def _note_list(
     db: Connection,
+    study: Study,
     listing: Listing,
-    roll: Roll,
+    source: SubmissionList,
     listed: dict[str, Listed],
     here: set[str],
     is_live: bool,
 ) -> bool:
-    """False if a newer one has been read. An export has no date, but submissions only move on."""
+    """Store a listing's counts, and say whether this is the newest list of it.
+
+    An export has no date. But submissions only move on, so the newest list has got furthest.
+    """
     progress = sum(stage(one.status) for one in listed.values())
     if progress < listing.progress and not is_live:
         return False
-    if roll.terms:
-        listings.remember(db, roll.terms)
+    if source.terms:
+        listings.remember(db, study, source.terms)
     absent = [one for key, one in listed.items() if key not in here]
     awaiting = [
         one.submitted_at for one in absent if one.status == SubmissionStatus.AWAITING_REVIEW
@@ -181,10 +192,10 @@ def _note_roll(
         spent = max(spent, listing.absent_spent)  # a finisher may have been erased since
     db.execute(
         update(t.listings)
-        .filter_by(study_id=roll.study_id)
+        .filter_by(study_id=source.study_id)
         .values(
             synced_at=t.now(),
-            by_export=roll.terms is None,
+            by_export=source.terms is None,
             progress=progress,
             absent_spent=spent,
             absent_awaiting=len(awaiting),
@@ -194,9 +205,12 @@ def _note_roll(
     return True
 
 
-def _as_listed(row: Submission, listed: Listed, roll: Roll, *, is_live: bool) -> Submission:
-    if roll.terms and row.study_id != roll.study_id:  # they had edited their link
-        row = replace(row, study_id=roll.study_id, offered_cents=roll.terms.reward_cents)
+def _as_listed(
+    row: Submission, listed: Listed, source: SubmissionList, *, is_live: bool
+) -> Submission:
+    """Give the row of a submission that Prolific lists, brought up to date."""
+    if source.terms and row.study_id != source.study_id:  # they had edited their link
+        row = replace(row, study_id=source.study_id, offered_cents=source.terms.reward_cents)
     # A researcher can undo a return or a rejection. Nothing undoes approval, or goes back to work.
     undone = is_live and row.status not in APPROVED and listed.status not in IN_PROGRESS
     if stage(listed.status) < stage(row.status) and not undone:
@@ -212,7 +226,10 @@ def _as_listed(row: Submission, listed: Listed, roll: Roll, *, is_live: bool) ->
 
 
 def _as_missing(row: Submission, covered: Collection[str], known: Collection[str]) -> Submission:
-    """Once found, always found. And one listing's roll says nothing of another that is known."""
+    """Give the row of a submission that none of the lists has.
+
+    It stays as it is if an earlier sync found it, or if its study is known but wasn't read now.
+    """
     if stage(row.status) >= stage(SubmissionStatus.UNKNOWN):
         return row
     if row.study_id in covered:
@@ -221,7 +238,7 @@ def _as_missing(row: Submission, covered: Collection[str], known: Collection[str
 
 
 def _store(writer: state.Writer, changes: Sequence[tuple[Submission, Submission]]) -> list[str]:
-    """Gives the labels of those whom it sets aside."""
+    """Write the changed submissions, and give the labels of those whom that sets aside."""
     db, person = writer.db, t.participants.c
     columns = ("study_id", "status", "entered_code", "offered_cents", "submitted_at")
     if changes:
@@ -239,20 +256,19 @@ def _store(writer: state.Writer, changes: Sequence[tuple[Submission, Submission]
 
     set_aside: list[str] = []
     for (was, status), ids in moves.items():
-        for start in range(0, len(ids), _IDS_A_QUERY):
-            they = person.id.in_(ids[start : start + _IDS_A_QUERY])
-            reason = SET_ASIDE_BECAUSE[SubmissionStatus(status)] if status in NOT_FOUND else None
-            if was in NOT_FOUND:  # the experimenter's own reason stays, and so does reinstating
-                ours = person.set_aside.in_(SET_ASIDE_BECAUSE.values())
-                writer.change_all(they & ours, set_aside=reason)
-            elif reason:
-                counting = they & person.set_aside.is_(None)
-                set_aside += db.scalars(select(person.label).where(counting))
-                writer.change_all(counting, set_aside=reason)
-            if SubmissionStatus.RETURNED in (was, status):
-                writer.change_all(they, returned=status == SubmissionStatus.RETURNED)
-            if status in PLACE_GIVEN_BACK:  # should they finish after all, they count like anyone
-                writer.change_all(they, released=True)
+        they = person.id.in_(ids)
+        reason = SET_ASIDE_BECAUSE[SubmissionStatus(status)] if status in NOT_FOUND else None
+        if was in NOT_FOUND:  # the experimenter's own reason stays, and so does reinstating
+            ours = person.set_aside.in_(SET_ASIDE_BECAUSE.values())
+            writer.change_all(they & ours, set_aside=reason)
+        elif reason:
+            counting = they & person.set_aside.is_(None)
+            set_aside += db.scalars(select(person.label).where(counting))
+            writer.change_all(counting, set_aside=reason)
+        if SubmissionStatus.RETURNED in (was, status):
+            writer.change_all(they, returned=status == SubmissionStatus.RETURNED)
+        if status in PLACE_GIVEN_BACK:  # should they finish after all, they count like anyone
+            writer.change_all(they, released=True)
     for label in set_aside:
         log.record(db, "set aside", participant=label, by="sync")
     return set_aside
@@ -265,8 +281,3 @@ def _submissions_of_workers(db: Connection) -> set[str]:
     workers = select(t.submissions.c.person_hash).where(has_work).correlate(None)
     theirs = select(t.submissions.c.submission_hash).where(t.submissions.c.person_hash.in_(workers))
     return set(db.scalars(theirs))
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return harmless(", ".join(names[:_NAMED])) + more

@@ -7,6 +7,7 @@ collected in `faults`. To rehearse by hand, run `python -m tests.support.prolifi
 import argparse
 import logging
 import math
+import secrets
 import threading
 
 from flask import Flask, abort, jsonify, redirect, request
@@ -69,9 +70,13 @@ class StandIn(Site):
         """Answer the next matching requests with an error; if `done`, after doing what they ask."""
         self._failures += [(method, ending, status, done)] * times
 
+    def stop_failing(self):
+        self._failures = []
+
     def _app(self):
         app = Flask(__name__)
         routes = {
+            "GET users/me/": lambda: {"id": "c" * 24, "email": "researcher@example.org"},
             "GET workspaces/": lambda: self._slice(
                 [{"id": x, "title": "Lab"} for x in self.workspaces]
             ),
@@ -95,6 +100,8 @@ class StandIn(Site):
             ),
             "GET submissions/<id>/": self._submission,
             "POST submissions/bulk-approve/": self._approve,
+            "POST submissions/bonus-payments/": self._set_up_bonuses,
+            "POST bulk-bonus-payments/<id>/pay/": self._pay_bonuses,
         }
         for name, view in routes.items():
             method, path = name.split()
@@ -120,11 +127,22 @@ class StandIn(Site):
             self.pass_days(days)
             return self.submissions
 
+        @app.get("/bonus/<submission>/<amount>")
+        def bonus(submission, amount):
+            self.pay_bonuses(self.submissions[submission]["study"], f"{submission},{amount}")
+            return self.paid
+
+        @app.get("/minutes")
+        def minutes():
+            self.deliver_bonuses()
+            return self.bonus_payments
+
         app.get("/export.csv")(self.export)
         app.get("/")(
             lambda: {
                 "studies": self.studies,
                 "submissions": self.submissions,
+                "paid": self.paid,
                 "faults": self.faults,
             }
         )
@@ -191,7 +209,8 @@ class StandIn(Site):
             "study": "study_id",
             "study_code": "entered_code",
         }
-        return {renamed.get(name, name): value for name, value in row.items()}
+        detail = {renamed.get(name, name): value for name, value in row.items()}
+        return detail | {"bonus_payments": self.bonus_payments.get(id, [])}
 
     def _filters(self):
         listed = [{"filter_id": k, "type": "select", "choices": v} for k, v in self.choices.items()]
@@ -258,6 +277,24 @@ class StandIn(Site):
             self.end(row["id"], "APPROVED")
         return jsonify("The request to bulk approve has been made successfully.")
 
+    def _set_up_bonuses(self):
+        study, text = request.json["study_id"], request.json["csv_bonuses"]
+        try:
+            amount = sum(cents for _, cents in self.read_bonuses(study, text))
+        except (KeyError, ValueError, ArithmeticError):
+            _refuse(400, {"csv_bonuses": ["A line is malformed, or names nobody in the study."]})
+        bulk = {"id": secrets.token_hex(12), "study": study, "amount": amount, "fees": amount / 3}
+        bulk |= {"vat": 0, "total_amount": amount * 4 / 3}
+        self.bulk_bonuses[bulk["id"]] = bulk, text
+        return bulk, 201
+
+    def _pay_bonuses(self, id):
+        bulk, text = self.bulk_bonuses.get(id) or _refuse(404, "Not found.")
+        if bulk["total_amount"] > self.funds:
+            _refuse(400, "Insufficient funds.")
+        self.pay_bonuses(bulk["study"], text)
+        return jsonify("The bonuses will be paid asynchronously."), 202
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
@@ -268,6 +305,8 @@ def main():
         print(f"# {prolific.url}/start                       take a place, and go to the study")
         print(f"# {prolific.url}/submit/SESSION_ID/CODE      enter a completion code")
         print(f"# {prolific.url}/end/SESSION_ID/RETURNED     or TIMED-OUT, or any status")
+        print(f"# {prolific.url}/bonus/SESSION_ID/1.50       pay a bonus by hand")
+        print(f"# {prolific.url}/minutes                     let bonuses arrive")
         print(f"# {prolific.url}/days/21                     let days pass")
         print(
             f"# {prolific.url}/export.csv                  the export; / shows everything",

@@ -42,7 +42,11 @@ class Site:
     def forget_everything(self):
         self.studies, self.submissions = {}, {}
         self.payments = []  # the submissions approved
-        self.paid = Counter()  # cents, by person
+        self.paid = Counter()  # cents, by person, from the moment that Prolific is bound to pay
+        self.bonuses = Counter()  # the part of that which is bonuses
+        self.bonus_payments = {}  # by submission, the bonuses that Prolific shows so far
+        self.on_their_way = []  # those that it doesn't show yet
+        self.bulk_bonuses = {}  # set up through the API, and payable any number of times
 
     # Participants.
 
@@ -139,12 +143,20 @@ class Site:
             return True
         return False
 
-    def pay_bonuses(self, study, text):
-        """The bulk bonus box. It pays again each time, but only those who are in the study."""
+    def read_bonuses(self, study, text):
+        """Give a submission and cents for each line. Only those in the study can be named."""
+        known = {key: s["id"] for s in self.of(study) for key in (s["id"], s["participant_id"])}
         lines = [line.split(",") for line in text.split()]
-        assert {pid for pid, _ in lines} <= {s["participant_id"] for s in self.of(study)}
-        for pid, amount in lines:
-            self.paid[pid] += int(Decimal(amount) * 100)
+        return [(known[key], int(Decimal(amount) * 100)) for key, amount in lines]
+
+    def pay_bonuses(self, study, text):
+        """The bulk bonus box. It pays again each time, and shows that only later."""
+        with self._lock:
+            for submission, cents in self.read_bonuses(study, text):
+                person = self.submissions[submission]["participant_id"]
+                self.paid[person] += cents
+                self.bonuses[person] += cents
+                self.on_their_way.append((submission, cents))
 
     def approve_list(self, study, text):
         """The bulk approval box."""
@@ -172,12 +184,20 @@ class Site:
 
     # The clock.
 
+    def deliver_bonuses(self):
+        """Let the minutes pass that Prolific takes to pay a bonus and to show it."""
+        with self._lock:
+            for submission, cents in self.on_their_way:
+                self.bonus_payments.setdefault(submission, []).append(cents)
+            self.on_their_way = []
+
     def pass_days(self, days):
-        """By moving every time back. Work times out, and 21 days in review bring approval."""
+        """Move every time back. Work times out, and 21 days in review bring approval."""
         with self._lock:
             for row in self.submissions.values():
                 for name in filter(row.get, ("started_at", "completed_at")):
                     row[name] = (datetime.fromisoformat(row[name]) - timedelta(days)).isoformat()
+            self.deliver_bonuses()
             overdue = (datetime.now(UTC) - timedelta(21)).isoformat()
             for row in self.submissions.values():
                 if row["status"] == "ACTIVE":

@@ -19,6 +19,7 @@ from studydb.participants.places import places
 from studydb.participants.recruiters import recruiter
 from thinkcost.webexp.admin import words
 from thinkcost.webexp.admin.forms import ask, is_confirmed, start, to_page, uploaded
+from thinkcost.webexp.admin.recruiting import stop_if_closed
 from thinkcost.webexp.current import current_study
 from thinkcost.webexp.task.links import preview_link
 
@@ -53,8 +54,7 @@ def change() -> ResponseReturnValue:
     if action == "close":
         blocks.close_blocks(study, numbers)
         flash(f"Closed {named}. Whoever is under way can finish.")
-        if recruiter(study).pays:
-            flash("This doesn't pause Prolific.", "warn")
+        stop_if_closed()
     elif action == "pilot":
         blocks.open_blocks(study, numbers, pilot=True)
         flash(f"Opened {named} for a pilot, which no analysis uses.")

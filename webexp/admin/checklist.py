@@ -107,7 +107,9 @@ class Checklist:
                 "open", "Open the blocks", _mark(frozen and not (is_waiting and self.unopened))
             ),
             LaunchStep("recruit", "Recruit until the blocks are full", recruit),
-            LaunchStep("close", "Close the blocks", _mark(is_over)),
+            LaunchStep(
+                "close", "Close the blocks", _mark(is_over and not self.pay.recruiting_in_vain)
+            ),
             LaunchStep("pay", "Pay everyone", _mark(is_over and not self.pay.owed.people)),
             LaunchStep(
                 "results", "Make the report and the export", _mark(is_over and self._is_written)

@@ -11,7 +11,7 @@ from studydb.operations.background import Work
 from thinkcost.webexp.admin.checklist import Checklist
 from thinkcost.webexp.admin.forms import start, to_page
 from thinkcost.webexp.admin.link import study_link
-from thinkcost.webexp.admin.recruiting import Recruiting
+from thinkcost.webexp.admin.recruiting import ProlificControls
 from thinkcost.webexp.current import current_study
 
 ADDRESS_CHECKED_EVERY = timedelta(minutes=10)
@@ -29,8 +29,8 @@ def page() -> str:
     return render_template(
         "admin/launch.html",
         checklist=Checklist(study),
-        recruiting=Recruiting.of(study),
         link=study_link(study),
+        recruiting=ProlificControls(study),
         consent=consent,
         placeholders=placeholders(consent.content),
         backup=background.latest(study, Work.BACKUP),

@@ -19,7 +19,7 @@ _askers = ThreadPoolExecutor(AT_ONCE, thread_name_prefix="prolific")
 
 
 def confirm(study: Study, ids: ProlificIds) -> ProlificIds | None:
-    """The ids, with their status if Prolific gave it in time. None if it denies them."""
+    """Give the ids, with their status if Prolific answers in time, or None if it denies them."""
     if not (has_token(study) and _turns.acquire(blocking=False)):
         return ids
     try:
@@ -32,7 +32,7 @@ def confirm(study: Study, ids: ProlificIds) -> ProlificIds | None:
 def _ask(study: Study, ids: ProlificIds) -> ProlificIds | None:
     try:
         with Client(study, PATIENCE_S) as client:
-            return _verdict(study, client, ids)
+            return _check(study, client, ids)
     except Exception as error:  # whatever it is, it is not the participant's fault
         why = error if isinstance(error, Unanswered) else type(error).__name__  # names no id
         log.warning("An arrival could not be checked against Prolific: %s", why)
@@ -41,7 +41,7 @@ def _ask(study: Study, ids: ProlificIds) -> ProlificIds | None:
         _turns.release()
 
 
-def _verdict(study: Study, client: Client, ids: ProlificIds) -> ProlificIds | None:
+def _check(study: Study, client: Client, ids: ProlificIds) -> ProlificIds | None:
     try:
         found = client.submission(ids.submission_id)
     except Refused as refusal:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar
 from urllib.parse import parse_qsl
 
 import httpx
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from studydb.errors import StudyError
 from studydb.participants.submissions import spelled
@@ -32,11 +32,12 @@ class Unanswered(StudyError):
 
 
 class Refused(StudyError):
-    def __init__(self, message: str, status: int, *, is_json: bool) -> None:
+    """The reply was an error. Only one from the API proves anything: a proxy's own page doesn't."""
+
+    def __init__(self, message: str, status: int, *, is_from_api: bool) -> None:
         super().__init__(message)
-        self.status = status
-        # Any other refusal proves nothing, and nor does some proxy's own error page.
-        self.no_such_thing = is_json and status in (400, 404)
+        self.status, self.is_from_api = status, is_from_api
+        self.no_such_thing = is_from_api and status in (400, 404)
 
 
 class RemoteStudy(BaseModel):
@@ -64,6 +65,18 @@ class SubmissionDetail(BaseModel):
     status: str
     participant: str | None = None
     parent_study_id: str | None = None  # of a study with quotas
+    bonus_payments: list[FiniteFloat] = []
+
+
+class BulkBonus(BaseModel):
+    """Bonuses that are set up, and not yet paid."""
+
+    id: str = Field(pattern=r"^[\w-]+$")
+    total_amount: FiniteFloat  # with fees and tax
+
+    @property
+    def cents(self) -> int:
+        return round(self.total_amount)
 
 
 class Filter(BaseModel):
@@ -102,7 +115,7 @@ class _Page(BaseModel):
 
     @property
     def next_query(self) -> dict[str, str] | None:
-        """Only the link's query is used, so that no reply can send the token elsewhere."""
+        """The next page's query. The rest of its link is unused, so it can't divert the token."""
         href = self.links and self.links.next and self.links.next.href
         return dict(parse_qsl(href.partition("?")[2])) if href else None
 
@@ -115,7 +128,7 @@ def has_token(study: Study) -> bool:
 
 
 def moment(text: str | None) -> datetime | None:
-    """Prolific's times are ISO 8601, in UTC. None for anything else, such as a spreadsheet's."""
+    """Read one of Prolific's times, in ISO 8601. Gives None for anything else."""
     try:
         at = datetime.fromisoformat(text or "")
     except ValueError:
@@ -126,9 +139,9 @@ def moment(text: str | None) -> datetime | None:
 class Client:
     """Reads are retried. Writes are not, because Prolific has no idempotency key."""
 
-    def __init__(self, study: Study, timeout_s: float = TIMEOUT_S) -> None:
-        token = study.env("PROLIFIC_TOKEN")
-        if token is None:
+    def __init__(self, study: Study, timeout_s: float = TIMEOUT_S, *, token: str = "") -> None:
+        token = token or study.env("PROLIFIC_TOKEN") or ""
+        if not token:
             raise StudyError(
                 "There is no PROLIFIC_TOKEN in .env. Without one, set the study up by hand from "
                 "its link, sync from Prolific's export, and pay from the lists."
@@ -145,6 +158,9 @@ class Client:
     def __exit__(self, *_error: object) -> None:
         self._http.close()
 
+    def check_token(self) -> None:
+        self._send("GET", "users/me/")
+
     def workspaces(self) -> list[Named]:
         return self._all(Named, "workspaces/")
 
@@ -152,7 +168,7 @@ class Client:
         return self._all(Named, f"workspaces/{workspace}/projects/")
 
     def balance(self, project: str) -> Balance:
-        """The money in the workspace that a project belongs to."""
+        """Read the money in the workspace that a project belongs to."""
         workspace = _parse(Named, self._read(f"projects/{project}/")).workspace
         return _parse(Balance, self._read(f"workspaces/{workspace}/balance/"))
 
@@ -160,7 +176,7 @@ class Client:
         return [_parse(Filter, found) for found in _parse(_Page, self._read("filters/")).results]
 
     def cost(self, reward: int, places: int) -> int:
-        """With fees and tax."""
+        """Ask what these places cost, with fees and tax."""
         body = {"reward": reward, "total_available_places": places}
         reply = self._retried("POST", "study-cost-calculator/", json=body)
         return round(_parse(_Cost, reply).total_cost)
@@ -195,7 +211,7 @@ class Client:
         ]
 
     def submission(self, submission: str) -> SubmissionDetail:
-        """Asked only once, since a participant is waiting."""
+        """Read one submission, with no retry, since a participant is waiting."""
         return _parse(SubmissionDetail, self._send("GET", f"submissions/{submission}/"))
 
     def approve(self, submissions: Sequence[str]) -> None:
@@ -204,11 +220,25 @@ class Client:
             batch = list(submissions[start : start + APPROVALS_A_REQUEST])
             self._send("POST", "submissions/bulk-approve/", json={"submission_ids": batch})
 
+    def bonuses_paid(self, submission: str) -> int:
+        """Add up the bonuses that a submission has had. The list of submissions lacks them."""
+        found = _parse(SubmissionDetail, self._read(f"submissions/{submission}/"))
+        return round(sum(found.bonus_payments))
+
+    def set_up_bonuses(self, listing: str, lines: str) -> BulkBonus:
+        """Have Prolific check and price a bonus list. That pays nothing, so it may be retried."""
+        body = {"study_id": listing, "csv_bonuses": lines.strip()}
+        return _parse(BulkBonus, self._retried("POST", "submissions/bonus-payments/", json=body))
+
+    def pay_bonuses(self, bulk_id: str) -> None:
+        """Pay bonuses that are set up. Prolific pays them again each time that this is sent."""
+        self._send("POST", f"bulk-bonus-payments/{bulk_id}/pay/")
+
     def _all(self, kind: type[Reply], path: str) -> list[Reply]:
         return [_parse(kind, found) for found in self._paged(path)]
 
     def _paged(self, path: str, **query: str) -> list[dict[str, Any]]:
-        """Every page. The API's description promises no links, so their absence isn't the end."""
+        """Read every page. The API promises no links, so their absence isn't the end."""
         found: dict[str, dict[str, Any]] = {}
         while True:
             try:
@@ -251,7 +281,7 @@ class Client:
         if reply.status_code == 429 or reply.is_server_error:
             raise Unanswered(f"Prolific is busy or down (HTTP {reply.status_code}). {again}")
         if reply.status_code == 401:
-            raise StudyError("Prolific refused the token. Check PROLIFIC_TOKEN in .env.")
+            raise StudyError("Prolific refused the token. Copy it again from Prolific's settings.")
         try:
             body = reply.json()
         except (ValueError, RecursionError):
@@ -259,7 +289,7 @@ class Client:
         if reply.is_success:
             return body
         refusal = f"Prolific refused {method} {path}: {_why(body)}"
-        raise Refused(refusal, reply.status_code, is_json=body is not None)
+        raise Refused(refusal, reply.status_code, is_from_api=body is not None)
 
 
 @cache  # loading them takes longer than a request
@@ -279,7 +309,7 @@ def _parse(kind: type[Reply], body: Any) -> Reply:
 
 
 def _why(body: Any) -> str:
-    """The reason in an error reply, on one line. It may be wrapped, and may be text or fields."""
+    """Put the reason in an error reply on one line. It may be wrapped, and be text or fields."""
     for key in ("error", "detail"):
         if isinstance(body, dict):
             body = body.get(key) or body

@@ -1,18 +1,19 @@
-"""Making a Prolific study from study.toml. Each one made from here is a wave."""
+"""Makes the draft of a Prolific study from study.toml, and keeps it up to date."""
 
 from studydb.db import log
 from studydb.errors import StudyError
-from studydb.participants import places as block_places
+from studydb.fingerprints import Sources, fingerprint, why_out_of_date
 from studydb.payments import listings
-from studydb.payments.listings import Listing, ListingStatus
+from studydb.payments.listings import Drafted, Listing, ListingStatus
 from studydb.payments.rates import advertised, money
-from studydb.payments.recruiting import places_for_new_listing
+from studydb.payments.recruiting import purpose
+from studydb.phrases import counted
 from studydb.study import Study
 from thinkcost.webexp.prolific import offer, sync
 from thinkcost.webexp.prolific.client import Client, RemoteStudy
 
 
-def draft(study: Study, *, places: int | None = None, new_wave: bool = False) -> str:
+def draft(study: Study, *, places: int | None = None, is_further: bool = False) -> str:
     """Make the draft, or bring it up to study.toml. It spends nothing.
 
     Parameters
@@ -21,7 +22,7 @@ def draft(study: Study, *, places: int | None = None, new_wave: bool = False) ->
         The study to recruit for.
     places
         By default, as many as the blocks need.
-    new_wave
+    is_further
         Start a further Prolific study, closed to those who took an earlier one.
 
     Returns
@@ -29,44 +30,118 @@ def draft(study: Study, *, places: int | None = None, new_wave: bool = False) ->
     str
         What was done, and what publishing it would cost.
     """
+    offer.require_prolific(study)
     with Client(study) as client:
-        project = _checked_project(study, client)
-        wave = _wave_to_draft([listing for listing, _ in sync.refresh(study, client)], new_wave)
-        name = f"thinkcost {study.keyed_hash('listing')[:8]} wave {wave}"
-        earlier = sorted(one.study_id for one in listings.listings(study) if one.wave != wave)
-        fields = offer.fields(study, places or _default_places(study), client.filters(), earlier)
-        # The reply to an earlier try may have been lost, with the draft made all the same.
-        if made := client.find(project, name):
-            remote = client.update(made.id, fields) if made.status == ListingStatus.DRAFT else made
-        else:
-            remote = client.create(fields | {"internal_name": name, "project": project})
-        note_change(study, remote, "draft", wave)
+        known = [listing for listing, _ in sync.refresh(study, client)]
+        number = _number_to_draft(known, is_further)
+        remote = write_draft(study, client, number, places)
         if remote.status != ListingStatus.DRAFT:
-            return f"Wave {wave} is published already, so nothing was changed."
+            return f"Prolific study {number} is published already, so nothing was changed."
         cost = client.cost(remote.reward, remote.total_available_places)
-    return f"Drafted wave {wave} as “{name}”: {priced(study, remote, cost)}\n{advertised(study)}"
+    return (
+        f"Drafted Prolific study {number} as “{_internal_name(study, number)}”. "
+        f"{describe(study, remote, cost)}\n{advertised(study)}"
+    )
 
 
-def priced(study: Study, remote: RemoteStudy, cost: int) -> str:
-    reward, total = (money(x, study.settings.prolific.currency) for x in (remote.reward, cost))
-    return f"{remote.total_available_places} places at {reward} cost {total} with fees."
+def write_draft(study: Study, client: Client, number: int, chosen: int | None) -> RemoteStudy:
+    """Send the settings to Prolific, with the chosen places or else those that the blocks need."""
+    project, terms, aim = _checked_project(study, client), study.settings.prolific, purpose(study)
+    if not (places := chosen or aim.places):
+        raise StudyError("No open block needs participants. Open another, or choose the places.")
+    known, name = listings.listings(study), _internal_name(study, number)
+    earlier = sorted(one.study_id for one in known if one.wave != number)
+    fields = offer.fields(study, places, client.filters(), earlier)
+    drafted = Drafted(
+        made_from=fingerprint(sources(study, places)),
+        chosen_places=chosen,
+        chosen_for=aim.text,
+        countries=list(terms.countries),
+        first_languages=list(terms.first_languages),
+    )
+    ours = next((one.study_id for one in known if one.wave == number), None)
+    if ours:  # should the reply be lost, the draft must not pass for what it was before
+        with study.write() as db:
+            listings.remember_draft(db, ours, drafted | {"made_from": ""}, terms.currency)
+    # The reply to an earlier try may have been lost, with the draft made all the same.
+    if made := client.listing(ours) if ours else client.find(project, name):
+        remote = client.update(made.id, fields) if made.status == ListingStatus.DRAFT else made
+    else:
+        remote = client.create(fields | {"internal_name": name, "project": project})
+    note_change(study, remote, "draft", number)
+    if remote.status == ListingStatus.DRAFT:
+        with study.write() as db:
+            listings.remember_draft(db, remote.id, drafted, terms.currency)
+    return remote
 
 
-def note_change(study: Study, remote: RemoteStudy, action: str, wave: int | None) -> None:
+def sources(study: Study, places: int) -> Sources:
+    """Name all that a draft is made from."""
+    terms = study.settings.prolific
+    return {
+        "the title": terms.title,
+        "the description": terms.description,
+        "the minutes": terms.minutes,
+        "the reward": (terms.reward_cents, terms.currency),
+        "the countries": terms.countries,
+        "the languages": terms.first_languages,
+        "the address": study.settings.server.public_url,
+        "the places": places,
+    }
+
+
+def chosen_places(study: Study, listing: Listing) -> int | None:
+    """Give the places that the experimenter chose for a draft, or None if they left it to us.
+
+    Once the blocks change, the choice is only an upper limit: 60 were not meant for a pilot.
+    """
+    aim, drafted = purpose(study), listing.drafted
+    chosen = drafted["chosen_places"] if drafted else listing.places
+    if chosen is None or (drafted and drafted["chosen_for"] == aim.text):
+        return chosen
+    return min(chosen, aim.places)
+
+
+def why_outdated(study: Study, listing: Listing) -> str | None:
+    """Say why a draft is not what the settings and the blocks would now give, if it isn't."""
+    if not (listing.drafted and listing.drafted["made_from"]):
+        return "it is not known what it was made from"
+    places = chosen_places(study, listing) or purpose(study).places
+    return why_out_of_date(listing.drafted["made_from"], sources(study, places))
+
+
+def describe(study: Study, remote: RemoteStudy, cost: int) -> str:
+    """Say what an up-to-date draft offers, to whom, what for and at what price."""
+    terms = study.settings.prolific
+    where = " or ".join(terms.countries) or "any country"
+    language = " or ".join(terms.first_languages) or "any"
+    return (
+        f"It recruits for {purpose(study).text}: {counted(remote.total_available_places, 'place')} "
+        f"at {money(remote.reward, terms.currency)}, which cost {money(cost, terms.currency)} with "
+        f"fees.\n“{terms.title}”, {counted(terms.minutes, 'minute')}. Residence: {where}. "
+        f"First language: {language}."
+    )
+
+
+def note_change(study: Study, remote: RemoteStudy, action: str, number: int | None) -> None:
     with study.write() as db:
-        listings.remember(db, remote.terms, wave)
-        log.record(db, action, wave=wave, places=remote.total_available_places)
+        listings.remember(db, study, remote.terms, number)
+        log.record(db, action, prolific_study=number, places=remote.total_available_places)
+
+
+def _internal_name(study: Study, number: int) -> str:
+    return f"thinkcost {study.keyed_hash('listing')[:8]} study {number}"
 
 
 def _checked_project(study: Study, client: Client) -> str:
-    if (rate := advertised(study)).too_low:
-        raise StudyError(f"{rate} Raise `reward` under [prolific] in study.toml.")
     if not (offer.entry_link(study).startswith("https://") or study.env("PROLIFIC_API_URL")):
         raise StudyError("`public_url` under [server] must be an https address.")
+    if (rate := advertised(study)).too_low:
+        raise StudyError(f"{rate} Raise the reward in the study's settings.")
     project = study.settings.prolific.project or _only_project(client)
     currency = study.settings.prolific.currency
     if (theirs := client.balance(project).currency_code) != currency:
-        raise StudyError(f"The workspace pays in {theirs}, but study.toml has {currency}.")
+        raise StudyError(f"The workspace pays in {theirs}, but the settings have {currency}.")
     return project
 
 
@@ -82,26 +157,17 @@ def _only_project(client: Client) -> str:
     raise StudyError(f"Set `project` under [prolific] in study.toml: {choices}.")
 
 
-def _wave_to_draft(known: list[Listing], new_wave: bool) -> int:
-    waves = {listing.wave: listing for listing in known if listing.wave}
-    if not waves:
+def _number_to_draft(known: list[Listing], is_further: bool) -> int:
+    ours = {listing.wave: listing for listing in known if listing.wave}
+    if not ours:
         return 1
-    wave = max(waves)
-    if waves[wave].is_draft:
-        return wave
-    if not new_wave:
+    last = max(ours)
+    if ours[last].is_draft:
+        return last
+    if not is_further:
         raise StudyError(
-            f"Wave {wave} is published. Top it up for more places, or draft a new wave."
+            f"{ours[last].name} is published. Top it up for more places, or draft a further study."
         )
-    if waves[wave].is_recruiting:
-        raise StudyError(f"Wave {wave} is still recruiting. Pause it first.")
-    return wave + 1
-
-
-def _default_places(study: Study) -> int:
-    count = places_for_new_listing(block_places.places(study))
-    if count is None:
-        raise StudyError("A pilot is open. Say how many places it takes.")
-    if not count:
-        raise StudyError("No open block needs participants. Open another, or say how many places.")
-    return count
+    if ours[last].is_recruiting:
+        raise StudyError(f"{ours[last].name} is still recruiting. Pause it first.")
+    return last + 1

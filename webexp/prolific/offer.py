@@ -7,15 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from studydb.errors import StudyError
-from studydb.participants.admission import link_key
-from studydb.participants.places import places
+from studydb.participants.recruiters import recruiter
 from studydb.payments.codes import Outcome, completion_code
 from studydb.payments.rates import advertised, money
-from studydb.payments.recruiting import places_for_new_listing
+from studydb.payments.recruiting import purpose
 from studydb.study import Study
 from thinkcost.webexp.prolific.client import Filter
-
-PROLIFIC_PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 
 
 @dataclass(frozen=True)
@@ -24,6 +21,14 @@ class Code:
     meaning: str
     code_type: str
     return_reason: str | None  # with none, the submission waits for review
+
+
+@dataclass(frozen=True)
+class FormField:
+    name: str
+    value: str
+    note: str = ""
+    is_pasted: bool = False
 
 
 CODES = (
@@ -44,42 +49,47 @@ CODES = (
 )
 
 
+def require_prolific(study: Study) -> None:
+    """Refuse to recruit on Prolific for a study that recruits in another way."""
+    if not recruiter(study).pays:
+        raise StudyError("This study recruits by link. `thinkcost link` prints it.")
+
+
 def entry_link(study: Study) -> str:
-    home = study.settings.server.public_url
-    if home is None:
-        raise StudyError("Set `public_url` under [server] in study.toml: the address people reach.")
-    query = "&".join(name + "={{%" + name + "%}}" for name in PROLIFIC_PARAMETERS)
-    return f"{home.rstrip('/')}/?{query}&key={link_key(study)}"
+    require_prolific(study)
+    return recruiter(study).link()
 
 
-def by_hand(study: Study) -> dict[str, str]:
-    """The same as `fields`, for someone who fills in Prolific's own form."""
-    offer, count = study.settings.prolific, places_for_new_listing(places(study))
-    return {
-        "Study URL": entry_link(study),
-        "Prolific IDs": "URL parameters",
-        "Devices": "Desktop only",
-        "Country of residence": ", ".join(offer.countries) or "Any",
-        "First language": ", ".join(offer.first_languages) or "Any",
-        "Places": "As many as you want in the pilot, such as 5" if count is None else str(count),
-        "Time": f"{offer.minutes} minutes, and at most {allowed_minutes(offer.minutes)}",
-        "Reward": f"{money(offer.reward_cents, offer.currency)}. {advertised(study)}",
-    } | {
-        f"{code.meaning} code": completion_code(study, code.outcome)
-        + (" (request a return)" if code.return_reason else " (review manually)")
-        for code in CODES
-    }
+def by_hand(study: Study) -> list[FormField]:
+    """Say what `fields` would send, for someone who fills in Prolific's own form."""
+    offer, aim = study.settings.prolific, purpose(study)
+    places = f"As many as you want in the pilot, such as {aim.places}"
+    form = [
+        FormField("Study URL", entry_link(study), is_pasted=True),
+        FormField("Prolific IDs", "URL parameters"),
+        FormField("Devices", "Desktop only"),
+        FormField("Country of residence", ", ".join(offer.countries) or "Any"),
+        FormField("First language", ", ".join(offer.first_languages) or "Any"),
+        FormField("Places", places if aim.is_pilot else str(aim.places)),
+        FormField("Time", f"{offer.minutes} minutes, and at most {allowed_minutes(offer.minutes)}"),
+        FormField("Reward", f"{money(offer.reward_cents, offer.currency)}. {advertised(study)}"),
+    ]
+    for code in CODES:
+        action = "(request a return)" if code.return_reason else "(review manually)"
+        text = completion_code(study, code.outcome)
+        form.append(FormField(f"{code.meaning} code", text, action, is_pasted=True))
+    return form
 
 
 def allowed_minutes(minutes: int) -> int:
-    """Half as much again as Prolific's least, since a timed-out finisher must be paid by hand."""
+    """Allow half as much again as Prolific's least, so that few finishers are timed out."""
     return math.ceil(1.5 * (2 + 2 * minutes + 2 * math.sqrt(minutes)))
 
 
 def fields(
     study: Study, count: int, filters: Sequence[Filter], earlier_studies: Sequence[str]
 ) -> dict[str, Any]:
-    """The body of a draft."""
+    """Give the body of the request that makes a draft."""
     offer = study.settings.prolific
     chosen = {
         "current-country-of-residence": offer.countries,
@@ -111,7 +121,7 @@ def _completion_code(study: Study, code: Code) -> dict[str, Any]:
 
 
 def _key(filters: Sequence[Filter], name: str, label: str) -> str:
-    """Found by its label, since a wrong key would quietly recruit other people."""
+    """Find a filter's choice by its label, since a wrong key would quietly recruit other people."""
     choices = next((found.choices for found in filters if found.filter_id == name), None) or {}
     for key, text in choices.items():
         if str(text).casefold() == label.casefold():

@@ -4,18 +4,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from studydb.errors import StudyError
-from studydb.participants.submissions import spelled
-from studydb.payments import listings
+from studydb.participants.submissions import NOT_FOUND, spelled
+from studydb.payments import bonuses, listings, lists, pay
 from studydb.payments.listings import Listing, ListingStatus
-from studydb.payments.reconcile import Listed, Roll, Synced, arrivals, reconcile
+from studydb.payments.reconcile import Listed, SubmissionList, Synced, arrivals, reconcile
 from studydb.study import Study
 from thinkcost.webexp.prolific.client import Client, Refused, RemoteStudy, has_token, moment
 
-Progress = Callable[[str], object]
+Tell = Callable[[str], object]
 
 
-def sync(study: Study, export: Path | None = None, progress: Progress | None = None) -> Synced:
-    """Bring in each submission's status.
+def sync(
+    study: Study, export: Path | None = None, tell: Tell | None = None, *, quick: bool = False
+) -> Synced:
+    """Bring in each submission's status, and with a token the bonuses that it has had.
 
     Parameters
     ----------
@@ -23,22 +25,24 @@ def sync(study: Study, export: Path | None = None, progress: Progress | None = N
         The study to bring up to date.
     export
         The demographic export of one Prolific study. Without it, the API is asked about all.
-    progress
+    tell
         Called with a sentence before each slow step.
+    quick
+        Read bonuses only where one is due or on its way, since each takes a request.
     """
     if export:
         return from_export(study, export)
     with Client(study) as client:
-        return from_api(study, client, progress)
+        return from_api(study, client, tell, quick=quick)
 
 
 def is_due(study: Study) -> bool:
-    """Whether a server should now sync by itself."""
+    """Say whether a server should now sync by itself."""
     return has_token(study) and listings.is_sync_due(study)
 
 
 def refresh(study: Study, client: Client) -> list[tuple[Listing, RemoteStudy]]:
-    """Each listing that the token reaches, as it is now. A draft deleted there is forgotten."""
+    """Read each listing that the token reaches. A draft that was deleted there is forgotten."""
     found, deleted = {}, []
     for listing in listings.listings(study):
         try:
@@ -50,7 +54,7 @@ def refresh(study: Study, client: Client) -> list[tuple[Listing, RemoteStudy]]:
                 raise
     with study.write() as db:
         for remote in found.values():
-            listings.remember(db, remote.terms)
+            listings.remember(db, study, remote.terms)
         for study_id in deleted:
             listings.forget_draft(db, study_id)
         return [
@@ -60,40 +64,63 @@ def refresh(study: Study, client: Client) -> list[tuple[Listing, RemoteStudy]]:
         ]
 
 
-def from_api(study: Study, client: Client, progress: Progress | None = None) -> Synced:
-    """Covers the known listings, and any other study that participants' links have named."""
-    before, say = arrivals(study), progress or (lambda _: None)
-    rolls, not_ours = [], []
+def from_api(
+    study: Study, client: Client, tell: Tell | None = None, *, quick: bool = False
+) -> Synced:
+    """Sync the known listings, and any other study that participants' links have named."""
+    before, say = arrivals(study), tell or (lambda _: None)
+    found, not_ours = [], []
     for listing, remote in refresh(study, client):
         if remote.terms.status != ListingStatus.DRAFT:
             say(f"Reading the submissions of {listing.name}.")
-            rolls.append(Roll(remote.id, client.submissions(remote.id), remote.terms))
+            found.append(SubmissionList(remote.id, client.submissions(remote.id), remote.terms))
     known = {listing.study_id for listing in listings.listings(study)}
     for study_id in sorted(set(before.study_ids.values()) - known):
-        say(f"Looking for study {study_id}.")
+        say("Looking for a study that was made by hand.")
         try:
             listed = client.submissions(study_id)
             if before.studies_of(study, listed):
-                rolls.append(Roll(study_id, listed, client.listing(study_id).terms))
+                found.append(SubmissionList(study_id, listed, client.listing(study_id).terms))
             else:
                 not_ours.append(study_id)
         except Refused as refusal:
-            not_ours += [study_id] * refusal.no_such_thing
-    if not rolls:
+            if refusal.no_such_thing:
+                not_ours.append(study_id)
+    if not found:
         raise StudyError("There is nothing to sync: this account has published no such study.")
-    return reconcile(study, before, rolls, not_ours)
+    synced = reconcile(study, before, found, not_ours)
+    say("Reading the bonuses.")
+    _read_bonuses(study, client, {one.study_id for one in found}, quick)
+    lists.remove_outdated_files(study)
+    return synced
+
+
+def _read_bonuses(study: Study, client: Client, reached: set[str], quick: bool) -> None:
+    """Ask what bonuses those who are still owed have had, by whatever means."""
+    routes = (pay.Route.BONUS,) if quick else pay.OWED
+    shown = {
+        submission.id: client.bonuses_paid(submission.submission_id)
+        for account in pay.accounts(study)
+        if account.route in routes or account.open_list
+        for submission in account.submissions
+        if submission.submission_id and submission.study_id in reached
+        if submission.status not in (None, *NOT_FOUND)
+    }
+    bonuses.note_shown(study, shown)
 
 
 def from_export(study: Study, path: Path) -> Synced:
-    """An export doesn't name its study, so the participants in it stand for that."""
+    """Sync from an export. It doesn't name its study, so that is found from its participants."""
     before, listed = arrivals(study), read_export(path)
     for study_id, _ in before.studies_of(study, listed).most_common(1):
-        return reconcile(study, before, [Roll(study_id, listed)])
+        synced = reconcile(study, before, [SubmissionList(study_id, listed)])
+        lists.remove_outdated_files(study)
+        return synced
     raise StudyError(f"Nobody in {path.name} has taken part. Is it this study's export?")
 
 
 def read_export(path: Path) -> list[Listed]:
-    """Of the demographic export only ids, statuses, codes and times of submitting are read."""
+    """Read the ids, statuses, codes and times of submitting, and no demographic column."""
     from studydb.io.reading.reader import read_table  # loads pandas, which the server seldom needs
 
     needed = ["submission_id", "participant_id", "status"]

@@ -6,13 +6,14 @@ from studydb.db.tables.design import actions, blocks, item_versions, items, meta
 from studydb.db.tables.measures import measures
 from studydb.db.tables.models import sample_versions, samples
 from studydb.db.tables.people import participants, trials
-from studydb.db.tables.prolific import bonuses, listings, submissions
+from studydb.db.tables.prolific import bonus_lists, bonuses, listings, submissions
 from studydb.db.tables.visitors import visitors
 
 __all__ = [
     "actions",
     "background",
     "blocks",
+    "bonus_lists",
     "bonuses",
     "item_versions",
     "items",

@@ -1,6 +1,6 @@
 """What Prolific knows of the study. `submissions` is the one table that holds participants' ids."""
 
-from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, ForeignKey, Integer, Table, Text
 
 from studydb.db.tables.base import Moment, metadata
 
@@ -10,7 +10,7 @@ submissions = Table(
     Column("id", Integer, primary_key=True),
     # None for a known person's second submission.
     Column("participant", ForeignKey("participants.id"), unique=True),
-    # Keyed hashes outlive the ids, and still keep returners out.
+    # Keyed hashes outlive the ids, so that nobody can take part twice once the ids are dropped.
     Column("person_hash", Text, nullable=False, index=True),
     Column("submission_hash", Text, nullable=False, unique=True),
     Column("prolific_pid", Text),
@@ -19,19 +19,34 @@ submissions = Table(
     Column("status", Text),  # none until it is checked against Prolific
     Column("entered_code", Text),
     Column("offered_cents", Integer, nullable=False),  # the reward when they came
+    Column("currency", Text, nullable=False, server_default="USD"),  # of that reward
+    # The bonuses that Prolific showed on it at the last sync, however they were paid.
+    Column("shown_bonus_cents", Integer, nullable=False, server_default="0"),
     # Until Prolific says when, their arrival: a deadline counted from that is never too late.
     Column("submitted_at", Moment, nullable=False),
-    Index("ix_submissions_totals", "status", "offered_cents", "participant", "submitted_at"),
 )
 
-# Those that the experimenter has paid on Prolific.
+# Bonuses that are paid together: from a list that the experimenter pastes, or with the token.
+bonus_lists = Table(
+    "bonus_lists",
+    metadata,
+    Column("receipt", Text, primary_key=True),
+    Column("state", Text, nullable=False),  # out, sent, paid or cancelled
+    Column("made_at", Moment, nullable=False),
+    Column("people", Integer, nullable=False),  # more than it has lines, once someone is erased
+    Column("study_id", Text),  # none for a file of the experimenter's own
+    Column("filename", Text, unique=True),  # only for a list that was handed out
+)
+
+# The lines of those lists.
 bonuses = Table(
     "bonuses",
     metadata,
     Column("participant", ForeignKey("participants.id", ondelete="CASCADE"), primary_key=True),
-    Column("receipt", Text, primary_key=True),  # shared by the lines of one list
+    Column("receipt", ForeignKey("bonus_lists.receipt"), primary_key=True),
     Column("cents", Integer, nullable=False),
-    Column("at", Moment, nullable=False),
+    # The bonuses that Prolific showed for them when the line was written. This one comes on top.
+    Column("shown_before_cents", Integer, nullable=False, server_default="0"),
 )
 
 # What Prolific calls a study: one drafted from here, or one made by hand that a sync has found.
@@ -39,8 +54,10 @@ listings = Table(
     "listings",
     metadata,
     Column("study_id", Text, primary_key=True),
-    Column("wave", Integer, unique=True),  # from 1; none if made by hand
+    Column("wave", Integer, unique=True),  # its number, from 1; none if it was made by hand
     Column("began_at", Moment, nullable=False),  # its draft, or else its first arrival
+    Column("currency", Text, nullable=False, server_default="USD"),
+    Column("drafted", JSON(none_as_null=True)),  # what its draft was made from: see `Drafted`
     # As the API last gave them. An export has none of the three.
     Column("status", Text),
     Column("places", Integer),

@@ -92,7 +92,7 @@ def test_pasting_an_id_answers_it_crashed_pay_me(live, admin):
 
     person.end("RETURNED")
     admin.post("/prolific/sync")
-    assert f"{person.pid},{debt.cents / 100:.2f}" in words(admin.post("/person/find", who=who))
+    assert "Go to the bonuses" in words(admin.post("/person/find", who=who))
     assert "Nobody here" in words(admin.post("/person/find", who="f" * 24))
 
 

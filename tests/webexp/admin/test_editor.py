@@ -9,6 +9,7 @@ from studydb.study import Study
 from tests.webexp.admin.lab import Dashboard, form_of, words
 from thinkcost.webexp.admin.editor import TABS
 from thinkcost.webexp.app import create_app
+from thinkcost.webexp.prolific.client import Client
 
 
 @pytest.fixture
@@ -145,7 +146,8 @@ def test_an_edit_that_would_miss_another_host_is_refused(make_study, new_databas
     assert "Saved" in words(edit(admin, "debrief", content="One again."))
 
 
-def test_the_token_goes_into_the_private_file_and_is_never_shown(fresh):
+def test_the_token_goes_into_the_private_file_and_is_never_shown(fresh, monkeypatch):
+    monkeypatch.setattr(Client, "check_token", lambda client: None)
     study, admin = fresh
     path = study.folder / ".env"
     before = path.read_text()

@@ -131,7 +131,7 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         page.get_by_label("Places").fill("2")
         me.press("Draft the study")
         me.spend("Publish", "$8.00")
-        me.sees("Wave 1 is published")
+        me.sees("Prolific study 1 is published")
         recruit(2)
         me.go("Prolific")
         me.press("Sync now")
@@ -143,9 +143,9 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         # The launch. One participant returns the study, and one is too fast.
         me.press("Open blocks 1, 2, 3 and 4…")
         me.press("Freeze and open")
-        me.press("Draft a new wave")
+        me.press("Draft a new study")
         me.spend("Publish", "$48.00")
-        me.sees("Wave 2 is published")
+        me.sees("Prolific study 2 is published")
         quitter = Recruit(client, prolific, prolific.start()).arrive().answer(3).end("RETURNED")
         recruit(11)
         recruit(1, rt_ms=100)
@@ -154,7 +154,7 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         me.sees("raise places to 13")
         me.next_step_is("Recruit until the blocks are full")
         me.spend("Top up", "$4.00")
-        me.sees("Wave 2 has 13 places")
+        me.sees("Prolific study 2 has 13 places")
         recruit(1)
         me.next_step_is("Close the blocks")
 
@@ -165,7 +165,7 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         me.next_step_is("Open the blocks")
         me.press("Open block 5")
         me.spend("Top up", "$12.00")
-        me.sees("Wave 2 has 16 places")
+        me.sees("Prolific study 2 has 16 places")
         recruit(3)
         with study.read() as db:
             assert [by_label(db, person.label).block for person in people[-3:]] == [5] * 3
@@ -195,8 +195,8 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         me.sees("Approved 18.")
         assert sorted(prolific.payments) == sorted(person.visit.submission for person in people)
         me.go("Pay")
-        me.go("See the bonus list")
-        assert page.get_by_label("Bonus list").input_value().startswith(quitter.pid)
+        me.press("Make a list to pay by hand")
+        me.sees(f"{quitter.pid},")
         me.press("I have paid these")
         me.sees("Nobody is owed anything")
         assert pay.owed(study) == []
@@ -291,6 +291,10 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(
         for path, has_markup in pages.items():
             page.goto(f"{server.url}/admin{path}")
             audit(has_markup)
+        me.press("Make a list to pay by hand")
+        audit()
+        me.go("Pay")
+        audit()
         me.press("Approve…")
         me.sees("Approval is final")
         audit()

@@ -5,22 +5,23 @@ from datetime import timedelta
 
 from studydb.operations import background
 from studydb.operations.background import Work
-from studydb.payments import listings, lists
+from studydb.payments import listings
+from tests.support.studies import configure
 from tests.webexp.admin.lab import Dashboard, form_of, settle, upload, words
 from thinkcost.webexp import routine
 from thinkcost.webexp.prolific import sync
 
 
 def test_spending_shows_the_sum_needs_the_password_and_happens_once(lab, admin):
-    assert "Drafted wave 1" in words(admin.post("/prolific/draft", places=3))
-    quote = admin.post("/prolific/quote", spending="publish")
-    assert "Publish for $8.00?" in words(quote)
-    assert "not the password" in words(admin.submit(quote, "/prolific/spend", password="x"))
+    assert "Drafted Prolific study 1" in words(admin.post("/prolific/draft", places=3))
+    price = admin.post("/prolific/price", spending="publish")
+    assert "Publish for $8.00?" in words(price)
+    assert "not the password" in words(admin.submit(price, "/prolific/spend", password="x"))
     assert lab.prolific.start() is None
-    admin.submit(quote, "/prolific/spend", password=admin.password)
+    admin.submit(price, "/prolific/spend", password=admin.password)
     lab.recruit().complete()
 
-    stale = admin.post("/prolific/quote", spending="top-up")
+    stale = admin.post("/prolific/price", spending="top-up")
     form = form_of(stale, "/prolific/spend") | {"password": admin.password}
     cookie = admin.client.get_cookie(lab.app.config["SESSION_COOKIE_NAME"])
 
@@ -42,7 +43,9 @@ def test_spending_shows_the_sum_needs_the_password_and_happens_once(lab, admin):
 def test_a_slow_sync_shows_its_progress_to_every_tab_and_runs_once(live, admin, monkeypatch):
     calls, release, real = [], threading.Event(), sync.sync
     monkeypatch.setattr("thinkcost.webexp.admin.forms.QUICK_S", 0)
-    monkeypatch.setattr(sync, "sync", lambda *a: calls.append(release.wait(60)) or real(*a))
+    monkeypatch.setattr(
+        sync, "sync", lambda *a, **k: calls.append(release.wait(60)) or real(*a, **k)
+    )
     other = Dashboard(live.app).signed_in(admin.password)
     for tab in (admin, other):
         tab.client.post("/admin/prolific/sync", data={"csrf_token": tab.token()})
@@ -80,26 +83,13 @@ def test_an_export_is_read_and_no_id_is_stored_with_the_message(live, admin):
     assert idle.pid not in background.latest(live.study, Work.SYNC).message
 
 
-def test_a_bonus_list_is_recorded_once_leaves_the_folder_and_can_be_undone(live, admin):
-    quitter, finisher = live.recruit().answer_half().end("RETURNED"), live.recruit().complete()
+def test_the_approval_list_is_made_when_it_is_downloaded(live, admin):
+    finisher, returner = live.recruit().complete(), live.recruit().complete()
     admin.post("/prolific/sync")
-    assert len(lists.write_lists(live.study)) == 2
-    page = admin.get("/admin/pay")
-    approvals = admin.get(re.search(r'href="(/admin/pay/approval-list.*?)"', page.text)[1])
-    assert approvals.text == f"{finisher.pid}\n"
-    page = admin.get("/admin/pay/bonuses")
-    bonuses = admin.post("/pay/bonus-list", **form_of(page, "/pay/paid"))
-    assert bonuses.text == f"{quitter.pid},1.20\n"
-
-    recorded = admin.submit(page, "/pay/paid")
-    assert "Noted 1 bonus as paid, $1.20" in words(recorded)
-    assert not list(live.study.folder.glob("payments/bonuses*"))
-    assert "Noted 0 bonuses" in words(admin.submit(page, "/pay/paid"))
-    assert quitter.label not in live.debts()
-    question = admin.submit(recorded, "/pay/undo")
-    assert quitter.label not in live.debts()
-    admin.submit(question, "/pay/undo")
-    assert live.debts()[quitter.label] == ("bonus", 120)
+    link = re.search(r'href="(/admin/pay/approval-list.*?)"', admin.get("/admin/pay").text)[1]
+    returner.end("RETURNED")
+    admin.post("/prolific/sync")
+    assert admin.get(link).text == f"{finisher.pid}\n"
 
 
 def test_a_submission_that_nears_automatic_approval_is_warned_of(live, admin):
@@ -107,7 +97,7 @@ def test_a_submission_that_nears_automatic_approval_is_warned_of(live, admin):
     admin.post("/prolific/sync")
     for page in ("", "launch", "prolific", "pay"):
         assert "approves the first by itself on" in words(admin.get(f"/admin/{page}"))
-    assert unfinished.pid in admin.get("/admin/pay/participants?route=review").text
+    assert unfinished.pid in admin.get("/admin/pay/participants?unearned=1").text
 
     live.recruit().complete()
     admin.post("/prolific/sync")
@@ -115,3 +105,47 @@ def test_a_submission_that_nears_automatic_approval_is_warned_of(live, admin):
     live.prolific.pass_days(15)
     admin.post("/prolific/sync")
     assert "Finishers are waiting" in words(admin.get("/admin/pay"))
+
+
+def test_the_warning_about_review_leads_to_those_with_no_work_too(live, admin):
+    never_came, idle = live.recruit().submit("NOCODE"), live.recruit().arrive().submit("NOCODE")
+    admin.post("/prolific/sync")
+    link = re.search(r'href="([^"]*)">See who', admin.get("/admin/pay").text)[1]
+    said = words(admin.get(link))
+    assert idle.pid in said
+    assert "1 submission with no record here" in said
+    assert f"…{never_came.pid[-4:]}" in said
+
+
+def test_a_pause_that_failed_at_closing_is_warned_of_and_tried_again(live, admin):
+    live.prolific.fail("POST", "transition/")
+    assert "NOT paused" in live.run("blocks", "close", "--all")
+    for said in (live.run("status"), words(admin.get("/admin/launch"))):
+        assert "Prolific study 1 is still recruiting" in said
+    routine.do_what_is_due(live.study)
+    settle()
+    assert live.prolific.start() is None
+    assert "still recruiting" not in live.run("status")
+
+
+def test_closing_without_a_token_says_to_pause_on_prolific(lab, monkeypatch):
+    monkeypatch.delenv("PROLIFIC_TOKEN")
+    assert "pause it there" not in lab.run("blocks", "close", 1)
+    assert "pause it there" in lab.run("blocks", "close", 2)
+
+
+def test_a_study_that_recruits_by_link_meets_no_page_of_prolifics(lab, admin):
+    configure(lab.study, recruiting={"source": "link"})
+    assert not re.search('href="/admin/(pay|prolific)"', admin.get("/admin/blocks").text)
+    assert [admin.get(f"/admin/{page}").status_code for page in ("pay", "prolific")] == [303, 303]
+    assert "Prolific" not in lab.run("blocks", "close", "--all")
+    for command in ("draft", "publish", "top-up", "link"):
+        assert "recruits by link" in lab.run("prolific", command, fails=True)
+
+
+def test_those_whom_prolific_sent_are_still_paid_after_a_move_to_a_link(live, admin):
+    person = live.recruit().complete()
+    configure(live.study, recruiting={"source": "link"})
+    assert "$2.00 is owed" in words(admin.get("/admin/pay"))
+    live.run("prolific", "approve", "--yes")
+    assert live.prolific.paid == {person.pid: 200}

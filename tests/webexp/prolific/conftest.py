@@ -4,13 +4,13 @@ from studydb.design.blocks import open_blocks
 from tests.support.prolific import StandIn
 from tests.support.studies import configure
 from tests.webexp.prolific.lab import Lab
-from thinkcost.webexp.prolific import actions, arrivals, client
+from thinkcost.webexp.prolific import arrivals, client, publishing
 
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
     monkeypatch.setattr(client, "BACK_OFF_S", (0, 0))
-    monkeypatch.setattr(actions, "PUBLISHING_WAITS_S", (0, 0, 0))
+    monkeypatch.setattr(publishing, "PUBLISHING_WAITS_S", (0, 0, 0))
     monkeypatch.setattr(arrivals, "PATIENCE_S", 60)  # however busy the machine
 
 

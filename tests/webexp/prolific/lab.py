@@ -62,6 +62,11 @@ class Lab:
         path.write_text(text)
         return self.run("prolific", "sync", path, **options)
 
+    def record(self, text, *options, name="mine.csv"):
+        """Record bonuses from a file outside payments/."""
+        (self.study.folder / name).write_text(text)
+        return self.run("prolific", "paid", self.study.folder / name, *options)
+
     def recruit(self, participant=None, study=None):
         visit = self.prolific.start(participant, study)
         return Recruit(self.app.test_client(), self.prolific, visit)

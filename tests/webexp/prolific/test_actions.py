@@ -8,17 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from studydb.db.tables import now, participants
 from studydb.errors import StudyError
+from studydb.participants import state
 from studydb.participants.admission import link_key
-from studydb.payments import quotes
+from studydb.payments import prices
 from studydb.payments.codes import completion_code
-from studydb.payments.quotes import Spending, StaleQuote
+from studydb.payments.facts import pay_facts
+from studydb.payments.prices import Spending, StalePrice
 from studydb.study import Study
 from tests.support import prolific_spec
 from tests.support.needs import shared_data
 from tests.support.prolific import PROJECT, TOKEN
 from tests.support.studies import configure
-from thinkcost.webexp.prolific import actions
+from thinkcost.webexp.prolific import actions, publishing
 from thinkcost.webexp.prolific.client import Client
 
 
@@ -41,7 +44,7 @@ def test_the_stand_in_notices_what_the_openapi_file_forbids():
 
 def test_the_draft_has_the_link_the_people_and_four_codes(lab, prolific):
     prolific.choices["first-language"] = {"7": "English", "19": "Estonian"}
-    assert "4 places at $2.00 cost $10.67 with fees" in lab.run("prolific", "draft")
+    assert "4 places at $2.00, which cost $10.67 with fees" in lab.run("prolific", "draft")
     draft = the_study(prolific)
     assert draft["external_study_url"] == (
         "https://study.example.org/?PROLIFIC_PID={{%PROLIFIC_PID%}}"
@@ -97,7 +100,6 @@ def test_drafting_again_updates_the_draft_even_after_a_lost_reply(lab, prolific)
     assert "safe to try again" in lab.run("prolific", "draft", fails=True)
     lab.run("prolific", "draft")
     configure(lab.study, prolific={"reward": 2.3})
-    assert "Draft it again" in lab.run("prolific", "publish", "--yes", fails=True)
     lab.run("prolific", "draft")
     assert the_study(prolific)["reward"] == 230
 
@@ -137,12 +139,12 @@ def test_top_up_counts_each_kind_of_spent_place_once(lab, prolific):
     lab.recruit().complete(rt_ms=400).end("RETURNED")  # given back
     lab.recruit().arrive().end("TIMED-OUT").answer()  # given back, and usable
     working, reading = lab.recruit().arrive().answer(3), lab.recruit()
-    assert "the 6 places of wave 1 are enough" in lab.run("prolific", "top-up")
+    assert "the 6 places of Prolific study 1 are enough" in lab.run("prolific", "top-up")
 
     working.submit(working.answer(rt_ms=400).finish())
     reading.complete(rt_ms=400)
     said = lab.run("prolific", "top-up", input="n\n", fails=True)
-    assert "raise places to 7 in wave 1. That costs $2.67 more" in said
+    assert "raise places to 7 in Prolific study 1. That costs $2.67 more" in said
     assert the_study(prolific)["total_available_places"] == 6
     prolific.fail("PATCH", "/", done=True)
     lab.run("prolific", "top-up", "--yes", fails=True)
@@ -175,8 +177,8 @@ def test_a_study_in_review_is_restarted_after_a_return(lab, prolific):
     first, *_ = [lab.recruit().complete() for _ in range(4)]
     first.end("RETURNED")
     assert (the_study(prolific)["status"], prolific.start()) == ("AWAITING REVIEW", None)
-    assert "restart wave 1" in lab.run("prolific", "sync")
-    assert "restart wave 1" in lab.run("status")
+    assert "restart Prolific study 1" in lab.run("prolific", "sync")
+    assert "restart Prolific study 1" in lab.run("status")
     assert "costs up to $2.67 more" in lab.run("prolific", "top-up", "--yes")
     lab.recruit().complete()
     assert (lab.total("usable"), the_study(prolific)["total_available_places"]) == (4, 4)
@@ -214,50 +216,50 @@ def test_every_workspace_and_project_is_seen(lab, prolific, links):
     assert all(project in said for project in projects)
 
 
-def test_a_quote_is_carried_out_once_however_many_hosts_try(make_lab, prolific, database_url):
+def test_a_price_is_accepted_once_however_many_hosts_try(make_lab, prolific, database_url):
     lab = make_lab(database_url=database_url).launch(4)
-    quoted = [lab.recruit().complete() for _ in range(2)]
-    quote = actions.quote(lab.study, Spending.APPROVE)
-    assert actions.quote(lab.study, Spending.APPROVE).token == quote.token, "a double click"
-    assert quotes.find_quote(lab.study, quote.token).cents == 400
-    lab.recruit().complete()  # since the quote, so not in it
+    priced = [lab.recruit().complete() for _ in range(2)]
+    price = actions.price(lab.study, Spending.APPROVE)
+    assert actions.price(lab.study, Spending.APPROVE).token == price.token, "a double click"
+    assert price.cents == 400
+    lab.recruit().complete()  # since the price, so not in it
 
     def host(_):
         with Study.open(lab.study.folder) as study:
             try:
-                return actions.carry_out(study, quote.token)
-            except StaleQuote:
+                return actions.accept(study, price.token)
+            except StalePrice:
                 return "stale"
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(host, range(4))) == ["Approved 2.", "stale", "stale", "stale"]
-    assert prolific.payments == [person.visit.submission for person in quoted]
+    assert prolific.payments == [person.visit.submission for person in priced]
     assert prolific.requests.count(("POST", "submissions/bulk-approve/")) == 1
 
 
-def test_a_stale_quote_spends_nothing(lab, prolific, monkeypatch):
-    def is_stale(quote):
-        with pytest.raises(StaleQuote):
-            actions.carry_out(lab.study, quote.token)
+def test_a_stale_price_spends_nothing(lab, prolific, monkeypatch):
+    def is_stale(price):
+        with pytest.raises(StalePrice):
+            actions.accept(lab.study, price.token)
         return True
 
     lab.run("prolific", "draft")
-    small = actions.quote(lab.study, Spending.PUBLISH)
+    small = actions.price(lab.study, Spending.PUBLISH)
     lab.run("prolific", "draft", "--places", 3)
     assert is_stale(small)
     assert the_study(prolific)["status"] == "UNPUBLISHED"
-    publish = actions.quote(lab.study, Spending.PUBLISH)
-    actions.carry_out(lab.study, publish.token)
-    actions.pause(lab.study)
+    publish = actions.price(lab.study, Spending.PUBLISH)
+    actions.accept(lab.study, publish.token)
+    publishing.pause(lab.study)
     assert is_stale(publish)
     assert the_study(prolific)["status"] == "PAUSED"
 
-    top_up = actions.quote(lab.study, Spending.TOP_UP)
+    top_up = actions.price(lab.study, Spending.TOP_UP)
     lab.run("blocks", "close", 2)
     assert is_stale(top_up)
     assert the_study(prolific)["total_available_places"] == 3
-    monkeypatch.setattr(quotes, "GOOD_FOR", timedelta(0))
-    assert is_stale(actions.quote(lab.study, Spending.PUBLISH))
+    monkeypatch.setattr(prices, "GOOD_FOR", timedelta(0))
+    assert is_stale(actions.price(lab.study, Spending.PUBLISH))
 
 
 @pytest.mark.parametrize("links", [True, False])
@@ -305,3 +307,38 @@ def test_any_reply_gives_a_result_or_one_plain_line(lab):
                 assert outcome.isprintable()
 
         ask()
+
+
+def test_the_places_of_a_draft_follow_the_blocks_unless_they_were_chosen(lab, prolific):
+    def places_priced():
+        actions.price(lab.study, Spending.PUBLISH)
+        return the_study(prolific)["total_available_places"]
+
+    lab.run("prolific", "draft")
+    configure(lab.study, design={"people_per_block": 5})
+    assert places_priced() == 10
+    lab.run("prolific", "draft", "--places", 12)
+    configure(lab.study, prolific={"title": "Another"})
+    assert places_priced() == 12
+    lab.run("blocks", "close", 2)
+    assert places_priced() == 5
+
+
+def test_a_screener_added_on_prolific_stays_while_the_settings_do(lab, prolific):
+    lab.run("prolific", "draft")
+    the_study(prolific)["filters"].append({"filter_id": "age", "selected_values": []})
+    lab.run("prolific", "publish", "--yes")
+    assert len(the_study(prolific)["filters"]) == 3
+
+
+def test_the_methods_get_the_terms_that_participants_had(live):
+    assert pay_facts(live.study) is None
+    people = [live.recruit().complete() for _ in range(3)]
+    with state.writing(live.study) as writer:
+        for person, minutes in zip(people, (5, 8, 30), strict=True):
+            times = {"started_at": now(), "finished_at": now() + timedelta(minutes=minutes)}
+            writer.change_all(participants.c.label == person.label, **times)
+    configure(live.study, prolific={"reward": 9, "currency": "GBP", "countries": ["France"]})
+    facts = pay_facts(live.study)
+    assert (facts.rewards, round(facts.hourly_cents)) == (((200, "USD"),), 1500)
+    assert (facts.countries, facts.first_languages) == (("United States",), ("English",))

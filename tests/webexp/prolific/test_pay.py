@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studydb.errors import StudyError
-from studydb.payments import lists, pay, rates
+from studydb.payments import bonuses, lists, pay, rates
 from studydb.payments.pay import Route
-from tests.support.participant import PREVIEW, instructed_side, prolific_link
+from tests.support.participant import PREVIEW, prolific_link
 from tests.support.studies import configure
 
 STATUSES = ("ACTIVE", "AWAITING REVIEW", "RETURNED", "TIMED-OUT", "REJECTED", "NOVEL", "APPROVED")
@@ -49,11 +49,10 @@ def test_nobody_who_worked_falls_between_approval_and_the_owed_list(make_lab, da
     assert lab.debts() == expected
 
     summary = pay.summary(lab.study)
-    for route in (*pay.OWED, Route.REJECTED):
+    for route in {route for route, _ in expected.values()}:
         sums = [cents for theirs, cents in expected.values() if theirs == route]
         assert (summary.routes[route].people, summary.routes[route].cents) == (len(sums), sum(sums))
     assert summary.unearned == summary.routes[Route.REVIEW].people == 3
-    assert pay.accounts(lab.study, *pay.OWED, limit=5, skip=10) == pay.owed(lab.study)[10:15]
 
 
 def test_a_second_submission_pays_for_the_first_ones_work_once(live, prolific):
@@ -82,8 +81,8 @@ def test_no_bonus_is_offered_while_a_submission_can_still_be_approved(live, prol
     stopped, withdrew = live.recruit().answer_half(), live.recruit().answer_half()
     withdrew.submit(withdrew.withdraw())
     live.run("prolific", "sync")
-    assert [account.bonus_line for account in pay.owed(live.study)] == [None, None]
-    assert lists.pay_lists(live.study, Route.BONUS) == []
+    assert "No bonus can be paid" in live.run("prolific", "bonus", "--yes")
+    assert bonuses.hand_out(live.study) == []
     stopped.submit(stopped.answer().finish())
     live.run("prolific", "approve", "--yes")
 
@@ -109,50 +108,10 @@ def test_submissions_with_no_work_here_are_warned_of_too(live):
 
 def test_someone_who_had_a_bonus_is_never_approved_on_top(live, prolific):
     person = live.recruit().answer_half()
-    lists.record_bonuses(live.study, f"{person.pid},1.20")
+    live.record(f"{person.pid},1.20")
     person.submit(person.answer().finish())
     assert "No finisher" in live.run("prolific", "approve", "--yes")
     assert (live.debts(), prolific.payments) == ({person.label: ("review", 80)}, [])
-
-
-def test_a_list_is_noted_once_goes_from_the_folder_and_can_be_undone(make_lab, database_url):
-    live = make_lab(database_url=database_url).launch(4)
-    person = live.recruit().arrive().end("TIMED-OUT")
-    person.answer(1)
-    live.run("prolific", "sync")
-    live.run("prolific", "lists")
-    (shown,) = lists.pay_lists(live.study, Route.BONUS)
-    assert shown.text == f"{person.pid},0.40\n"
-    first = lists.record_bonuses(live.study, shown.text, shown.stamp)
-    assert (first.people, list((live.study.folder / "payments").iterdir())) == (1, [])
-
-    person.answer()
-    for stamp in (shown.stamp, None):  # a stale tab, and a copy of the file
-        assert lists.record_bonuses(live.study, shown.text, stamp).skipped == 1
-    assert [payment.cents for payment in lists.recorded_bonuses(live.study)] == [40]
-    assert first.receipt in live.run("prolific", "paid")
-    assert "Took back 1 bonus" in live.run("prolific", "paid", "--undo", first.receipt.lower())
-    assert live.debts() == {person.label: ("bonus", 200)}
-    assert "undone already" in live.run("prolific", "paid", "--undo", first.receipt, fails=True)
-
-
-def test_a_second_bonus_of_the_same_sum_is_told_from_a_stale_list(live, prolific):
-    person = live.recruit().arrive().end("TIMED-OUT")
-    live.run("prolific", "sync")
-    unscored = [n for n, trial in enumerate(person.due) if not instructed_side(trial)]
-    stamps = []
-    for main_trials in (1, 2, 3):
-        person.answer(unscored[2 + main_trials] - len(person.saved))
-        (shown,) = lists.pay_lists(live.study, Route.BONUS)
-        assert not any(lists.record_bonuses(live.study, shown.text, old).people for old in stamps)
-        stamps.append(shown.stamp)
-        live.run("prolific", "lists")
-        assert "Noted 1" in live.run(
-            "prolific", "paid", live.study.folder / "payments" / shown.filename
-        )
-    assert [payment.cents for payment in lists.recorded_bonuses(live.study)] == [16, 16, 56]
-    live.run("erase", person.label, "--yes")
-    assert lists.recorded_bonuses(live.study) == []
 
 
 def test_rejected_and_unknown_participants_are_on_no_list_and_the_reason_is_given(
@@ -174,7 +133,7 @@ def test_someone_on_the_approval_list_is_offered_no_bonus_too(live):
     person.withdraw()
     live.run("prolific", "sync")
     assert live.debts() == {person.label: ("approve", 200)}
-    assert "As a bonus" not in live.run("people", "show", person.label)
+    assert bonuses.hand_out(live.study) == []
 
 
 def test_participants_are_owed_what_their_wave_offered(live):
@@ -188,7 +147,7 @@ def test_a_new_reward_makes_nobody_owed_again(by_hand, prolific):
     first = by_hand.publish_by_hand(4)
     paid = by_hand.recruit().complete().end("RETURNED")
     by_hand.read_export(prolific.export())
-    lists.record_bonuses(by_hand.study, f"{paid.pid},2.00")
+    by_hand.record(f"{paid.pid},2.00")
     configure(by_hand.study, prolific={"reward": 3})
     by_hand.publish_by_hand(4)
     late, new = by_hand.recruit(study=first).complete(), by_hand.recruit().complete()
@@ -206,11 +165,13 @@ def test_the_minimum_is_prolifics(study, currency, reward, too_low):
 
 def test_a_malformed_bonus_list_notes_nothing(live):
     person = live.recruit().complete().end("RETURNED")
+    path = live.study.folder / "mine.csv"
 
     @given(st.text("ab,.1-e \0٣", min_size=1).filter(str.strip))
     def refuse(line):
-        with pytest.raises(StudyError, match="Line 2"):
-            lists.record_bonuses(live.study, f"{person.pid},2.00\n{line}")
+        path.write_text(f"{person.pid},2.00\n{line}")
+        with pytest.raises(StudyError):
+            lists.record_paid(live.study, str(path))
 
     refuse()
     assert live.debts()[person.label][1] == 200

@@ -126,7 +126,7 @@ def test_one_studys_export_says_nothing_of_another_studys_participants(by_hand, 
     one, other = by_hand.publish_by_hand(9), by_hand.publish_by_hand(9)
     by_hand.recruit(study=one).complete()
     early = by_hand.recruit(study=other).complete()
-    assert f"If study {other} is yours" in by_hand.read_export(prolific.export(one))
+    assert f"If Prolific study {other} is yours" in by_hand.read_export(prolific.export(one))
     assert by_hand.debts()[early.label] == ("wait", 200)
     by_hand.read_export(prolific.export(other))
     by_hand.recruit(study=other).complete()
@@ -174,7 +174,7 @@ def test_places_are_advised_for_the_main_study_whichever_export_is_read_last(by_
     assert "places" not in by_hand.read_export(prolific.export(pilot))
     for export in (main, pilot):
         said = by_hand.read_export(prolific.export(export))
-        assert f"raise places to 12 in study {main}" in said
+        assert f"raise places to 12 in Prolific study …{main[-4:]}" in said
     by_hand.run("erase", finisher.label, "--yes")
     assert "raise places to 13" in by_hand.run("status")
     assert "raise places to 13" in by_hand.read_export(prolific.export(main))

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from studydb.payments import listings, lists, pay
+from studydb.payments import bonuses, listings, lists, pay
 from studydb.payments.recruiting import places_needed
 from studydb.study import Study
 from tests.support.participant import PREVIEW, Participant, prolific_link
@@ -42,10 +42,10 @@ def test_bonuses_waves_and_the_count_of_places_are_kept(old):
         "UPDATE meta SET value = json_set(value, '$.places', 3) WHERE key = 'prolific_strangers'",
     ) as study:
         assert {account.label: account.cents for account in pay.owed(study)} == old.owed
-        paid, (payment,) = pay.account(study, old.labels["paid"]), lists.recorded_bonuses(study)
-        assert (paid.route, paid.bonus_cents) == ("paid", payment.cents)
-        again = f"{paid.prolific_pid},{payment.cents / 100}"
-        assert lists.record_bonuses(study, again).people == 0
+        paid, (payment,) = pay.account(study, old.labels["paid"]), bonuses.bonus_lists(study)
+        assert (paid.route, paid.bonus_cents) == ("paid", payment.lines[0].cents)
+        (copy := old.home / "copy.csv").write_text(payment.text)
+        assert "recorded as paid before" in lists.record_paid(study, str(copy))
         (wave,) = listings.listings(study)
         assert (wave.wave, wave.places, wave.reward_cents) == (1, 20, 200)
         assert places_needed(study).spent == 8 + 1 + 3  # approved, awaiting review, absent

@@ -73,7 +73,8 @@ class World:
     dashboard: object  # a signed-in client
     people: list = field(default_factory=list)
     shown: dict = field(default_factory=dict)  # by Prolific study, the newest snapshot synced
-    bonuses: Counter = field(default_factory=Counter)  # cents, by Prolific id
+    # Cents paid by hand and not recorded, by Prolific id, that no sync has had a chance to see.
+    unseen: Counter = field(default_factory=Counter)
     approved_for_us: set = field(default_factory=set)  # submissions; the rest approved themselves
 
     def reward(self, study):
@@ -144,7 +145,7 @@ class World:
             theirs = [s for s in self.prolific.payments if rows[s]["participant_id"] == pid]
             cents = {s: self.reward(rows[s]["study"]) for s in theirs}
             ours = sum(cents[s] for s in theirs if s in self.approved_for_us)
-            assert self.bonuses[pid] + ours <= earned, "we paid more than they earned"
+            assert self.prolific.bonuses[pid] + ours <= earned, "we paid more than they earned"
             # Prolific pays by itself for any other submission that is left in review.
             other = sum(cents[s] for s in theirs if s not in own and s not in self.approved_for_us)
             assert paid - other <= offered, "paid twice"
@@ -155,7 +156,7 @@ class World:
         for person in filter(lambda person: person.here, self.people):
             account = listed.pop(person.browser.label, None)
             if person.visit is None:
-                assert not (account and (account.bonus_line or account.route == "approve"))
+                assert not (account and account.route in ("approve", "bonus", "listed", "sent"))
                 continue
             pid, earned = person.visit.participant, person.earned(self.reward(person.visit.study))
             if account is None:
@@ -164,14 +165,20 @@ class World:
                 assert self.as_shown(person.visit) == "REJECTED"
             elif account.route == "unknown":
                 assert person.unlisted
+            elif account.route in ("listed", "sent"):  # it may have been paid, unknown to us
+                assert account.cents >= earned - self.prolific.paid[pid]
             else:
-                assert (
-                    earned - self.prolific.paid[pid] <= account.cents <= earned - self.bonuses[pid]
-                )
+                known = self.prolific.bonuses[pid] - self.unseen[pid]
+                assert earned - self.prolific.paid[pid] <= account.cents <= earned - known
                 has_others = (
                     sum(bool(p.visit) and p.visit.participant == pid for p in self.people) > 1
                 )
-                if synced and self.as_shown(person.visit) and not has_others:
+                if (
+                    synced
+                    and self.as_shown(person.visit)
+                    and not has_others
+                    and not self.unseen[pid]
+                ):
                     assert account.cents == earned - self.prolific.paid[pid]
         assert not listed, "nobody else is owed"
 

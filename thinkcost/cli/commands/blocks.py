@@ -69,13 +69,19 @@ def open_blocks(numbers: tuple[int, ...], every: bool, pilot: bool) -> None:
 @NUMBERS
 @ALL
 def close_blocks(numbers: tuple[int, ...], every: bool) -> None:
-    """Let nobody else into blocks. Participants under way can finish."""
+    """Let nobody else into blocks. Participants under way can finish.
+
+    Closing the last one also pauses Prolific, if there is a token.
+    """
     from studydb.design import blocks as launching
+    from thinkcost.webexp.prolific.publishing import stop_if_closed
 
     study = open_study()
     chosen = _chosen(study, numbers, every)
     launching.close_blocks(study, chosen)
     click.echo(f"Closed {_named(chosen)}.")
+    if said := stop_if_closed(study):
+        click.echo(said)
 
 
 @blocks.command("add")

@@ -79,7 +79,6 @@ def show(who: str) -> None:
         "Closing answers": "; ".join(f"{name} {v}" for name, v in found.answers.items()),
         "Comment": participant.comment,
         "Pay": found.pay,
-        "As a bonus": found.account and found.account.bonus_line,
         "Resume link": found.resume_link,
     }
     for name, value in ({"Label": participant.label} | found.facts | more).items():

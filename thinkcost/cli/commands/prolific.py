@@ -1,10 +1,11 @@
 """Recruiting and paying on Prolific."""
 
+import shlex
 from pathlib import Path
 
 import click
 
-from studydb.phrases import counted, harmless
+from studydb.phrases import harmless
 from thinkcost.cli import EXISTING_FILE, main, open_study
 
 yes_option = click.option("--yes", is_flag=True, help="Spend the money without asking.")
@@ -14,21 +15,25 @@ yes_option = click.option("--yes", is_flag=True, help="Spend the money without a
 def prolific() -> None:
     """Recruit and pay on Prolific.
 
-    draft, publish, pause, top-up and approve need PROLIFIC_TOKEN in .env. The others work without.
+    draft, publish, pause, top-up, approve and bonus need PROLIFIC_TOKEN in .env.
+    The others work without.
     """
 
 
 def _spend(spending: str, yes: bool) -> None:
+    from studydb.payments.prices import Spending
     from thinkcost.webexp.prolific import actions
 
     study = open_study()
-    quote = actions.quote(study, actions.Spending(spending))
-    if yes or isinstance(quote, str):
-        click.echo(quote)
-    else:
-        click.confirm(f"{quote} Go ahead?", abort=True)
-    if not isinstance(quote, str):
-        click.echo(actions.carry_out(study, quote.token))
+    price = actions.price(study, Spending(spending))
+    if isinstance(price, str):
+        click.echo(price)
+        return
+    click.echo(price.text)
+    if not yes:
+        click.confirm("Go ahead?", abort=True)
+        study.refresh()  # the settings may have been edited while the question stood
+    click.echo(actions.accept(study, price.token))
 
 
 @prolific.command()
@@ -38,29 +43,31 @@ def _spend(spending: str, yes: bool) -> None:
     help="Participants to recruit.  [default: as many as the blocks need]",
 )
 @click.option(
-    "--new-wave", is_flag=True, help="Start a further study, closed to earlier participants."
+    "--new-wave",
+    is_flag=True,
+    help="Start a further Prolific study, closed to earlier participants.",
 )
 def draft(places: int | None, new_wave: bool) -> None:
     """Make the draft from study.toml, or update it, and show its price."""
-    from thinkcost.webexp.prolific import actions
+    from thinkcost.webexp.prolific import drafts
 
-    click.echo(actions.draft(open_study(), places=places, new_wave=new_wave))
+    click.echo(drafts.draft(open_study(), places=places, is_further=new_wave))
     click.echo("Preview the draft on Prolific, then run `thinkcost prolific publish`.")
 
 
 @prolific.command()
 @yes_option
 def publish(yes: bool) -> None:
-    """Publish the draft, or resume a paused study."""
+    """Bring the draft up to date and publish it, or resume a paused study."""
     _spend("publish", yes)
 
 
 @prolific.command()
 def pause() -> None:
     """Stop recruiting for now. Those already working can finish."""
-    from thinkcost.webexp.prolific import actions
+    from thinkcost.webexp.prolific import publishing
 
-    click.echo(actions.pause(open_study()))
+    click.echo(publishing.pause(open_study()))
 
 
 @prolific.command()
@@ -100,12 +107,20 @@ def approve(yes: bool) -> None:
 
 
 @prolific.command()
+@yes_option
+def bonus(yes: bool) -> None:
+    """Pay a bonus to everyone who worked and whom approval can't pay."""
+    _spend("bonus", yes)
+    click.get_current_context().invoke(owed)
+
+
+@prolific.command()
 def link() -> None:
     """Print what to paste into Prolific's form, to set the study up by hand."""
     from thinkcost.webexp.prolific import offer
 
-    for name, value in offer.by_hand(open_study()).items():
-        click.echo(f"{name + ':':<27}{value}")
+    for field in offer.by_hand(open_study()):
+        click.echo(f"{field.name + ':':<27}{field.value} {field.note}".rstrip())
 
 
 @prolific.command()
@@ -121,46 +136,70 @@ def owed() -> None:
 
 @prolific.command()
 def lists() -> None:
-    """Write the approval and bonus lists to payments/, to paste into Prolific."""
-    from studydb.payments import pay
-    from studydb.payments.lists import write_lists
+    """Write the approval and bonus lists to payments/, to paste into Prolific.
+
+    Whoever is on a bonus list is on no other, until that one is recorded as paid or cancelled.
+    """
+    from studydb.payments import lists, pay
+    from studydb.payments.accounts import day
+    from thinkcost.webexp.prolific.paying import hand_out_lists
 
     study = open_study()
-    written = write_lists(study)
-    for path, listed in written.items():
-        if listed.route == pay.Route.APPROVE:
-            click.echo(f"{path}: {listed.people} to approve")
-        else:
-            click.echo(f"{path}: {listed.people} to pay a bonus")
-            click.echo(f"  Pay it once, and then run: thinkcost prolific paid {path}")
-    if rest := pay.summary(study).owed.people - sum(listed.people for listed in written.values()):
+    new = hand_out_lists(study)
+    lists.write_files(study)
+    summary, folder = pay.summary(study), lists.folder(study)
+    rest = summary.owed.people
+    for study_id, text in lists.approval_lists(study).items():
+        click.echo(f"{folder / lists.approval_filename(study_id)}: {len(text.split())} to approve")
+        rest -= len(text.split())
+    for one in reversed(summary.bonus_lists):
+        if one.is_current:
+            path, rest = folder / str(one.filename), rest - len(one.lines)
+            click.echo(f"{path}: {one}")
+            if one.receipt not in new:
+                click.echo(f"  Handed out before, on {day(one.made_at)}. You may have paid it.")
+            click.echo(f"  Pay it once, then run: thinkcost prolific paid {shlex.quote(str(path))}")
+        elif one.warning:
+            click.echo(one.warning)
+            click.echo(f"  Run: thinkcost prolific paid {one.receipt}, or cancel {one.receipt}")
+    if rest:
         click.echo(f"{rest} more can't be paid from a list yet: see `thinkcost prolific owed`.")
-    elif not written:
+    elif not summary.owed.people:
         click.echo("Nobody is owed anything.")
 
 
 @prolific.command()
-@click.argument("file", type=EXISTING_FILE, required=False)
-@click.option("--undo", metavar="RECEIPT", help="Take back a list that was noted but never paid.")
-def paid(file: Path | None, undo: str | None) -> None:
-    """Note that you have paid a bonus list, so that no later list repeats it.
+@click.argument("file", required=False)
+@click.option("--again", is_flag=True, help="You have paid the lines of FILE a second time.")
+@click.option("--undo", metavar="RECEIPT", help="The same as `cancel RECEIPT`.")
+def paid(file: str | None, again: bool, undo: str | None) -> None:
+    """Record that you have paid a bonus list, so that no later list repeats it.
 
-    A list in payments/ is then deleted, lest it be paid again. With no FILE, show the receipts.
+    FILE is the list, a copy, or its receipt. A list in payments/ is then deleted, so that it isn't
+    paid again. With no FILE, show every bonus list.
     """
-    from studydb.payments import lists
-    from studydb.payments.rates import money
+    from studydb.payments import bonuses, lists
 
     if file and undo is not None:
         raise click.UsageError("Give a list or --undo, not both.")
     study = open_study()
     if file:
-        click.echo(lists.record_bonus_file(study, file))
+        click.echo(lists.record_paid(study, file, again=again))
     elif undo is not None:
-        click.echo(f"Took back {counted(lists.undo_bonuses(study, undo), 'bonus', 'bonuses')}.")
-    elif payments := lists.recorded_bonuses(study, limit=None):
-        for one in payments:
-            total = money(one.cents, study.settings.prolific.currency)
-            people = counted(one.people, "participant")
-            click.echo(f"{one.receipt}  {one.at:%Y-%m-%d %H:%M} UTC  {total} to {people}")
+        click.echo(lists.cancel(study, undo))
+    elif found := bonuses.bonus_lists(study):
+        for one in found:
+            click.echo(f"{one.receipt}  {one.made_at:%Y-%m-%d %H:%M} UTC  {one.state:<9}  {one}")
+            if one.warning:
+                click.echo(f"  {one.warning}")
     else:
-        click.echo("No bonus has been noted as paid.")
+        click.echo("There is no bonus list yet.")
+
+
+@prolific.command()
+@click.argument("receipt")
+def cancel(receipt: str) -> None:
+    """Cancel a bonus list that was never paid, so that its bonuses are offered again."""
+    from studydb.payments import lists
+
+    click.echo(lists.cancel(open_study(), receipt))

@@ -1,0 +1,123 @@
+"""The rule for what a participant has earned, and for how the rest of it is to be paid."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from fractions import Fraction
+
+from studydb.participants.submissions import (
+    APPROVED,
+    PLACE_GIVEN_BACK,
+    Submission,
+    SubmissionStatus,
+)
+
+SHARE_FOR_STARTING = Fraction(1, 5)
+NEVER_TO_BE_APPROVED = (*PLACE_GIVEN_BACK, *APPROVED, SubmissionStatus.UNKNOWN)
+
+
+class Route(StrEnum):
+    """How a participant is to be paid, or why they are not."""
+
+    APPROVE = "approve"
+    BONUS = "bonus"
+    LISTED = "listed"
+    SENT = "sent"
+    REVIEW = "review"
+    WAIT = "wait"
+    REJECTED = "rejected"
+    SCREENED_OUT = "screened out"
+    UNKNOWN = "unknown"
+    PAID = "paid"
+    NO_WORK = "no work"
+
+    @property
+    def reason(self) -> str:
+        return _REASONS[self]
+
+
+_REASONS = {
+    Route.APPROVE: "approve their submission",
+    Route.BONUS: "pay a bonus",
+    Route.LISTED: "they are on a bonus list that is not yet recorded as paid or cancelled",
+    Route.SENT: "their bonus was sent, and Prolific doesn't show it yet",
+    Route.REVIEW: "approval would overpay them, so have it returned, then pay a bonus",
+    Route.WAIT: "they had not submitted at the last sync, so wait until they do or are timed out",
+    Route.REJECTED: "their submission was rejected on Prolific",
+    Route.SCREENED_OUT: "they were screened out on Prolific, which pays a sum of its own",
+    Route.UNKNOWN: "Prolific has not listed them, so it can't pay them",
+    Route.PAID: "they have been paid",
+    Route.NO_WORK: "they have saved no trial",
+}
+OWED = (Route.APPROVE, Route.BONUS, Route.LISTED, Route.SENT, Route.REVIEW, Route.WAIT)
+UNPAYABLE = (Route.REJECTED, Route.SCREENED_OUT, Route.UNKNOWN)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What the rule says of one participant."""
+
+    route: Route
+    earned_cents: int
+    owed_cents: int
+    through: Submission  # the submission by which they are to be paid
+
+
+def decide(
+    own: Submission, later: Sequence[Submission], done: Fraction | None, bonus: int
+) -> Ruling:
+    """Work out what a participant has earned, and how to pay what is left.
+
+    Parameters
+    ----------
+    own
+        The submission with which they took part.
+    later
+        Any that they came with afterwards. These earn nothing, but Prolific may pay them.
+    done
+        The share of their items that they answered, or None if they saved no trial at all.
+    bonus
+        The cents that they have been paid in bonuses.
+    """
+    if done is None:
+        return Ruling(Route.NO_WORK, 0, 0, own)
+    every = [own, *later]
+    earned = math.ceil(own.offered_cents * (SHARE_FOR_STARTING + (1 - SHARE_FOR_STARTING) * done))
+    owed = earned - bonus - sum(one.offered_cents for one in every if one.status in APPROVED)
+
+    if owed <= 0:
+        return Ruling(Route.PAID, earned, 0, own)
+    if own.status == SubmissionStatus.REJECTED:
+        return Ruling(Route.REJECTED, earned, 0, own)
+    if own.status == SubmissionStatus.SCREENED_OUT:
+        return Ruling(Route.SCREENED_OUT, earned, 0, own)
+
+    # Approval pays a submission's whole reward, so it fits only where exactly that is owed.
+    # While their own submission may yet be approved, no later one is.
+    in_review = [one for one in every if one.status == SubmissionStatus.AWAITING_REVIEW]
+    for one in in_review:
+        fits = owed == own.offered_cents == one.offered_cents
+        if fits and (one is own or own.status in NEVER_TO_BE_APPROVED):
+            return Ruling(Route.APPROVE, earned, owed, one)
+
+    # A bonus waits until Prolific can approve none of their submissions, or it could pay twice.
+    if in_review:
+        return Ruling(Route.REVIEW, earned, owed, own)
+    if any(one.status not in NEVER_TO_BE_APPROVED for one in every):
+        return Ruling(Route.WAIT, earned, owed, own)
+    if own.status == SubmissionStatus.UNKNOWN:
+        return Ruling(Route.UNKNOWN, earned, 0, own)
+    return Ruling(Route.BONUS, earned, owed, own)
+
+
+def bonus_recorded(payments: Iterable[tuple[int, int]]) -> int:
+    """Add up a participant's recorded bonuses, counting each once.
+
+    Each payment is what Prolific showed before it, and its own cents. What Prolific showed may
+    be the earlier payments over again, or may hold one that nobody recorded here.
+    """
+    total = 0
+    for shown_before, cents in sorted(payments):
+        total = max(total, shown_before) + cents
+    return total
