@@ -16,7 +16,6 @@ from studydb.operations import background
 from studydb.operations.background import Run, Work
 from studydb.participants import roster
 from studydb.participants.places import places
-from studydb.participants.recruiters import recruiter
 from thinkcost.webexp.admin import words
 from thinkcost.webexp.admin.forms import ask, is_confirmed, start, to_page, uploaded
 from thinkcost.webexp.admin.recruiting import stop_if_closed

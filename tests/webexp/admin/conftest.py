@@ -9,7 +9,7 @@ from studydb.errors import StudyError
 from studydb.operations import background, outputs, password, preflight
 from studydb.operations.preflight import Finding, Level
 from tests.webexp.admin.lab import Dashboard, settle
-from tests.webexp.prolific.conftest import _no_waiting, lab, live, make_lab, prolific  # noqa: F401
+from tests.webexp.prolific.conftest import _no_waiting, by_hand, lab, live, make_lab, prolific  # noqa: F401
 from thinkcost.cli import main
 
 

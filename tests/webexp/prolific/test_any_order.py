@@ -599,7 +599,7 @@ class AnyOrder(RuleBasedStateMachine):
 @pytest.fixture
 def new_machine(request, database_url, make_study, cli, prolific, monkeypatch):
     monkeypatch.setattr(scrub, "_PAUSE_S", 0)
-    monkeypatch.setattr(response_times, "follow", lambda study: None)
+    monkeypatch.setattr(response_times, "follow", lambda study: (None, False))
     prolific.checked = False  # the other tests hold these same requests to the OpenAPI file
 
     def make():

@@ -13,8 +13,8 @@ from alembic import context, op
 from studydb.decoding import read_text
 from studydb.errors import StudyError
 
-revision = "0011"
-down_revision = "0010"
+revision = "0012"
+down_revision = "0011"
 
 LINE = re.compile(r'([0-9a-f]{24})"?\s*[,;\t]\s*"?([0-9]+(?:\.[0-9]+)?)')
 
