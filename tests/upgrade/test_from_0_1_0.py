@@ -20,8 +20,8 @@ from thinkcost.webexp.app import create_app
 RECORDS = ("participants", "trials", "submissions", "samples", "item_versions", "actions")
 
 
-def unpack(home):
-    with zipfile.ZipFile(Path(__file__).with_name("0.1.0.zip")) as archive:
+def unpack(home, name="0.1.0.zip"):
+    with zipfile.ZipFile(Path(__file__).with_name(name)) as archive:
         archive.extractall(home)
     return SimpleNamespace(home=home, **json.loads((home / "facts.json").read_text()))
 
@@ -34,14 +34,14 @@ def counts(engine):
 
 
 def move_to_postgresql(folder, url):
-    """As 0.1.0 would have stored it there."""
+    """As the old release would have stored it there."""
     target = database.connect(make_url(url))
     with (
         backup.sqlite_file(folder / "study.db") as file,
         database.reading(file) as source,
         database.writing(target) as db,
     ):
-        schema.upgrade(db, "0001")
+        schema.upgrade(db, schema.revision(source))
         backup.copy_rows(source, db)
     target.dispose()
     (folder / "study.db").unlink()
