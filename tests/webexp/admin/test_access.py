@@ -44,8 +44,7 @@ def fields(live, admin):
         "action": "close",
         "block": "1",
         "id": "i0001",
-        "list": f"{person.pid},1.00",
-        "stamp": "2020-01-01",
+        "receipt": "0A1B2C3D",
         "study": "x",
         "spending": "approve",
         "token": "x",
@@ -65,7 +64,7 @@ def test_every_route_refuses_anyone_not_signed_in(lab, admin, fields):
     assert everything(lab.study) == before
 
     before = everything(lab.study, but=["background"])
-    absent = ("report.", "export.", "approval-list", "erased")
+    absent = ("report.", "export.", "-list", "erased")
     for path in routes(lab.app, "GET"):
         expected = (400, 404) if any(part in path for part in absent) else (200, 302)
         assert admin.get(path, query_string=fields).status_code in expected, path
