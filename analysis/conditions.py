@@ -279,7 +279,7 @@ class Ensemble:
 
     @cached_property
     def ln_tokens(self) -> Floats:
-        return np.asarray(np.mean([condition.ln_tokens for condition in self.members], axis=0))
+        return np.asarray(np.mean([one.ln_tokens for one in self.members], axis=0))
 
     @property
     def noise(self) -> Floats:
@@ -291,7 +291,7 @@ class Ensemble:
 
     @property
     def truncated_share(self) -> float:
-        return float(np.mean([condition.truncated_share for condition in self.members]))
+        return float(np.mean([one.truncated_share for one in self.members]))
 
 
 Measured = ModelCondition | Ensemble

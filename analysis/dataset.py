@@ -222,7 +222,7 @@ class Dataset:
     @cached_property
     def consensus(self) -> Floats:
         """Each item's share of right votes among the models that voted."""
-        votes = np.array([condition.right for condition in self.main]).ravel()
+        votes = np.array([one.right for one in self.main]).ravel()
         item = np.tile(np.arange(len(self.items)), len(self.main))
         return group_means(item, votes, len(self.items))
 

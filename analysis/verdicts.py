@@ -74,9 +74,7 @@ class Judge:
         }
 
     def withholds(self, *conditions: Measured) -> bool:
-        return not self._withheld.isdisjoint(
-            [("", ""), *(condition.key for condition in conditions)]
-        )
+        return not self._withheld.isdisjoint([("", ""), *(one.key for one in conditions)])
 
     def verdict(self, effect: float, p: float, *conditions: Measured) -> Verdict:
         return Verdict.of(effect, p, self.withholds(*conditions))
@@ -137,12 +135,12 @@ class Judge:
 
     def _of_model(self, measured: Measured) -> HeavyExclusion | None:
         """Count the items that it was asked, and that are left without thinking tokens."""
-        asked = np.all([condition.asked for condition in measured.members], axis=0)
+        asked = np.all([one.asked for one in measured.members], axis=0)
         gone = asked & np.isnan(measured.ln_tokens)
         share = gone.sum() / max(asked.sum(), 1)
         if share <= min(self._allowed, WORTH_TELLING):
             return None
-        rows = pd.concat(condition.samples[gone[condition.item]] for condition in measured.members)
+        rows = pd.concat(one.samples[gone[one.item]] for one in measured.members)
         rule = _commonest(rows["excluded"][rows["excluded"] != ""])
         return HeavyExclusion(
             model=measured.key.model,

@@ -105,7 +105,7 @@ def changes(main: Dataset, variant: Dataset) -> pd.DataFrame:
     both = before.merge(after, "outer", on=keys, suffixes=("_main", "_variant"))
     verdicts = both[["verdict_main", "verdict_variant"]].fillna("")
     # A model that the variant leaves out has lost no verdict. One that it leaves too few items has.
-    present = both["model"].isin({condition.key.model for condition in variant.measured})
+    present = both["model"].isin({one.key.model for one in variant.measured})
     both = both.assign(
         **verdicts,
         r_change=both["r_variant"] - both["r_main"],

@@ -83,7 +83,7 @@ def aligned(
 
 def adjusted(data: Dataset, p: Mapping[Measured, float]) -> dict[Measured, float]:
     """Adjust by Holm within the headline, and within the rest. The ensemble stands alone."""
-    families = [data.family(condition) for condition in p]
+    families = [data.family(one) for one in p]
     return dict(zip(p, holm_within(list(p.values()), families).tolist(), strict=True))
 
 
@@ -99,7 +99,7 @@ def alignment(data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]) -> Ta
             table.omit(reason, f"{model.model} in the ensemble")
     for method in METHODS:
         found = aligned(data, method, table, data.measured)
-        p_holm = adjusted(data, {condition: result.p for condition, result in found.items()})
+        p_holm = adjusted(data, {one: result.p for one, result in found.items()})
         limit = next((row.ceiling for row in ceilings if row.method == method.name), None)
         for condition, result in found.items():
             row = AlignmentRow(

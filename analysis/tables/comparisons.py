@@ -36,14 +36,14 @@ def comparisons(data: Dataset, judge: Judge) -> Table[ComparisonRow]:
         if control := find_control(condition, data.conditions):
             families[condition.kind].append((control, condition))
     families["low_high"] = low_against_high(data)
-    paired = {condition for family in families.values() for pair in family for condition in pair}
+    paired = {one for family in families.values() for pair in family for one in pair}
     for method in METHODS:
         conditions = set(
             aligned(
                 data,
                 method,
                 table,
-                [condition for condition in data.conditions if condition in paired],
+                [one for one in data.conditions if one in paired],
             )
         )
         for kind, family in families.items():

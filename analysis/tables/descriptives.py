@@ -300,13 +300,11 @@ def item_costs(data: Dataset) -> pd.DataFrame:
     ]
     return pd.DataFrame(
         {
-            "model": np.repeat([condition.model for condition in data.conditions], len(data.items)),
-            "condition": np.repeat(
-                [condition.name for condition in data.conditions], len(data.items)
-            ),
+            "model": np.repeat([one.model for one in data.conditions], len(data.items)),
+            "condition": np.repeat([one.name for one in data.conditions], len(data.items)),
             "item_id": np.tile(data.items["item_id"], len(data.conditions)),
-            "model_cost": np.ravel([condition.ln_tokens for condition in data.conditions]),
+            "model_cost": np.ravel([one.ln_tokens for one in data.conditions]),
             "length": np.ravel(lengths),
-            "vote_right": np.ravel([condition.right for condition in data.conditions]),
+            "vote_right": np.ravel([one.right for one in data.conditions]),
         }
     )

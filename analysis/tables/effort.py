@@ -40,11 +40,9 @@ def _levels(data: Dataset) -> dict[str, dict[str, ModelCondition]]:
     """Find each model's condition at each effort, least first, if it has two or more."""
     plain = [a for a in data.conditions if a.kind not in EXPERIMENTS and (a.effort or a.main)]
     # Sampled conditions have an effort too. Only effort should differ, so they come last.
-    plain.sort(
-        key=lambda condition: (not condition.main, condition.sampled, condition.setup.temperature)
-    )
+    plain.sort(key=lambda one: (not one.main, one.sampled, one.setup.temperature))
     levels: dict[str, dict[str, ModelCondition]] = {}
-    for condition in sorted(plain, key=lambda condition: EFFORTS.index(condition.setup.effort)):
+    for condition in sorted(plain, key=lambda one: EFFORTS.index(one.setup.effort)):
         levels.setdefault(condition.model, {}).setdefault(condition.setup.effort, condition)
     return {model: levels[model] for model in sorted(levels) if len(levels[model]) > 1}
 
@@ -57,7 +55,7 @@ def low_against_high(data: Dataset) -> list[tuple[ModelCondition, ModelCondition
 
 def effort(data: Dataset) -> Table[EffortRow]:
     table = Table(EffortRow)
-    conditions = [condition for own in _levels(data).values() for condition in own.values()]
+    conditions = [one for own in _levels(data).values() for one in own.values()]
     if not conditions:
         return table
     with table.attempt():
@@ -93,9 +91,7 @@ def effort_test(data: Dataset, judge: Judge) -> Table[EffortTestRow]:
             if model not in pairs:
                 raise Undefined("its low and high effort differ in temperature too")
             data.require_scores()
-            test = mcnemar(
-                *(condition.right[thirds(data.accuracy) == 0] for condition in pairs[model])
-            )
+            test = mcnemar(*(one.right[thirds(data.accuracy) == 0] for one in pairs[model]))
             row = EffortTestRow(
                 model=model,
                 n_items=test.change.n,

@@ -85,7 +85,7 @@ def errors(data: Dataset, judge: Judge) -> Table[ErrorRow]:
                 n_wrong=when_wrong.n,
                 human_when_wrong=when_wrong,
             )
-    p_holm = adjusted(data, {condition: row.p for condition, row in found.items()})
+    p_holm = adjusted(data, {one: row.p for one, row in found.items()})
     for condition, row in found.items():
         verdict = judge.of_answers(row.point_biserial.value, p_holm[condition], condition)
         table.add(row._replace(p_holm=p_holm[condition], verdict=verdict))
@@ -98,7 +98,7 @@ def consensus(data: Dataset, judge: Judge) -> Table[ConsensusRow]:
         return table
     with table.attempt():
         data.require_scores()
-        if (voters := sum(np.isfinite(condition.right).any() for condition in data.main)) < 2:
+        if (voters := sum(np.isfinite(one.right).any() for one in data.main)) < 2:
             raise Undefined(f"it needs two models with scored answers, and has {voters}")
         share = data.consensus
         result = partial_correlation(share, data.accuracy, Covariates([data.mean_length]))

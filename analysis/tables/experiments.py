@@ -129,9 +129,7 @@ class Series(NamedTuple):
 
 def _series(data: Dataset, kind: Kind) -> list[Series]:
     found: dict[tuple[str, ModelCondition | None], list[ModelCondition]] = defaultdict(list)
-    for condition in sorted(
-        data.conditions, key=lambda condition: (condition.model, condition.budget or 0)
-    ):
+    for condition in sorted(data.conditions, key=lambda one: (one.model, one.budget or 0)):
         if condition.kind == kind:
             found[condition.model, find_control(condition, data.conditions)].append(condition)
     return [Series(model, control, conditions) for (model, control), conditions in found.items()]
@@ -148,33 +146,25 @@ def wordings(
         if row.kind == Kind.WORDING and row.verdict in (Verdict.POSITIVE, Verdict.NEGATIVE)
     }
     for method, series in product(METHODS, _series(data, Kind.WORDING)):
-        conditions = sorted(
-            series.with_control, key=lambda condition: condition is not series.control
-        )
-        found = {
-            condition: row
-            for condition in conditions
-            if (row := aligned.get((condition.key, method.name)))
-        }
+        conditions = sorted(series.with_control, key=lambda one: one is not series.control)
+        found = {one: row for one in conditions if (row := aligned.get((one.key, method.name)))}
         table.rows += [
             WordingRow(
-                key=condition.key,
+                key=one.key,
                 control=series.name,
-                instructions=condition.instructions,
+                instructions=one.instructions,
                 method=method.name,
                 correlation=row.correlation,
                 p_holm=row.p_holm,
                 verdict=row.verdict,
             )
-            for condition, row in found.items()
+            for one, row in found.items()
         ]
         with summary.attempt(series.model, method.name):
             if len(found) < 2:
                 raise Undefined(f"it needs two wordings with an alignment, and has {len(found)}")
-            ln_tokens = [condition.ln_tokens for condition in found]
-            controls = data.controls(
-                method, np.mean([condition.length for condition in found], axis=0)
-            )
+            ln_tokens = [one.ln_tokens for one in found]
+            controls = data.controls(method, np.mean([one.length for one in found], axis=0))
             of_mean = partial_correlation(data.ln_rt(method), np.mean(ln_tokens, 0), controls)
             whole = WordingSummaryRow(
                 model=series.model,
@@ -185,7 +175,7 @@ def wordings(
                 r_min=min(row.correlation.r for row in found.values()),
                 r_max=max(row.correlation.r for row in found.values()),
                 n_positive=sum(row.verdict == Verdict.POSITIVE for row in found.values()),
-                n_different=sum((condition.key, method.name) in differ for condition in found),
+                n_different=sum((one.key, method.name) in differ for one in found),
                 reliability=mean_correlation(ln_tokens, controls),
                 r_of_mean=of_mean.estimate,
                 p=of_mean.p,
@@ -309,7 +299,7 @@ def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
                     model=series.model,
                     control=series.name,
                     method=method.name,
-                    n_budgets=sum(bool(condition.budget) for condition in ordered),
+                    n_budgets=sum(bool(one.budget) for one in ordered),
                     n_always=int((need == 0).sum()),
                     n_needing_more=int((need > 0).sum()),
                     n_never=never,
@@ -327,14 +317,12 @@ def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
 def _by_budget(series: Series) -> list[ModelCondition]:
     """Order by budget the conditions that differ in nothing else, with the control last."""
     top = (series.control or series.conditions[-1]).setup
-    nearest = min(
-        series.conditions, key=lambda condition: len(differences(condition.setup, top))
-    ).setup
+    nearest = min(series.conditions, key=lambda one: len(differences(one.setup, top))).setup
     alike = [
         a for a in series.conditions if differences(a.setup, nearest) in ([], ["thinking_budget"])
     ]
     ordered = series._replace(
-        conditions=list({condition.budget: condition for condition in alike}.values())
+        conditions=list({one.budget: one for one in alike}.values())
     ).with_control
     if len(ordered) < 2:
         raise Undefined("it needs two budgets, or one and a condition with none")
@@ -350,7 +338,7 @@ def _budget_needed(ordered: Sequence[ModelCondition]) -> tuple[Floats, int]:
     asked = np.all([np.bincount(a.item, a.replied, len(a.ln_tokens)) > 0 for a in ordered], axis=0)
     if np.isnan(ordered[-1].right).all():
         raise Undefined("its answers are not scored")
-    right = np.array([condition.right == 1 for condition in ordered])
+    right = np.array([one.right == 1 for one in ordered])
     stays_right = np.logical_and.accumulate(right[::-1]).sum(axis=0)
     need = np.where(asked & right[-1], len(ordered) - stays_right, np.nan)
     return need, int((asked & ~right[-1]).sum())

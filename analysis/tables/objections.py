@@ -9,11 +9,7 @@ from thinkcost.analysis.conditions import Key, Measured
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS, ROBUST
 from thinkcost.analysis.stats import Undefined
-from thinkcost.analysis.stats.correlation import (
-    Correlation,
-    Explained,
-    explained,
-)
+from thinkcost.analysis.stats.correlation import Correlation, Explained, explained
 from thinkcost.analysis.stats.mixed import Mixed, MixedModels
 from thinkcost.analysis.tables.alignment import adjusted, aligned
 from thinkcost.analysis.tables.table import Table, label
@@ -56,7 +52,7 @@ def mixed(data: Dataset, judge: Judge) -> Table[MixedRow]:
                 fits[condition] = models.fit(
                     condition.ln_tokens, data.controls(ROBUST, condition.length)
                 )
-    p_holm = adjusted(data, {condition: fit.p for condition, fit in fits.items()})
+    p_holm = adjusted(data, {one: fit.p for one, fit in fits.items()})
     for one, fit in fits.items():
         used = (np.isfinite(one.ln_tokens + one.length) & ~data.lacks_covariate)[data.rts.item]
         row = MixedRow(
@@ -73,11 +69,7 @@ def mixed(data: Dataset, judge: Judge) -> Table[MixedRow]:
 def surface(data: Dataset, judge: Judge) -> tuple[Table[SurfaceFitRow], Table[SurfaceRow]]:
     """Find what the text's form explains of response times, and the alignment that it leaves."""
     fits, table = Table(SurfaceFitRow), Table(SurfaceRow)
-    conditions = [
-        condition
-        for condition in data.measured
-        if condition in data.headline or condition is data.ensemble
-    ]
+    conditions = [one for one in data.measured if one in data.headline or one is data.ensemble]
     with table.attempt():
         data.require_people()
         features = surface_features(data.items)
@@ -92,7 +84,7 @@ def surface(data: Dataset, judge: Judge) -> tuple[Table[SurfaceFitRow], Table[Su
                     found[condition] = data.correlate(
                         condition.ln_tokens, condition, method, *features
                     )
-            p_holm = adjusted(data, {condition: result.p for condition, result in found.items()})
+            p_holm = adjusted(data, {one: result.p for one, result in found.items()})
             for condition, result in found.items():
                 row = SurfaceRow(
                     key=condition.key,
