@@ -7,6 +7,7 @@ dashboard.
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import pandas as pd
@@ -129,19 +130,27 @@ def compare(
     old_trials: OldTrials | None = None,
 ) -> Results:
     """Analyse several studies, each as a group that is named after its folder."""
+    selection = Selection(tuple(versions), pool_versions, _checked(old_trials))
+    return Results(side_by_side(studies, selection))
+
+
+def side_by_side(studies: Iterable[Study], selection: Selection | None = None) -> Evidence:
+    """Compute the tables of a comparison."""
     named, datasets = _by_name(list(studies)), {}
+    selection = selection or Selection()
+    versions = selection.versions
     for name, study in named.items():
         hashes = set(frames.load(study).samples["version"]) if versions else ()
         own = tuple(start for start in versions if any(h.startswith(start) for h in hashes))
         try:
-            datasets[name] = load(study, Selection(own, pool_versions, _checked(old_trials)))
+            datasets[name] = load(study, replace(selection, versions=own))
         except StudyError as error:
             raise StudyError(f"In {name}: {error}") from error
     data = combine(datasets)
     computed = tables.compute(data)
     for name, study in named.items():
         note_look(study, datasets[name].n_people)
-    return Results(Evidence(data, computed, read_several(named)))
+    return Evidence(data, computed, read_several(named, data, selection))
 
 
 def require_several(studies: Sequence[Study]) -> None:

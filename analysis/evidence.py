@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pandas as pd
 
 from studydb.io.imports.bulk import UNSTATED
+from studydb.models.services import is_own_address
 from studydb.settings.models import GREEDY
 from thinkcost.analysis.conditions import ENSEMBLE, Key
 from thinkcost.analysis.dataset import Dataset
@@ -25,20 +26,30 @@ class Row(SimpleNamespace):
     def key(self) -> Key:
         return Key(self.model, self.condition)
 
+    def estimate(self, column: str) -> tuple[float, float, float]:
+        """Give a value with its interval: the column's own, or else the row's `ci`."""
+        cells = vars(self)
+        ends = column if f"{column}_low" in cells else "ci"
+        return cells[column], cells[f"{ends}_low"], cells[f"{ends}_high"]
+
 
 class Evidence:
     def __init__(self, data: Dataset, tables: Tables, provenance: Provenance) -> None:
         self.data, self.provenance = data, provenance
         self.simulated = data.frames.simulated
-        self.reworded = {arm.key for arm in data.conditions if arm.instructions}
-        self._of_one_arm = {
-            m for m, n in Counter(arm.model for arm in data.conditions).items() if n == 1
+        self.reworded = {one.key for one in data.conditions if one.instructions}
+        conditions_of = Counter(one.model for one in data.conditions)
+        # These go by their model's name alone.
+        self._unnamed = {Key(ENSEMBLE, GREEDY)} | {
+            one.key
+            for one in data.conditions
+            if one.main or (one.name == UNSTATED and conditions_of[one.model] == 1)
         }
         self.tables = {name: self._marked(table) for name, table in tables.items()}
         self._rows: dict[str, list[Row]] = {}
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Where a study has other wordings, each row says whether it rests on one."""
+        """Add a column that says which rows rest on the participants' wording, if not all do."""
         sides = [
             side for side in ("", "_a", "_b") if {f"model{side}", f"condition{side}"} <= {*table}
         ]
@@ -51,7 +62,7 @@ class Evidence:
         return table.assign(participants_wording=pd.Series(same, table.index, dtype=bool))
 
     def rows(self, table: str, /, **where: object) -> list[Row]:
-        """Empty for a table that this analysis doesn't have."""
+        """Find the rows with these values. A table that this analysis lacks has none."""
         if table not in self._rows:
             records = self.tables[table].to_dict("records") if table in self.tables else []
             self._rows[table] = [Row(**record) for record in records]
@@ -64,17 +75,18 @@ class Evidence:
         return {row.key: row for row in self.rows(table, **where)}
 
     def ranked(self, table: str, /, **where: object) -> list[Row]:
-        """Rows by their model: the best aligned first, and the ensemble last."""
+        """Sort rows by their model: the best aligned first, and the ensemble last."""
         return sorted(self.rows(table, **where), key=lambda row: self._places.get(row.model, -1))
 
     def conditions_in(self, table: str) -> list[Key]:
-        """The headline conditions, of the whole or of a group, that a table covers."""
-        shown = {arm.key for one in (self.data, *self.data.groups.values()) for arm in one.headline}
+        """List the headline conditions, of the whole or of a group, that a table covers."""
+        parts = self.data, *self.data.groups.values()
+        shown = {one.key for data in parts for one in data.headline}
         rows = (row for row in self.ranked(table) if getattr(row, "method", "robust") == "robust")
         return list(dict.fromkeys(row.key for row in rows if row.key in shown))
 
     def budget_series(self) -> list[list[Row]]:
-        """The rows of `budgets` that share a model and a control, by rising budget."""
+        """Group the rows of `budgets` that share a model and a control, by rising budget."""
         series: dict[Key, list[Row]] = {}
         for row in self.ranked("budgets", method="robust"):
             series.setdefault(Key(row.model, row.control), []).append(row)
@@ -82,7 +94,7 @@ class Evidence:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        best = {arm.model: -2.0 for arm in self.data.conditions}
+        best = {one.model: -2.0 for one in self.data.conditions}
         for row in self.rows("alignment", method="robust", headline=True):
             best[row.model] = max(row.r, best.get(row.model, -2))
         best[ENSEMBLE] = -3
@@ -95,23 +107,76 @@ class Evidence:
         return sorted((row for row in rows if row.model != ENSEMBLE), key=lambda row: -row.r)
 
     @cached_property
-    def real_models(self) -> list[str]:
-        """Of a simulated study."""
-        versions = self.data.frames.versions
-        real = versions["model"][versions["source"] != "simulated"]
-        return sorted(set(real)) if self.simulated else []
+    def rivals(self) -> dict[str, list[Row]]:
+        """Each rival's rows of `predictors`: those of headline conditions, where it has any."""
+        found: dict[str, list[Row]] = {}
+        for row in self.ranked("predictors"):
+            found.setdefault(self.rival(row), []).append(row)
+        return {name: [r for r in rows if r.headline] or rows for name, rows in found.items()}
 
-    def label(self, model: str, condition: str = GREEDY, short: Callable[[str], str] = str) -> str:
-        plain = condition in (GREEDY, "") or (condition == UNSTATED and model in self._of_one_arm)
-        return (
-            short(model)
-            + ("" if plain else f" ({short(condition)})")
-            + REWORDED * ((model, condition) in self.reworded)
-            + " [real model]" * (model in self.real_models)
-        )
+    @cached_property
+    def studies(self) -> dict[str, "Evidence"]:
+        """Each of the compared studies, without its tables; or else this one, under no name."""
+        if not self.data.combined:
+            return {"": self}
+        about = self.provenance.studies
+        return {
+            name: Evidence(data, {}, about.get(name, Provenance()))
+            for name, data in self.data.groups.items()
+        }
+
+    @property
+    def too_little_left(self) -> bool:
+        """Whether so much of the participants' data was excluded that nothing gets a verdict."""
+        return bool(self.rows("losses", group="", model="", withheld=True))
+
+    @cached_property
+    def other_addresses(self) -> dict[str, set[str]]:
+        """By model, the addresses that answered in place of the provider that its settings name."""
+        found: dict[str, set[str]] = {}
+        for one in self.data.conditions:
+            if one.spec.get("provider") or one.spec.get("trace") == "hidden":
+                for address in one.samples["address"].dropna().unique():
+                    if not is_own_address(address):
+                        found.setdefault(one.model, set()).add(address)
+        return found
+
+    @cached_property
+    def real_models(self) -> list[str]:
+        """The models of a simulated study that really ran."""
+        if not self.simulated or self.data.combined:
+            return []
+        versions = self.data.frames.versions
+        real = set(versions["model"][versions["source"] != "simulated"])
+        return sorted(real - self.other_addresses.keys())
+
+    def label(self, model: str, condition: str = "", short: Callable[[str], str] = str) -> str:
+        """Name a model, with its condition unless that is its main one."""
+        label = short(model)
+        if condition and (model, condition) not in self._unnamed:
+            label += f" ({short(condition)})"
+        if (model, condition) in self.reworded:
+            label += REWORDED
+        return f"{label} [real model]" if model in self.real_models else label
+
+    def name(self, row: Row) -> str:
+        return self.label(*row.key)
+
+    def group(self, name: str, short: Callable[[str], str] = str) -> str:
+        """Name a group. Among compared studies, a simulated one says so."""
+        simulated = self.data.combined and self.studies[name].simulated
+        return f"{short(name)} (simulated)" if simulated else short(name)
+
+    @staticmethod
+    def rival(row: Row) -> str:
+        """Name a row's rival. The name of a user's own column stays as it is."""
+        is_own = row.source in ("items", "imported")
+        return str(row.predictor if is_own else row.predictor.replace("_", " "))
 
     @property
     def stamps(self) -> list[str]:
         """What every figure and table must say of itself."""
-        variant = self.provenance.variant_name
-        return ["SIMULATED DATA"] * self.simulated + [f"Variant “{variant}”"] * bool(variant)
+        stamps = ["SIMULATED DATA"] if self.simulated else []
+        if variant := self.provenance.variant_name:
+            stamps.append(f"Variant “{variant}”")
+        return stamps

@@ -9,25 +9,26 @@ from anyascii import anyascii
 
 Measure = Callable[[str], float]
 KEPT_END = 5  # characters at each end of a name that is cut in two places
+SIZE = re.compile(r"\d[\d.x]*[BMT]\b", re.IGNORECASE)  # as in 235B or 8x7b
 
 
 def spelled(text: str, can_set: Callable[[str], bool]) -> str:
-    """`text` on one line, with Latin letters for the characters that can't be set."""
+    """Put `text` on one line, with Latin letters for the characters that can't be set."""
     signs = (c if can_set(c) else anyascii(c) for c in " ".join(text.split()))
     return "".join(filter(str.isprintable, signs))
 
 
 def shortened(names: Iterable[str], most: int, spell: Callable[[str], str]) -> dict[str, str]:
-    """Each name in about `most` characters. A cut keeps the place where similar names differ."""
+    """Cut each name to about `most` characters, keeping its size and where similar names differ."""
     whole = {name: spell(name) for name in sorted(set(names))}
     alike = defaultdict(list)
     for name, text in whole.items():
-        alike[_ends(text, most)].append(name)
+        alike[_cut(text, most)].append(name)
     short = {}
-    for ends, group in alike.items():
+    for cut, group in alike.items():
         shared = commonprefix([whole[name] for name in group])  # noqa: RUF071
         for name in group:
-            short[name] = ends if len(group) == 1 else _around(whole[name], len(shared), most)
+            short[name] = cut if len(group) == 1 else _around(whole[name], len(shared), most)
     uses, seen = Counter(short.values()), Counter[str]()
     for name, text in short.items():
         if uses[text] > 1:
@@ -36,24 +37,32 @@ def shortened(names: Iterable[str], most: int, spell: Callable[[str], str]) -> d
     return short
 
 
-def _ends(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
+def _cut(text: str, most: int) -> str:
+    """Drop a long name's organisation, and then its middle, unless that holds the model's size."""
+    if len(text) > most and re.fullmatch(r"[\w.-]+/[\w.-]{8,}", text):
+        text = text.partition("/")[2]
+    if len(text) <= most:
+        return text
+    head, tail = (most - 1) // 2, most // 2
+    if (size := SIZE.search(text)) and size.end() > head and size.start() < len(text) - tail:
+        return _around(text, size.start(), most)
+    return f"{text[:head]}…{text[-tail:]}"
 
 
 def _around(text: str, place: int, most: int) -> str:
+    """Cut a name on both sides of the word at `place`."""
     if len(text) <= most:
         return text
-    word = re.sub(r"[^\W_]{0,8}$", "", text[:place])
-    start = max(len(word), KEPT_END)
-    head, rest = text[:KEPT_END] + "…" * (start > KEPT_END), text[start:]
+    start = max(len(re.sub(r"[^\W_]{0,8}$", "", text[:place])), KEPT_END)
+    head, rest = text[:KEPT_END] + ("…" if start > KEPT_END else ""), text[start:]
     room = most - len(head)
-    return head + (
-        rest if len(rest) <= room else f"{rest[: room - KEPT_END - 1]}…{rest[-KEPT_END:]}"
-    )
+    if len(rest) > room:
+        rest = f"{rest[: room - KEPT_END - 1]}…{rest[-KEPT_END:]}"
+    return head + rest
 
 
 def wrapped(text: str, width: float, measure: Measure) -> list[str]:
-    """Lines no wider than `width`, broken after a space, hyphen or slash wherever one serves."""
+    """Break text into lines no wider than `width`, after a space, hyphen or slash if it can."""
     if measure(text) <= width:
         return [text]
     lines = [""]

@@ -25,4 +25,4 @@ class Method:
 PAPER = Method("paper", robust=False)
 ROBUST = Method("robust", robust=True)
 METHODS = (PAPER, ROBUST)
-METHOD_NAMES = {"robust": "robust method", "paper": "paper's method"}
+METHOD_NAMES = {"robust": "robust method", "paper": "method of Arthur (2026)"}

@@ -1,6 +1,7 @@
 """How numbers are written for readers. What is unknown is a dash, never NaN."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 import pandas as pd
 
@@ -35,14 +36,14 @@ def percent(value: Number, digits: int = 1) -> str:
 
 
 def p_value(value: float) -> str:
-    """Never rounded up to 0.050, which would read as not significant."""
+    """Write a p-value, never rounded up to 0.050, which would read as not significant."""
     if not known(value):
         return DASH
     return "<0.001" if value < 0.001 else decimal(min(value, 0.049) if value < 0.05 else value, 3)
 
 
 def interval(value: float, low: float, high: float, digits: int = 2, *, share: bool = False) -> str:
-    """`0.41 [0.27, 0.53]`, or for a share `41% [27, 53]`."""
+    """Write `0.41 [0.27, 0.53]`, or for a share `41% [27, 53]`."""
     point = percent(value, digits) if share else decimal(value, digits)
     if not (known(value) and known(low)):
         return point
@@ -50,14 +51,25 @@ def interval(value: float, low: float, high: float, digits: int = 2, *, share: b
     return f"{point} [{decimal(scale * low, digits)}, {decimal(scale * high, digits)}]"
 
 
-def span(values: Iterable[float], digits: int = 0) -> str:
-    """`3 to 7`, or `3` where all are 3."""
-    ordered = sorted(values)
-    return " to ".join(dict.fromkeys(decimal(end, digits) for end in (ordered[0], ordered[-1])))
+def span(values: Iterable[float], digits: int = 0, *, share: bool = False) -> str:
+    """Write `3 to 7`, or `3` where all are 3."""
+    ordered, write = sorted(filter(known, values)), percent if share else decimal
+    ends = (write(end, digits) for end in ordered[:1] + ordered[-1:])
+    return " to ".join(dict.fromkeys(ends)) or DASH
 
 
 def listed(words: Sequence[str], most: int = 30, last: str = "and") -> str:
-    """`a, b and c`."""
+    """Write `a, b and c`, or `a, b and 5 more`."""
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def days(first: datetime, last: datetime) -> str:
+    """Write `on 2 May 2026`, or `from 2 May 2026 to 9 May 2026`."""
+    start, end = (f"{day.day} {day:%B %Y}" for day in (first, last))
+    return f"on {start}" if start == end else f"from {start} to {end}"

@@ -34,6 +34,7 @@ FIGURES = {
     "across_groups": Plot(
         partial(Evidence.conditions_in, table="across_groups"), scatters.across_groups
     ),
+    "predictors": Plot(intervals.rival_rows, intervals.predictors),
     "wordings": _conditions("wording"),
     "thinking_off": _conditions("thinking_off"),
     "budgets": Plot(Evidence.budget_series, curves.budgets),
@@ -43,14 +44,14 @@ FIGURES = {
     "errors": Plot(partial(Evidence.conditions_in, table="errors"), intervals.errors),
     "consensus": Plot(lambda evidence: evidence.rows("consensus"), scatters.consensus),
     "within_items": Plot(lambda evidence: evidence.ranked("within_items"), intervals.within_items),
-    "conditions": _conditions("sampled", "effort", "other"),
-    "convergence": Plot(curves.sampled_arms, curves.convergence),
+    "conditions": _conditions("sampled", "effort", "greedy", "other"),
+    "convergence": Plot(curves.sampled_conditions, curves.convergence),
     "effort": Plot(_models("effort"), curves.effort),
 }
 
 
 def first(evidence: Evidence) -> str:
-    """The figure of the first screen."""
+    """Name the figure of the first screen."""
     return "groups" if evidence.data.combined else "alignment"
 
 
@@ -64,7 +65,7 @@ def whole(evidence: Evidence, name: str, width: Width) -> Sheet:
 
 
 def in_parts(evidence: Evidence, name: str, width: Width) -> list[Sheet]:
-    """As few sheets as fit a page each. Call it inside `styled`."""
+    """Draw a figure on as few sheets as fit a page each. Call it inside `styled`."""
     subjects, count = FIGURES[name].subjects(evidence), 1
     while True:
         size = ceil(len(subjects) / count)

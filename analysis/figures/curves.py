@@ -12,9 +12,19 @@ from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.figures.intervals import R, values
 from thinkcost.analysis.figures.names import Names
 from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
-from thinkcost.analysis.figures.style import BLUE, FILLED, HOLLOW, MUTED, ORANGE, SERIES, Mark
-from thinkcost.analysis.phrasing import known, whole
-from thinkcost.analysis.stats import Floats
+from thinkcost.analysis.figures.style import (
+    BLUE,
+    FILLED,
+    HOLLOW,
+    MUTED,
+    ORANGE,
+    SERIES,
+    UNCLEAR,
+    Mark,
+)
+from thinkcost.analysis.methods import METHOD_NAMES
+from thinkcost.analysis.phrasing import SIGNIFICANT, known, whole
+from thinkcost.analysis.stats import ALPHA, Floats
 from thinkcost.analysis.stats.resampling import STABLE_WIDTH
 from thinkcost.analysis.tables.effort import THIRDS
 
@@ -33,13 +43,16 @@ def _steps(label: str, names: Sequence[str]) -> Scale:
 
 
 def _pairs(sheet: Sheet, panels: Sequence[Panel]) -> list[tuple[Axes, Axes]]:
-    """Two measures for each model: side by side, or in a column one above the other."""
+    """Lay out two panels for each model: side by side, or in a column one above the other."""
     axes = sheet.panels(panels, *((1, 62) if sheet.narrow else (2, 85)))
     return list(zip(axes[::2], axes[1::2], strict=True))
 
 
 def budgets(sheet: Sheet, evidence: Evidence, series: Sequence[list[Row]]) -> None:
+    """Mark each budget by whether it differs from no budget, in accuracy and in alignment."""
     names, every = Names(evidence), evidence.rows("budgets", method="robust")
+    differs = Mark(ORANGE, "D")
+    sheet.legend([(differs, f"differs from no budget (Holm p < {ALPHA})")])
     accuracy = Scale.over("Accuracy", values(every, *ACCURACY), 1, most=4, share=True)
     alignment = Scale.over("Alignment (r)", values(every, *R), 0, most=4)
     panels = []
@@ -49,12 +62,14 @@ def budgets(sheet: Sheet, evidence: Evidence, series: Sequence[list[Row]]) -> No
         panels += [Panel(name, x, accuracy), Panel("", x, alignment)]
     for (left, right), rows in zip(_pairs(sheet, panels), series, strict=True):
         places = np.arange(len(rows), dtype=float)
-        _curve(left, places, values(rows, *ACCURACY), CURVES[0])
-        _curve(right, places, values(rows, *R), CURVES[0])
+        for ax, columns, test in (left, ACCURACY, "change_verdict"), (right, R, "r_change_verdict"):
+            _curve(ax, places, values(rows, *columns), UNCLEAR._replace(line="-"))
+            marked = [row if getattr(row, test) in SIGNIFICANT else None for row in rows]
+            draw(ax, differs, places, values(marked, columns[0])[0])
         segments(right, -1, 0, len(rows), 0, MUTED, 0.5)
 
 
-def sampled_arms(evidence: Evidence) -> list[Key]:
+def sampled_conditions(evidence: Evidence) -> list[Key]:
     return list(dict.fromkeys(row.key for row in evidence.ranked("convergence")))
 
 
@@ -62,17 +77,13 @@ def convergence(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
     names, table = Names(evidence), evidence.tables["convergence"]
     lines = {"robust": Mark(BLUE, line="-"), "paper": Mark(ORANGE, line="--")}
     points = {"robust": FILLED, "paper": HOLLOW}
-    legend = [(lines["robust"], "robust method"), (lines["paper"], "paper's method")]
+    legend = [(line, METHOD_NAMES[method]) for method, line in lines.items()]
     stable = {
         (row.key, row.method): row.converged_at
         for row in evidence.rows("converged")
         if known(row.converged_at)
     }
-    legend += [
-        (mark, f"stable ({name})")
-        for name, mark in points.items()
-        if any(name in k for k in stable)
-    ]
+    legend += [(mark, "stable") for name, mark in points.items() if any(name in k for k in stable)]
     sheet.legend(legend)
     most = table["k"].max()
     x = Scale.over("Runs averaged", [1, most], most=5, integer=True)
@@ -114,10 +125,10 @@ def effort(sheet: Sheet, evidence: Evidence, models: Sequence[str]) -> None:
 
 
 def power(sheet: Sheet, table: pd.DataFrame) -> None:
-    """What participants buy, and then what runs buy with the middle number of participants."""
+    """Draw what more participants buy, and then what more runs buy."""
     measures = {
         "people": {
-            "ceiling": "Noise ceiling",
+            "ceiling": "Reliability of items' times",
             "ci_width": "Width of r's 95% interval",
             "power_r": "Power: r against 0",
             "power_difference": "Power: two models differ",

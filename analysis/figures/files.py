@@ -55,7 +55,7 @@ def write_pdfs(sheets: Mapping[Path, Sheet]) -> None:
 
 @contextmanager
 def _font_of(texts: Iterable[str]) -> Iterator[Path]:
-    """The font, cut down to these texts. Each PDF would else spend most of its time on that."""
+    """Cut the font down to these texts once, since each PDF would spend most of its time on it."""
     options = subset.Options(layout_features=[], hinting=False, notdef_outline=True)
     options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH", "kern"]
     options.layout_closure = False

@@ -1,6 +1,7 @@
 """Figures that give each model a row, with an estimate and its interval."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,16 @@ from thinkcost.analysis.figures.style import (
     BLUE,
     FILLED,
     HOLLOW,
+    INK,
     MUTED,
+    PINK,
     SERIES,
     THIRD,
     UNCLEAR,
     Mark,
     measure,
 )
+from thinkcost.analysis.methods import METHOD_NAMES
 from thinkcost.analysis.phrasing import DASH, SIGNIFICANT, decimal, interval, p_value, whole
 from thinkcost.analysis.stats import ALPHA, Floats
 from thinkcost.analysis.tables.sensitivity import CHECKS
@@ -28,6 +32,7 @@ from thinkcost.analysis.verdicts import Verdict
 
 R = ("r", "ci_low", "ci_high")
 CEILING = Mark(BLUE, line="--")
+CORRECTED = Mark(PINK, "v", 3.4)
 
 
 class Family(NamedTuple):
@@ -38,7 +43,7 @@ class Family(NamedTuple):
 
 
 def values(rows: Sequence[Row | None], *columns: str) -> Floats:
-    """An array for each column, with NaN for a row that is missing."""
+    """Make an array of each column, with NaN for a row that is missing."""
     cells = [[getattr(row, name) if row else np.nan for row in rows] for name in columns]
     return np.array(cells, dtype=float)
 
@@ -58,20 +63,22 @@ def _judged(
     keys: Sequence[tuple[Mark, str]] = (),
     lift: float = 0,
 ) -> tuple[Axes, Floats]:
-    """Alignments, marked by their verdict, with their figures beside them where there is room."""
-    verdicts = {row.verdict for row in rows}
+    """Draw alignments, marked by their verdict, with their numbers beside them if there is room."""
     kinds = [
-        (FILLED, f"significant (Holm p < {ALPHA})", SIGNIFICANT),
+        (FILLED, f"differs from 0 (Holm p < {ALPHA})", SIGNIFICANT),
         (UNCLEAR, "not significant", (Verdict.UNCLEAR,)),
         (Mark(MUTED, "x", 3.6), "no verdict", (Verdict.WITHHELD,)),
     ]
-    kinds = [kind for kind in kinds if verdicts.intersection(kind[2])]
+    kinds = [kind for kind in kinds if any(row.verdict in kind[2] for row in rows)]
+    (corrected,) = values(rows, "r_corrected")
+    if np.isfinite(corrected).any():
+        keys = [*keys, (CORRECTED, "corrected for noise between runs")]
     sheet.legend([*((mark, name) for mark, name, _ in kinds), *keys])
 
     short = max(measure(line.label) for line in lines if not line.heading) < 70
     columns = {"r": [decimal(row.r) for row in rows]}
     if not sheet.narrow and short:
-        columns = {"r [95% CI]": [interval(row.r, row.ci_low, row.ci_high) for row in rows]}
+        columns = {"r [95% CI]": [interval(*row.estimate("r")) for row in rows]}
     if not sheet.narrow:
         columns["Holm p"] = [
             DASH if r.verdict == Verdict.WITHHELD else p_value(r.p_holm) for r in rows
@@ -83,7 +90,12 @@ def _judged(
     for mark, _, meant in kinds:
         marked = [row if row.verdict in meant else None for row in rows]
         _dots(ax, y - lift, values(marked, *R), mark)
+    draw(ax, CORRECTED, corrected, y - lift - 3.5)
     return ax, y
+
+
+def _alignment_scale(rows: Sequence[Row | None], *more: Floats) -> Scale:
+    return Scale.over(ALIGNMENT, 0, values(rows, *R, "r_corrected"), *more)
 
 
 def with_ensemble(evidence: Evidence) -> list[Row]:
@@ -93,12 +105,10 @@ def with_ensemble(evidence: Evidence) -> list[Row]:
 
 def alignment(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     names, paper = Names(evidence), evidence.by_condition("alignment", method="paper")
-    every = with_ensemble(evidence)
-    ceiling = np.sqrt(
-        values(evidence.rows("ceiling", method="robust"), "reliability", *R[1:]).clip(0)
-    )
-    x = Scale.over(ALIGNMENT, 0, values([*every, *(paper.get(r.key) for r in every)], *R), ceiling)
-    keys = [(HOLLOW, "paper's method"), *[(CEILING, "noise ceiling")] * ceiling.shape[1]]
+    every, ceilings = with_ensemble(evidence), evidence.rows("ceiling", method="robust")
+    ceiling = np.sqrt(values(ceilings, "reliability", *R[1:]).clip(0))
+    x = _alignment_scale(every, values([paper.get(row.key) for row in every], *R), ceiling)
+    keys = [(HOLLOW, METHOD_NAMES["paper"]), *((CEILING, "noise ceiling") for _ in ceilings)]
     ax, y = _judged(sheet, [Line(names(*row.key)) for row in rows], rows, x, keys, lift=2.2)
     _dots(ax, y + 3.2, values([paper.get(row.key) for row in rows], *R), HOLLOW, 0.5)
     bottom = ax.get_ylim()[0]
@@ -110,32 +120,57 @@ def alignment(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
         segments(ax, x.limits[0], above, x.limits[1], above, MUTED, 0.4)
 
 
+def rival_rows(evidence: Evidence) -> list[Row]:
+    return [row for rows in evidence.rivals.values() for row in rows]
+
+
+def predictors(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
+    names, lines = Names(evidence), []
+    for rival, own in groupby(rows, evidence.rival):
+        lines += [Line(rival, heading=True), *(Line(names(*row.key)) for row in own)]
+    series = [
+        (THIRD, "the rival alone", "r"),
+        (FILLED, "tokens, given the rival", "tokens_given_predictor"),
+        (HOLLOW, "the rival, given tokens", "predictor_given_tokens"),
+    ]
+    sheet.legend((mark, name) for mark, name, _ in series)
+    every = [row.estimate(column) for row in rival_rows(evidence) for _, _, column in series]
+    ax, y = sheet.rows(lines, Scale.over("Correlation with response time", 0, every), least=17)
+    for shift, (mark, _, column) in zip((-4.6, 0, 4.6), series, strict=True):
+        _dots(ax, np.add(y, shift), np.array([row.estimate(column) for row in rows]).T, mark, 0.7)
+
+
 def groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
     names, every = Names(evidence), evidence.rows("groups", method="robust")
     lines, rows = [], []
     for key in keys:
         own = [row for row in every if row.key == key]
-        lines += [Line(names(*key), heading=True), *(Line(names.short(r.group)) for r in own)]
+        lines += [Line(names(*key), heading=True), *(Line(names.group(r.group)) for r in own)]
         rows += own
-    _judged(sheet, lines, rows, Scale.over(ALIGNMENT, 0, values(every, *R)))
+    limits = {row.group: row.ceiling_r for row in evidence.rows("group_summary")}
+    ceilings, mark = np.array([limits[row.group] for row in rows]), Mark(INK, "|", 7)
+    key_of_ceiling = [(mark, "noise ceiling")] if np.isfinite(ceilings).any() else []
+    x = _alignment_scale(every, np.array([*limits.values()]))
+    ax, y = _judged(sheet, lines, rows, x, key_of_ceiling)
+    draw(ax, mark, ceilings, y)
 
 
 def beside_control(evidence: Evidence, kinds: Sequence[str]) -> list[Family]:
     found = evidence.by_condition("alignment", method="robust")
     families: dict[str, dict[str, Row]] = {}
-    for arm in evidence.ranked("models"):
-        if arm.kind in kinds and arm.key in found:
-            pair = (found.get((arm.model, name)) for name in (arm.control, arm.condition))
-            families.setdefault(arm.model, {}).update((row.condition, row) for row in pair if row)
+    for one in evidence.ranked("models"):
+        if one.kind in kinds and one.key in found:
+            pair = (found.get((one.model, name)) for name in (one.control, one.condition))
+            families.setdefault(one.model, {}).update((row.condition, row) for row in pair if row)
     return [Family(model, list(rows.values())) for model, rows in families.items() if len(rows) > 1]
 
 
 def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> None:
-    names, arms = Names(evidence), evidence.by_condition("models")
+    names, setups = Names(evidence), evidence.by_condition("models")
 
     def name(row: Row) -> str:
-        heat = arms[row.key].temperature
-        mark = REWORDED * (row.key in evidence.reworded)
+        heat = setups[row.key].temperature
+        mark = REWORDED if row.key in evidence.reworded else ""
         return names.short(row.condition) + mark + (f" (T={heat:g})" if heat and heat > 0 else "")
 
     lines = []
@@ -144,14 +179,14 @@ def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> 
     rows = [row for family in families for row in family.rows]
     single = evidence.by_condition("single_runs", method="robust")
     alone = values([single.get(row.key) for row in rows], "single_run_r")[0]
-    keys = [(THIRD, "one run alone, on average")] * bool(np.isfinite(alone).any())
-    ax, y = _judged(sheet, lines, rows, Scale.over(ALIGNMENT, 0, values(rows, *R), alone), keys)
+    keys = [(THIRD, "one run alone, on average")] if np.isfinite(alone).any() else []
+    ax, y = _judged(sheet, lines, rows, _alignment_scale(rows, alone), keys)
     draw(ax, THIRD, alone, y)
 
 
 def by_size(evidence: Evidence) -> list[Row]:
     sizes = evidence.data.parameters if evidence.rows("model_size", method="robust") else {}
-    sized = {arm.key for arm in evidence.data.main if arm.model in sizes}
+    sized = {one.key for one in evidence.data.main if one.model in sizes}
     rows = [row for row in evidence.headline if row.key in sized]
     return sorted(rows, key=lambda row: -sizes[row.model])
 

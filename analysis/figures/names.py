@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from studydb.settings.models import GREEDY
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures.style import spell
 from thinkcost.analysis.labels import shortened
@@ -13,14 +12,17 @@ ALIGNMENT = "Alignment (r of thinking tokens with response time)"
 
 
 class Names:
-    """A long name is cut in the same way in every figure."""
+    """Names models and groups. A long name is cut in the same way in every figure."""
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        everything = [name for arm in evidence.data.conditions for name in arm.key]
+        everything = [name for one in evidence.data.conditions for name in one.key]
         most = ONE_LINE if len(evidence.data.headline) > MANY_MODELS else TWO_LINES
         short = shortened([*everything, *evidence.data.groups], most, spell)
         self.short: Callable[[str], str] = lambda name: short.get(name, name)
 
-    def __call__(self, model: str, condition: str = GREEDY) -> str:
+    def __call__(self, model: str, condition: str = "") -> str:
         return self._evidence.label(model, condition, self.short)
+
+    def group(self, name: str) -> str:
+        return self._evidence.group(name, self.short)

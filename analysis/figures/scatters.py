@@ -22,11 +22,17 @@ ITEM = Mark(BLUE, "o", 2.6)
 MOST_POINTS = 16_000  # in one figure; beyond that they only hide each other
 
 
-def _items(ax: Axes, x: Floats, y: Floats, positions: Ints, room: int = MOST_POINTS) -> None:
-    """The points' id lists their items, by which the page opens the one that is clicked."""
+def _items(
+    ax: Axes, x: Floats, y: Floats, positions: Ints, room: int = MOST_POINTS, model: int = -1
+) -> None:
+    """Draw a point for each item.
+
+    The id lists the model's place among the headline conditions and then the items, so that the
+    page can open what is clicked.
+    """
     shown = _thinned(len(x), room)
     mark, alpha = (ITEM, 0.5) if len(x) < 500 else (ITEM._replace(size=1.6), 0.35)
-    listing = "items_" + "_".join(map(str, positions[shown]))
+    listing = "_".join(map(str, ["items", model, *positions[shown]]))
     draw(ax, mark, x[shown], y[shown], alpha=alpha, markeredgewidth=0, gid=listing)
 
 
@@ -35,7 +41,7 @@ def _thinned(count: int, room: int) -> Ints:
 
 
 def _grid(sheet: Sheet, count: int) -> tuple[int, float]:
-    """Columns, and the height of a panel."""
+    """Choose the number of columns, and the height of a panel."""
     if count == 1:
         return 1, 130 if sheet.narrow else 170
     if sheet.narrow:
@@ -45,21 +51,19 @@ def _grid(sheet: Sheet, count: int) -> tuple[int, float]:
 
 def residual_scatters(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     data, names = evidence.data, Names(evidence)
-    arms, human = {arm.key: arm for arm in data.conditions}, data.ln_rt(ROBUST)
+    found, human = {one.key: one for one in data.headline}, data.ln_rt(ROBUST)
     left = {
-        row.key: residuals(
-            [arms[row.key].ln_tokens, human], data.controls(ROBUST, arms[row.key].length)
-        )
-        for row in evidence.headline
+        one.key: residuals([one.ln_tokens, human], data.controls(ROBUST, one.length))
+        for one in (found[row.key] for row in evidence.headline)
     }
     held = listed(data.held_constant(ROBUST))
-    xs, ys = zip(*(found.values for found in left.values()), strict=True)
-    x = Scale.over("Residual ln thinking tokens" + f", given {held}" * bool(held), *xs, most=4)
+    xs, ys = zip(*(one.values for one in left.values()), strict=True)
+    x = Scale.over("Residual ln thinking tokens" + (held and f", given {held}"), *xs, most=4)
     y = Scale.over("Residual ln response time", *ys, most=4)
     panels = [Panel(names(*row.key), x, y, f"r = {decimal(row.r)}") for row in rows]
     for ax, row in zip(sheet.panels(panels, *_grid(sheet, len(rows))), rows, strict=True):
         (tokens, seconds), positions, _ = left[row.key]
-        _items(ax, tokens, seconds, positions, MOST_POINTS // len(left))
+        _items(ax, tokens, seconds, positions, MOST_POINTS // len(left), list(found).index(row.key))
         ends = np.array([tokens.min(), tokens.max()])
         draw(ax, Mark(INK, line="-"), ends, ends * (tokens @ seconds) / (tokens @ tokens))
 
@@ -84,19 +88,20 @@ def consensus(sheet: Sheet, evidence: Evidence, _: Sequence[Row]) -> None:
 def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
     names, found = Names(evidence), evidence.by_condition("across_groups", method="robust")
     costs = evidence.tables["group_costs"].dropna(subset=["model_cost", "human_cost_robust"])
+    by_condition = dict(iter(costs.groupby(["model", "condition"])))
+    drawn = {group for key in keys for group in by_condition[key]["group"]}
     marks = dict(zip(evidence.data.groups, cycle(SERIES)))
     if len(marks) > len(SERIES):  # too many to tell apart
         marks = dict.fromkeys(marks, SERIES[0])
         sheet.legend([(SERIES[0], f"the mean of one {evidence.data.by}, over its items")])
     else:
-        sheet.legend((mark, names.short(group)) for group, mark in marks.items())
+        sheet.legend((mark, names.group(name)) for name, mark in marks.items() if name in drawn)
     x = _logarithmic("Thinking tokens", costs["model_cost"].to_numpy())
     y = _logarithmic("Response time (s)", costs["human_cost_robust"].to_numpy())
-    panels = [Panel(names(*key), x, y, f"r = {decimal(found[key].r_weighted)}") for key in keys]
-    by_arm = dict(iter(costs.groupby(["model", "condition"])))
+    panels = [Panel(names(*key), x, y) for key in keys]
     room = max(MOST_POINTS // (len(found) * len(marks)), 1)
     for ax, key in zip(sheet.panels(panels, *_grid(sheet, len(keys))), keys, strict=True):
-        for group, rows in by_arm[key].groupby("group"):
+        for group, rows in by_condition[key].groupby("group"):
             points, mark = rows[["model_cost", "human_cost_robust"]].to_numpy(), marks[group]
             small = mark._replace(size=0.5 * mark.size)
             draw(ax, small, *points[_thinned(len(points), room)].T, alpha=0.4, markeredgewidth=0.4)

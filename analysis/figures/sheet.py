@@ -55,7 +55,7 @@ class Scale:
         share: bool = False,
         integer: bool = False,
     ) -> Self:
-        """Room for every known value, with up to `most` round steps."""
+        """Make a scale with room for every known value, and up to `most` round steps."""
         flat = np.concatenate([np.ravel(np.asarray(v, dtype=float)) for v in values])
         known = flat[np.isfinite(flat)]
         low, high = (known.min(), known.max()) if len(known) else (0, 1)
@@ -100,13 +100,16 @@ class Sheet:
 
     def finish(self) -> Self:
         if any(REWORDED in text.get_text() for text in self.texts):
-            self._paragraph(REWORDED_NOTE, EDGE, color=MUTED)
+            self.note(REWORDED_NOTE)
         self.height += EDGE
         self.figure.set_size_inches(self.width / 72, self.height / 72)
         for ax, (left, top, width, height) in self._boxes.items():
             box = np.array([left, self.height - top - height, width, height])
             ax.set_position(tuple(box / ([self.width, self.height] * 2)))
         return self
+
+    def note(self, text: str, color: str = MUTED) -> None:
+        self._paragraph(text, EDGE, color=color)
 
     def legend(self, entries: Iterable[tuple[Mark, str]]) -> None:
         x: float = EDGE
@@ -128,8 +131,8 @@ class Sheet:
     def rows(
         self, lines: Sequence[Line], x: Scale, headers: Sequence[str] = (), least: float = 11.5
     ) -> tuple[Axes, list[float]]:
-        """A dot plot's frame, and the y of each line but the headings. A unit of y is a point."""
-        indent = INDENT * any(line.heading for line in lines)
+        """Lay out a dot plot. Give its axes, and in points the y of each line but the headings."""
+        indent = INDENT if any(line.heading for line in lines) else 0
         most = self.width * (0.42 if self.narrow else 0.38) - indent
         names = [_wrap(line.label, self.width - GAP if line.heading else most) for line in lines]
         plain = [name for name, line in zip(names, lines, strict=True) if not line.heading]
@@ -140,13 +143,15 @@ class Sheet:
         edges = [right + width for width in accumulate(widths)]
         for header, edge in zip(headers, edges, strict=True):
             self._write([header], edge, self.height, ha="right", color=MUTED)
-        self.height += (LINE + 1) * bool(headers)
+        if headers:
+            self.height += LINE + 1
 
         top, places, bands = self.height, [], []
         for number, (line, name) in enumerate(zip(lines, names, strict=True)):
             height = max(LINE * len(name) + 1.5, 11.5 if line.heading else least)
             middle = self.height + height / 2
-            self._write(name, EDGE + indent * (not line.heading), middle - LINE * len(name) / 2)
+            start = EDGE if line.heading else EDGE + indent
+            self._write(name, start, middle - LINE * len(name) / 2)
             for cell, edge in zip(line.cells, edges, strict=False):
                 self._write([cell], edge, middle - LINE / 2, ha="right")
             if not line.heading:
@@ -174,15 +179,16 @@ class Sheet:
         return ax, places
 
     def panels(self, panels: Sequence[Panel], columns: int, height: float) -> list[Axes]:
-        """A grid of plots. Panels with one scale share its labels."""
+        """Lay out a grid of plots. Panels with one scale share its labels."""
         columns = min(columns, len(panels))
         one_y = all(panel.y == panels[0].y for panel in panels)
         grid = [panels[n : n + columns] for n in range(0, len(panels), columns)]
         y_names = [_wrap(p.y.label, height * (len(grid) if one_y else 1) + 24) for p in panels]
         tick_width = max(measure(text) for p in panels for text in ("", *p.y.ticks.values()))
         margin = LINE * max(map(len, y_names)) + tick_width + GAP
-        step = (self.width - EDGE - margin * one_y + 2) / columns
-        width = step - GAP - margin * (not one_y)
+        shared_margin, own_margin = (margin, 0.0) if one_y else (0.0, margin)
+        step = (self.width - EDGE - shared_margin + 2) / columns
+        width = step - GAP - own_margin
 
         axes, first = [], None
         for number, row in enumerate(grid):
@@ -224,7 +230,7 @@ class Sheet:
         return ax
 
     def _ticks(self, axis: Axis, ticks: Mapping[float, str], room: float = np.inf) -> None:
-        """Along a width of `room`, a label that would touch the next, or the edge, is left out."""
+        """Set the ticks, without any label that would touch the next or pass the width `room`."""
         if not ticks:
             axis.set_visible(False)
             return
@@ -238,7 +244,7 @@ class Sheet:
         self.texts += [t.label1 for t in axis.set_ticks(sorted(ticks), names[::-1])]
 
     def _write(self, lines: Sequence[str], x: float, top: float, **look: Any) -> None:
-        """Line by line, so that a browser with another font still aligns each."""
+        """Write line by line, so that a browser with another font still aligns each."""
         for number, line in enumerate(lines):
             self._text(x, top + LINE * number + 6.9, line, **{"color": INK} | look)
 
@@ -272,7 +278,7 @@ def segments(
     ax: Axes, x0: ArrayLike, y0: ArrayLike, x1: ArrayLike, y1: ArrayLike, color: str,
     linewidth: float = 0.9, zorder: float = 1.5,
 ) -> None:  # fmt: skip
-    """Separate strokes, as one line with gaps, which is the quickest to draw."""
+    """Draw separate strokes as one line with gaps, which is the quickest to draw."""
     xs, ys = np.reshape(np.broadcast_arrays(x0, x1, np.nan, y0, y1, np.nan), (2, 3, -1))
     look = {"linewidth": linewidth, "zorder": zorder, "solid_capstyle": "butt"}
     draw(ax, Mark(color, line="-"), xs.T.ravel(), ys.T.ravel(), **look)

@@ -105,7 +105,7 @@ def file_stem(name: str, width: Width) -> str:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Draw inside this. A user's own matplotlibrc changes nothing."""
+    """Apply our style, so that a user's own matplotlibrc changes nothing."""
     with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_DRAWING}):
         yield
 
@@ -136,10 +136,10 @@ def _advance(character: str) -> float:
 
 
 def measure(text: str) -> float:
-    """Its width in points."""
+    """Give its width in points."""
     return sum(map(_advance, text))
 
 
 def spell(text: str) -> str:
-    """`text` in the characters that the font has."""
+    """Write `text` in the characters that the font has."""
     return labels.spelled(text, lambda character: bool(_font().get_char_index(ord(character))))

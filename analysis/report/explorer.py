@@ -1,6 +1,7 @@
 """What the page shows when an item is opened: its text, participants' times, and traces."""
 
 import json
+import re
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from thinkcost.analysis.phrasing import known
 from thinkcost.analysis.provenance import shown_samples
 
 MOST_TIMES = 200_000  # in the page; beyond that each item shows evenly spaced ones
+_LINE = re.compile(r"```\w*\n.+?\n```|[^\n]+", re.DOTALL)  # a preformatted block is one line
 
 
 class Times(NamedTuple):
@@ -22,7 +24,7 @@ class Times(NamedTuple):
 
 
 class Sample(NamedTuple):
-    model: str
+    model: str  # with its condition
     tokens: int | None
     outcome: str
     trace: str
@@ -45,21 +47,12 @@ def details(evidence: Evidence) -> list[Detail]:
     data, wording = evidence.data, evidence.provenance.wording
     labels = wording.context_labels if wording else ()
     columns = [name for letter in LETTERS.lower() if (name := f"option_{letter}") in data.items]
-    tokens = (
-        np.exp([arm.ln_tokens for arm in data.headline])
-        .reshape(len(data.headline), len(data.items))
-        .T
-    )
+    shape = len(data.items), len(data.headline)
+    tokens = np.exp([one.ln_tokens for one in data.headline]).T.reshape(shape)
     items = [
         Detail(
             item_id=row["item_id"],
-            lines=list(
-                zip(
-                    chain(labels, repeat("")),
-                    filter(None, row["context"].split("\n")),
-                    strict=False,
-                )
-            ),
+            lines=list(zip(chain(labels, repeat("")), _LINE.findall(row["context"]), strict=False)),
             options=[row[name] for name in columns if row[name]],
             answer=row["answer"],
             attributes=[(n, _text(row[n])) for n in data.frames.attributes if known(row[n])],
@@ -75,7 +68,7 @@ def details(evidence: Evidence) -> list[Detail]:
 
 
 def as_json(items: list[Detail]) -> str:
-    """With no `<`, so that nothing in it can end its script element."""
+    """Write the items as JSON with no `<`, so that nothing in it can end its script element."""
     return json.dumps(items, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
@@ -101,15 +94,16 @@ def _add_times(evidence: Evidence, items: list[Detail]) -> None:
 
 def _add_samples(evidence: Evidence, items: list[Detail]) -> None:
     places = {row.model: n for n, row in enumerate(evidence.ranked("models"))}
-    samples = shown_samples(evidence.data).sort_values("model", key=lambda m: m.map(places))
+    samples = shown_samples(evidence.data)
+    samples = samples.sort_values("model", key=lambda models: models.map(places), kind="stable")
+    names = {one.key: evidence.label(*one.key) for one in evidence.data.conditions}
     for s in samples.itertuples():
         score = "" if pd.isna(s.correct) else " (right)" if s.correct else " (wrong)"
         outcome = f"answered {s.choice}{score}" if s.choice else s.status
-        name = evidence.label(s.model, s.condition)
         if (s.model, s.condition) in evidence.reworded:
-            name += ", not asked in the participants' words"
+            outcome += ", not asked in the participants' words"
         if s.rotation:
-            name += f", shown {LETTERS[s.rotation]} as A"
+            outcome += f", shown {LETTERS[s.rotation]} as A"
         count = int(s.thinking_tokens) if s.thinking_tokens >= 0 else None
         trace = evidence.provenance.traces.get(s.sample_id, "")
-        items[s.item].samples.append(Sample(name, count, outcome, trace))
+        items[s.item].samples.append(Sample(names[s.model, s.condition], count, outcome, trace))

@@ -14,12 +14,13 @@ from thinkcost.analysis.figures.style import WIDTHS, file_stem
 from thinkcost.analysis.report import latex
 from thinkcost.analysis.report.views.view import View
 
-PARTS = ("tables", "figures", "index.html")  # the page last, as it is replaced in one step
+PARTS = ("tables", "figures", "text", "index.html")  # the page last, as it is replaced in one step
 MARK = "tables/omitted.csv"  # every report has one
+TEXT_MARK = "text/thinkcost.bib"  # a report of 0.2.0 has no text/, so the user may have made one
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Numbers get ten digits: the rest is rounding, which differs between processors."""
+    """Write numbers to ten digits: the rest is rounding, which differs between processors."""
     table = table.copy()
     for name, column in table.select_dtypes(float).items():
         table[name] = column.map(lambda value: float(f"{value:.10g}")).convert_dtypes()
@@ -27,7 +28,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def write_tables(evidence: Evidence, views: Mapping[str, View], folder: Path) -> None:
-    """Each table as CSV, and each view as LaTeX. A view that has no table is its own CSV."""
+    """Write each table as CSV and each view as LaTeX. A view with no table is its own CSV."""
     folder.mkdir()
     variant = evidence.provenance.variant_name
     marks = {
@@ -43,26 +44,31 @@ def write_tables(evidence: Evidence, views: Mapping[str, View], folder: Path) ->
     for name, view in views.items():
         for width, points in WIDTHS.items():
             stem = file_stem(name, width)
-            label = f"{variant}-{stem}" if variant else stem
+            label = latex.label(variant, stem)
             text = latex.table(view, points, label, evidence.stamps, spans=width == "full")
             (folder / f"{stem}.tex").write_text(text, encoding="utf-8")
 
 
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
-    """Yields an empty folder, whose `PARTS` replace those in `folder` once all are written.
+    """Yield an empty folder, whose `PARTS` replace those in `folder` once all are written.
 
     Whatever else the user keeps in `folder` is never touched.
     """
-    if any((folder / name).exists() for name in PARTS) and not (folder / MARK).exists():
-        raise StudyError(f"{folder} holds files that are not a thinkcost report. Move them.")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch, ExitStack() as undo:
         draft = Path(scratch)
         yield draft
-        for name in PARTS:
-            moves = [(folder / name, draft / f"old-{name}")] * (folder / name).is_dir()
-            for source, target in (*moves, (draft / name, folder / name)):
+        written = [name for name in PARTS if (draft / name).exists()]
+        for name in written:
+            mark = TEXT_MARK if name == "text" else MARK
+            if (folder / name).exists() and not (folder / mark).exists():
+                raise StudyError(f"{folder / name} is not a thinkcost report's own. Move it.")
+        for name in written:
+            moves = [(draft / name, folder / name)]
+            if (folder / name).is_dir():
+                moves.insert(0, (folder / name, draft / f"old-{name}"))
+            for source, target in moves:
                 source.replace(target)
                 undo.callback(target.replace, source)
         undo.pop_all()

@@ -37,6 +37,7 @@ _SIGNS = {
     **{chr(0x3B1 + n): f"$\\{name}$" for n, name in enumerate(_GREEK.split()) if name != "o"},
     **{"\\": r"$\backslash$", "~": r"$\sim$", "^": r"\^{}", '"': "''", "“": "``", "”": "''"},
     **{"−": "$-$", "–": r"\textendash{}", "→": r"$\to$", "†": r"$\dagger$"},
+    **{"£": r"\pounds{}", "·": r"$\cdot$", "’": "'"},
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
 _EMS = {
@@ -60,15 +61,13 @@ def _typeset(character: str) -> str | None:
 
 
 def _spell(text: str) -> str:
-    return (
-        text
-        if text.isascii() and text.isprintable()
-        else spelled(text, lambda c: bool(_typeset(c)))
-    )
+    if text.isascii() and text.isprintable():
+        return text
+    return spelled(text, lambda character: bool(_typeset(character)))
 
 
 def _spelled_apart(cells: list[str]) -> list[str]:
-    """Two names may sound alike in Latin letters."""
+    """Spell the cells in Latin letters, and keep apart any two that then look the same."""
     spellings = shortened(cells, sys.maxsize, _spell)
     return [spellings[cell] for cell in cells]
 
@@ -81,7 +80,7 @@ def escape(text: str) -> str:
 
 @lru_cache(4096)
 def measure(text: str) -> float:
-    """At least its width in points."""
+    """Estimate its width in points, erring on the wide side."""
     return sum(_WIDTHS.get(character, 0.8 * EM) for character in text)
 
 
@@ -94,12 +93,22 @@ class Column:
 
     @property
     def least(self) -> float:
-        """Its header may wrap, but no number does."""
+        """Its least width, since a header may wrap but no number does."""
         return max(map(measure, [*self.header.split(" "), *self.cells]))
 
 
+def can_set(text: str) -> bool:
+    """Tell whether plain pdfLaTeX has all its characters."""
+    return all(character.isspace() or _typeset(character) for character in text)
+
+
+def label(variant: str, name: str) -> str:
+    """Make a label that a variant's report doesn't share with the main one."""
+    return re.sub("[^A-Za-z0-9_-]", "", anyascii(f"{variant}-{name}" if variant else name))
+
+
 def table(view: View, width: float, label: str, stamps: Sequence[str], *, spans: bool) -> str:
-    """With `spans`, a float for the whole width of a page of two columns."""
+    """Typeset a view as floats, which with `spans` take both columns of a page that has two."""
     groups = [name for name, size in view.groups for _ in range(size)] or [""] * len(view.headers)
     columns = [
         Column(
@@ -113,26 +122,29 @@ def table(view: View, width: float, label: str, stamps: Sequence[str], *, spans:
     names, numbers = columns[: view.text_columns], columns[view.text_columns :]
     tabulars = [_Tabular([*names, *part], width) for part in _parts(names, numbers, width) or [[]]]
     caption = escape(". ".join([*stamps, view.caption]))
+    stop = "" if caption.endswith("?") else "."
     environment = "table*" if spans else "table"
     lines = [r"% Needs \usepackage{booktabs}."]
     for number, blocks in enumerate(_floats(tabulars, len(view.rows))):
-        ending = " (continued)." if number else "" if caption.endswith("?") else "."
+        if number and number % FLOATS_AT_ONCE == 0:
+            lines.append(r"\clearpage")
+        lines.append(rf"\begin{{{environment}}}[!htbp]")
+        if number:
+            lines.append(rf"\addtocounter{{table}}{{-1}}\caption{{{caption} (continued).}}")
+        else:
+            lines.append(rf"\caption{{{caption}{stop}}}\label{{tab:{label}}}")
         lines += [
-            *[r"\clearpage"] * (number > 0 and number % FLOATS_AT_ONCE == 0),
-            rf"\begin{{{environment}}}[!htbp]",
-            *[r"\addtocounter{table}{-1}"] * (number > 0),
-            rf"\caption{{{caption}{ending}}}",
-            *[rf"\label{{tab:{re.sub('[^A-Za-z0-9_-]', '', anyascii(label))}}}"] * (number == 0),
             rf"\smallskip\centering\footnotesize\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2}pt}}",
             "\n\\par\\medskip\n".join(blocks),
-            *[rf"\par\smallskip {escape(view.note)}"] * bool(view.note),
-            rf"\end{{{environment}}}",
         ]
+        if view.note:
+            lines.append(rf"\par\smallskip {escape(view.note)}")
+        lines.append(rf"\end{{{environment}}}")
     return "\n".join(lines) + "\n"
 
 
 def _parts(names: list[Column], numbers: list[Column], width: float) -> list[list[Column]]:
-    """The number columns of each tabular. One method's columns stay together where they can."""
+    """Deal the number columns into tabulars, keeping each method's together where they fit."""
     wanted = sum(min(column.least, NARROWEST_NAME) + COLUMN_GAP for column in names)
     room = width - min(wanted, 0.55 * width) + COLUMN_GAP
 
@@ -163,7 +175,7 @@ class _Tabular:
         )
         self.rows = list(zip(*cells, strict=True))
         lines = [max(map(len, row)) for row in self.rows]
-        self.heights = [count + 0.25 * (count > 1) for count in lines]
+        self.heights = [count + 0.25 if count > 1 else count for count in lines]
         self.groups = []
         for group, members in groupby(
             zip(columns, widths, strict=True), lambda pair: pair[0].group
@@ -186,18 +198,20 @@ class _Tabular:
             for heading, size in self.groups:
                 side = "c@{}" if first + size > len(sides) else "@{}c" if first == 1 else "c"
                 spans.append(rf"\multicolumn{{{size}}}{{{side}}}{{{_stack(heading, 'c', 'b')}}}")
-                rules += [rf"\cmidrule(l){{{first}-{first + size - 1}}}"] * any(heading)
+                if any(heading):
+                    rules.append(rf"\cmidrule(l){{{first}-{first + size - 1}}}")
                 first += size
             lines += [" & ".join(spans) + r" \\", " ".join(rules)]
         lines += [line(self.headers, "b"), r"\midrule"]
         for n in rows:
-            lines.append(line(self.rows[n], "t") + r" \addlinespace[2pt]" * (self.heights[n] > 1))
+            space = r" \addlinespace[2pt]" if self.heights[n] > 1 else ""
+            lines.append(line(self.rows[n], "t") + space)
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 
 def _widths(columns: list[Column], width: float) -> list[float]:
-    """Names share what the numbers leave, the widest giving way first. Headers get the rest."""
-    widths = [max(c.least, measure("method") * bool(c.group)) for c in columns]
+    """Share out the width: first to numbers, then to names, and what is left to headers."""
+    widths = [max(c.least, measure("Method")) if c.group else c.least for c in columns]
     room = width - COLUMN_GAP * (len(columns) - 1)
     spare = room - sum(w for w, column in zip(widths, columns, strict=True) if not column.is_text)
     names = sorted(
@@ -213,7 +227,7 @@ def _widths(columns: list[Column], width: float) -> list[float]:
 
 
 def _floats(tabulars: list[_Tabular], count: int) -> Iterator[list[str]]:
-    """The tabulars of each float, in order, cut wherever a page is full."""
+    """Yield the tabulars of each float, cut wherever a page is full."""
     blocks: list[str] = []
     used: float = 0
     for tabular in tabulars:

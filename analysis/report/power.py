@@ -30,7 +30,7 @@ def views(table: pd.DataFrame) -> list[View]:
     chance = partial(percent, digits=0)
     greedy = {
         "In\nall": column("total_people"),
-        "Ceiling": column("ceiling", decimal),
+        "Reliability": column("ceiling", decimal),
         "Mean r": column("r", decimal),
         "Width of\n95% CI": column("ci_width", decimal),
         "Power: r\nagainst 0": column("power_r", chance),

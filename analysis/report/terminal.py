@@ -26,6 +26,7 @@ def summary(evidence: Evidence) -> str:
         *([] if evidence.data.combined else caveats.losses(evidence, of_groups=True)),
         *answers["group_differences"],
         *answers["across_groups"],
+        *answers["predictors"],
         *(caveats.unaligned(evidence, headline=True) if evidence.headline else []),
         *caveats.omissions(evidence, "groups"),
         *caveats.warnings(evidence),

@@ -35,7 +35,9 @@ function element(tag, properties, ...children) {
  */
 function labelled(label, text, className = "") {
   const start = label && element("b", {}, `${label}: `);
-  return element("p", { className, dir: "auto" }, start, element("bdi", {}, text));
+  const preformatted = /^```\w*\n(.+)\n```$/s.exec(text)?.[1];
+  const body = preformatted ? element("pre", { dir: "ltr" }, preformatted) : element("bdi", {}, text);
+  return element("p", { className, dir: "auto" }, start, body);
 }
 
 /** The item as participants read it, with its correct answer. @param {Item} item */
@@ -45,8 +47,8 @@ function wording({ lines, options, answer, attributes }) {
   if (!lines.length && !options.length) shown.push(labelled("", "This item has no text here."));
   else if (question) shown.push(labelled("", question));
   for (const [n, text] of options.entries()) {
-    const letter = "ABCDEF"[n];
-    const correct = letter === answer;
+    const letter = String.fromCharCode("A".charCodeAt(0) + n);
+    const correct = answer.split("|").includes(letter);
     const label = `${option} ${letter}${correct ? " (correct)" : ""}`;
     shown.push(labelled(label, text, correct ? "option correct" : "option"));
   }
@@ -80,35 +82,48 @@ function strips({ times }) {
   ];
 }
 
-/** @param {Item} item */
-function traces({ samples }) {
+/**
+ * A reply under each condition. That of the chosen model is marked, and starts unfolded.
+ * @param {Item} item
+ * @param {string} [chosen]
+ */
+function traces({ samples }, chosen) {
   if (!samples.length) return [element("p", {}, "No model has answered it.")];
   return samples.map(([model, tokens, outcome, trace]) => {
     const length = tokens === null ? "length unknown" : `${tokens.toLocaleString("en")} tokens`;
     const line = [element("b", {}, model), ` · ${length} · ${outcome}`];
-    if (!trace) return element("p", { className: "sample" }, ...line, " · no trace is stored");
-    return element("details", {}, element("summary", {}, ...line), element("pre", {}, trace));
+    const look = { className: model === chosen ? "sample chosen" : "sample" };
+    if (!trace) return element("p", look, ...line, " · no trace is stored");
+    const summary = element("summary", {}, ...line);
+    return element("details", { ...look, open: model === chosen }, summary, element("pre", {}, trace));
   });
 }
 
-/** @param {Item} item */
-function open(item) {
+/**
+ * @param {Item} item
+ * @param {number} model its place among the headline conditions, or -1 for none
+ */
+function open(item, model) {
   $("#item-title").textContent = `Item ${item.id}`;
   $("#item-body").replaceChildren(
     ...wording(item),
     element("h4", {}, "Participants' response times"),
     ...strips(item),
-    element("h4", {}, "A sample from each model"),
-    ...traces(item),
+    element("h4", {}, "A reply from each model and condition"),
+    ...traces(item, $("#tokens-of").options[model]?.textContent),
   );
   $("#item").showModal();
 }
 
-/** The item of a table's row or a figure's point. @param {Element} target */
-function itemAt(target) {
+/** Opens the item of a table's row or a figure's point. @param {Element} target */
+function openAt(target) {
+  const row = target.closest("[data-item]");
+  if (row) open(items[row.dataset.item], $("#tokens-of").selectedIndex);
   const points = target.closest("[data-items]");
-  if (!points) return items[target.closest("[data-item]")?.dataset.item];
-  return items[points.dataset.items.split("_")[[...points.querySelectorAll("use")].indexOf(target)]];
+  if (!points) return;
+  const [model, ...places] = points.dataset.items.split("_").map(Number);
+  const item = items[places[[...points.querySelectorAll("use")].indexOf(target)]];
+  if (item) open(item, model);
 }
 
 function filter() {
@@ -155,8 +170,7 @@ if (rows.length) {
       for (const cell of heading.parentElement.cells) cell.ariaSort = cell === heading ? next : null;
       sort();
     }
-    const item = itemAt(target);
-    if (item) open(item);
+    openAt(target);
   });
   $("#find").addEventListener("input", filter);
   $("#only-disputed").addEventListener("change", filter);

@@ -97,9 +97,9 @@ def test_a_variant_is_written_beside_the_report_with_what_changed(study, cli):
         assert row[f"r_{side}"] == ours.r.item()
     page = page_text(folder / "index.html")
     assert "Variant “strict”" in page
-    assert "trials under 500 ms or over 60 s" in page
+    assert "trials under 500 ms (n = 1) or over 60 s (n = 1)" in page
     assert "It sets max_rt_ms to 60,000; keeps only model m1; keeps only block 1." in page
-    assert "It covers 12 of the study's 24 items" in page
+    assert "covers 12 of the study's 24 items" in page
     latex = (folder / "tables/alignment.tex").read_text(encoding="utf-8")
     assert "\\label{tab:strict-alignment}" in latex
     assert "Variant ``strict''" in latex
@@ -266,7 +266,7 @@ def test_compare_sets_studies_side_by_side(make_study, cli, tmp_path):
     for study in studies:
         own = analyze(study).tables["alignment"].set_index(["model", "method"]).r
         assert groups[study.folder.name].to_dict() == pytest.approx(own.to_dict())
-    assert "We compared study1 (20 items) and study2" in page_text(
+    assert "In study2: We took the trials of 8 participants" in page_text(
         tmp_path / "comparison/index.html"
     )
     twice = cli("-C", tmp_path, "compare", "study1", "study1", fails=True).output
@@ -296,10 +296,8 @@ def test_de_vardas_points_go_from_one_file_to_the_published_figure(cli, tmp_path
         configure(study, exclusions={"max_rt_ms": 10**7})
     cli("-C", folder, "analyze", "--by", "task")
     page = page_text(folder / "report/index.html")
-    within = "Arith-n (r = 0.63), Arith-v (0.60), H-ARC (0.37), Logic-ALE (0.89), Relational (0.61)"
-    assert f"{within} and Syllogisms (0.57)." in page
-    assert (
-        "weighted equally, r is 0.94 for m. Between the means of the groups alone it is 0.99"
-        in page
-    )
-    assert "with no record of how they were decoded" in page
+    assert "significant in 6 groups, from Logic-ALE (r = 0.89) to H-ARC (0.37)." in page
+    assert "where participants are slower, for m (over 6 means, r = 0.99 [" in page
+    across = read(folder / "report", "across_groups")
+    assert set(across.r_weighted.round(2)) == {0.94}
+    assert "with unrecorded decoding" in page

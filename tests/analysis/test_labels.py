@@ -22,8 +22,8 @@ def test_a_cut_keeps_the_place_where_names_differ():
         f"organisation/DeepSeek-R1-{size}-Distill-Instruct-2507-Int4" for size in ("14B", "1B")
     ]
     assert list(shortened(names, 24, str).values()) == [
-        "organ…14B-Distill-…-Int4",
-        "organ…1B-Distill-I…-Int4",
+        "DeepS…14B-Distill-…-Int4",
+        "DeepS…1B-Distill-I…-Int4",
     ]
 
 
@@ -32,3 +32,14 @@ def test_wrapping_fits_and_loses_only_spaces(text, width):
     lines = wrapped(text, width, len)
     assert max(map(len, lines)) <= width
     assert "".join(lines).replace(" ", "") == text.replace(" ", "")
+
+
+def test_a_cut_keeps_the_models_size():
+    names = [
+        "Qwen/Qwen3-235B-A22B-Thinking-2507",
+        "lab/DeepSeek-R1-Distill-Llama-70B-Instruct-GPTQ",
+    ]
+    for name, size in zip(names, ("235B", "70B"), strict=True):
+        (short,) = shortened([name], 28, str).values()
+        assert size in short
+        assert len(short) <= 28

@@ -66,7 +66,7 @@ def test_a_figure_that_the_data_lack_is_refused_with_those_they_have(results):
 def test_a_notebook_shows_the_finding_with_its_figure(results):
     results.tables["alignment"]["r"] = 0  # an edit changes nothing but the table
     html = results._repr_html_()
-    assert "thought longer where participants took longer." in html
+    assert "thought longer where participants took longer" in html
     assert "data:image/svg+xml" in html
     assert "r\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}0.00" not in html
 
@@ -114,7 +114,7 @@ def test_the_page_tells_of_orders_unfinished_runs_and_a_model_never_greedy(make_
     page = written(study)
     assert "m3 (sampled) (r = " in page or "m3 (sampled) (0." in page
     assert "m1 and m2 do not differ significantly" in page
-    assert "we sampled m3 (sampled) 2 to 3 times." in page
+    assert "m3 (sampled) 2 to 3 times an item" in page
     assert "in more than one order to m1," in page
 
 
@@ -130,9 +130,10 @@ def test_the_page_tells_of_recruited_participants_what_was_done(make_study, writ
         unchecked = {"participant": 2, "offered_cents": 200, "submitted_at": now()}
         db.execute(t.submissions.insert().values(**ids, **unchecked))
     page = written(study)
-    assert "Of 8 participants who answered, 7 are kept. Another 1 arrived and answered no" in page
-    assert "a median of 9.0 minutes (n = 7)" in page
-    assert "The data come from 8 participants recruited through Prolific" in page
+    assert "were set aside by the experimenter (n = 1)" in page
+    assert "Another 1 arrived and answered no item" in page
+    assert "a median of 9.0 minutes" in page
+    assert "We recruited 8 participants through Prolific" in page
     assert "1 participant has never been checked against Prolific" in page
     assert "cousin" not in page
     assert "a" * 24 not in page

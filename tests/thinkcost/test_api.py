@@ -90,7 +90,9 @@ def test_each_parameter_is_described_and_the_examples_run(function, home):
 
 def test_the_examples_of_the_api_page_run(home):
     names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL):
+    for block in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/analysis.md").read_text(), re.DOTALL
+    ):
         exec(block, names)
     assert (home / "report/index.html").is_file()
     assert (home / "alignment.pdf").is_file()

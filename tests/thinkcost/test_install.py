@@ -72,7 +72,9 @@ def test_the_wheel_installs_two_typed_packages(installed):
 
 
 def test_a_script_called_analysis_py_runs_the_api_example(installed, tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/analysis.md").read_text(), re.DOTALL)[
+        1
+    ]
     (tmp_path / "analysis.py").write_text(example)
     (tmp_path / "harness.py").write_text("raise SystemExit('a script of the user ran')")
     with stand_in() as server:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.report.sentences import checks, conditions, errors, groups
+from thinkcost.analysis.report.sentences import checks, conditions, errors, groups, rivals
 
 QUESTIONS: dict[str, Callable[[Evidence], list[str]]] = {
     "groups": groups.within,
     "group_differences": groups.differences,
     "across_groups": groups.across,
+    "predictors": rivals.findings,
     "wordings": conditions.wordings,
     "thinking_off": conditions.thinking_off,
     "budgets": conditions.budgets,
@@ -27,12 +28,12 @@ QUESTIONS: dict[str, Callable[[Evidence], list[str]]] = {
 
 
 def answers(evidence: Evidence) -> dict[str, list[str]]:
-    """The sentences for each question. A remnant of the participants' data gets none.
+    """Answer each question.
 
-    But each group is judged by itself, and may be whole.
+    Where too much of the participants' data was excluded, only the groups get an answer, since
+    each group is judged on its own data.
     """
-    remnant = evidence.rows("losses", group="", model="", withheld=True)
     return {
-        name: [] if remnant and name != "groups" else answer(evidence)
+        name: [] if evidence.too_little_left and name != "groups" else answer(evidence)
         for name, answer in QUESTIONS.items()
     }

@@ -5,37 +5,37 @@ from collections import defaultdict
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.methods import METHOD_NAMES
-from thinkcost.analysis.phrasing import known, listed, whole
+from thinkcost.analysis.phrasing import known, listed, percent, span, whole
+from thinkcost.analysis.report.sentences import words
 from thinkcost.analysis.tables.table import label
 
-MOST_NAMES = 6
+MANY_TRUNCATED = 0.05
 
 
 def losses(evidence: Evidence, *, of_groups: bool = False) -> list[str]:
-    """Losses of so much data that what is left may not stand for the whole."""
-    shown = {
-        ("", ""),
-        *(arm.key for arm in evidence.data.headline),
-        *evidence.conditions_in("groups"),
-    }
+    """Tell where so much data was lost that what is left may not stand for the whole."""
+    headline = [one.key for one in evidence.data.headline]
+    shown = {("", ""), *headline, *evidence.conditions_in("groups")}
     rows = [row for row in evidence.rows("losses") if row.key in shown]
-    # A loss of the whole study needn't be told again for each group.
-    told = {(row.key, row.withheld) for row in rows if not row.group}
-    if of_groups:
-        told |= {(key, False) for key, _ in told}
-        return _told(evidence, [row for row in rows if (row.key, row.withheld) not in told])
-    return _told(evidence, [row for row in rows if not row.group])
+    of_whole = [row for row in rows if not row.group]
+    if not of_groups:
+        return _told(evidence, of_whole)
+    # A loss of the whole study is told again for a group only where it costs that group a verdict.
+    told = {(row.key, withheld) for row in of_whole for withheld in (row.withheld, False)}
+    return _told(evidence, [row for row in rows if (row.key, row.withheld) not in told])
 
 
 def losses_under(evidence: Evidence, *kinds: str) -> list[str]:
-    """The same for these kinds of condition, which the first screen doesn't speak of."""
+    """Tell the losses of these kinds of condition, which the first screen doesn't speak of."""
     data = evidence.data
-    keys = {arm.key for arm in data.conditions if arm.kind in kinds and arm not in data.headline}
+    keys = {one.key for one in data.conditions if one.kind in kinds and one not in data.headline}
     return _told(evidence, [row for row in evidence.rows("losses", group="") if row.key in keys])
 
 
 def _told(evidence: Evidence, rows: list[Row]) -> list[str]:
-    sentences = [_loss(evidence, row) for row in rows]
+    sentences = [_loss(evidence, row) for row in rows[: words.MOST_NAMES]]
+    if more := len(rows[words.MOST_NAMES :]):
+        sentences.append(f"The table `losses` has {more} more.")
     if withheld := [row for row in rows if row.withheld]:
         settings = [
             f"`{row.setting}`" + (f" (now {row.value:,g})" if known(row.value) else "")
@@ -54,15 +54,14 @@ def _loss(evidence: Evidence, row: Row) -> str:
     where = f"In {row.group}, " if row.group else ""
     lost = f"{whole(row.n_lost)} of {whole(row.n_all)} {row.unit}"
     if row.model:
-        name = evidence.label(*row.key)
-        return f"{where}{name} has no token count for {lost}, mostly as `{row.rule}`."
+        return f"{where}{evidence.name(row)} has no token count for {lost}, mostly as `{row.rule}`."
     if row.rule == "no_covariate":
         return f"{where}{lost} lack a covariate."
     return f"{where}{lost} were lost to exclusions, mostly under the rule `{row.rule}`."
 
 
 def omissions(evidence: Evidence, *tables: str) -> list[str]:
-    """What these tables leave out. What `unaligned` tells is not told again."""
+    """Tell what these tables leave out, but for what `unaligned` tells."""
     told = {(row.subject, row.reason) for row in evidence.rows("omitted", table="alignment")}
     rows = [row for table in tables for row in evidence.rows("omitted", table=table)]
     return _reasons(
@@ -71,16 +70,16 @@ def omissions(evidence: Evidence, *tables: str) -> list[str]:
 
 
 def unaligned(evidence: Evidence, *, headline: bool) -> list[str]:
-    """Why there is no alignment, for what the first screen would show or for the rest."""
-    others = {
-        label(*arm.key) for arm in evidence.data.conditions if arm not in evidence.data.headline
-    }
+    """Tell why there is no alignment, for what the first screen would show or for the rest."""
+    data = evidence.data
+    others = {label(*one.key) for one in data.conditions if one not in data.headline}
     rows = evidence.rows("omitted", table="alignment")
     return _reasons(evidence, [row for row in rows if (row.subject not in others) == headline])
 
 
 def _reasons(evidence: Evidence, rows: list[Row]) -> list[str]:
-    names = {label(*arm.key): evidence.label(*arm.key) for arm in evidence.data.conditions}
+    """Write one sentence for each reason, with all that it applies to."""
+    names = {label(*one.key): evidence.label(*one.key) for one in evidence.data.conditions}
     methods: dict[tuple[str, str], set[str]] = defaultdict(set)
     for row in rows:
         methods[row.reason, names.get(row.subject, row.subject)].add(row.method)
@@ -89,34 +88,68 @@ def _reasons(evidence: Evidence, rows: list[Row]) -> list[str]:
         only = f" under the {METHOD_NAMES[min(under)]}" if len(under) == 1 and min(under) else ""
         subjects[reason, only] += [subject] if subject else []
     return [
-        f"Left out{f' for {listed(whose, MOST_NAMES)}' if whose else ''}{only}: {reason}."
+        f"Left out{f' for {listed(whose, words.MOST_NAMES)}' if whose else ''}{only}: {reason}."
         for (reason, only), whose in subjects.items()
     ]
 
 
 def warnings(evidence: Evidence) -> list[str]:
-    about, samples, sentences = evidence.provenance, evidence.data.frames.samples, []
-    if about.unchecked:
-        have = "has" if about.unchecked == 1 else "have"
+    """Tell what qualifies the whole report."""
+    studies = [study.provenance for study in evidence.studies.values()]
+    sentences = []
+    if unchecked := sum(study.unchecked for study in studies):
         sentences.append(
-            f"{counted(about.unchecked, 'participant')} {have} never been checked against "
-            "Prolific, so their ids may be made up. `thinkcost prolific sync` checks them."
+            f"{counted(unchecked, 'participant')} {'has' if unchecked == 1 else 'have'} never been "
+            "checked against Prolific, so their ids may be made up. `thinkcost prolific sync` "
+            "checks them."
         )
-    if about.looks:
-        times = "once" if about.looks == 1 else counted(about.looks, "time")
+    if looks := sum(study.looks for study in studies):
         which = "The studies were" if evidence.data.combined else "The study was"
         sentences.append(
-            f"{which} analysed {times} while a block was open. If "
-            "what was seen decided when recruiting stopped, the p-values are too small."
+            f"{which} analysed {'once' if looks == 1 else counted(looks, 'time')} while a block "
+            "was open. If what was seen decided when recruiting stopped, the p-values are too "
+            "small."
         )
-    if about.deviations:
+    if any(study.deviations for study in studies):
+        sentences.append("The study departs from its frozen design, as the Methods lists.")
+    return sentences + counting(evidence)
+
+
+def counting(evidence: Evidence) -> list[str]:
+    """Tell what qualifies the models' token counts."""
+    rows = evidence.rows("group_models") or evidence.rows("models")
+    headline = {one.key for study in evidence.studies.values() for one in study.data.headline}
+
+    def models(some: list[Row]) -> str:
+        return words.few(list(dict.fromkeys(evidence.label(row.model) for row in some)))
+
+    sentences = []
+    if elsewhere := evidence.other_addresses:
         sentences.append(
-            "The study departs from its frozen design, as the report's Provenance lists."
+            f"The replies of {words.few(sorted(elsewhere))} came from "
+            f"{listed(sorted(set().union(*elsewhere.values())))}, which is not the provider's own "
+            "address."
         )
-    counts = samples["model"][samples["count_source"] == "provider"].value_counts().sort_index()
-    if theirs := [f"{counted(n, 'sample')} of {evidence.label(m)}" for m, n in counts.items()]:
+    if theirs := [row for row in rows if row.n_provider_counts]:
+        some = "Some" if any(row.n_provider_counts < row.answered for row in theirs) else "The"
         sentences.append(
-            "Some token counts are the provider's own, which could not be checked: "
-            f"{listed(theirs)}."
+            f"{some} token counts of {models(theirs)} are the provider's own, and can't be checked "
+            "against a trace."
         )
+    if coarse := [row for row in rows if row.count_step > 1]:
+        steps = span(row.count_step for row in coarse)
+        sentences.append(f"Those of {models(coarse)} come in steps of {steps} tokens.")
+    if zeros := [row for row in rows if row.n_zero_items]:
+        sentences.append(
+            f"{models(zeros)} did not think at all on {span(row.n_zero_items for row in zeros)} "
+            "of the items, which take the condition's lowest mean count above zero."
+        )
+    capped = [row for row in rows if row.key in headline and row.truncated_share >= MANY_TRUNCATED]
+    for counts, fate in ((True, "count at the cap"), (False, "are left out")):
+        if many := [row for row in capped if row.truncated_counted == counts]:
+            most = percent(max(row.truncated_share for row in many), 0)
+            sentences.append(
+                f"{'Up to ' if len(many) > 1 else ''}{most} of the replies of {models(many)} "
+                f"reached the token cap, and {fate}."
+            )
     return sentences

@@ -1,5 +1,8 @@
 """What happens to a model under other wordings, thinking, budgets, sampling and effort."""
 
+from collections.abc import Sequence
+from math import ceil
+
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.phrasing import (
@@ -17,16 +20,16 @@ from thinkcost.analysis.verdicts import Verdict
 
 
 def _compared(evidence: Evidence, *kinds: str, **where: object) -> list[Row]:
+    """Take the comparisons of a condition, b, with its control, a, that have a verdict."""
     rows = evidence.rows("comparisons", method="robust", **where)
     return [row for row in rows if row.kind in kinds and row.verdict != Verdict.WITHHELD]
 
 
 def _others(evidence: Evidence, rows: list[Row]) -> str:
-    return listed([evidence.label(row.model_b, row.condition_b) for row in rows])
+    return words.few([evidence.label(row.model_b, row.condition_b) for row in rows], "condition")
 
 
 def _alignment_change(evidence: Evidence, row: Row) -> str:
-    """Of b against its control, a."""
     ends = f"from {words.unbroken(f'r = {decimal(row.r_a)}')} to {decimal(row.r_b)}"
     alone = evidence.by_condition("alignment", method="robust")
     both = alone[row.model_a, row.condition_a], alone[row.model_b, row.condition_b]
@@ -46,19 +49,47 @@ def _accuracy_change(
         return f"goes {ends} in what is left, which gets no verdict"
     if verdict in SIGNIFICANT:
         return f"{'rises' if row.change > 0 else 'falls'} {ends} ({words.p(p)})"
-    most = whole(100 * max(abs(row.change_low), abs(row.change_high)))
-    return (
-        f"does not change significantly ({ends}); the data rule out a change of more than "
-        f"{most} points"
-    )
+    most = counted(ceil(100 * words.furthest([row], "change")), "point")
+    return f"does not change significantly ({ends}); the data rule out a change of more than {most}"
 
 
 def _caveats(evidence: Evidence, kind: str) -> list[str]:
     return caveats.losses_under(evidence, kind) + [
-        f"{evidence.label(*row.key)} differs from {row.control} in {row.also_differs} too."
+        f"{evidence.name(row)} differs from {row.control} in {row.also_differs} too."
         for row in evidence.rows("models", kind=kind)
         if row.also_differs
     ]
+
+
+def in_brief(evidence: Evidence) -> list[str]:
+    """Say what each experiment on thinking found, for the first screen."""
+    budgets = evidence.rows("budgets", method="robust")
+    experiments = {
+        "With other instructions": ("wording", []),
+        "With thinking off": ("thinking_off", words.by_verdict(evidence.rows("thinking"))),
+        "Under a thinking budget": ("budget", words.by_verdict(budgets, "change_verdict")),
+    }
+    sentences = []
+    for start, (kind, accuracy) in experiments.items():
+        lower, higher, alike = words.by_verdict(_compared(evidence, kind))
+        clauses = [_tally("alignment", higher, lower, alike)]
+        if accuracy:
+            clauses.append(_tally("accuracy", *accuracy))
+        if any(clauses):
+            sentences.append(f"{start}, {', and '.join(filter(None, clauses))}.")
+    return sentences
+
+
+def _tally(measure: str, *by_direction: Sequence[Row]) -> str:
+    """Write `accuracy falls in 2 of 3 tests`, from the rows that rise, fall and do neither."""
+    rises, falls, alike = map(len, by_direction)
+    total = rises + falls + alike
+    if not (rises or falls):
+        return f"{measure} does not change significantly" if alike else ""
+    moves = {way: count for way, count in (("falls", falls), ("rises", rises)) if count}
+    if total == 1:
+        return f"{measure} {next(iter(moves))}"
+    return f"{measure} {listed([f'{way} in {n}' for way, n in moves.items()])} of {total} tests"
 
 
 def wordings(evidence: Evidence) -> list[str]:
@@ -67,26 +98,20 @@ def wordings(evidence: Evidence) -> list[str]:
         where = {"model": row.model, "control": row.control, "method": "robust"}
         if evidence.rows("wordings", **where, verdict=Verdict.WITHHELD):
             continue
-        total, name = row.n_wordings, evidence.label(row.model, row.control)
-        share = {0: f"none of the {total}", total: "both" if total == 2 else f"all {total}"}
-        under = share.get(row.n_positive, f"{row.n_positive} of {total}")
-        sentence = (
-            f"{name} aligns significantly under {under} wordings, with r from "
-            f"{decimal(row.r_min)} to {decimal(row.r_max)}."
+        sentences.append(
+            f"Over {row.n_wordings} wordings, the alignment of "
+            f"{evidence.label(row.model, row.control)} runs from {decimal(row.r_min)} to "
+            f"{decimal(row.r_max)}."
         )
-        if negative := evidence.rows("wordings", **where, verdict=Verdict.NEGATIVE):
-            sentence += f" It is significantly negative under {len(negative)}."
         others = _compared(evidence, "wording", model_a=row.model, condition_a=row.control)
         if differ := [other for other in others if other.verdict in SIGNIFICANT]:
-            sentence += f" The wording changes it significantly for {_others(evidence, differ)}."
+            sentences.append(f"It changes significantly for {_others(evidence, differ)}.")
         elif others:
-            sentence += f" No wording changes it significantly; {words.no_gap_over(others)}."
-        sentences.append(sentence)
+            sentences.append(f"No wording changes it significantly; {words.no_gap_over(others)}.")
         if known(row.reliability):
-            mean = words.unbroken(interval(row.r_of_mean, row.r_of_mean_low, row.r_of_mean_high))
             sentences.append(
                 f"Its token counts under two wordings correlate by {decimal(row.reliability)}, "
-                f"which is the reliability of one count. Their mean aligns at {mean}."
+                f"and their mean over all wordings aligns at {words.r(row, 'r_of_mean')}."
             )
     return sentences + _caveats(evidence, "wording")
 
@@ -106,30 +131,40 @@ def thinking_off(evidence: Evidence) -> list[str]:
 
 
 def budgets(evidence: Evidence) -> list[str]:
+    """Tell every budget's change in accuracy and in alignment, each by its test against none."""
     sentences = []
     for rows in evidence.budget_series():
-        least, name = rows[0], evidence.label(rows[0].model, rows[0].control)
-        if least.n_paired:
-            tokens = counted(least.budget, "token")
-            ends = least.paired_accuracy_without, least.paired_accuracy_with
-            fewer = least.n_paired < max(least.n_votes, rows[-1].n_votes)
-            both = f" on the {counted(least.n_paired, 'item')} that both answered" * fewer
-            change = _accuracy_change(*ends, least, least.change_p, least.change_verdict, both)
-            sentences.append(f"With a budget of {tokens}, the accuracy of {name} {change}.")
-        start = words.literal(f"The alignment of {name} is")
-        says = (
-            f"{start} significant with {{}}",
-            f"{start} significantly negative with {{}}",
-            f"{start} not significant with {{}}",
-        )
-        sentences += words.verdicts(rows, _budget, says)
-        where = {"model": least.model, "control": least.control, "method": "robust"}
+        model, control = rows[0].model, rows[0].control
+        name = evidence.label(model, control)
+        for row in rows:
+            if row.n_paired:
+                both = ""
+                if row.n_paired < max(row.n_votes, rows[-1].n_votes):
+                    both = f" on the {counted(row.n_paired, 'item')} that both answered"
+                ends = row.paired_accuracy_without, row.paired_accuracy_with
+                change = _accuracy_change(*ends, row, row.change_p_holm, row.change_verdict, both)
+                sentences.append(f"With {_budgets([row])}, the accuracy of {name} {change}.")
+        higher, lower, alike = words.by_verdict(rows, "r_change_verdict")
+        for way, some in (("lower", lower), ("higher", higher)):
+            if some:
+                change = span((abs(row.r_change) for row in some), 2)
+                sentences.append(
+                    f"Its alignment is {way} with {_budgets(some)} than with none, by {change}."
+                )
+        if lower:
+            sentences.append("A budget narrows the range of counts, which can lower r by itself.")
+        if alike:
+            sentences.append(
+                f"Its alignment with {_budgets(alike)} does not differ significantly from that "
+                f"with none; {words.no_gap_over(alike, 'r_change')}."
+            )
+        where = {"model": model, "control": control, "method": "robust"}
         sentences += [_needed(name, row) for row in evidence.rows("tokens_needed", **where)]
     return list(filter(None, sentences)) + _caveats(evidence, "budget")
 
 
-def _budget(row: Row) -> str:
-    return f"a budget of {whole(row.budget)}" if known(row.budget) else "no budget"
+def _budgets(rows: Sequence[Row]) -> str:
+    return f"a budget of {listed([whole(row.budget) for row in rows], last='or')} tokens"
 
 
 def _needed(name: str, row: Row) -> str:
@@ -144,48 +179,57 @@ def _needed(name: str, row: Row) -> str:
     }.get(row.verdict, "")
 
 
-def _against_control(evidence: Evidence, rows: list[Row]) -> list[str]:
-    lower, higher, unclear = words.by_verdict(rows)
-    control = listed(sorted({row.condition_a for row in rows}), last="or")
-    sentences = [
-        f"Alignment is {way} than under {control} for {_others(evidence, some)}."
-        for way, some in (("higher", higher), ("lower", lower))
-        if some
+def corrected(evidence: Evidence, *, headline: bool) -> list[str]:
+    """Give the alignment that unlimited runs would have, for the first screen or for the rest."""
+    rows = evidence.ranked("alignment", method="robust", headline=headline)
+    rows = [row for row in rows if known(row.r_corrected) and row.verdict != Verdict.WITHHELD]
+    if not rows:
+        return []
+    start = "Corrected for the noise between runs, alignment is"
+    if len(rows) == 1:
+        return [f"{start} {words.r(rows[0], 'r_corrected')} for {evidence.name(rows[0])}."]
+    return [
+        f"{start} {span((row.r_corrected for row in rows), 2)} for {words.who(evidence, rows)}."
     ]
-    if unclear:
-        sentences.append(
-            f"Alignment does not differ significantly from that under {control} for "
-            f"{_others(evidence, unclear)}; {words.no_gap_over(unclear)}."
-        )
-    return sentences
 
 
 def sampling(evidence: Evidence) -> list[str]:
-    kinds = "sampled", "effort", "other"
-    compared = _against_control(evidence, _compared(evidence, *kinds))
-    return compared + caveats.losses_under(evidence, *kinds)
+    kinds = "sampled", "effort", "greedy", "other"
+    lower, higher, alike = words.by_verdict(_compared(evidence, *kinds))
+    sentences = [
+        f"Alignment is {way} than in the model's main condition for {_others(evidence, some)}."
+        for way, some in (("higher", higher), ("lower", lower))
+        if some
+    ]
+    if alike:
+        sentences.append(
+            "Alignment does not differ significantly from that in the model's main condition for "
+            f"{_others(evidence, alike)}; {words.no_gap_over(alike)}."
+        )
+    return sentences + corrected(evidence, headline=False) + caveats.losses_under(evidence, *kinds)
 
 
 def convergence(evidence: Evidence) -> list[str]:
     rows, sentences = evidence.ranked("converged", method="robust"), []
-    if stable := [evidence.label(*row.key) for row in rows if known(row.converged_at)]:
-        sentences.append(f"There were enough runs for a stable alignment of {listed(stable)}.")
+    if stable := [row for row in rows if known(row.converged_at)]:
+        which = words.who(evidence, stable)
+        sentences.append(f"There were enough runs for a stable alignment of {which}.")
     if short := [row for row in rows if not known(row.converged_at)]:
-        which = listed([evidence.label(*row.key) for row in short])
         needed = [row.runs_needed for row in short if known(row.runs_needed)]
         more = f", which would take about {span(needed)} runs" if needed else ""
-        sentences.append(f"Alignment is not yet stable for {which}{more}.")
+        sentences.append(f"Alignment is not yet stable for {words.who(evidence, short)}{more}.")
     return sentences
 
 
 def effort(evidence: Evidence) -> list[str]:
-    sentences = [
-        f"From low to high effort, the accuracy of {evidence.label(row.model)} on the hardest "
-        f"third ({counted(row.n_items, 'item')}) "
-        f"{_accuracy_change(*ends, row, row.p, row.verdict)}."
-        for row in evidence.ranked("effort_test")
-        for ends in [(row.low_effort_accuracy, row.high_effort_accuracy)]
-    ]
+    sentences = []
+    for row in evidence.ranked("effort_test"):
+        ends = row.low_effort_accuracy, row.high_effort_accuracy
+        sentences.append(
+            f"From low to high effort, the accuracy of {evidence.label(row.model)} on the hardest "
+            f"third ({counted(row.n_items, 'item')}) "
+            f"{_accuracy_change(*ends, row, row.p, row.verdict)}."
+        )
     return sentences + [
         f"From low to high effort, the alignment of {evidence.label(row.model_a)} "
         f"{_alignment_change(evidence, row)}."

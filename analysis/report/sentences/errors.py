@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import percent, whole
 from thinkcost.analysis.report.sentences import words
 from thinkcost.analysis.verdicts import Verdict
@@ -10,21 +10,13 @@ from thinkcost.analysis.verdicts import Verdict
 
 def errors(evidence: Evidence) -> list[str]:
     found = evidence.by_condition("errors")
-    rows = [
-        Row(
-            **vars(row),
-            r=row.point_biserial,
-            ci_low=row.point_biserial_low,
-            ci_high=row.point_biserial_high,
-        )
-        for row in map(found.__getitem__, evidence.conditions_in("errors"))
-    ]
-    says = (
-        "Participants were less accurate on the items that were missed by {}",
-        "Participants were more accurate on the items that were missed by {}",
-        "There is no significant link for {}",
+    rows = [found[key] for key in evidence.conditions_in("errors")]
+    starts = (
+        "Participants are less accurate on the items that a model missed, for",
+        "Participants are more accurate on the items that a model missed, for",
+        "A model's errors have no significant link with participants' accuracy for",
     )
-    return words.verdicts(rows, words.arm_name(evidence), says)
+    return words.verdicts(rows, evidence.name, starts, "point_biserial")
 
 
 def consensus(evidence: Evidence) -> list[str]:

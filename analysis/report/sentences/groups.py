@@ -1,57 +1,62 @@
-"""Alignment within groups of items or within studies, and across them."""
+"""Alignment within groups or studies, and thinking tokens across them."""
 
 from studydb.io.reading.values import is_number
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.phrasing import decimal, known, listed
+from thinkcost.analysis.phrasing import decimal, interval, known, listed
 from thinkcost.analysis.report.sentences import caveats, words
 from thinkcost.analysis.verdicts import Verdict
 
-MOST_LINES = 12
+MOST_LINES = 8
 
 
 def rows_within(evidence: Evidence) -> list[Row]:
-    """The rows of the figure."""
+    """Take the rows that the figure of groups draws."""
     shown = set(evidence.conditions_in("groups"))
     return [row for row in evidence.ranked("groups", method="robust") if row.key in shown]
 
 
 def _named(evidence: Evidence, group: str) -> str:
-    """`block 3`, as a bare number would read as a count."""
-    return f"{evidence.data.by} {group}" if is_number(group) else group
+    """Write `block 3`, as a bare number would read as a count."""
+    return f"{evidence.data.by} {group}" if is_number(group) else evidence.group(group)
+
+
+def _plural(evidence: Evidence) -> str:
+    return "studies" if evidence.data.combined else "groups"
 
 
 def within(evidence: Evidence) -> list[str]:
-    """A line for each model or for each group, whichever are fewer."""
-    rows, model = rows_within(evidence), words.arm_name(evidence)
+    """Write a line for each model or for each group, whichever are fewer."""
+    rows = rows_within(evidence)
 
     def group(row: Row) -> str:
         return _named(evidence, row.group)
 
-    by_model = len({*map(model, rows)}) <= len({*map(group, rows)})
-    subject, other, link = (model, group, "in") if by_model else (group, model, "for")
+    by_model = len({row.key for row in rows}) <= len({row.group for row in rows})
+    subject, other = (evidence.name, group) if by_model else (group, evidence.name)
+    link, plural = ("in", _plural(evidence)) if by_model else ("for", "models")
     lines = []
     for name in dict.fromkeys(map(subject, rows)):
         whose = f"{'For' if by_model else 'In'} {name}, alignment"
-        start = words.literal(whose)
         own = [row for row in rows if subject(row) == name]
         positive, negative, _ = words.by_verdict(own)
-        says = (
-            f"{start} is significant {link} {{}}",
-            f"{'It' if positive else start} is significantly negative {link} {{}}",
-            f"{'It' if positive or negative else start} is not significant {link} {{}}",
+        starts = (
+            f"{whose} is significant {link}",
+            f"{'It' if positive else whose} is significantly negative {link}",
+            f"{'It' if positive or negative else whose} is not significant {link}",
         )
-        said = words.verdicts(own, other, says)
+        said = words.verdicts(own, other, starts, plural=plural)
         if withheld := [other(row) for row in own if row.verdict == Verdict.WITHHELD]:
-            said.append(f"{'It' if said else whose} gets no verdict {link} {listed(withheld)}.")
+            which = words.few(withheld, plural=plural)
+            said.append(f"{'It' if said else whose} gets no verdict {link} {which}.")
         lines.append(" ".join(said))
-    more = len(lines) - MOST_LINES
-    lines = lines[:MOST_LINES] + [f"The table has {more} more."] * (more > 0)
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES:] = [f"The table has {len(lines) - MOST_LINES} more."]
     return [*caveats.losses(evidence, of_groups=True), *lines]
 
 
 def in_brief(evidence: Evidence) -> list[str]:
-    """For the first screen, whose r may come from differences between the groups alone."""
+    """Sum the groups up for the first screen, whose r may come from their differences alone."""
     rows, total = rows_within(evidence), len(evidence.data.groups)
     positive, negative, unclear = ({row.group for row in some} for some in words.by_verdict(rows))
     if total < 2 or not (judged := len(positive | negative | unclear)):
@@ -60,53 +65,88 @@ def in_brief(evidence: Evidence) -> list[str]:
     ways = {"significant": positive, "significantly negative": negative}
     found = [f"{way} within {len(some)}" for way, some in ways.items() if some]
     within = f"{whose} {listed(found)}" if found else "no alignment is significant in any"
-    among = counted(judged, "group") + " with a verdict" * (judged < total)
-    sentence = (
-        f"Those figures pool all items. Taken by {evidence.data.by}, {within} of the {among}."
-    )
+    among = counted(judged, "group") + (" with a verdict" if judged < total else "")
+    data = evidence.data
+    sentence = f"Those figures pool all {data.grouped}. By {data.by}, {within} of the {among}."
     tests = _judged(evidence, "group_differences")
-    if names := [evidence.label(*row.key) for row in tests if row.differs]:
-        return [f"{sentence} They differ significantly for {listed(names)}."]
-    return [sentence + " They do not differ significantly." * bool(tests)]
+    if differ := [row for row in tests if row.differs]:
+        return [f"{sentence} The groups differ significantly for {words.who(evidence, differ)}."]
+    return [f"{sentence} The groups do not differ significantly." if tests else sentence]
 
 
 def _judged(evidence: Evidence, table: str) -> list[Row]:
-    """Rows that rest on no remnant."""
-    remnants = {row.key for row in rows_within(evidence) if row.verdict == Verdict.WITHHELD}
+    """Take a table's rows for the models that have a verdict in every group."""
     if evidence.rows("losses", model="", withheld=True):
         return []
+    withheld = {row.key for row in rows_within(evidence) if row.verdict == Verdict.WITHHELD}
     found = evidence.by_condition(table, method="robust")
-    return [found[key] for key in evidence.conditions_in(table) if key not in remnants]
+    return [found[key] for key in evidence.conditions_in(table) if key not in withheld]
 
 
 def differences(evidence: Evidence) -> list[str]:
-    rows, name = _judged(evidence, "group_differences"), words.arm_name(evidence)
-    noun = "studies" if evidence.data.combined else "groups"
-    sentences = [
-        f"For {name(row)} the {noun} differ significantly: "
-        f"r is highest in {_named(evidence, row.highest)} ({decimal(row.r_highest)}) "
-        f"and lowest in {_named(evidence, row.lowest)} ({decimal(row.r_lowest)})."
-        for row in rows
-        if row.differs
-    ]
+    rows, noun = _judged(evidence, "group_differences"), _plural(evidence)
+    differ, sentences = [row for row in rows if row.differs], []
+    if len(differ) > words.MOST_NAMES:
+        sentences.append(f"The {noun} differ significantly for {words.who(evidence, differ)}.")
+    else:
+        sentences += [
+            f"For {evidence.name(row)} the {noun} differ significantly: r is "
+            f"{decimal(row.r_highest)} in {_named(evidence, row.highest)} and "
+            f"{decimal(row.r_lowest)} in {_named(evidence, row.lowest)} ({words.p(row.p_holm)})."
+            for row in differ
+        ]
     if alike := [row for row in rows if not row.differs]:
         sentences.append(
-            f"The {noun} do not differ significantly for {listed([*map(name, alike)])}; "
+            f"The {noun} do not differ significantly for {words.who(evidence, alike)}; "
             f"{words.no_gap_over(alike)}."
+        )
+    if any(row.test == "permutation" for row in rows):
+        sentences.append(
+            "A group with fewer or noisier trials has a lower noise ceiling, and so a lower r. The "
+            "test allows for the groups' sizes."
         )
     return sentences
 
 
 def across(evidence: Evidence) -> list[str]:
-    name = words.arm_name(evidence)
-    if not (rows := [row for row in _judged(evidence, "across_groups") if known(row.r_weighted)]):
-        return []
-    one, many = ("study", "studies") if evidence.data.combined else ("group", "groups")
-    weighted = listed([f"{decimal(row.r_weighted)} for {name(row)}" for row in rows])
-    sentences = [f"Over all items, with each {one} weighted equally, r is {weighted}."]
-    if means := [f"{decimal(r.r_means)} for {name(r)}" for r in rows if known(r.r_means)]:
-        sentences.append(f"Between the means of the {many} alone it is {listed(means)}.")
-    return [
-        *sentences,
-        f"No covariate enters here, so {many} that differ in length or format can make r high.",
+    """Say whether models think longer in the groups where participants are slower."""
+    rows, noun = _judged(evidence, "across_groups"), _plural(evidence)
+    if not (tested := [row for row in rows if row.times_differ]):
+        nothing = (
+            f"Participants' times do not differ significantly between the {noun}, so there is "
+            "nothing for thinking tokens to follow."
+        )
+        return [nothing] if rows else []
+    starts = (
+        f"Thinking is longer in the {noun} where participants are slower, for",
+        f"Thinking is shorter in the {noun} where participants are slower, for",
+        f"The data do not show that thinking is longer in the slower {noun} for",
+    )
+    sentences = [
+        f"{start} {words.few([_across(evidence, row) for row in some])}."
+        for start, some in zip(starts, words.by_verdict(tested), strict=True)
+        if some
     ]
+    return [*sentences, f"This is not alignment: it compares whole {noun}, whatever their length."]
+
+
+def _across(evidence: Evidence, row: Row) -> str:
+    if known(row.r_means):
+        return f"{evidence.name(row)} (over {row.n_groups} means, {words.r(row, 'r_means')})"
+    tokens, time = (
+        words.unbroken(interval(*row.estimate(c))) for c in ("tokens_ratio", "rt_ratio")
+    )
+    return (
+        f"{evidence.name(row)} (in {_named(evidence, row.slowest)}, {tokens} times the tokens of "
+        f"{_named(evidence, row.quickest)}, for {time} times the response time)"
+    )
+
+
+def unmatched(evidence: Evidence) -> list[str]:
+    """Name the models that some of the compared studies lack."""
+    studies = evidence.data.groups if evidence.data.combined else {}
+    models = {name: {one.model for one in data.conditions} for name, data in studies.items()}
+    everywhere = [*models.values()]
+    lacking = {name: sorted(set().union(*everywhere) - own) for name, own in models.items()}
+    told = [f"{name} lacks {words.few(gone)}" for name, gone in lacking.items() if gone]
+    return [f"Models are matched by name, and {listed(told, MOST_LINES)}."] if told else []

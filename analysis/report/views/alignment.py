@@ -3,40 +3,53 @@
 from collections.abc import Callable
 
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.methods import ROBUST
-from thinkcost.analysis.phrasing import DASH, VERDICTS, decimal, known, listed, percent, whole
+from thinkcost.analysis.methods import METHOD_NAMES, ROBUST
+from thinkcost.analysis.phrasing import VERDICTS, capital, decimal, known, listed, percent, whole
+from thinkcost.analysis.report.sentences.checks import CHECK_PHRASES
 from thinkcost.analysis.report.views.view import (
     HOLM,
     ITEMS,
     Cell,
+    Columns,
     R,
     View,
-    arm,
     column,
     estimate,
+    model_name,
     number,
     p,
     side_by_side,
     simple,
 )
-from thinkcost.analysis.tables.sensitivity import CHECKS
 
-METHOD = column("method", str)
+METHOD = column("method", lambda name: capital(METHOD_NAMES[name]))
 TRUNCATED = column("truncated_share", percent)
 
 
+def corrected(rows: list[Row]) -> Columns:
+    """Give the column of the corrected alignment, if any of these rows has one."""
+    has_one = any(known(row.r_corrected) for row in rows)
+    return {"Corrected r": estimate("r_corrected")} if has_one else {}
+
+
 def summary(evidence: Evidence) -> View:
-    paper = evidence.by_condition("alignment", method="paper")
-    columns: dict[str, Cell] = {
-        "Model": arm(evidence),
-        "Items": ITEMS,
-        "Robust r [95% CI]": R,
-        "Holm p": HOLM,
-        "Paper r": lambda row: decimal(paper[row.key].r) if row.key in paper else DASH,
-        "Truncated": TRUNCATED,
-    }
     rows = evidence.ranked("alignment", method="robust")
+    columns = {"Model": evidence.name, "Items": ITEMS, "r [95% CI]": R, "Holm p": HOLM}
+    columns |= {"Corrected r": number("r_corrected"), "At the cap": TRUNCATED}
     return simple("Alignment of thinking tokens with response time", rows, columns)
+
+
+def _alignment(evidence: Evidence) -> View:
+    rows, held = evidence.ranked("alignment"), listed(evidence.data.held_constant(ROBUST))
+    robust = {"r [95% CI]": R, "Holm p": HOLM, "Explained": column("share", _share)}
+    caption = (
+        "Alignment of thinking tokens with response time. The robust method holds "
+        f"{held or 'nothing'} constant. “Explained” is r squared over the noise ceiling squared"
+    )
+    if more := corrected(rows):
+        caption += ". The corrected r estimates the alignment of unlimited runs"
+    names = {"Model": evidence.name, "Items": ITEMS}
+    return side_by_side(caption, rows, names, robust | more, paper={"r [95% CI]": R})
 
 
 def changes_summary(evidence: Evidence) -> View:
@@ -49,7 +62,7 @@ def changes_summary(evidence: Evidence) -> View:
         return f"now {VERDICTS.get(row.verdict_variant, 'not estimated')}"
 
     columns = {
-        "Model": arm(evidence),
+        "Model": evidence.name,
         "Verdict": verdict,
         "r": moved("r", decimal),
         "Items": moved("n_items", whole),
@@ -60,36 +73,45 @@ def changes_summary(evidence: Evidence) -> View:
 
 
 def views(evidence: Evidence) -> dict[str, View]:
-    name = arm(evidence)
-    held = listed(evidence.data.held_constant(ROBUST)) or "nothing"
+    name = evidence.name
     return {
         "changes": changes_summary(evidence),
-        "alignment": side_by_side(
-            "Alignment of thinking tokens with response time. The robust method holds "
-            f"{held} constant",
-            evidence.ranked("alignment"),
-            {"Model": name, "Items": ITEMS},
-            {"r [95% CI]": R, "Holm p": HOLM, "Of ceiling": column("share", _share)},
-            paper={"r [95% CI]": R},
+        "alignment": _alignment(evidence),
+        "predictors": simple(
+            "Thinking tokens against their rivals. Each cell is a correlation with response time, "
+            "given the alignment's covariates",
+            evidence.ranked("predictors"),
+            {
+                "Model": name,
+                "Rival": evidence.rival,
+                "Items": ITEMS,
+                "Rival alone": R,
+                "Tokens given rival": estimate("tokens_given_predictor"),
+                "Tokens' Holm p": p("tokens_p_holm"),
+                "Rival given tokens": estimate("predictor_given_tokens"),
+                "Rival's Holm p": p("predictor_p_holm"),
+            },
+            text_columns=2,
         ),
         "ceiling": simple(
-            "Noise ceiling: how reliable participants' times for the items are",
+            "The noise ceiling. It is the root of the reliability of items' response times",
             reversed(evidence.rows("ceiling")),
             {
                 "Method": METHOD,
                 "Items": ITEMS,
                 "Participants": lambda row: whole(row.n_people or None),
-                "Reliability [95% CI]": estimate("reliability", "ci"),
-                "Highest r": lambda row: decimal(row.reliability**0.5),
+                "Reliability [95% CI]": estimate("reliability"),
+                "Noise ceiling": lambda row: decimal(max(row.reliability, 0) ** 0.5),
                 "Split-half r": number("half_r"),
             },
         ),
         "mixed": simple(
-            "Mixed models of single trials: ln response time on ln thinking tokens",
+            "Mixed models of single trials: ln response time on ln thinking tokens. A slope of 0.1 "
+            "means that 10% more tokens go with about 1% more time",
             evidence.ranked("mixed"),
             {
                 "Model": name,
-                "Slope [95% CI]": estimate("slope", "ci", 3),
+                "Slope [95% CI]": estimate("slope", 3),
                 "SE": number("se", 3),
                 "Holm p": HOLM,
                 "SD of participants": number("sd_participant"),
@@ -119,18 +141,19 @@ def views(evidence: Evidence) -> dict[str, View]:
         "sensitivity": side_by_side(
             "Alignment with one choice changed",
             evidence.ranked("sensitivity"),
-            {"Model": name, "Change": column("check", CHECKS.__getitem__), "Items": ITEMS},
-            {"r [95% CI]": R},
+            {"Model": name, "Change": column("check", CHECK_PHRASES.get), "Items": ITEMS},
+            {"r [95% CI]": R, "Holm p": HOLM},
+            paper={"r [95% CI]": R},
             text_columns=2,
         ),
         "comparisons": side_by_side(
             "Differences in alignment, A less B",
             evidence.rows("comparisons"),
             {
-                "A": arm(evidence, "model_a", "condition_a"),
-                "B": arm(evidence, "model_b", "condition_b"),
+                "A": model_name(evidence, "model_a", "condition_a"),
+                "B": model_name(evidence, "model_b", "condition_b"),
             },
-            {"A − B [95% CI]": estimate("difference", "ci"), "Test": _test, "Holm p": HOLM},
+            {"A − B [95% CI]": estimate("difference"), "Test": _test, "Holm p": HOLM},
             text_columns=2,
         ),
         "model_size": simple(
@@ -139,7 +162,7 @@ def views(evidence: Evidence) -> dict[str, View]:
             {
                 "Method": METHOD,
                 "Models": column("n_models"),
-                "Spearman's ρ [95% CI]": estimate("rho", "ci"),
+                "Spearman's ρ [95% CI]": estimate("rho"),
                 "p": p(),
             },
         ),

@@ -7,9 +7,9 @@ from thinkcost.analysis.report.views.view import (
     ITEMS,
     R,
     View,
-    arm,
     column,
     estimate,
+    model_name,
     number,
     p,
     share,
@@ -19,7 +19,7 @@ from thinkcost.analysis.report.views.view import (
 
 
 def views(evidence: Evidence) -> dict[str, View]:
-    name, control = arm(evidence), arm(evidence, condition="control")
+    name, control = evidence.name, model_name(evidence, condition="control")
     runs = {"Model": name, "Runs": column("runs")}
     return {
         "wordings": side_by_side(
@@ -59,7 +59,8 @@ def views(evidence: Evidence) -> dict[str, View]:
             },
         ),
         "budgets": simple(
-            "Accuracy and alignment under each thinking budget (robust method)",
+            "Accuracy and alignment under each thinking budget. Each change is from the "
+            "condition with no budget, under the robust method",
             evidence.ranked("budgets", method="robust"),
             {
                 "Model": control,
@@ -67,9 +68,10 @@ def views(evidence: Evidence) -> dict[str, View]:
                 "Reached": column("reached_share", percent),
                 "Accuracy": share("accuracy"),
                 "Change in points": _points,
-                "McNemar's p": p("change_p", "change_verdict"),
-                "Items": ITEMS,
+                "Holm p": p("change_p_holm", "change_verdict"),
                 "r [95% CI]": R,
+                "Change in r": estimate("r_change"),
+                "Its Holm p": p("r_change_p_holm", "r_change_verdict"),
             },
             text_columns=2,
         ),
@@ -91,7 +93,7 @@ def views(evidence: Evidence) -> dict[str, View]:
             {"Last width": number("last_width", 3), "Stable": _stable},
         ),
         "single_runs": side_by_side(
-            "Single runs, and whether the spread between runs predicts RT beyond their mean",
+            "Single runs, and whether the spread between runs predicts time beyond their mean",
             evidence.ranked("single_runs"),
             runs,
             {

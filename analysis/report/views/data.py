@@ -2,27 +2,25 @@
 
 from studydb.settings.design import Rules
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.phrasing import listed, percent, whole
+from thinkcost.analysis.methods import METHOD_NAMES
+from thinkcost.analysis.phrasing import percent, whole
 from thinkcost.analysis.report.views.view import (
     ITEMS,
     View,
-    arm,
     column,
     estimate,
     number,
     share,
     simple,
 )
-from thinkcost.analysis.selection import SHORT_HASH
 
-LEVELS = {"people": "Participants", "trials": "Trials", "items": "Items", "samples": "Samples"}
+LEVELS = {"people": "Participants", "trials": "Trials", "items": "Items", "samples": "Replies"}
 MEASURES = {
-    "words_per_item": ("Words per item", "items", estimate("value", "ci", 1)),
-    "accuracy": ("Participants' accuracy", "trials", estimate("value", "ci", 1, share=True)),
-    "minutes_on_items": ("Minutes spent on the items", "participants", estimate("value", "ci", 1)),
-    "length_rt_r": ("r of ln words with ln RT ({})", "items", estimate("value", "ci")),
+    "words_per_item": ("Words per item", "items", estimate("value", 1)),
+    "accuracy": ("Participants' accuracy", "trials", estimate("value", 1, share=True)),
+    "minutes_on_items": ("Minutes spent on the items", "participants", estimate("value", 1)),
+    "length_rt_r": ("r of ln words with ln response time ({})", "items", estimate("value")),
 }
-LONGEST_SETTING = 80
 
 
 def views(evidence: Evidence) -> dict[str, View]:
@@ -65,18 +63,20 @@ def views(evidence: Evidence) -> dict[str, View]:
             "Participants and items",
             evidence.rows("descriptives"),
             {
-                "Measure": lambda row: MEASURES[row.measure][0].format(row.method),
+                "Measure": lambda row: MEASURES[row.measure][0].format(
+                    METHOD_NAMES.get(row.method)
+                ),
                 "n": lambda row: f"{whole(row.n)} {MEASURES[row.measure][1]}",
                 "Value [95% CI]": lambda row: MEASURES[row.measure][2](row),
             },
         ),
         "models": simple(
-            "Models' samples",
+            "Models' replies",
             evidence.ranked("models"),
             {
-                "Model": arm(evidence),
+                "Model": evidence.name,
                 "Runs": column("runs"),
-                "Samples": column("n_samples"),
+                "Replies": column("n_samples"),
                 "No count": _uncounted,
                 "No choice": column("unparsed"),
                 "Median tokens": column("median_tokens"),
@@ -85,27 +85,6 @@ def views(evidence: Evidence) -> dict[str, View]:
             },
         ),
     }
-
-
-def versions(evidence: Evidence) -> View:
-    """For the page alone: it tells of the study, and is no result."""
-    frames = evidence.data.frames
-    served = frames.samples.dropna(subset="provider").groupby(["model", "condition", "version"])
-    providers = served["provider"].unique().to_dict()
-    rows = []
-    for v in frames.versions.itertuples():
-        by = listed(sorted(providers.get((v.model, v.condition, v.version), ())))
-        # An engine's own options stay out: they may hold a token.
-        brief = [
-            f"{key} {value}"
-            for key, value in (v.spec | {"served by": by}).items()
-            if isinstance(value, str | int | float) and 0 < len(str(value)) <= LONGEST_SETTING
-        ]
-        name = v.version[:SHORT_HASH] if v.version != v.source else ""
-        label = evidence.label(v.model, v.condition)
-        rows.append([label, v.source, name, ", ".join(brief), whole(v.samples)])
-    headers = ["Model", "Source", "Version", "Settings", "Samples"]
-    return View("The versions of the samples that were used", headers, rows, text_columns=4)
 
 
 def _uncounted(row: Row) -> str:
@@ -126,12 +105,12 @@ def _meanings(rules: Rules) -> dict[str, str]:
         "lapse": f"Slower than {slow}",
         "interrupted": "The page was hidden or left, or the item may have been seen before",
         "no_response": "It has no choice, as after a time-out",
-        "old_version": "The item was mended afterwards",
+        "old_version": "The item was corrected afterwards",
         "truncated": "Cut off at the token cap",
         "looped": "Repeated itself up to the cap",
         "unfinished": "Stopped inside the trace",
         "error": "The engine gave no reply",
-        "no_length": "The trace is empty, or its length unknown",
+        "no_length": "The trace's length is unknown",
         "no_trials": "No kept trial",
         "no_covariate": "It lacks a covariate",
         "kept": "",

@@ -6,7 +6,6 @@ from thinkcost.analysis.report.views.view import (
     ITEMS,
     R,
     View,
-    arm,
     column,
     estimate,
     p,
@@ -16,7 +15,7 @@ from thinkcost.analysis.report.views.view import (
 
 
 def views(evidence: Evidence) -> dict[str, View]:
-    name = arm(evidence)
+    name = evidence.name
     return {
         "errors": simple(
             "Models' errors and participants' accuracy",
@@ -52,7 +51,7 @@ def views(evidence: Evidence) -> dict[str, View]:
                 "Who": lambda row: name(row) if row.condition else "participants",
                 "Items": ITEMS,
                 "Answers": column("n_responses"),
-                "Slope [95% CI]": estimate("slope", "ci", 3),
+                "Slope [95% CI]": estimate("slope", 3),
                 "p": p(),
             },
         ),

@@ -1,13 +1,15 @@
 """Alignment within and across groups of items, or studies."""
 
 from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.phrasing import percent, whole
+from thinkcost.analysis.phrasing import decimal, percent, whole
+from thinkcost.analysis.report.sentences.groups import rows_within
+from thinkcost.analysis.report.views.alignment import corrected
 from thinkcost.analysis.report.views.view import (
     HOLM,
     ITEMS,
+    Columns,
     R,
     View,
-    arm,
     column,
     estimate,
     number,
@@ -15,34 +17,30 @@ from thinkcost.analysis.report.views.view import (
     simple,
 )
 
-GROUP = column("group", str)
+
+def _names(evidence: Evidence) -> Columns:
+    return {"Model": evidence.name, "Within": column("group", evidence.group), "Items": ITEMS}
+
+
+def _ceiling(evidence: Evidence) -> Columns:
+    """Give the column of each group's noise ceiling, which limits its r."""
+    ceilings = {row.group: row.ceiling_r for row in evidence.rows("group_summary")}
+    return {"Noise ceiling": lambda row: decimal(ceilings[row.group])}
 
 
 def summary(evidence: Evidence) -> View:
-    by = evidence.data.by or ""
-    shown = set(evidence.conditions_in("groups"))
-    return simple(
-        f"Alignment by {by}",
-        (row for row in evidence.ranked("groups", method="robust") if row.key in shown),
-        {
-            "Model": arm(evidence),
-            "Within": GROUP,
-            "Items": ITEMS,
-            "Robust r [95% CI]": R,
-            "Holm p": HOLM,
-        },
-        text_columns=2,
-    )
+    columns = {**_names(evidence), "r [95% CI]": R, "Holm p": HOLM, **_ceiling(evidence)}
+    return simple(f"Alignment by {evidence.data.by}", rows_within(evidence), columns, 2)
 
 
 def views(evidence: Evidence) -> dict[str, View]:
-    name, by = arm(evidence), evidence.data.by
+    by, rows = evidence.data.by, evidence.ranked("groups")
     return {
         "groups": side_by_side(
             f"Alignment by {by}, within each group",
-            evidence.ranked("groups"),
-            {"Model": name, "Within": GROUP, "Items": ITEMS},
-            {"r [95% CI]": R, "Holm p": HOLM},
+            rows,
+            _names(evidence),
+            {"r [95% CI]": R, "Holm p": HOLM, **_ceiling(evidence), **corrected(rows)},
             paper={"r [95% CI]": R},
             text_columns=2,
         ),
@@ -50,34 +48,45 @@ def views(evidence: Evidence) -> dict[str, View]:
             f"Does alignment differ by {by}? (robust method)",
             evidence.ranked("group_differences", method="robust"),
             {
-                "Model": name,
-                "Highest": column("highest", str),
-                "Lowest": column("lowest", str),
-                "Difference [95% CI]": estimate("difference", "ci"),
-                "Chi-square": number("statistic"),
+                "Model": evidence.name,
+                "Highest": column("highest", evidence.group),
+                "Lowest": column("lowest", evidence.group),
+                "Test": column("test", str),
+                "Difference [95% CI]": estimate("difference"),
+                "From sizes alone": lambda row: decimal(row.expected_difference or None),
+                "Statistic": number("statistic"),
                 "df": column("df"),
                 "Holm p": HOLM,
             },
-            text_columns=3,
+            text_columns=4,
         ),
-        "across_groups": side_by_side(
-            f"Alignment by {by}, across the groups, with nothing held constant",
-            evidence.ranked("across_groups"),
-            {"Model": name, "Groups": column("n_groups"), "Items": ITEMS},
-            {"Weighted r": number("r_weighted"), "r of means": number("r_means")},
+        "across_groups": simple(
+            f"Whole groups by {by}. Nothing is held constant, so this is not alignment. A ratio is "
+            "of the group where participants are slowest to that where they are quickest",
+            evidence.ranked("across_groups", method="robust"),
+            {
+                "Model": evidence.name,
+                "Slowest": column("slowest", evidence.group),
+                "Quickest": column("quickest", evidence.group),
+                "Ratio of times": estimate("rt_ratio"),
+                "Ratio of tokens": estimate("tokens_ratio"),
+                "r of the groups' means": estimate("r_means"),
+                "Holm p": HOLM,
+            },
+            text_columns=3,
         ),
         "group_summary": simple(
             f"The data by {by}",
             evidence.rows("group_summary"),
             {
-                "Within": GROUP,
+                "Within": column("group", evidence.group),
                 "Held constant": lambda row: row.held_constant or "nothing",
                 "Items": ITEMS,
                 "Participants": lambda row: whole(row.n_people or None),
                 "Trials": column("n_trials"),
                 "Accuracy": column("accuracy", percent),
                 "Median RT (s)": number("median_rt_s", 1),
-                "Reliability": number("ceiling"),
+                "Noise ceiling": estimate("ceiling_r"),
             },
             text_columns=2,
         ),

@@ -1,4 +1,4 @@
-"""Figures from the published study, for comparison. Nothing is computed from them."""
+"""The figures that Arthur (2026) gives for ART, for comparison. Nothing is computed from them."""
 
 from thinkcost.analysis.conditions import ENSEMBLE
 from thinkcost.analysis.evidence import Evidence
@@ -20,19 +20,11 @@ MODELS = (
 )
 
 
-def task_note(evidence: Evidence) -> str:
-    """ART's items have two lines and two options. Others may too, or may come with no text."""
-    items = evidence.data.items
-    texts = items[(items["context"] != "") | (items["option_a"] != "")]
-    two_and_two = (texts["context"].astype(str).str.count("\n") == 1) & (texts["option_b"] != "")
-    if two_and_two.all() and "option_c" not in items:
-        return (
-            "They are of abductive reasoning (ART), so of another task unless this study uses ART"
-        )
-    return "They are of another task than this study's: abductive reasoning (ART)"
-
-
 def views(evidence: Evidence) -> dict[str, View]:
+    """Set this study's figures beside them, if it uses ART."""
+    if not evidence.provenance.art_split:
+        return {}
+
     def ours(table: str, name: str, **where: str) -> Number:
         return getattr(evidence.row(table, **where), name, None)
 
@@ -40,7 +32,7 @@ def views(evidence: Evidence) -> dict[str, View]:
         return ours("descriptives", "value", measure=measure, method=method)
 
     paper = evidence.by_condition("alignment", method="paper")
-    best = max((paper[arm.key].r for arm in evidence.data.main if arm.key in paper), default=None)
+    best = max((paper[one.key].r for one in evidence.data.main if one.key in paper), default=None)
     ensemble = ours("alignment", "r", model=ENSEMBLE, method="paper")
     wrong, right = (ours("consensus", f"human_when_most_{word}") for word in ("wrong", "right"))
     rows = [
@@ -53,22 +45,26 @@ def views(evidence: Evidence) -> dict[str, View]:
         ["Words per item", "33.5", decimal(described("words_per_item"), 1)],
         ["Participants' accuracy", "78.8%", percent(described("accuracy"))],
         ["r of length with RT", "0.669", decimal(described("length_rt_r", "paper"), 3)],
-        ["Noise ceiling", "0.861", decimal(ours("ceiling", "reliability", method="paper"), 3)],
-        ["Best greedy model's r", "0.552", decimal(best, 3)],
+        [
+            "Reliability of items' times",
+            "0.861",
+            decimal(ours("ceiling", "reliability", method="paper"), 3),
+        ],
+        ["Best model's r", "0.552", decimal(best, 3)],
         ["Ensemble's r", "0.42", decimal(ensemble)],
         ["Consensus with participants' accuracy, r", "0.668", decimal(ours("consensus", "r"), 3)],
         ["Their accuracy where most models fail", "48.7%", percent(wrong)],
         ["Their accuracy where most succeed", "84.6%", percent(right)],
     ]
-    here, task = "This study" + " (simulated)" * evidence.simulated, task_note(evidence)
+    here = "This study (simulated)" if evidence.simulated else "This study"
     return {
         "published": View(
-            f"Figures published in {SOURCE}, beside this study's by the paper's method. {task}",
+            f"Figures published in {SOURCE}, beside this study's by the same method",
             ["Measure", "Published (ART)", here],
             rows,
         ),
         "published_models": View(
-            f"Models' alignments as published in {SOURCE}, not measured here. {task}",
+            f"Models' alignments as published in {SOURCE}, not measured here",
             ["Model", "Published greedy r", "Published sampled r", "Stable by run"],
             [list(row) for row in MODELS],
         ),

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 from rich import box
@@ -14,7 +13,7 @@ from rich.text import Text
 from studydb.phrases import harmless
 from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence, Row
 from thinkcost.analysis.methods import METHOD_NAMES
-from thinkcost.analysis.phrasing import DASH, decimal, interval, p_value, whole
+from thinkcost.analysis.phrasing import DASH, capital, decimal, interval, p_value, whole
 from thinkcost.analysis.verdicts import Verdict
 
 Cell = Callable[[Row], str]
@@ -53,7 +52,7 @@ def plain(text: str) -> Text:
 
 
 def simple(caption: str, rows: Iterable[Row], columns: Columns, text_columns: int = 1) -> View:
-    """A column that the data leave empty is dropped."""
+    """Make a line of each row. A column of numbers that the data leave empty is dropped."""
     cells = [[cell(row) for cell in columns.values()] for row in rows]
     kept = [n for n in range(len(columns)) if n < text_columns or any(r[n] != DASH for r in cells)]
     headers = list(columns)
@@ -70,11 +69,9 @@ def side_by_side(
     text_columns: int = 1,
     paper: Columns | None = None,
 ) -> View:
-    """One line for the rows that share their names. `paper` is by default the same as `robust`."""
-    names, parts = (
-        list(leading.values())[:text_columns],
-        {"robust": robust, "paper": paper or robust},
-    )
+    """Make one line of the rows of both methods. `paper` is by default the same as `robust`."""
+    names = list(leading.values())[:text_columns]
+    parts = {"robust": robust, "paper": paper or robust}
     lines: dict[tuple[str, ...], dict[str, Row]] = {}
     for row in rows:
         lines.setdefault(tuple(cell(row) for cell in names), {})[row.method] = row
@@ -89,7 +86,7 @@ def side_by_side(
     ]
     groups = [
         ("", len(leading)),
-        *((METHOD_NAMES[m].capitalize(), len(c)) for m, c in parts.items()),
+        *((capital(METHOD_NAMES[m]), len(c)) for m, c in parts.items()),
     ]
     return View(caption, [*leading, *chain(*parts.values())], cells, text_columns, groups)
 
@@ -103,7 +100,7 @@ def number(name: str, digits: int = 2) -> Cell:
 
 
 def p(name: str = "p", verdict: str = "verdict") -> Cell:
-    """A withheld verdict has no p to be read off either."""
+    """Write a p-value, unless its verdict is withheld."""
 
     def cell(row: Row) -> str:
         withheld = vars(row).get(verdict) == Verdict.WITHHELD or vars(row).get("withheld")
@@ -112,22 +109,17 @@ def p(name: str = "p", verdict: str = "verdict") -> Cell:
     return cell
 
 
-def estimate(name: str, ends: str = "", digits: int = 2, *, share: bool = False) -> Cell:
-    """A value with its interval, which is in `ends`_low and `ends`_high (by default, its own)."""
-    values = attrgetter(name, f"{ends or name}_low", f"{ends or name}_high")
-
-    def cell(row: Row) -> str:
-        value, low, high = values(row)
-        return interval(value, low, high, digits, share=share)
-
-    return cell
+def estimate(name: str, digits: int = 2, *, share: bool = False) -> Cell:
+    """Write a value with its interval."""
+    return lambda row: interval(*row.estimate(name), digits, share=share)
 
 
-def arm(evidence: Evidence, model: str = "model", condition: str = "condition") -> Cell:
+def model_name(evidence: Evidence, model: str = "model", condition: str = "condition") -> Cell:
+    """Name the model and condition that are in these two columns."""
     return lambda row: evidence.label(getattr(row, model), getattr(row, condition))
 
 
 share = partial(estimate, digits=0, share=True)
-R = estimate("r", "ci")
+R = estimate("r")
 ITEMS = column("n_items")
 HOLM = p("p_holm")

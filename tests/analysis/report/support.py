@@ -9,8 +9,8 @@ from thinkcost.analysis import tables
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.plain import from_frames
 from thinkcost.analysis.provenance import Provenance
-from thinkcost.analysis.report import sentences
-from thinkcost.analysis.report.sentences import methods, opening
+from thinkcost.analysis.report import manuscript, sentences
+from thinkcost.analysis.report.sentences import caveats, opening
 from thinkcost.analysis.simulation import simulate
 
 EXPERIMENTS = {"wordings": 2, "thinking_off": True, "budgets": [128, 512, 2048]}
@@ -55,11 +55,18 @@ def said(evidence):
     parts = sentences.answers(evidence) | {
         "headline": [opening.headline(evidence)],
         "opening": opening.opening(evidence),
-        "methods": methods.paragraphs(evidence),
+        "warnings": caveats.warnings(evidence),
     }
     return {name: " ".join(" ".join(lines).split()) for name, lines in parts.items()}
 
 
+def methods(evidence):
+    parts = manuscript.compose(evidence).methods.values()
+    return " ".join(" ".join(map(" ".join, parts)).split())
+
+
 def page_text(path):
     page = re.sub(r"<(script|style|svg).*?</\1>", "", path.read_text(encoding="utf-8"), flags=re.S)
-    return " ".join(re.sub(r"</?(span|code|b)\b[^>]*>", "", page).replace("&#39;", "'").split())
+    return " ".join(
+        re.sub(r"</?(span|code|b|mark)\b[^>]*>", "", page).replace("&#39;", "'").split()
+    )

@@ -14,8 +14,9 @@ from thinkcost.analysis import tables
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.report import sentences
-from thinkcost.analysis.report.sentences import opening
+from thinkcost.analysis.report.sentences import checks, opening, words
 from thinkcost.analysis.selection import combine
+from thinkcost.analysis.tables.sensitivity import OTHER_QUESTIONS
 
 NAME = r"sim-[a-z](?: \([a-z][\w-]*\))?"
 NUMBER = r"−?\d\.\d\d\d?"
@@ -28,17 +29,21 @@ STUDIES = 30
 # The studies must between them give each of these, or a check might never have run.
 PHRASES = {
     "headline": ["thought longer", "thought less", "The data do not show", "No verdict"],
-    "opening": ["significant within", "negative within", "in any of", "with a verdict"],
+    "opening": [
+        *("significant within", "negative within", "in any of", "with a verdict"),
+        *("fragile", "holds under every", "falls in", "does not change"),
+    ],
     "groups": ["For sim", "In old", "significantly negative", "not significant", "no verdict"],
     "group_differences": ["groups differ", "do not differ"],
-    "wordings": ["none of the", "negative under", "changes it significantly for", "No wording"],
+    "wordings": ["changes significantly for", "No wording"],
     "thinking_off": ["falls from r", "rises from r", "does not change", "no verdict"],
-    "budgets": ["falls", "does not change", "both answered", "are slower on", "do not show"],
+    "budgets": ["falls", "does not change", "both answered", "are slower on", "is lower with"],
     "conditions": ["is higher", "is lower", "does not differ"],
     "errors": ["less accurate", "more accurate", "no significant link"],
     "consensus": ["the same items", "do not show"],
     "within_items": ["took", "do not differ"],
-    "sensitivity": ["the interval reaches", "no interval reaches"],
+    "mixed": ["stays the same"],
+    "surface": ["verdict changes"],
     "pairs": ["aligns more than", "not differ"],
     "effort": ["the accuracy of", "the alignment of"],
 }
@@ -80,7 +85,15 @@ def odd_study(seed):
 
 
 @pytest.fixture(scope="module")
-def studies():
+def _every_name():
+    """So that each claim can be traced to its row."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(words, "MOST_NAMES", 30)
+        yield
+
+
+@pytest.fixture(scope="module")
+def studies(_every_name):
     return [(evidence, said(evidence)) for evidence in map(odd_study, range(STUDIES))]
 
 
@@ -93,7 +106,7 @@ def split(text):
 
 
 def signs(rows, column="r", p="p_holm", verdict="verdict"):
-    """1, -1 or 0 for each row that is no remnant."""
+    """1, -1 or 0 for each row that has a verdict."""
     rows = rows[(rows[verdict] != "withheld") & rows[p].notna()]
     return np.sign(rows[column]) * (rows[p] < 0.05)
 
@@ -158,10 +171,10 @@ def test_the_first_screen(studies):
             assert (way == "longer") == bool(len(longer))
             assert ("thought less" in headline) == bool(len(less))
             counts = [f"{len(meant)} of {len(plotted)} ", f"All {len(meant)} "]
-            counts += ["Both "] * (len(meant) == 2)
+            counts += ["Both "] if len(meant) == 2 else []
             assert set(re.findall(NAME, who)) == set(meant) or who.startswith(tuple(counts))
 
-        if cap := re.search(rf"caps r at about ({NUMBER})", text["opening"]):
+        if cap := re.search(rf"ceiling on r is ({NUMBER}) \[[^]]*\](\.|, so)", text["opening"]):
             assert plotted["r"].abs().max() <= float(cap[1]) + HALF_A_DIGIT
         if share := re.search(rf"so ({NAME})†? explains (\d+)%", text["opening"]):
             assert share[1] in longer
@@ -171,20 +184,20 @@ def test_the_first_screen(studies):
 def test_the_checks_and_the_pairs(studies):
     for evidence, text in studies:
         plotted = robust(evidence, "alignment").query("headline")
-        judged = signs(plotted)
+        judged, lost = signs(plotted), set()
         for table, column in (("mixed", "slope"), ("surface", "r")):
-            rows = robust(evidence, table).filter(judged.index, axis=0)
-            named = claims(split(text[table]), rows, column)
-            assert named == dict(signs(rows, column))
-            same = all(judged[name] == sign for name, sign in named.items())
-            assert ("stays the same" in text[table]) == bool(named and same)
+            found = signs(robust(evidence, table).filter(judged.index, axis=0), column)
+            changed = {name for name, sign in found.items() if sign != judged[name]}
+            assert set(re.findall(NAME, text[table])) == changed
+            assert ("stays the same" in text[table]) == bool(len(found) and not changed)
+            lost |= changed
 
-        checks = robust(evidence, "sensitivity")
-        checks = checks[checks.index.isin(judged.index[judged != 0])]
-        way = judged[checks.index].to_numpy()
-        frail = checks.index[(way * checks["ci_low"] < 0) | (way * checks["ci_high"] < 0)]
-        told = text["sensitivity"].partition("the interval reaches")[2]
-        assert set(re.findall(NAME, told)) == set(frail)
+        others = robust(evidence, "sensitivity")
+        others = signs(others[~others["check"].isin(OTHER_QUESTIONS)])
+        lost |= {name for name, sign in others.items() if sign != judged.get(name)}
+        fragile = lost.intersection(judged.index[judged != 0])
+        told = " ".join(line for line in checks.fragility(evidence) if "fragile" in line)
+        assert set(re.findall(NAME, told)) == fragile
 
         pairs = comparisons(evidence, "models").set_index(["model_a", "model_b"])
         differ = {pair[:: int(sign)] for pair, sign in signs(pairs, "difference").items() if sign}
@@ -220,13 +233,9 @@ def test_groups(studies):
             own = tests.loc[re.findall(NAME, line)]
             assert not own["withheld"].any()
             assert set(own["p_holm"] >= 0.05) == {"do not differ" in line}
-            if ends := re.search(r"highest in (\w+) .* lowest in (\w+)", line):
+            if ends := re.search(r"r is \S+ in (\w+) and \S+ in (\w+)", line):
                 r = groups.loc[own.index].set_index("group")["r"]
                 assert ends.groups() == (r.idxmax(), r.idxmin())
-        across, lines = robust(evidence, "across_groups"), split(text["across_groups"])
-        for line, column in zip(lines, ("r_weighted", "r_means"), strict=False):
-            for value, name in re.findall(rf"({NUMBER}) for ({NAME})", line):
-                assert across[column][name] == number(value)
 
 
 def test_studies_side_by_side(studies):
@@ -260,26 +269,20 @@ def test_changes_of_alignment(studies):
         }
         assert told == dict(signs(comparisons(evidence, "sampled", "effort"), "difference"))
 
-        if under := re.search(r"significantly under (none|both|all|\d)", text["wordings"]):
-            arms = robust(evidence, "wordings").index
-            found = signs(robust(evidence, "alignment").loc[arms])
-            count = {"none": 0, "both": 2, "all": len(arms)}.get(under[1], under[1])
-            assert (len(found), (found > 0).sum()) == (len(arms), int(count))
-            negative = re.search(r"negative under (\d)", text["wordings"])
-            assert (found < 0).sum() == (int(negative[1]) if negative else 0)
+        if text["wordings"].startswith("Over"):
             changed = signs(comparisons(evidence, "wording"), "difference")
-            line = split(text["wordings"].partition("changes it significantly for")[2])[0]
+            line = split(text["wordings"].partition("changes significantly for")[2])[0]
             assert set(re.findall(NAME, line)) == set(changed.index[changed != 0])
 
 
 def test_changes_of_accuracy(studies):
     for evidence, text in studies:
-        least = robust(evidence, "budgets").query("budget == 128 and n_paired > 0")
-        least = least.assign(p=least["change_p_holm"], verdict=least["change_verdict"])
+        budgets = robust(evidence, "budgets").query("n_paired > 0")
+        budgets = budgets.assign(p=budgets["change_p_holm"], verdict=budgets["change_verdict"])
         for part, rows, ends in (
             ("thinking_off", evidence.tables["thinking"], "accuracy_on accuracy_off"),
             ("effort", evidence.tables["effort_test"], "low_effort_accuracy high_effort_accuracy"),
-            ("budgets", least, "paired_accuracy_without paired_accuracy_with"),
+            ("budgets", budgets, "paired_accuracy_without paired_accuracy_with"),
         ):
             lines = [line for line in split(text[part]) if "the accuracy of" in line]
             assert len(lines) == len(rows) or not text[part]
@@ -288,7 +291,7 @@ def test_changes_of_accuracy(studies):
                 before, after = map(int, re.search(r"from (\d+)% to (\d+)%", line).groups())
                 assert list(100 * row[ends.split()]) == pytest.approx([before, after], abs=0.51)
                 assert after - before == pytest.approx(100 * row["change"], abs=1.01)
-                if most := re.search(r"more than (\d+) points", line):
+                if most := re.search(r"more than (\d+) point", line):
                     assert 100 * max(row["change_high"], -row["change_low"]) < int(most[1]) + 0.51
 
 
@@ -296,10 +299,14 @@ def test_budgets(studies):
     for evidence, text in studies:
         if not text["budgets"]:
             continue
-        rows = robust(evidence, "budgets")
-        rows.index = [f"a budget of {n:,.0f}" if n > 0 else "no budget" for n in rows["budget"]]
-        lines = [line for line in split(text["budgets"]) if line.startswith("The alignment")]
-        assert claims(lines, rows, name=r"a budget of [\d,]+|no budget") == dict(signs(rows))
+        rows = robust(evidence, "budgets").set_index("budget")
+        told = {
+            int(budget.replace(",", "")): ("is higher" in line) - ("is lower" in line)
+            for line in split(text["budgets"])
+            if line.startswith("Its alignment")
+            for budget in re.findall(r"\d[\d,]*\d", line.partition("tokens")[0])
+        }
+        assert told == dict(signs(rows, "r_change", "r_change_p_holm", "r_change_verdict"))
         told = [
             0 if line.startswith("The data") else -1 if "quicker" in line else 1
             for line in split(text["budgets"])

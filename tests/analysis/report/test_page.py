@@ -25,6 +25,7 @@ MODEL = r"=$\bad_[red]%<i>&" + "long" * 45
 def folder(tmp_path_factory):
     items = [replace(item, block=1, attributes={"set": "old"}) for item in filler_items(40)]
     items[0] = replace(items[0], context=(MARKUP,))
+    items[3] = replace(items[3], context=("```\n1  2\n\n3  4\n```", "The end."))
     items[1] = replace(items[1], options=("Ants", "Bees", "Cats", "Dogs"), answer="D")
     items[2] = replace(items[2], options=(), answer="12|twelve", attributes={"set": "fresh"})
     with new_study(tmp_path_factory.mktemp("report") / "study", items) as study:
@@ -69,27 +70,30 @@ def test_the_page_opens_with_the_finding_and_what_qualifies_it(opened, folder):
     top = " ".join(opened.locator("#finding").inner_text().split())
     assert "thought longer where participants took longer." in opened.locator("h1").inner_text()
     assert all(f"{row.r:.2f}" in top for row in rows.itertuples() if row.r > 0)
-    assert f"all models but {MODEL}, whose replies are real" in top
-    assert f"could not be checked: 40 samples of {MODEL}" in top
+    assert f"but the replies of {MODEL} are real" in top
+    assert f"token counts of {MODEL} [real model] are the provider's own" in top
     assert "departs from its frozen design" in top
     assert "<span" not in opened.locator("main").inner_text()
-    assert "min_rt_ms" in opened.locator("#provenance").inner_text()
     methods = opened.locator("#methods").inner_text()
+    assert "min_rt_ms changed" in methods
     assert "trials under 250 ms" in methods
     assert "38 with 2 options, 1 with 4 options and 1 with a typed answer" in methods
     assert not {"Groups", "Thinking"} & {*opened.locator("nav a").all_inner_texts()}
 
 
-def test_a_point_or_row_opens_its_item_in_any_format_with_traces_as_text(opened):
+def test_a_point_or_row_opens_its_item_in_any_format_with_traces_as_text(opened, folder):
     dialog = opened.locator("dialog")
 
     def shown(target):
         opened.keyboard.press("Escape")
-        target.click()
+        target.dispatch_event("click")
         return dialog.inner_text()
 
-    points = opened.locator("#figure-consensus [data-items] use")
-    assert "Item i0039" in shown(points.last)
+    panel = opened.locator("#figure-residuals [data-items]").nth(1)
+    assert "Item i0039" in shown(panel.locator("use").last)
+    second = read(folder, "alignment").query("method == 'robust' and headline").nlargest(2, "r")
+    assert dialog.locator(".chosen b").inner_text() == second["model"].iloc[1]
+    assert dialog.locator(".sample").count() == len(read(folder, "models"))
     text = shown(opened.locator("tr[data-item='1']"))
     assert "Observation 1: Story 1" in text
     assert "Which hypothesis" in text
@@ -98,11 +102,12 @@ def test_a_point_or_row_opens_its_item_in_any_format_with_traces_as_text(opened)
     text = shown(opened.locator("tr[data-item='2']"))
     assert "Correct answer: 12 or twelve" in text
     assert "set: fresh" in text
+    assert "Observation 2: The end." in shown(opened.locator("tr[data-item='3']"))
+    assert dialog.locator("p pre").inner_text() == "1  2\n\n3  4"
     assert MARKUP in shown(opened.locator("tr[data-item='0']"))
     trials = opened.locator("tr[data-item='0'] td").nth(3).inner_text()
     assert dialog.locator(".strip i").count() == int(trials)
-    dialog.locator("summary").click()
-    trace = dialog.locator("pre").inner_text()
+    trace = dialog.locator(".chosen pre").inner_text()
     assert re.fullmatch(rf"{re.escape(MARKUP)}hm .* characters left out .* so it is A", trace, re.S)
     assert opened.locator("img").count() == 0
 
@@ -129,7 +134,7 @@ def test_the_print_is_whole_whatever_was_searched_or_folded(opened, tmp_path):
     command = [program("pdftotext"), "-layout", tmp_path / "print.pdf", "-"]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert all(f"i{n:04}" in text for n in range(40))
-    assert len(re.findall(r"sim-b +(Ranks|Both correct|Truncated kept)", text)) == 3
+    assert len(re.findall(r"sim-b +(on ranks|with word count as)", text)) == 2
 
 
 def test_the_page_fits_a_phone_and_a_laptop_and_passes_axe(opened):

@@ -1,0 +1,48 @@
+"""Fills in the report's templates. Only the HTML ones escape their values."""
+
+import re
+from functools import cache
+from importlib.metadata import version
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup, escape
+
+from studydb.phrases import counted
+from studydb.resources import resource
+from thinkcost.analysis import phrasing
+from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence
+from thinkcost.analysis.report.sentences import words
+
+GAP = re.compile(r"\[\[(.+?)\]\]")  # what only the authors know
+SETTING = re.compile(r"`([\w. ]+)`")  # or a command
+_SHORT_NAME = re.compile(r"(?<![\w-])\w{1,9}(?:-\w{1,9}){1,2}(?![\w-])")
+
+
+def render(template: str, evidence: Evidence, **more: object) -> str:
+    shared = {"evidence": evidence, "data": evidence.data, "about": evidence.provenance}
+    return _environment().get_template(template).render(shared | more)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(resource("templates/report")),
+        autoescape=select_autoescape(["html"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"sentence": _sentence, "footnote": _footnote}
+    environment.globals |= {"say": phrasing, "words": words, "counted": counted}
+    environment.globals["version"] = cache(version)
+    return environment
+
+
+def _sentence(text: str) -> Markup:
+    """Show a setting as code and a gap as marked, and keep a short name on one line."""
+    html = _SHORT_NAME.sub(r"<span>\g<0></span>", str(escape(text)))
+    return Markup(GAP.sub(r"<mark>[\1]</mark>", SETTING.sub(r"<code>\1</code>", html)))
+
+
+def _footnote(lines: list[str]) -> str:
+    return REWORDED_NOTE if any(REWORDED in line for line in lines) else ""

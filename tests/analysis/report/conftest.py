@@ -1,0 +1,4 @@
+from tests.harness.conftest import router, tokenizers
+from tests.webexp.prolific.conftest import prolific
+
+__all__ = ["prolific", "router", "tokenizers"]
