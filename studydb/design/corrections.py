@@ -7,7 +7,7 @@ from dataclasses import replace
 from studydb.db import log
 from studydb.db.database import lock
 from studydb.design.formats import LETTERS, MAX_TYPED
-from studydb.design.items import Item, find_item, mend_item
+from studydb.design.items import Item, as_shown, find_item, mend_item
 from studydb.errors import StudyError
 from studydb.study import Study
 
@@ -16,11 +16,11 @@ def with_lines(item: Item, lines: Sequence[str]) -> Item:
     """Give `item` with these context lines and options, as many of each as it had."""
     if len(lines) != len(item.lines):
         raise StudyError(f"Item `{item.item_id}` has {len(item.lines)} lines.")
-    lines = [" ".join(line.split()) for line in lines]
+    lines = [as_shown(line) for line in lines]
     context, options = lines[: len(item.context)], lines[len(item.context) :]
     if not all(lines) or len(set(options)) < len(options):
         raise StudyError("That would leave a line empty, or two options the same.")
-    for new in set("".join(lines)) - set("".join(item.lines)):
+    for new in set("".join(lines)) - set("".join(item.lines)) - {"\n"}:
         if unicodedata.category(new) in ("Cc", "Cs"):  # joiners and direction marks are text
             raise StudyError(f"{new!r} is a character that can't be shown.")
     return replace(item, context=tuple(context), options=tuple(options))

@@ -17,6 +17,7 @@ from studydb.errors import StudyError
 from studydb.operations import backup, password
 from studydb.operations.deploy import public_host
 from studydb.participants.recruiters import recruiter
+from studydb.participants.screen import fits_a_laptop
 from studydb.payments import rates
 from studydb.settings.server import ISOLATION_HEADERS, LOCAL_URL
 from studydb.study import Study
@@ -67,6 +68,12 @@ def content(study: Study) -> Finding:
     with study.read() as db:
         if found := blocks.obstacles(db, study, list(blocks.states(db))):
             raise StudyError(" ".join(found))
+    if not fits_a_laptop(study):
+        return Finding(
+            Level.NOTE,
+            "The largest item won't fit a small laptop (1366 by 768), whose users will be asked "
+            "to zoom out, or be turned away. Shorten it if you can.",
+        )
     return Finding(Level.OK, "The consent form is filled in, and every item can be shown.")
 
 

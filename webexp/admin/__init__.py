@@ -5,6 +5,7 @@ from flask_wtf.csrf import generate_csrf
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from studydb.design.formats import LETTERS
+from studydb.design.items import preformatted
 from studydb.errors import StudyError
 from studydb.participants.recruiters import recruiter, uses_prolific
 from studydb.payments.rates import money
@@ -42,6 +43,7 @@ def install(app: Flask) -> None:
         counted=counted,
         max_upload=MAX_UPLOAD_BYTES,
         letters=LETTERS,
+        preformatted=preformatted,
     )
     app.jinja_env.filters.update(money=money, ticks=words.with_code)
     admin = Blueprint("admin", __name__, url_prefix="/admin")

@@ -163,7 +163,7 @@ def test_a_backup_works_with_migrations_due_and_is_migrated_when_restored(
     monkeypatch.setattr(schema, "resource", lambda _: migrations)
 
     cli("-C", live.folder, "backup")
-    (archive,) = live.folder.glob("backups/*")
+    (archive,) = live.folder.glob("backups/[!.]*")
     assert "thinkcost migrate" in cli("-C", live.folder, "restore", archive, fails=True).output
     restore(archive, tmp_path / "new")
     assert rows(tmp_path / "new") == before
@@ -272,7 +272,7 @@ def test_a_backup_never_takes_the_last_of_the_disk(opened, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with pytest.raises(StudyError, match="only 50 MB are free"):
         backup.back_up(opened)
-    assert not list(opened.folder.glob("backups/*"))
+    assert not list(opened.folder.glob("backups/[!.]*"))
 
 
 def test_rotation_keeps_a_day_of_hours_a_month_of_days_and_every_manual_backup(opened):

@@ -12,7 +12,7 @@ from studydb import frames
 from studydb.db import log, meta
 from studydb.design import blocks, corrections
 from studydb.design.freeze import FROZEN_FILE, deviations, frozen_design
-from studydb.design.items import Item, all_items, block_items, find_item
+from studydb.design.items import Item, all_items, block_items, find_item, main_items
 from studydb.design.wording import prompt
 from studydb.errors import StudyError
 from studydb.fingerprints import fingerprint
@@ -254,6 +254,15 @@ def test_a_dry_run_shows_the_block_that_is_then_added(small, cli):
         blocks.add_blocks(small, expected="another proposal's")
     added = blocks.add_blocks(small, expected=fingerprint(blocks.propose_blocks(small).sources))
     assert all(item.item_id in said for item in added)
+
+
+def test_a_correction_keeps_a_grid_and_check_warns_of_one_too_tall_for_a_laptop(make_study, cli):
+    grid = "```\n" + "\n".join(["#  .  #"] * 20) + "\n```"
+    study = make_study([Item("tall", (grid, "Which way?"), ("Up", "Down"), "A", block=1)])
+    cli("-C", study.folder, "items", "mend", "tall", "--replace", "Up", "Left", "--yes")
+    with study.read() as db:
+        assert main_items(db)[0].lines == (grid, "Which way?", "Left", "Down")
+    assert "won't fit a small laptop" in cli("-C", study.folder, "check", fails=True).output
 
 
 def test_items_of_every_format_are_listed_shown_and_corrected(make_study, cli):

@@ -147,7 +147,7 @@ def test_the_recipe_carries_a_study(live, cli, browser, tmp_path, monkeypatch):
 
         earlier, everything = backup_under_load(live, proxy)
         assert everything <= saved(live.folder)
-        (archive,) = live.folder.glob("backups/*")
+        (archive,) = live.folder.glob("backups/[!.]*")
         restore(archive, tmp_path / "restored")
         assert earlier <= saved(tmp_path / "restored") <= saved(live.folder)
         with Study.open(tmp_path / "restored") as restored:
