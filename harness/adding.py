@@ -1,4 +1,4 @@
-"""Writes models into study.toml: the paper's panel, or any others."""
+"""Writes models into study.toml: the panel of Arthur (2026), or any others."""
 
 import json
 import re
@@ -63,7 +63,7 @@ def add_models(
     via : str
         "openrouter", "vllm", "transformers", or the address of an OpenAI-style server.
     paper : bool
-        Add the paper's eight models too, with its conditions.
+        Add the eight models of Arthur (2026) too, with that study's conditions.
     trace : {"think", "harmony", "hidden", "none"}, optional
         How the models mark their thinking, where that can't be worked out.
     conditions : mapping, optional
@@ -119,12 +119,12 @@ def _candidates(ids: Sequence[str], paper: bool) -> list[Candidate]:
         if found.setdefault(candidate.name, candidate).model != candidate.model:
             raise StudyError(f"Two of these models would both be called `{candidate.name}`.")
     if not found:
-        raise StudyError("Name a model, or ask for the paper's.")
+        raise StudyError("Name a model, or ask for those of Arthur (2026).")
     return list(found.values())
 
 
 def _candidate(given: str) -> Candidate:
-    """Name a model. The paper's go by their short names too, but come without its conditions."""
+    """Name a model. Those in PAPER go by their short names too, but come without conditions."""
     preset = find_preset(given)
     model = preset.hub_id if preset else given
     for known in PAPER:

@@ -57,7 +57,7 @@ class ModelSummary:
         return self.requests - self.done
 
     def parts(self) -> list[str]:
-        """The counts in words, with the total first."""
+        """Give the counts in words, with the total first."""
         parts = [f"{sum(self.statuses.values())}/{self.requests}"]
         parts += [f"{self.statuses[s]} {s}" for s in SampleStatus if self.statuses.get(s)]
         if self.dollars:

@@ -20,7 +20,7 @@ def say(text: str) -> None:
 
 
 class Display:
-    """A line for each model. Call it with each summary."""
+    """Shows a line for each model. Call it with each summary of the run."""
 
     def __init__(self) -> None:
         self._live: Live | None = None

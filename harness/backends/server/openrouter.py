@@ -13,7 +13,7 @@ from studydb.settings.presets import Trace
 from thinkcost.harness.backends.server.connection import Address, json_object
 from thinkcost.harness.backends.server.dialect import NEWER_CAP, OFF, Dialect, why_not
 
-ROOM_FOR_LONG_TRACES = 16_000  # tokens; the paper's longest traces are well under it
+ROOM_FOR_LONG_TRACES = 16_000  # tokens; the longest traces in Arthur (2026) are well under it
 THINKING_ON = {"reasoning": {"enabled": True}}
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 

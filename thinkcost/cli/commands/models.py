@@ -59,7 +59,7 @@ def models() -> None:
 
 @models.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--paper", is_flag=True, help="The paper's eight models, with its conditions.")
+@click.option("--paper", is_flag=True, help="The models and conditions of Arthur (2026).")
 @model_options
 def add(
     ids: tuple[str, ...], paper: bool, via: str, trace: Trace | None, settings: dict[str, Any]
