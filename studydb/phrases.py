@@ -16,3 +16,8 @@ def some(names: Sequence[str], most: int) -> str:
 def harmless(text: str, keep: str = "") -> str:
     """Control characters shown as escapes, since a terminal would obey them."""
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+
+
+def as_text(value: object) -> str:
+    """Write 7, 7.0 and "7" alike, since a gap turns a column of whole numbers into floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from heapq import nlargest
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from studydb.errors import StudyError
 from studydb.io.reading.grids.grid import MAX_COLUMNS, BadRow, Grid
-from studydb.io.reading.table import OWN, listed, quote
+from studydb.io.reading.table import OWN, MissingColumn, listed, quote
 
 HEADER_WITHIN = 50
 
@@ -32,10 +33,10 @@ def find_header(
     path: Path,
     grids: list[Grid],
     names: Mapping[str, Sequence[str]],
-    further: Mapping[str, Sequence[str]],
+    besides: Sequence[str],
 ) -> tuple[Grid, int, list[str]]:
-    """The grid and row that name the most expected columns: its number, and its cells."""
-    spellings = chain(*names.values(), *further.values())
+    """Find the row that names the most expected columns. Give its grid, number and cells."""
+    spellings = chain(*names.values(), besides)
     wanted = set(map(header_key, spellings)) - {""}
     candidates = []
     for grid in grids:
@@ -69,26 +70,21 @@ def find_header(
 
 
 def _is_comment(row: list[str]) -> bool:
-    """A column may be called #, so a row of several cells is none."""
+    """Tell a line that starts with # from a header whose first column is called #."""
     return row[0].startswith("#") and (len(row) == 1 or (row[0] == "#" and row[1].endswith(".")))
 
 
 def _no_header(path: Path, grid: Grid, row: list[str], names: list[str]) -> StudyError:
-    if any("Columns below this comment" in " ".join(cells) for cells in _head(grid)):
-        return StudyError(
-            f"{path} has no header row: a PCIbex log names its columns only in comments, and "
-            "they change from row to row. Read it with PCIbex's `read.pcibex` in R, save that "
-            "table as CSV, and choose its rows with --where."
-        )
-    return StudyError(
+    return MissingColumn(
         f"{path} has no header with any of the columns {', '.join(names[:8])}. "
         f"Its first row is {listed([*row, *grid.nested_fields()])}. "
-        f"Add a header row, or name your columns with --column, as in --column {names[0]}=NAME."
+        f"Add a header row, or name your columns with --column, as in --column {names[0]}=NAME.",
+        row,
     )
 
 
 def _has_row_names(grid: Grid, start: int, width: int) -> bool:
-    """R's write.table numbers the rows in a first column that has no header."""
+    """Tell whether a first column with no header numbers the rows, as R's write.table does."""
     if not grid.separator or (grid.separator == "," and not grid.starts_quoted):
         return False  # likelier a typed file, with a comma in each row's text
     rows = [row for row in islice(_head(grid), start, None) if row]
@@ -99,7 +95,7 @@ def _has_row_names(grid: Grid, start: int, width: int) -> bool:
 def match_columns(
     source: str, headers: list[str], names: Mapping[str, Sequence[str]], mapped: Mapping[str, str]
 ) -> dict[str, int]:
-    """Where each expected column is. A header that the user has mapped serves no other column."""
+    """Find each expected column. A header that the user has mapped serves no other column."""
     keys = [header_key(header) for header in headers]
     taken = {header_key(theirs) for theirs in mapped.values()}
     positions = {}
@@ -111,13 +107,14 @@ def match_columns(
             if name in mapped:
                 matches = [i for i in matches if headers[i] == spelling] or matches
                 if not matches:
-                    raise StudyError(
+                    raise MissingColumn(
                         f"{source} has no column {quote(spelling)}. "
-                        f"Its columns are {listed([h for h in headers if h])}."
+                        f"Its columns are {listed([h for h in headers if h])}.",
+                        headers,
                     )
             if len(matches) > 1:
                 both = listed([headers[i] for i in matches])
-                hint = "Rename one" + (", or choose with --column." if name[0] != OWN else ".")
+                hint = "Rename one." if name[0] == OWN else "Rename one. Or choose with --column."
                 raise StudyError(f"{source}: columns {both} could each be {name}. {hint}")
             if matches:
                 positions[name] = matches[0]
@@ -126,11 +123,12 @@ def match_columns(
 
 
 def other_columns(
-    source: str, headers: list[str], taken: Collection[int], columns: Mapping[str, str]
+    headers: list[str], taken: Collection[int], columns: Mapping[str, str]
 ) -> dict[str, int]:
-    positions: dict[str, int] = {}
-    for position, header in enumerate(headers):
-        is_other = header and position not in taken and columns.get(header) != ""
-        if is_other and positions.setdefault(OWN + header, position) != position:
-            raise StudyError(f"{source} has two columns called {quote(header)}. Rename one.")
-    return positions
+    """Find the columns that are not ours or ignored. Of two with one name, neither is read."""
+    counts = Counter(headers)
+    return {
+        OWN + header: position
+        for position, header in enumerate(headers)
+        if header and counts[header] == 1 and position not in taken and columns.get(header) != ""
+    }

@@ -5,7 +5,7 @@ import unicodedata
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +15,7 @@ from studydb.io.reading.grids import open_grids
 from studydb.io.reading.grids.grid import FORMATTED, MAX_CELLS, MAX_ROWS, NESTED, BadRow, Grid
 from studydb.io.reading.headers import find_header, header_key, match_columns, other_columns
 from studydb.io.reading.table import OWN, Table, quote
+from studydb.io.reading.values import MISSING
 
 MAX_TEXT = 20_000
 FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how text starts that a spreadsheet would run
@@ -36,7 +37,7 @@ def read_table(
     free: Collection[str] = (),
     own: Collection[str] | None = (),
 ) -> Table:
-    """Reads the `expected` columns of a CSV, TSV, xlsx, JSON or JSON Lines file.
+    """Read the `expected` columns of a CSV, TSV, xlsx, Parquet, JSON or JSON Lines file.
 
     Headers match whatever their case, spaces and punctuation, so "Participant id" is
     `participant_id`. A column that the file lacks is left out: `Table.require` insists on one.
@@ -46,7 +47,8 @@ def read_table(
     aliases
         Other names that a column may go by.
     columns
-        The user's own mapping from our name to the file's, where "" ignores that column.
+        The user's own mapping from our name to the file's, where "" ignores that column, and
+        "rule+form" joins two of the file's columns with a space.
     free
         Columns that may hold text of any length, and JSON's lists and objects.
     own
@@ -60,26 +62,45 @@ def read_table(
             names[name] = [theirs] if theirs else []
         elif theirs or own is not None:
             raise StudyError(f"{quote(name)} is not a column to map. Use {', '.join(names)}.")
-    further = {OWN + header: [header] for header in own or ()}
-    with open_grids(path, [*columns.values(), *(own or ())]) as grids:
-        grid, start, headers = find_header(path, grids, names, further)
+    joins = {name: theirs.split("+") for name, theirs in columns.items() if "+" in theirs}
+    besides = [*(own or ()), *chain(*joins.values())]
+    with open_grids(path, [*columns.values(), *besides]) as grids:
+        grid, start, headers = find_header(path, grids, names, besides)
         source = f"{path} [{grid.part}]" if len(grids) > 1 and grid.is_sheet else str(path)
-        positions = match_columns(source, headers, names, columns)
-        positions |= match_columns(source, headers, further, {})
+        joins = {name: parts for name, parts in joins.items() if columns[name] not in headers}
+        positions = match_columns(source, headers, names | dict.fromkeys(joins, ()), columns)
+        positions |= match_columns(source, headers, {OWN + h: [h] for h in besides}, {})
         if own is None:
-            positions |= other_columns(source, headers, positions.values(), columns)
-        found = {name: headers[position] for name, position in positions.items()}
-        unit = "record" if grid.of_records else "row"
-        table = Table(source, pd.DataFrame(), [h for h in headers if h], found, unit)
-        cells = _read_cells(table, grid, start, headers, positions, free)
-        return replace(table, cells=cells, nested_fields=grid.nested_fields())
+            positions |= other_columns(headers, positions.values(), columns)
+        table = Table(
+            source,
+            cells=pd.DataFrame(),
+            headers=[header for header in headers if header],
+            found={name: headers[position] for name, position in positions.items()},
+            unit="record" if grid.of_records else "row",
+            nested_fields=grid.nested_fields(),
+            has_decimal_points=grid.of_records,
+        )
+        table = replace(table, cells=_read_cells(table, grid, start, headers, positions, free))
+    for name, parts in joins.items():
+        table = table.with_column(name, _joined(table, parts), columns[name])
+    return table
+
+
+def _joined(table: Table, headers: list[str]) -> pd.Series:
+    """Join columns with a space. The result is empty where any of them is."""
+    if absent := [header for header in headers if OWN + header not in table]:
+        table.require(*absent)
+    rows = table.cells[[OWN + header for header in headers]].to_numpy().tolist()
+    joined = [" ".join(row) if MISSING.isdisjoint(map(str.casefold, row)) else "" for row in rows]
+    return pd.Series(joined, table.cells.index, dtype=object)
 
 
 class _Tidied(dict[str, str]):
     """Cleans each distinct cell once, and lets equal cells share their memory."""
 
     def __init__(self, passes: Collection[str]) -> None:
-        """A column that lets any such cell pass takes text of any kind and length too."""
+        """`passes` has the marks of `_NOT_TEXT` that are allowed. With any, all text is too."""
         self._free, self._passes = bool(passes), passes
 
     def __missing__(self, cell: str) -> str:
@@ -111,11 +132,13 @@ def _read_cells(
     positions: Mapping[str, int],
     free: Collection[str],
 ) -> pd.DataFrame:
-    width = max(i for i, header in enumerate(headers) if header) + 1
+    width = max((i for i, header in enumerate(headers) if header), default=0) + 1
     kept: dict[str, list[str]] = {name: [] for name in positions}
     targets = []
     for name, position in positions.items():
-        passes = [NESTED, FORMATTED] if name[0] == OWN else [NESTED] if name in free else []
+        passes = [NESTED] if name in free else []
+        if name.startswith(OWN):
+            passes = [NESTED, FORMATTED]
         targets.append((kept[name].append, _Tidied(passes), position))
     numbers = array("q")
     number, cells = 0 if grid.of_records else start, 0

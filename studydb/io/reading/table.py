@@ -11,6 +11,14 @@ from studydb.errors import StudyError
 OWN = "="
 
 
+class MissingColumn(StudyError):
+    """A file lacks a column that is needed. Its `headers` may show why."""
+
+    def __init__(self, message: str, headers: Sequence[str]) -> None:
+        super().__init__(message)
+        self.headers = headers
+
+
 @dataclass(frozen=True)
 class Table:
     """The expected columns that a file has.
@@ -25,6 +33,7 @@ class Table:
     found: dict[str, str]
     unit: str = "row"
     nested_fields: Sequence[str] = ()  # examples, for a message
+    has_decimal_points: bool = False  # its numbers were stored as numbers, so 1.234 is not 1234
 
     def __contains__(self, column: str) -> bool:
         return column in self.found
@@ -39,7 +48,7 @@ class Table:
         return replace(self, cells=self.cells[rows])
 
     def with_column(self, column: str, cells: "pd.Series[str] | str", header: str = "") -> "Table":
-        """`header` is what messages call a column that the file lacks."""
+        """Add or replace a column. `header` is what messages call one that the file lacks."""
         new = {column: pd.Series(cells, self.cells.index, dtype=object)}
         found = self.found | {column: header or self.found.get(column, column)}
         return replace(self, cells=self.cells.assign(**new), found=found)
@@ -72,14 +81,15 @@ class Table:
         choices = [(column,) if isinstance(column, str) else column for column in columns]
         absent = [" or ".join(names) for names in choices if not any(n in self for n in names)]
         if absent:
-            raise StudyError(
+            raise MissingColumn(
                 f"{self.source} has no column {', and no '.join(absent)}. "
-                f"Its columns are {listed([*self.headers, *self.nested_fields])}. {hint}".strip()
+                f"Its columns are {listed([*self.headers, *self.nested_fields])}. {hint}".strip(),
+                self.headers,
             )
 
 
 def quote(value: str) -> str:
-    """A value from a file, made short and safe to print."""
+    """Make a value from a file short and safe to print."""
     return repr(value if len(value) <= 60 else value[:57] + "...")
 
 

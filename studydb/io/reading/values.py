@@ -102,7 +102,7 @@ def numbers(
         marks = {mark for mark in ".," if any(mark in cell for cell in marked)}
         # 95.125 among many like 812.345 has a decimal point: few values run to six digits.
         doubtful = [cell for cell in marked if re.fullmatch(_TWO_READINGS, cell)]
-        if 2 * len(doubtful) <= len(marked):
+        if 2 * len(doubtful) <= len(marked) or (table.has_decimal_points and marks == {"."}):
             doubtful = []
         if len(marks) > 1 or not lone_mark:
             table.refuse(cells.isin(doubtful), column, f"which can be read two ways. {hint}")
@@ -136,7 +136,7 @@ def _plain(number: str) -> str:
 
 
 def wholes(table: Table, column: str, *, least: int = 0, optional: bool = False) -> pd.Series:
-    if _are_grouped(table[column]):
+    if not table.has_decimal_points and _are_grouped(table[column]):
         plain = table[column].str.replace("[.,]", "", regex=True)
         found = numbers(table.with_column(column, plain), column)
     else:

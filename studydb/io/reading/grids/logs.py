@@ -3,14 +3,19 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from studydb.io.reading.grids.stream import Record
 from studydb.models.status import SampleStatus
+
+Record = dict[str, Any]
 
 FIELDS = (
     *("item_id", "model", "run", "prompt_tokens", "thinking_tokens"),
     *("reply", "trace", "status", "temperature", "effort", "count_source"),
 )
-REPLACED = ("version", "source")  # a log's own fields of these names mean something else
+# A log's own fields that mean something else than our columns of those names, or are only bulk.
+NOT_COLUMNS = (
+    *("version", "source", "id", "epoch", "custom_id", "response", "input", "output"),
+    *("messages", "events", "attachments", "scores", "store", "model_usage", "plan"),
+)
 INSPECT_KEYS = (
     *("id", "epoch", "input", "target", "messages", "output"),
     *("scores", "metadata", "store", "model_usage", "error", "plan"),
@@ -25,19 +30,15 @@ _ENDINGS = {
 }
 
 
-def is_inspect(keys: Collection[str]) -> bool:
-    return {"id", "epoch", "target", "output"} <= set(keys)
-
-
 def flattener(keys: Collection[str]) -> Callable[[Record], Record] | None:
-    """For records with these keys, if they are of a known kind."""
-    if is_inspect(keys):
+    """Choose the function that reads records with these keys, if they are of a known kind."""
+    if {"id", "epoch", "output"} <= set(keys):
         return _inspect_sample
     return _batch_result if {"custom_id", "response", "error"} <= set(keys) else None
 
 
 def find(value: Any, steps: Sequence[str]) -> Any:
-    """The field at a path, or None. A list takes a position from 0, unless it has one element."""
+    """Give the field at a path, or None. A list of several takes a position, from 0."""
     for step in steps:
         if isinstance(value, list) and step.isdecimal() and len(step) < 10:
             value = value[int(step)] if int(step) < len(value) else None
