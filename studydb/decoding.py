@@ -27,7 +27,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def encoding_of(path: Path, data: bytes) -> str:
-    """A codec that reads `data` and drops its byte-order mark."""
+    """Name a codec that reads `data` and drops its byte-order mark."""
     matches = from_bytes(
         data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )

@@ -13,7 +13,6 @@ from studydb.db import tables as t
 from studydb.design.formats import LETTERS
 from studydb.design.items import IS_CURRENT, PRACTICE
 from studydb.design.scoring import is_correct
-from studydb.models.samples import IS_WHOLE
 from studydb.models.status import FINISHED
 from studydb.participants.exclusions import (
     Judged,
@@ -22,6 +21,7 @@ from studydb.participants.exclusions import (
     has_returned,
 )
 from studydb.participants.record import HAS_DATA, Kind
+from studydb.phrases import as_text
 from studydb.settings.design import Rules
 from studydb.settings.models import GREEDY
 from studydb.study import Study
@@ -36,22 +36,25 @@ CONDITION_COLUMNS = [
     "parameters",
 ]
 MEASURE_COLUMNS = ["model", "version", "item_id", "measure", "value"]
+FORWARD = "forward_"  # stands before a measure's name where it is a column of samples
 
 
 @dataclass(frozen=True)
 class Frames:
-    # item_id, block, version, context (lines joined by newlines), option_a, option_b (and on to
-    # option_f where an item has them), answer, word_count (NaN if unknown), then the attributes
+    """All that an analysis reads. docs/import.md and an export's codebook describe the columns."""
+
+    # item_id, block, version, context (lines joined by newlines), option_a, option_b (and more
+    # where an item has them), answer, word_count (NaN if unknown)
     items: pd.DataFrame
     # participant_id, kind, status, block, planned, returned, set_aside, flags (a list),
     # duration_s, trials (main ones answered), excluded
     participants: pd.DataFrame
-    # participant_id, item_id, item_version, old_version (the item was mended since), block,
+    # participant_id, item_id, item_version, old_version (the item was corrected since), block,
     # word_count, the columns of the `trials` table, excluded
     trials: pd.DataFrame
     # sample_id, model, condition, version (its hash), item_id, run, rotation, swapped, correct,
-    # prompt_tokens,
-    # thinking_tokens, count_source, provider, choice (or ""), status, excluded (it has no cost)
+    # prompt_tokens, thinking_tokens, count_source, provider, address, cost, choice (or ""),
+    # status, excluded (why its tokens don't count)
     samples: pd.DataFrame
     # model, condition, version, source, spec (a dict), created_at, main (condition of its model)
     versions: pd.DataFrame
@@ -66,7 +69,7 @@ class Frames:
 
 
 def load(study: Study, rules: Rules | None = None, *, everything: bool = False) -> Frames:
-    """One snapshot, in an order that doesn't depend on the database.
+    """Read one snapshot, in an order that doesn't depend on the database.
 
     `everything` adds what no analysis uses: the pool, practice, attention trials and pilots.
     Previews, and samples of an item's older versions, are never included.
@@ -94,7 +97,7 @@ def load(study: Study, rules: Rules | None = None, *, everything: bool = False) 
 
 
 def load_items(study: Study) -> pd.DataFrame:
-    """`load(study).items` alone. The next three give the other frames, each to stand by itself."""
+    """Read `load(study).items` alone."""
     with study.read() as db:
         return _items(db, everything=False)[0]
 
@@ -106,7 +109,7 @@ def load_participants(study: Study) -> pd.DataFrame:
 
 
 def load_trials(study: Study) -> pd.DataFrame:
-    """With the participant's `kind`, `flags` and attributes, and `simulated` where the study is."""
+    """Read the trials, with their participants' kind, flags and attributes, and any `simulated`."""
     with study.read() as db:
         people, trials = _people_and_trials(db, study.settings.exclusions, everything=False)
         is_simulated = meta.is_simulated(db)
@@ -118,12 +121,36 @@ def load_trials(study: Study) -> pd.DataFrame:
 
 
 def load_samples(study: Study) -> pd.DataFrame:
-    """With what each one's condition was: `CONDITION_COLUMNS`, missing where one is not set."""
+    """Read the samples, with their conditions' `CONDITION_COLUMNS` and any measures."""
     with study.read() as db:
-        samples, versions = _samples(db), _versions(db, study)
+        samples, versions, measures = _samples(db), _versions(db, study), _measures(db)
     conditions = pd.DataFrame(versions["spec"].tolist(), columns=CONDITION_COLUMNS)
-    samples = samples.merge(versions[["model", "condition", "version"]].join(conditions), "left")
-    return spread_attributes(samples)[0]
+    conditions = versions[["model", "condition", "version", "main"]].join(conditions)
+    return spread_attributes(with_measures(samples.merge(conditions, "left"), measures))[0]
+
+
+def with_measures(samples: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
+    """Give the rows of a measure's version a column for it, such as forward_surprisal."""
+    if measures.empty:
+        return samples
+    key = MEASURE_COLUMNS[:3]
+    wide = measures.pivot_table("value", key, "measure").add_prefix(FORWARD)
+    return samples.join(wide, on=key)
+
+
+def measures_in(samples: pd.DataFrame) -> pd.DataFrame:
+    """Take back the measures that `with_measures` added."""
+    key, columns = MEASURE_COLUMNS[:3], [name for name in samples if name.startswith(FORWARD)]
+    long = samples.drop_duplicates(key)[[*key, *columns]].melt(key, var_name="measure").dropna()
+    long["measure"] = [name.removeprefix(FORWARD) for name in long["measure"]]
+    return long.sort_values(MEASURE_COLUMNS, ignore_index=True)
+
+
+def is_main(versions: pd.DataFrame, named: Mapping[str, str]) -> pd.Series:
+    """Mark each model's main condition: the one `named`, else one imported as such, else greedy."""
+    imported = {v.model: v.condition for v in versions.itertuples() if v.spec.get("main")}
+    mains = imported | dict(named)
+    return versions["condition"] == [mains.get(model, GREEDY) for model in versions["model"]]
 
 
 def spread_attributes(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
@@ -135,13 +162,15 @@ def spread_attributes(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]
     found = pd.DataFrame(stated.tolist(), stated.index)
     found = found.rename(columns=lambda name: f"own_{name}" if name in rows else name)
     for name, column in found.items():
-        is_number = pd.api.types.is_numeric_dtype(column)
-        found[name] = column.astype("float64" if is_number else "str")
+        if pd.api.types.is_numeric_dtype(column):
+            found[name] = column.astype("float64")
+        else:
+            found[name] = column.map(as_text, na_action="ignore").infer_objects()
     return rows.drop(columns="attributes").join(found), tuple(found.columns)
 
 
 def scores(choices: pd.Series, answers: pd.Series) -> pd.Series:
-    """Whether each choice is correct; missing where there is no choice or no known answer."""
+    """Score each choice. The score is missing where there is no choice or no known answer."""
     pairs = list(zip(choices.tolist(), answers.tolist(), strict=True))
     scored = {pair: is_correct(*pair) if all(pair) else None for pair in set(pairs)}
     return pd.Series([scored[pair] for pair in pairs], choices.index, dtype="boolean")
@@ -205,7 +234,7 @@ def _people_and_trials(
     trials = trials.rename(columns={"item_version": "shown"}).join(shown, on="shown")
     trials["marked"] = trials["marked"].fillna("")
     trials["old_version"] = trials["old_version"].eq(True)
-    # A mended key scores people as it does the models, not as it stood when they answered.
+    # A corrected key scores people as it does the models, not as it stood when they answered.
     old = trials[trials["old_version"] & (trials["choice"] != "")]
     trials.loc[old.index, "correct"] = scores(old["choice"], old["item_id"].map(current))
     trials["swapped"] = trials["rotation"] > 0
@@ -229,7 +258,7 @@ def _people_and_trials(
 
 
 def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rules) -> pd.DataFrame:
-    """Indexed by the database's id."""
+    """Read the participants, indexed by the database's id."""
     stored = {person.id: person for person in db.execute(query)}
     reasons = participant_reasons(trials, stored, rules)
     answered = trials["participant"][trials["phase"] == "main"].value_counts().to_dict()
@@ -268,7 +297,10 @@ def _people(db: Connection, query: Select[Any], trials: pd.DataFrame, rules: Rul
 def participant_reasons(
     trials: pd.DataFrame, participants: Mapping[Any, Judged], rules: Rules
 ) -> dict[Any, str]:
-    """`trials` has the columns of `TrialInputs`, and a key of `participants` in `participant`."""
+    """Give the rule that excludes each participant, or "".
+
+    `trials` has the columns of `TrialInputs`, and a key of `participants` in `participant`.
+    """
     rows_of = trials.groupby("participant").indices
     inputs = [trials[name].to_numpy(object, na_value=None) for name in TrialInputs._fields]
     reasons = {}
@@ -279,7 +311,7 @@ def participant_reasons(
 
 
 def trial_reasons(trials: pd.DataFrame, verdicts: pd.Series, rules: Rules) -> np.ndarray:
-    """A participant's reason, from `verdicts`, comes before a trial's own."""
+    """Say why each trial is excluded. Its participant's reason, in `verdicts`, comes first."""
     person = trials["participant"].map(verdicts)
     reasons = [
         (trials["phase"] == "practice", "practice"),
@@ -309,7 +341,7 @@ def _samples(db: Connection) -> pd.DataFrame:
             *t.samples.c["choice", "status", "attributes"],
         )
         .select_from(t.samples.join(t.sample_versions).join(t.item_versions).join(t.items))
-        .where(IS_CURRENT, t.items.c.block > PRACTICE, IS_WHOLE)
+        .where(IS_CURRENT, t.items.c.block > PRACTICE)
     )
     samples = read_frame(
         db,
@@ -351,9 +383,7 @@ def _measures(db: Connection) -> pd.DataFrame:
 
 
 def _versions(db: Connection, study: Study) -> pd.DataFrame:
-    versions = read_frame(db, select(t.sample_versions).where(IS_WHOLE)).rename(
-        columns={"hash": "version"}
-    )
+    versions = read_frame(db, select(t.sample_versions)).rename(columns={"hash": "version"})
     mains = {name: model.main for name, model in study.settings.models.items()}
-    versions["main"] = versions["condition"] == [mains.get(m, GREEDY) for m in versions["model"]]
+    versions["main"] = is_main(versions, mains)
     return versions.sort_values(["model", "condition", "id"], ignore_index=True).drop(columns="id")

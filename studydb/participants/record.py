@@ -28,7 +28,6 @@ class Progress(StrEnum):
     COMPLETED = "completed"  # every trial is stored
     FAILED_COMPREHENSION = "failed_comprehension"
     WITHDRAWN = "withdrawn"
-    STAGED = "staged"  # part of an import that has not finished, and so seen by nothing else
 
 
 class Flag(StrEnum):
@@ -43,7 +42,7 @@ class Flag(StrEnum):
 
 NOT_PEOPLE = (Kind.ANONYMOUS, Kind.MEANS)
 PLACELESS = (Kind.PREVIEW, Kind.PILOT, *NOT_PEOPLE)
-HAS_DATA = (participants.c.kind != Kind.PREVIEW) & (participants.c.status != Progress.STAGED)
+HAS_DATA = participants.c.kind != Kind.PREVIEW
 
 
 @dataclass(frozen=True)

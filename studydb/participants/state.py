@@ -9,11 +9,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import (
-    ColumnDefault,
     ColumnElement,
     Connection,
     Row,
@@ -84,26 +82,16 @@ class Writer:
         change = update(participants).where(who).values(columns)
         self._to_judge.update(self.db.scalars(change.returning(participants.c.id)))
 
-    def unstage(self) -> None:
-        """Make an import count."""
-        staged = update(participants).where(participants.c.status == Progress.STAGED)
-        done = staged.values(status=Progress.COMPLETED).returning(participants.c.id)
-        self._to_judge.update(self.db.scalars(done))
-
     def add_trials(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """Add trials. One that is there already stays as it is."""
         insert_new(self.db, trials, rows)
         self._to_judge.update({row["participant"] for row in rows} - self._under_way)
 
-    def add_trials_in_bulk(self, columns: Sequence[str], rows: list[tuple[Any, ...]]) -> None:
-        """Straight to the driver, which is three times as fast."""
-        others = ((c.name, c.default) for c in trials.c if c.name not in columns)
-        defaults = {name: d.arg for name, d in others if isinstance(d, ColumnDefault)}
-        names, rest = [*columns, *defaults], tuple(defaults.values())
-        slots = ["?" if self.db.dialect.paramstyle == "qmark" else "%s"] * len(names)
-        statement = f"INSERT INTO trials ({', '.join(names)}) VALUES ({', '.join(slots)})"
-        self.db.exec_driver_sql(statement, [row + rest for row in rows])
-        self._to_judge.update(map(itemgetter(names.index("participant")), rows))
+    def revise_trials(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Give stored trials, named by `whose` and `at`, the other columns of `rows`."""
+        this = (trials.c.participant == bindparam("whose")) & (trials.c.position == bindparam("at"))
+        self.db.execute(update(trials).where(this), rows)
+        self._to_judge.update(row["whose"] for row in rows)
 
     def change_trials(
         self, participant: int, positions: Collection[int], **columns: object

@@ -252,19 +252,23 @@ def test_what_bare_data_cannot_give_is_left_out_with_the_reason(rows):
         (
             0,
             lambda f: f.rename(columns={"rt_ms": "rt"}),
-            "needs the column `rt_ms` or `rt_s`. It has",
+            "has no column rt_ms. Its columns",
         ),
-        (0, lambda f: f.assign(rt_ms="slow"), "row 0: `rt_ms` 'slow' is not a number"),
-        (0, lambda f: f.assign(correct="Paris"), "'Paris' is neither true nor false"),
+        (
+            0,
+            lambda f: f.assign(rt_ms="slow"),
+            "row 0: column 'rt_ms' holds 'slow', which is not a n",
+        ),
+        (0, lambda f: f.assign(correct="Paris"), "'Paris', which is not a score"),
         (0, lambda f: f.assign(choice="q"), "holds 'q', but it must be"),
-        (0, lambda f: f.assign(item_id="x"), "'x' is not in `items`"),
+        (0, lambda f: f.assign(item_id="x"), "'x', which is not one of the items"),
         (0, lambda f: f.to_dict(), "must be a pandas DataFrame, not dict"),
-        (1, lambda f: f.assign(model="m"), "appears twice in one model, condition and run"),
-        (1, lambda f: f.assign(status="ok"), "'ok' is none of answered"),
-        (1, lambda f: f.assign(thinking_budget=f.index + 1), "differs within sim-a, greedy"),
-        (1, lambda f: f.assign(version=f.index % 2), "is a second version"),
-        (2, lambda f: f.assign(block=f.block - 1), "'i0000' is in no block from 1 up"),
-        (2, lambda f: pd.concat([f, f]), "row 80: `item_id` 'i0000' appears twice"),
+        (1, lambda f: f.assign(model="m"), "row 0 too, with other values"),
+        (1, lambda f: f.assign(status="ok"), "'ok', but it must be one of answered"),
+        (1, lambda f: f.assign(temperature=f.index), "temperature differs from the earlier rows"),
+        (1, lambda f: f.assign(version=f.index % 2), "two versions of sim-a, greedy"),
+        (2, lambda f: f.assign(block=f.block - 1), "'i0000', which is in no block from 1 up"),
+        (2, lambda f: pd.concat([f, f]), "row 80: .* 'i0000', which appears twice"),
     ],
 )
 def test_plain_frames_that_are_wrong_say_where(items, rows, frame, change, message):
@@ -281,10 +285,28 @@ def test_a_time_out_in_plain_frames_is_no_answer(items, rows):
         choice=trials.choice.mask(late), rt_ms=trials.rt_ms.mask(late, 30_000)
     )
     data = from_frames(timed_out, samples, items)
-    assert "no_response" in set(data.trials.excluded)
-    assert 30_000 not in set(data.kept.rt_ms)
+    assert len(data.trials) == (~late).sum()
+    assert 30_000 not in set(data.trials.rt_ms)
     with pytest.raises(StudyError, match="scored as correct"):
         from_frames(timed_out.assign(correct=True), samples, items)
+
+
+def test_plain_frames_spell_things_as_an_import_may(items, rows):
+    trials, samples = rows
+    spelled = samples.rename(columns={"thinking_tokens": "reasoning_tokens"}).assign(
+        status=samples.status.replace("answered", "stop"),
+        condition=np.where(samples.index % 2, "Greedy", "greedy"),
+    )
+    ours, theirs = (from_frames(trials, each, items).frames.samples for each in (samples, spelled))
+    pd.testing.assert_frame_equal(ours, theirs)
+
+
+def test_a_column_of_plain_frames_can_describe_participants_trials_or_samples(items, rows):
+    trials, samples = rows
+    trials = trials.assign(group=trials.participant_id.str[-1:] < "5", half=trials.index % 2)
+    found = from_frames(trials, samples.assign(depth=samples.index), items, by="group").frames
+    assert (found.participant_attributes, found.sample_attributes) == (("group",), ("depth",))
+    assert from_frames(trials, samples, items, by="half").frames.trial_attributes == ("half",)
 
 
 def test_choices_in_plain_frames_are_read_one_way_throughout(items, rows):

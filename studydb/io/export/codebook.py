@@ -1,24 +1,25 @@
-"""The columns of an export and their meaning. Only these and attributes are exported."""
+"""What each column of an export means."""
 
 from studydb.design.formats import LETTERS
-from studydb.io.items.columns import ITEM_COLUMNS
+from studydb.frames import FORWARD
+from studydb.io.columns import COLUMNS
 
 MEANINGS = {
     "item_id": "The item's id.",
     "block": "The block, from 1. 0 is practice.",
-    "item_version": "The version of the item's wording, from 1. Mending an item makes a new one.",
+    "item_version": "The version of the item's words, from 1. Correcting an item makes a new one.",
     "context": "The lines above the options, one a line.",
     **{
         f"option_{letter.lower()}": f"The words of option {letter}. Empty where there is none."
         for letter in LETTERS
     },
-    "answer": "The correct option's letter, or the accepted typed answers with | between them. "
-    "Empty where unknown.",
+    "answer": "The correct option's letter, or the typed answer. Where several are right, | stands "
+    "between them. Empty where unknown.",
     "word_count": "Words in the context and the options. Empty where unknown.",
     "participant_id": "A participant's label in this study. It is not their id on any platform. "
     "Empty where the kind is anonymous or means.",
-    "kind": "How the participant came: prolific, pilot, imported or simulated. Of trials also "
-    "anonymous (imported with no participant ids) and means (the row is an item's mean).",
+    "kind": "How the participant came: prolific, link, pilot, imported or simulated. Of trials "
+    "also anonymous (imported with no participant ids) and means (the row is an item's mean).",
     "progress": "How far the participant got, such as started or completed.",
     "planned": "Main trials in the participant's block. Unknown for imported participants.",
     "trials": "Main trials that the participant answered.",
@@ -27,7 +28,7 @@ MEANINGS = {
     "They exclude nobody.",
     "position": "The trial's place in the participant's session, from 0.",
     "phase": "practice, main or attention. Only main trials are analysed.",
-    "old_version": "The item was mended after this trial.",
+    "old_version": "The item was corrected after this trial.",
     "rotation": "The option that came first, counting A as 0. The others followed in a ring. First "
     "is on the left or at the top for a participant, and listed first for a model.",
     "swapped": "Option A did not come first. Of two options, B did.",
@@ -51,6 +52,12 @@ MEANINGS = {
     "Empty where it read theirs.",
     "thinking": "False where the model's thinking was switched off.",
     "thinking_budget": "The most tokens that the trace could take before it was closed, if any.",
+    "main": "This is the model's main condition, which the headline results use.",
+    "cost": "What the reply cost, in US dollars. Empty where unknown.",
+    "address": "The provider's host that answered, or unlisted for any other server.",
+    "forward_surprisal": "The model's surprisal at the item's text, in bits.",
+    "forward_option_entropy": "Its uncertainty over the options with thinking off, in bits.",
+    "forward_answer_surprisal": "Its surprisal at the right answer with thinking off, in bits.",
     "run": "Which repeat this is, of one model, condition and item.",
     "prompt_tokens": "Tokens in the prompt. Empty where unknown.",
     "thinking_tokens": "Tokens in the thinking trace, or in the whole reply of a model without "
@@ -69,26 +76,10 @@ MEANINGS = {
     "simulated": "The study is simulated: no real person took part.",
 }
 
-ATTRIBUTE = "An attribute of the item: a column of the study's own item file."
 
-SAMPLE_KEY = ["model", "condition", "version", "item_id", "run", "swapped"]
-
-COLUMNS = {
-    "items": ITEM_COLUMNS,
-    "participants": [
-        *("participant_id", "kind", "progress", "block", "planned", "trials", "duration_s"),
-        *("flags", "excluded", "simulated"),
-    ],
-    "trials": [
-        *("participant_id", "item_id", "block", "position", "phase", "choice", "correct", "rt_ms"),
-        *("excluded", "swapped", "item_version", "old_version", "onset_source", "hidden_ms"),
-        *("seen_before", "flags", "simulated", "rotation", "first_key_ms", "kind"),
-    ],
-    "samples": [
-        *SAMPLE_KEY,
-        *("prompt_tokens", "thinking_tokens", "choice", "status", "excluded", "count_source"),
-        *("provider", "parameters", "effort", "source", "simulated"),
-        *("rotation", "temperature", "instructions", "thinking", "thinking_budget"),
-    ],
-    "traces": [*SAMPLE_KEY, "trace", "answer_text", "simulated", "rotation"],
-}
+def meaning(table: str, column: str) -> str:
+    if column in COLUMNS[table]:
+        return MEANINGS[column]
+    if table == "samples" and column.startswith(FORWARD):
+        return MEANINGS.get(column, "A measure from one forward pass of the model, in bits.")
+    return "An attribute: a column of the study's own files, or the answer to a closing question."

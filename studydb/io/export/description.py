@@ -15,7 +15,7 @@ from jinja2 import StrictUndefined, Template
 
 from studydb.db import meta
 from studydb.design import freeze
-from studydb.io.export.codebook import ATTRIBUTE, MEANINGS
+from studydb.io.export.codebook import meaning
 from studydb.io.export.writer import write_csv
 from studydb.resources import resource
 from studydb.study import Study
@@ -32,11 +32,12 @@ class Contents:
     left_out: dict[str, int]  # people who appear only as a count
     simulated: bool
     with_text: bool
-    attributes: list[str]
+    attributes: list[str]  # that stand in the tables
+    totalled: list[str]  # participants' attributes that are given only as totals
 
 
 def data_path(study: Study, table: str) -> str:
-    """Psych-DS allows only letters and digits in the values of a file's name."""
+    """Name a table's file. Psych-DS allows only letters and digits in the study's name."""
     name = re.sub("[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", study.settings.name))
     return f"data/study-{name[:60] or 'study'}_table-{table}_data.csv"
 
@@ -44,8 +45,7 @@ def data_path(study: Study, table: str) -> str:
 def describe(study: Study, folder: Path, contents: Contents, versions: pd.DataFrame) -> None:
     used = [(table, name) for table, names in contents.columns.items() for name in names]
     codebook = pd.DataFrame(used, columns=["table", "column"])
-    is_own = (codebook["table"] == "items") & codebook["column"].isin(contents.attributes)
-    meanings = codebook["column"].map(MEANINGS).astype(object).mask(is_own, ATTRIBUTE)
+    meanings = [meaning(table, name) for table, name in used]
     write_csv(codebook.assign(meaning=meanings), folder / "codebook.csv")
     description = {
         "@context": "https://schema.org/",
@@ -75,15 +75,15 @@ def describe(study: Study, folder: Path, contents: Contents, versions: pd.DataFr
 def _settings(study: Study, contents: Contents, versions: pd.DataFrame) -> dict[str, Any]:
     with study.read() as db:
         source = meta.get(db, "source")
+    unsaid = {"parameters"}  # the models' sizes are in the samples
+    if study.settings.analysis.by in contents.totalled:
+        unsaid.add("by")
     return {
         "format": 1,
         "simulated": contents.simulated,
         "seed": study.settings.seed,
         "exclusions": study.settings.exclusions.model_dump(mode="json"),
-        # The models' sizes are in the samples.
-        "analysis": study.settings.analysis.model_dump(
-            exclude_defaults=True, exclude={"parameters"}
-        ),
+        "analysis": study.settings.analysis.model_dump(exclude_defaults=True, exclude=unsaid),
         "wording": study.wording.model_dump(mode="json"),
         "source": source,
         "models": [
@@ -96,7 +96,7 @@ def _settings(study: Study, contents: Contents, versions: pd.DataFrame) -> dict[
 
 
 def _public(spec: dict[str, Any]) -> dict[str, Any]:
-    """Free-form options may hold a key, and a local model's path its owner's name."""
+    """Leave out free-form options, which may hold a key, and folders, which may name a user."""
     return {
         key: Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
         for key, value in spec.items()

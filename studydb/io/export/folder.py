@@ -1,7 +1,7 @@
 """Writes a study as a Psych-DS folder that is safe to publish."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -14,11 +14,13 @@ from studydb.db import log
 from studydb.db import tables as t
 from studydb.decoding import read_text
 from studydb.errors import StudyError
-from studydb.io.export.codebook import COLUMNS
+from studydb.io.columns import COLUMNS, ITEM_TEXT
 from studydb.io.export.description import SETTINGS_FILE, Contents, data_path, describe
 from studydb.io.export.writer import write_csv
 from studydb.io.imports.bulk import FACTS
-from studydb.io.items.columns import ITEM_TEXT
+from studydb.io.items.attributes import attribute_name
+from studydb.io.reading.table import listed, quote
+from studydb.models.services import is_own_address
 from studydb.models.status import SampleStatus
 from studydb.models.traces import Trace, read_traces
 from studydb.participants.erasures import erased_count
@@ -28,6 +30,7 @@ from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
 from studydb.study import Study
 
+TOTALS_FILE = "participant-totals.csv"
 _TRACES_AT_ONCE = 500
 
 
@@ -42,7 +45,7 @@ class ExportedSettings(BaseModel):
 
 
 def settings_beside(items: Path) -> ExportedSettings | None:
-    """None unless `items` lies in an export."""
+    """Read the settings of the export that `items` lies in, if it does."""
     path = items.resolve().parent.parent / SETTINGS_FILE
     if not (items.name.endswith("_table-items_data.csv") and path.is_file()):
         return None
@@ -52,7 +55,9 @@ def settings_beside(items: Path) -> ExportedSettings | None:
         raise StudyError(f"{path}: {explain(error)}") from error
 
 
-def export(study: Study, folder: Path, *, with_text: bool = False) -> Contents:
+def export(
+    study: Study, folder: Path, *, with_text: bool = False, keep: Sequence[str] = ()
+) -> Contents:
     """Write the study's data as a Psych-DS folder, which appears whole or not at all.
 
     Parameters
@@ -61,6 +66,8 @@ def export(study: Study, folder: Path, *, with_text: bool = False) -> Contents:
         New or empty.
     with_text
         Add the items' text and the models' traces.
+    keep
+        Attributes of participants to give person by person. The others are given only as totals.
 
     Returns
     -------
@@ -74,7 +81,7 @@ def export(study: Study, folder: Path, *, with_text: bool = False) -> Contents:
     with tempfile.TemporaryDirectory(prefix="unfinished-", dir=folder.parent) as scratch:
         draft = Path(scratch) / "draft"
         (draft / "data").mkdir(parents=True)
-        written = _write(study, draft, with_text)
+        written = _write(study, draft, with_text, keep)
         # Logged first, so that `erase` can never miss a copy.
         with study.write() as db:
             log.record(db, "export", path=str(folder))
@@ -83,15 +90,32 @@ def export(study: Study, folder: Path, *, with_text: bool = False) -> Contents:
     return written
 
 
-def _write(study: Study, folder: Path, with_text: bool) -> Contents:
+def _write(study: Study, folder: Path, with_text: bool, keep: Sequence[str]) -> Contents:
     loaded = frames.load(study, everything=True)
+    if unknown := [name for name in keep if name not in loaded.participant_attributes]:
+        has = listed(loaded.participant_attributes) or "none"
+        raise StudyError(f"Participants have no attribute {quote(unknown[0])}. They have {has}.")
     tables = _tables(study, loaded)
-    items = tables["items"]
-    attributes = [name for name in loaded.attributes if items[name].notna().any()]
-    shows_text = with_text and items["context"].ne("").any()
-    text = [name for name in ITEM_TEXT if shows_text and name in items]
-    columns = {name: COLUMNS[name] for name in tables}
-    columns["items"] = [n for n in COLUMNS["items"] if n not in ITEM_TEXT or n in text] + attributes
+    items, people = tables["items"], tables["participants"]
+    if loaded.participant_attributes:
+        write_csv(_totals(people, loaded.participant_attributes), folder / TOTALS_FILE)
+    # An import reads them from the trials.
+    theirs = {attribute_name(name, COLUMNS["trials"]): name for name in keep}
+    for name, column in theirs.items():
+        by_person = people.set_index("participant_id")[column]
+        tables["trials"][name] = tables["trials"]["participant_id"].map(by_person)
+    further = {
+        "items": [name for name in loaded.attributes if items[name].notna().any()],
+        "participants": list(theirs.values()),
+        "trials": [*theirs, *loaded.trial_attributes],
+        "samples": [
+            *loaded.sample_attributes,
+            *tables["samples"].filter(regex=f"^{frames.FORWARD}"),
+        ],
+    }
+    columns = {name: list(dict.fromkeys(COLUMNS[name] + further[name])) for name in tables}
+    shown = list(items) if with_text and items["context"].ne("").any() else []
+    columns["items"] = [name for name in columns["items"] if name not in ITEM_TEXT or name in shown]
     parts = {name: iter([table]) for name, table in tables.items()}
     if with_text and len(written := _with_text(study, tables["samples"])):
         columns["traces"], parts["traces"] = COLUMNS["traces"], _traces(study, written)
@@ -103,8 +127,15 @@ def _write(study: Study, folder: Path, with_text: bool) -> Contents:
             for part in parts[name]:
                 write_csv(part.assign(simulated=loaded.simulated)[names], file, header=False)
                 rows[name] += len(part)
-    left_out = _left_out(study, loaded)
-    contents = Contents(columns, rows, left_out, loaded.simulated, with_text, attributes)
+    contents = Contents(
+        columns,
+        rows,
+        _left_out(study, loaded),
+        loaded.simulated,
+        with_text,
+        attributes=[*further["items"], *further["trials"], *loaded.sample_attributes],
+        totalled=[name for name in loaded.participant_attributes if name not in keep],
+    )
     describe(study, folder, contents, loaded.versions)
     return contents
 
@@ -126,6 +157,11 @@ def _tables(study: Study, loaded: frames.Frames) -> dict[str, pd.DataFrame]:
     trials["participant_id"] = trials["participant_id"].mask(nobody, "")
     trials["position"] = trials["position"].astype("Int64").mask(nobody)
     samples = loaded.samples.merge(_versions(study, loaded), on=["model", "condition", "version"])
+    samples = frames.with_measures(samples, loaded.measures)
+    # The address of a user's own server is nobody else's business.
+    samples["address"] = samples["address"].map(
+        lambda address: address if is_own_address(address) else "unlisted", na_action="ignore"
+    )
     counts = dict.fromkeys(("prompt_tokens", "thinking_tokens", "thinking_budget"), "Int64")
     return {
         "items": items.rename(columns={"version": "item_version"}),
@@ -135,17 +171,30 @@ def _tables(study: Study, loaded: frames.Frames) -> dict[str, pd.DataFrame]:
     }
 
 
+def _totals(people: pd.DataFrame, attributes: Sequence[str]) -> pd.DataFrame:
+    """Count each category, and give the mean and SD of numbers, over the participants kept."""
+    rows = []
+    for name in attributes:
+        stated = people.loc[people["excluded"] == "", name].dropna()
+        if pd.api.types.is_numeric_dtype(stated):
+            rows.append((name, "", len(stated), stated.mean(), stated.std()))
+        else:
+            rows += [(name, value, n, None, None) for value, n in stated.value_counts().items()]
+    return pd.DataFrame(rows, columns=["attribute", "value", "n", "mean", "sd"])
+
+
 def _versions(study: Study, loaded: frames.Frames) -> pd.DataFrame:
     versions, settings = loaded.versions, study.settings
     facts = pd.DataFrame(versions["spec"].tolist(), versions.index, columns=FACTS, dtype=object)
     facts["thinking"] = facts["thinking"].ne(False)
+    facts["main"] = versions["main"]
     sizes = versions["model"].map(settings.analysis.sizes(settings.models))
     facts["parameters"] = sizes.astype(float).fillna(facts["parameters"].astype(float))
     return versions[["model", "condition", "version", "source"]].join(facts)
 
 
 def _with_text(study: Study, samples: pd.DataFrame) -> pd.DataFrame:
-    """An error's text is the server's, and may name an address or an account."""
+    """Give the samples that have text, but for errors, whose text may name a host or an account."""
     c = t.samples.c
     query = select(c.id).where(c.status != SampleStatus.ERROR)
     with study.read() as db:
@@ -154,7 +203,7 @@ def _with_text(study: Study, samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def _traces(study: Study, samples: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """A few at a time, as together they may not fit in memory."""
+    """Yield the traces a few at a time, as together they may not fit in memory."""
     with study.read() as db:
         for start in range(0, len(samples), _TRACES_AT_ONCE):
             part = samples.iloc[start : start + _TRACES_AT_ONCE]

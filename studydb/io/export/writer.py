@@ -9,7 +9,7 @@ from studydb.io.reading.reader import FORMULA
 
 
 def write_csv(frame: pd.DataFrame, target: Path | TextIO, *, header: bool = True) -> None:
-    """UTF-8, with TRUE and FALSE as R and pandas both read them, and no text that would run."""
+    """Write UTF-8, with TRUE and FALSE as R and pandas read them, and no text that would run."""
     safe = frame.copy(deep=False)
     for name, column in frame.items():
         if pd.api.types.is_bool_dtype(column) or not pd.api.types.is_numeric_dtype(column):
@@ -19,7 +19,7 @@ def write_csv(frame: pd.DataFrame, target: Path | TextIO, *, header: bool = True
 
 
 def guard(text: str) -> str:
-    """Puts an apostrophe before text that a spreadsheet would run. The reader takes it off."""
+    """Put an apostrophe before text that a spreadsheet would run. The reader takes it off."""
     return "'" + text if FORMULA.match(text) else text
 
 

@@ -1,7 +1,7 @@
 """Brings trials, samples and item attributes from elsewhere into a study.
 
 `*_files` read one file into a frame, and know nothing of what is stored. `trials` and `samples`
-tell the new rows from the known ones, and `staging` stores them.
+tell the new rows from the known ones, and `storing` stores them.
 """
 
 from studydb.io.imports.attributes import import_attributes

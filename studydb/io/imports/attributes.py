@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sqlalchemy import bindparam, update
+import pandas as pd
 
 from studydb.db import log
 from studydb.db import tables as t
 from studydb.design.items import all_items
 from studydb.errors import StudyError
-from studydb.io.imports import rows, staging
+from studydb.io.imports import rows, storing
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import ImportOptions
 from studydb.io.imports.summary import ImportSummary
@@ -38,26 +38,25 @@ def import_attributes(
         `read` counts the items that the files name, and `added` those that changed.
     """
     summary, names = ImportSummary(), set()
-    with staging.importing(study):
-        with study.read() as db:
-            catalogue = Catalogue(all_items(db))
-        before = {item_id: dict(item.attributes) for item_id, item in catalogue.by_id.items()}
-        named: dict[str, Attributes] = {}
-        for path in paths:
-            found = _read(Path(path), catalogue, options or ImportOptions(), summary)
-            columns = {name for attributes in found.values() for name in attributes}
-            names |= columns
-            for item_id, attributes in found.items():
-                earlier = named.get(item_id, before[item_id])
-                # An empty cell takes a value away.
-                kept = {k: v for k, v in earlier.items() if k in attributes or k not in columns}
-                named[item_id] = kept | attributes
-        _refuse_mixed(before | named, names)
-        changed = [{"id": i, "attributes": new} for i, new in named.items() if new != before[i]]
-        if changed:
-            with study.write() as db:
-                db.execute(update(t.items).where(t.items.c.item_id == bindparam("id")), changed)
-                log.record(db, "import", attributes=sorted(names))
+    with study.read() as db:
+        catalogue, changes_seen = Catalogue(all_items(db)), storing.changes_so_far(db)
+    before = {item_id: dict(item.attributes) for item_id, item in catalogue.by_id.items()}
+    named: dict[str, Attributes] = {}
+    for path in paths:
+        found = _read(Path(path), catalogue, options or ImportOptions(), summary)
+        columns = {name for attributes in found.values() for name in attributes}
+        names |= columns
+        for item_id, attributes in found.items():
+            earlier = named.get(item_id, before[item_id])
+            # An empty cell takes a value away.
+            kept = {k: v for k, v in earlier.items() if k in attributes or k not in columns}
+            named[item_id] = kept | attributes
+    _refuse_mixed(before | named, names)
+    changed = [{"id": i, "attributes": new} for i, new in named.items() if new != before[i]]
+    if changed:
+        with storing.transaction(study, changes_seen, len(changed)) as writer:
+            storing.set_attributes(writer.db, t.items.c.item_id, pd.DataFrame(changed))
+            log.record(writer.db, "import", attributes=sorted(names))
     given = ({k: v for k, v in own.items() if k in names} for own in named.values())
     summary.read, summary.added = len(named), len(changed)
     summary.contents = f"Read {counted(len(named), 'item')}: {describe_attributes(given)}."
@@ -68,7 +67,7 @@ def _read(
     path: Path, catalogue: Catalogue, options: ImportOptions, summary: ImportSummary
 ) -> dict[str, Attributes]:
     table = rows.read_rows(
-        path, item_files.COLUMNS, options, summary, aliases=item_files.ALIASES, all_columns=True
+        path, item_files.COLUMNS, options, summary, aliases=item_files.ALIASES, others=True
     )
     rows.require(table, "item_id")
     ids = catalogue.ids(table["item_id"])

@@ -1,5 +1,6 @@
 """The study's items, found by the ids that a file uses."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -21,10 +22,10 @@ class Catalogue:
         self.answer_words = {*self.option_words, *typed} - {""}
         self._alike = defaultdict(list)
         for item in items:
-            self._alike[values.likeness(item.item_id)].append(item.item_id)
+            self._alike[_likeness(item.item_id)].append(item.item_id)
 
         # Items with no text show their format only by their answers.
-        answers = {item.answer for item in items if not item.has_text} - {""}
+        answers = {a for item in items if not item.has_text for a in item.answer.split("|")} - {""}
         count = 2 if answers <= set("AB") else len(LETTERS)
         unknown = (values.UNKNOWN,) * count if answers and answers <= set(LETTERS) else ()
         options = [item.options if item.has_text else unknown for item in items]
@@ -40,12 +41,12 @@ class Catalogue:
         )
 
     def find(self, table: Table, summary: ImportSummary) -> tuple[Table, pd.DataFrame]:
-        """The rows that are not practice, and the item of each.
+        """Give the rows that are not practice, and the item of each.
 
         An item has `options`, which counts them, and their words under their letters.
         """
         ids = self.ids(table["item_id"])
-        cause = "which is not an item of this study. Leave other rows out with --where."
+        cause = "which is not one of the items. Leave other rows out with --where."
         table.refuse(ids.isna(), "item_id", cause)
         found = self._items.loc[ids.to_numpy()].set_axis(ids.index)
         table.refuse(
@@ -58,12 +59,17 @@ class Catalogue:
         return summary.skip(table, practice, "on practice items"), found[~practice]
 
     def ids(self, cells: pd.Series) -> pd.Series:
-        """Missing where a cell names no item."""
+        """Give the id of the item that each cell names, or None."""
         return cells.map({cell: self._id(cell) for cell in cells.unique()}).astype(object)
 
     def _id(self, cell: str) -> str | None:
-        """An id may have lost its case or its leading zeros, where that leaves no doubt."""
+        """Find an item whose id is spelled a little otherwise, where that leaves no doubt."""
         if cell in self.by_id:
             return cell
-        alike = self._alike.get(values.likeness(cell), [])
+        alike = self._alike.get(_likeness(cell), [])
         return alike[0] if len(alike) == 1 else None
+
+
+def _likeness(item_id: str) -> str:
+    """Ignore case and leading zeros, and what stands between the parts of an id."""
+    return re.sub(r"(?<=\w)[ _-](?=\w)", " ", values.likeness(item_id))

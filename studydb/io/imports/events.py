@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from studydb.io.imports import rows
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.responses import SCORES
 from studydb.io.imports.summary import ImportSummary
@@ -20,19 +21,20 @@ def is_export(table: Table) -> bool:
 
 
 def on_items(table: Table, catalogue: Catalogue, summary: ImportSummary) -> Table:
+    """Give the rows that name an item, without pilots, practice and attention checks."""
     not_data = values.text(table, "excluded").isin(_NOT_DATA)
     table = summary.skip(table, not_data, "marked as pilot, practice or attention trials")
     no_item = ~values.given(table["item_id"])
     # jsPsych's practice and survey rows have answers too.
     if "trial_type" not in table and ("choice" in table or "correct" in table):
         lost = table.only(no_item)
-        cause = "but the row is a trial. Leave such rows out with --where 'item_id!='."
+        cause = "but the row is a trial. Leave such rows out with --where item_id!=."
         lost.refuse(_is_filled(lost["rt_ms"]) & _is_answered(lost, catalogue), "item_id", cause)
     return summary.skip(table, no_item, "with no item")
 
 
 def without_response(table: Table, catalogue: Catalogue) -> tuple[pd.Series, pd.Series]:
-    """The rows with no response, and which of those would have shown the item all the same.
+    """Find the rows with no response, and those of them that showed the item all the same.
 
     A time-out may be scored as wrong and timed at its deadline. A fixation cross is neither,
     except in Gorilla, which marks its time-outs.
@@ -41,13 +43,29 @@ def without_response(table: Table, catalogue: Catalogue) -> tuple[pd.Series, pd.
     scores, other = values.folded(values.text(table, "correct")).map(SCORES), _is_other_event(table)
     late = values.folded(values.text(table, "timed_out")).map(values.TRUTH).eq(True)
     late |= values.folded(values.text(table, "event")).eq("timedout")
-    cause = "which marks no response, but the row is scored as correct. Add --column event=."
+    cause = (
+        "which marks no response, but the row is scored as correct. Choose the rows that are "
+        "responses with --where, and add --column event=."
+    )
     table.refuse(scores.eq(True) & other, "event", cause)
     if column := _response_column(table):
-        cause = f"but the row is scored as correct. To go by the scores, add --column {column}=."
-        table.refuse(scores.eq(True) & timed & ~answered & ~late, column, cause)
+        _refuse_withheld(table, column, scores.eq(True) & timed & ~answered & ~late)
     marks_time_outs = "timed_out" in table or other.any() or late.any()
     return late | ~(timed & answered), late if marks_time_outs else timed | scores.notna()
+
+
+def _refuse_withheld(table: Table, column: str, withheld: pd.Series) -> None:
+    """Refuse rows that are correct with no response, as in go/no-go. Their time is a deadline."""
+    if not withheld.any():
+        return
+    condition = f"{table.found[column]}!={table[column][withheld.idxmax()]}"
+    cause = (
+        "but the row is scored as correct. If no response was made, leave such rows out with "
+        f"{rows.option('--where', condition)}."
+    )
+    if table["rt_ms"][withheld].nunique() > 1 and (table[column][withheld] == "").all():
+        cause += f" If these are responses that another column holds, add --column {column}=."
+    table.refuse(withheld, column, cause)
 
 
 def _is_other_event(table: Table) -> pd.Series:

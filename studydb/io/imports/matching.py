@@ -8,7 +8,7 @@ import pandas as pd
 from studydb.errors import StudyError
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.reading.grids.grid import MAX_ROWS
-from studydb.io.reading.table import Table, quote
+from studydb.io.reading.table import OWN, Table, quote
 from studydb.io.reading.values import loose_spelling
 
 _NAMING = ("participant_id", "model", "condition", "item_id", "run")
@@ -19,7 +19,7 @@ def distinct_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def located(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
-    """`rows`, with the columns that `place` needs."""
+    """Add each row's file and number, which `place` needs."""
     file = pd.Series(file_of(table), rows.index, dtype=object)
     return rows.assign(file=file, row=rows.index)
 
@@ -33,15 +33,16 @@ def place(row: pd.Series) -> str:
 
 
 def first(rows: pd.DataFrame) -> Iterator[pd.Series]:
-    """The first row, if there is one: the one to refuse by."""
+    """Yield the first row, if there is one, for an error to name."""
     return (row for _, row in rows.head(1).iterrows())
 
 
 def joined(parts: Iterable[pd.DataFrame], noun: str, summary: ImportSummary) -> pd.DataFrame:
-    """The rows of all files as one frame."""
+    """Join the rows of all files in one frame."""
     frames, total = [], 0
     for part in parts:
-        frames += [part] if len(part) else []
+        if len(part):
+            frames.append(part)
         total += len(part)
         if total > MAX_ROWS:
             raise StudyError(f"One import takes up to {MAX_ROWS:,} {noun}. Import fewer files.")
@@ -53,7 +54,7 @@ def joined(parts: Iterable[pd.DataFrame], noun: str, summary: ImportSummary) -> 
 def one_spelling(
     names: pd.Series, stored: Iterable[str], exact: pd.Series, summary: ImportSummary
 ) -> pd.Series:
-    """QWEN and qwen are one name: as the study spells it, or else as it first comes.
+    """Make QWEN and qwen one name, as the study spells it or else as it first comes.
 
     `exact` marks the rows of an export, whose names were told apart before.
     """
@@ -73,9 +74,10 @@ def one_spelling(
 def without_repeats(
     rows: pd.DataFrame, key: list[str], summary: ImportSummary, hint: str
 ) -> pd.DataFrame:
-    """Drops a row that repeats an earlier one, and refuses one that contradicts it."""
+    """Drop a row that repeats an earlier one, and refuse one that contradicts it."""
     shared = rows[rows.duplicated(key, keep=False)]
-    repeats = shared.drop(columns=["file", "row"]).duplicated()
+    unread = ("file", "row", "attributes", "measures")
+    repeats = shared.duplicated([n for n in rows if n not in unread and not n.startswith(OWN)])
     distinct = shared[~repeats]
     for later in first(distinct[distinct.duplicated(key)]):
         earlier = distinct[(distinct[key] == later[key]).all(axis=1)].iloc[0]
@@ -93,7 +95,7 @@ def skipping(rows: pd.DataFrame, index: pd.Index, why: str, summary: ImportSumma
 
 
 def beside_stored(rows: pd.DataFrame, stored: pd.DataFrame, key: list[str]) -> pd.DataFrame:
-    """Those of `rows` that the study has, under their own index, beside its columns `*_stored`."""
+    """Give those of `rows` that the study has, with its values beside them as `*_stored`."""
     theirs = stored.rename(columns={name: f"{name}_stored" for name in stored if name not in key})
     return rows.reset_index().merge(theirs, on=key).set_index("index")
 

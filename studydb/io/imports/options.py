@@ -33,11 +33,17 @@ class TrialOptions(ImportOptions):
         What each key press means: an option's letter, or "left" or "right".
     repeats
         "first" keeps each participant's first showing of an item, and the first of several presses.
+    deadline
+        Trials that took this many milliseconds or more are time-outs. `math.inf` says that none is.
+    keep
+        Columns to keep as attributes, each as "COLUMN", or as "NAME=COLUMN" to rename it.
     """
 
     rt_unit: Literal["ms", "s"] | None = None
     keys: Mapping[str, str] = field(default_factory=dict)
     repeats: Literal["first"] | None = None
+    deadline: float | None = None
+    keep: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,7 @@ _LETTER_PLACES = {letter: place for place, letter in enumerate(LETTERS)}
 def stated_choices(
     table: Table, items: pd.DataFrame, exact: bool, hint: str, summary: ImportSummary
 ) -> pd.Series:
-    """The column `choice` as the items' own letters, or as typed. "" where it is missing.
+    """Read the column `choice` as the items' own letters, or as typed. "" where it is missing.
 
     `exact` is for an export, where a typed "NA" is an answer and the letters need no check.
     """
@@ -39,14 +39,15 @@ def stated_choices(
         too_long = (typed.map(len) > MAX_TYPED).reindex(cells.index, fill_value=False)
         table.refuse(too_long, "choice", f"but a typed answer has up to {MAX_TYPED} characters.")
         answers = items.loc[~lettered, "answer"]
-        typed = typed if exact else _with_plain_numbers(typed, answers, summary)
+        if not exact and not table.has_decimal_points:
+            typed = _with_plain_numbers(typed, answers, summary)
         is_answer = score(typed, answers).fillna(False).astype(bool)
         chosen[~lettered] = typed.where(values.given(typed) | is_answer | exact, "")
     return chosen
 
 
 def _with_plain_numbers(typed: pd.Series, answers: pd.Series, summary: ImportSummary) -> pd.Series:
-    """A spreadsheet may save 1200 as 1.200, and -4 as (4) or 4-.
+    """Undo a spreadsheet's saving 1200 as 1.200, or -4 as (4) or 4-.
 
     Such a cell could mean something else, so it is changed only where that makes it correct.
     """
@@ -65,7 +66,7 @@ def _with_plain_numbers(typed: pd.Series, answers: pd.Series, summary: ImportSum
 
 
 def pressed(table: Table, keys: Mapping[str, str]) -> Table:
-    """The table with each key of `choice` replaced by what it means."""
+    """Replace each key in `choice` by what it means."""
     meanings = {values.likeness(key): meaning for key, meaning in keys.items()}
     cells = table["choice"]
     meant = cells.map({cell: meanings.get(values.likeness(cell)) for cell in cells.unique()})
@@ -75,16 +76,16 @@ def pressed(table: Table, keys: Mapping[str, str]) -> Table:
 
 
 def names_sides(table: Table, option_words: set[str]) -> bool:
-    """Whether `choice` holds left and right, and not options that are called so."""
+    """Tell whether `choice` holds left and right, and not options that are called so."""
     named = set(values.folded(table["choice"]).unique()) - values.MISSING
     return bool(named) and named <= set(SIDES) and ("left" in table or not named & option_words)
 
 
 def left_options(table: Table, items: pd.DataFrame) -> pd.Series:
-    """The rotation of each row, from the option that stood on the left."""
+    """Work out each row's option order from the option that stood on the left."""
     table.require(
         "left",
-        hint="The choices are sides, so name the column that holds the option on the left, as in "
+        hint="The choices are sides. Name the column that holds the option on the left, as in "
         "--column left=NAME. If A always stood there, say so, as in --keys left=A,right=B.",
     )
     table.refuse(items["options"] != 2, "left", "but left and right fit only two options.")
@@ -99,7 +100,7 @@ def side_choices(table: Table, rotations: pd.Series) -> pd.Series:
 
 
 def stated_rotations(table: Table, items: pd.DataFrame) -> pd.Series:
-    """From `rotation`, or else `swapped`. Missing where neither says."""
+    """Read the option order from `rotation`, or else `swapped`. It may be missing."""
     if "rotation" not in table:
         return values.truths(table, "swapped", missing=None).astype("boolean").astype("Int64")
     rotations = values.wholes(table, "rotation", optional=True)
@@ -118,7 +119,7 @@ def stated_scores(table: Table) -> pd.Series:
 
 
 def scored_choices(table: Table, items: pd.DataFrame, scores: pd.Series) -> pd.Series:
-    """What the scores alone tell: the choice of two, or the correct one of more. Else ""."""
+    """Give the choices that scores alone tell, and "" for a wrong one among several options."""
     by_item = scores.groupby(items["item_id"]).agg(["nunique", "size"])
     is_key = by_item["nunique"].eq(1).all() and by_item["size"].median() >= _ROWS_TO_SPOT_A_KEY
     if is_key and scores.nunique() > 1:
@@ -129,4 +130,5 @@ def scored_choices(table: Table, items: pd.DataFrame, scores: pd.Series) -> pd.S
         )
     right, wrong = (scores.eq(score).fillna(False).astype(bool) for score in (True, False))
     other = items["answer"].map({"A": "B", "B": "A"}).where(wrong & (items["options"] == 2))
-    return items["answer"].where(right & (items["options"] > 0), other).fillna("").astype(object)
+    right &= (items["options"] > 0) & items["answer"].isin([*LETTERS])  # not several right ones
+    return items["answer"].where(right, other).fillna("").astype(object)

@@ -1,5 +1,6 @@
 """The rows of a file that an import is asked to read."""
 
+import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -43,20 +44,30 @@ def read_rows(
     *,
     aliases: Mapping[str, Sequence[str]] | None = None,
     free: Collection[str] = (),
-    all_columns: bool = False,
+    own: Collection[str] = (),
+    others: bool = False,
 ) -> Table:
+    """Read a file as `read_table` does, with the user's `--column` and `--where`."""
     filters = _filters(options.where)
-    own = None if all_columns else [one.column for one in filters]
-    table = read_table(path, expected, aliases=aliases, columns=options.columns, free=free, own=own)
+    table = read_table(
+        path,
+        expected,
+        aliases=aliases,
+        columns=options.columns,
+        free=free,
+        own=[*own, *(one.column for one in filters)],
+        others=others,
+    )
     for one in filters:
         has = _has(table[_column(table, one.column)], one.values)
-        why = f"whose {one.column} is {'not ' * one.keeps}{' or '.join(map(quote, one.values))}"
+        verb = "is not" if one.keeps else "is"
+        why = f"whose {one.column} {verb} {' or '.join(map(quote, one.values))}"
         table = summary.skip(table, has != one.keeps, why)
     return table
 
 
 def require(table: Table, *columns: str, hint: str = "") -> None:
-    """As `Table.require`, with the options that would name the missing columns."""
+    """Raise unless the columns are there, and suggest the options that would name them."""
     absent = [name for name in columns if name not in table]
     options = " ".join(column_option(name, likely_header(table, name)) for name in absent)
     table.require(*columns, hint=f"Name yours, as in {options}. {hint}")
@@ -68,12 +79,20 @@ def likely_header(table: Table, column: str) -> str | None:
 
 
 def column_option(column: str, header: str | None) -> str:
-    pair = f"{column}={header or 'NAME'}"
-    return f"--column {pair if re.fullmatch(r'[A-Za-z0-9_.=-]+', pair) else repr(pair)}"
+    return option("--column", f"{column}={header or 'NAME'}")
+
+
+def option(name: str, value: str) -> str:
+    """Write an option as it must be typed. Double quotes work in Windows' shells too."""
+    return (
+        f"{name} {value}"
+        if re.fullmatch(r"[\w.=!-]+", value)
+        else f"{name} {json.dumps(value, ensure_ascii=False)}"
+    )
 
 
 def _filters(conditions: Sequence[str]) -> list[_Filter]:
-    """Several values of one column are alternatives."""
+    """Parse `--where`. Several values of one column are alternatives."""
     grouped: dict[tuple[str, bool], list[str]] = {}
     for condition in conditions:
         if not (parts := _CONDITION.fullmatch(condition)):
@@ -83,7 +102,7 @@ def _filters(conditions: Sequence[str]) -> list[_Filter]:
 
 
 def _column(table: Table, name: str) -> str:
-    """One of ours by our name for it, or else any by the file's."""
+    """Find one of our columns by our name for it, or else any column by the file's name."""
     spelled = (column for column, header in table.found.items() if header == name)
     alike = (c for c, header in table.found.items() if header_key(header) == header_key(name))
     found = name if name in table else next(spelled, None) or next(alike, OWN + name)
@@ -93,7 +112,7 @@ def _column(table: Table, name: str) -> str:
 
 
 def _has(cells: pd.Series, wanted: Sequence[str]) -> pd.Series:
-    """Whatever the case. A value that no cell spells is found as JSON or Excel would write it."""
+    """Find cells with these values, in any case. 1 also finds 1.0 and true, if no cell holds 1."""
     folded = values.folded(cells)
     distinct = set(folded.unique())
     matching: set[str] = set()

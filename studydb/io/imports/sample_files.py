@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,33 +10,42 @@ import pandas as pd
 
 from studydb.design.formats import MAX_TYPED
 from studydb.errors import StudyError
-from studydb.io.imports import matching, responses, rows
+from studydb.frames import FORWARD
+from studydb.io.columns import COLUMNS as EXPORTED
+from studydb.io.imports import kept, matching, piles, responses, rows
 from studydb.io.imports.bulk import UNSTATED
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import SampleOptions
 from studydb.io.imports.summary import ImportSummary
+from studydb.io.items.attributes import ROW_NUMBERS, attribute_name, attribute_values
 from studydb.io.reading import values
-from studydb.io.reading.table import Table, quote
+from studydb.io.reading.table import OWN, Table, listed, quote
 from studydb.models.status import FINISHED, SampleStatus
 from studydb.settings.models import GREEDY
 
 # From a reply and the options as they were shown: the letter picked, the typed answer, or None.
 AnswerReader = Callable[[str, Sequence[str]], str | None]
 
-_COLUMNS = [
+COLUMNS = [
     *("item_id", "thinking_tokens", "model", "condition", "run", "prompt_tokens", "choice"),
     *("status", "correct", "reply", "trace", "version", "swapped", "rotation", "count_source"),
     *("provider", "parameters", "effort", "temperature", "instructions", "thinking"),
-    *("thinking_budget", "source", "simulated"),
+    *("thinking_budget", "source", "simulated", "truncated", "main"),
 ]
-_ALIASES = {"thinking_tokens": ["reasoning_tokens"], "reply": ["answer_text"]}
+ALIASES = {
+    "thinking_tokens": ["reasoning_tokens"],
+    "reply": ["answer_text"],
+    "status": ["finish_reason"],
+}
+_OF_A_FRAME = ("sample_id", "max_tokens", "excluded")  # as `study.samples` has them
 _OF_TRACES = ("trace", "reply", "version", "simulated")  # an export's table of them
 _FREE = ("choice", "reply", "trace", "thinking", "correct")
 # A server's reason to stop may stand for the status. "" leaves it to the choice.
 _STATUSES = {
     **{status.value: status.value for status in SampleStatus},
     **dict.fromkeys(("length", "max_tokens"), SampleStatus.TRUNCATED.value),
-    "stop": "",
+    **dict.fromkeys(("stop", "end_turn", "eos", "completed"), ""),
+    "content_filter": SampleStatus.ERROR.value,
 }
 _IS_PROSE = re.compile(r"answer\W*(:|is\b)|\\boxed|</think>", re.IGNORECASE)
 
@@ -46,22 +56,25 @@ class SampleFiles:
 
     catalogue: Catalogue
     options: SampleOptions
-    read_answer: AnswerReader
+    read_answer: AnswerReader | None  # none for a frame, whose replies are not read
     summary: ImportSummary
+    counts_are_stored: bool = True  # and so must be whole numbers
     # An export keeps its samples' text in a table of its own. These are the rows of such tables.
     traces: list[pd.DataFrame] = field(default_factory=list)
 
     def read(self, path: Path) -> pd.DataFrame:
+        options, summary = self.options, self.summary
         table = rows.read_rows(
-            path, _COLUMNS, self.options, self.summary, aliases=_ALIASES, free=_FREE
+            path, COLUMNS, options, summary, aliases=ALIASES, free=_FREE, others=True
         )
-        unnamed = "model" not in table and not self.options.model
-        hint = "Name the model with --model NAME." * unnamed
+        return self.samples_of(table)
+
+    def samples_of(self, table: Table) -> pd.DataFrame:
+        """Give the samples in a table's rows, under those rows' numbers."""
+        hint = "" if "model" in table or self.options.model else "Name the model with --model NAME."
         is_text_alone = "thinking_tokens" not in table and all(n in table for n in _OF_TRACES)
         rows.require(table, "item_id", "trace" if is_text_alone else "thinking_tokens", hint=hint)
         table, items = self.catalogue.find(table, self.summary)
-        if not len(table):
-            return pd.DataFrame()
         table = table if is_text_alone else self._with_replies(table)
         facts = _facts(table)
         rotations = responses.stated_rotations(table, items).fillna(0).astype("int64")
@@ -77,7 +90,9 @@ class SampleFiles:
         }
         if is_text_alone:
             self.traces.append(matching.located(pd.DataFrame(samples), table))
-            self.summary.note(f"{path} holds traces, which go with the samples of the same import.")
+            self.summary.note(
+                f"{table.source} holds traces, which go with the samples imported with it."
+            )
             return pd.DataFrame()
         choices, statuses = self._outcomes(table, items, rotations)
         # A simulated study may hold a real model's samples, which its export tells by their source.
@@ -92,11 +107,45 @@ class SampleFiles:
             **facts,
             "simulated": simulated,
             "exported": _is_export(table),
+            **self._further(table),
         }
         found = pd.DataFrame(samples, table.cells.index)
         if not _is_export(table):
             _refuse_untrue_conditions(table, found)
+        if "status" not in table and "status" not in self.options.columns:
+            _refuse_cut_off(table, found)
         return matching.located(found, table)
+
+    def _further(self, table: Table) -> dict[str, pd.Series]:
+        """Give the other columns of numbers as attributes, and what else an export holds."""
+        numbers, left = {}, []
+        for column, header in table.found.items():
+            if not column.startswith(OWN) or header in _OF_A_FRAME or ROW_NUMBERS.fullmatch(header):
+                continue
+            found = _numbers_in(table, column)
+            if found is None:
+                left.append(header)
+            elif found.notna().any():
+                numbers[header] = found
+        further = {}
+        if _is_export(table):
+            measures = [name for name in numbers if name.startswith(FORWARD)]
+            measures = {name.removeprefix(FORWARD): numbers.pop(name) for name in measures}
+            further["measures"] = kept.gathered(measures, table.cells.index)
+            further["cost"] = numbers.pop("cost", float("nan"))
+            further["address"] = values.text(table, OWN + "address")
+        elif left:
+            self.summary.note(f"Left out the columns {listed(left)}, which don't hold numbers.")
+        numbers = {
+            attribute_name(name, EXPORTED["samples"]): cells for name, cells in numbers.items()
+        }
+        if numbers:
+            self.summary.note(f"Kept {listed(list(numbers))} as attributes of the samples.")
+        return {
+            "measures": None,
+            **further,
+            "attributes": kept.gathered(numbers, table.cells.index),
+        }
 
     def _models(self, table: Table) -> pd.Series:
         if "model" in table and not self.options.model:
@@ -144,9 +193,9 @@ class SampleFiles:
         return table.with_column(column, name.strip(), f"--{column}")
 
     def _with_replies(self, table: Table) -> Table:
-        """Whole replies under `reply`, and any trace that stands in them under `trace`."""
+        """Put whole replies under `reply`, and any trace that stands in them under `trace`."""
         is_prose = "choice" in table and any(map(_IS_PROSE.search, table["choice"].unique()))
-        if is_prose and not _is_export(table):
+        if is_prose and self.read_answer and not _is_export(table):
             table = table.with_column("reply", table["choice"], table.found["choice"])
             table = table.without("choice")
         if "reply" in table:
@@ -160,11 +209,15 @@ class SampleFiles:
     def _outcomes(
         self, table: Table, items: pd.DataFrame, rotations: pd.Series
     ) -> tuple[pd.Series, pd.Series]:
-        """Each row's choice and status."""
+        """Give each row's choice and status."""
         statuses = pd.Series("", table.cells.index, dtype=object)
         if "status" in table:
-            cause = f"but it must be {' or '.join(SampleStatus)}. Ignore it with --column status=."
+            cause = (
+                f"but it must be one of {', '.join(SampleStatus)}. Or else choose the whole replies "
+                "with --where, and add --column status=."
+            )
             statuses = values.coded(table, "status", _STATUSES, cause).fillna("")
+        statuses = statuses.mask(values.truths(table, "truncated"), SampleStatus.TRUNCATED.value)
         choices = pd.Series("", table.cells.index, dtype=object)
         if "choice" in table:
             hint = "If it holds whole replies, add --column reply=NAME --column choice=."
@@ -191,7 +244,7 @@ class SampleFiles:
         if "choice" in table and not _is_export(table):
             for status in FINISHED:
                 wrong = (statuses == status) & (read != status)
-                cause = f"but its status is {status}. To go by the choices, add --column status=."
+                cause = f"but its status is {status}. Correct one of them, or empty that status."
                 table.refuse(wrong, "choice", cause)
         elif not _is_export(table):
             statuses = statuses.mask(statuses == SampleStatus.ANSWERED, "")
@@ -199,6 +252,7 @@ class SampleFiles:
         return choices, statuses.where(statuses != "", read).astype(object)
 
     def _choice_in(self, reply: str, item_id: str, rotation: int) -> str:
+        assert self.read_answer
         item = self.catalogue.by_id[item_id]
         if item.has_text:
             picked = self.read_answer(reply, item.format.shown(rotation))
@@ -213,6 +267,10 @@ class SampleFiles:
     def _counts(self, table: Table, column: str, least: int) -> pd.Series:
         if column not in table:
             return pd.Series(pd.NA, table.cells.index, dtype="Int64")
+        if not self.counts_are_stored:
+            counts = values.numbers(table, column)
+            table.refuse(counts < 0, column, "which is not a count.")
+            return counts
         if not any(name in table for name in ("run", "choice", "reply", "status")):  # maybe means
             means = values.numbers(table, column, "thousands")
             if (means % 1 > 0).any():
@@ -227,12 +285,40 @@ class SampleFiles:
         return counts
 
 
+def _numbers_in(table: Table, column: str) -> pd.Series | None:
+    """Read a column as numbers, unless it holds anything else or can be read in two ways."""
+    cells = table[column]
+    if not all(
+        values.is_number(cell) or cell.casefold() in values.MISSING for cell in cells.unique()
+    ):
+        return None
+    with suppress(StudyError):
+        found = attribute_values(table, column, "", exact=_is_export(table))
+        return found if found.dtype == "float64" else None
+    return None
+
+
+def _refuse_cut_off(table: Table, samples: pd.DataFrame) -> None:
+    """Ask about counts that pile up at a limit, with no answer, in a file that has no status."""
+    rows = samples[samples["status"].isin(FINISHED) & samples["thinking_budget"].isna()]
+    for _, own in rows.groupby("model"):
+        pile = piles.at_a_limit(own["thinking_tokens"], own["model"], own["item_id"])
+        if (own["choice"][pile.index] == "").sum() <= len(pile) / 2:
+            continue
+        raise table.error(
+            pile.index[0],
+            f"{len(pile):,} counts pile up at {piles.limit_of(pile):,}, as at a token limit. Add a "
+            "column status that says which replies are truncated. If none is, add "
+            "--column status=.",
+        )
+
+
 def _is_export(table: Table) -> bool:
     return "simulated" in table and "source" in table
 
 
 def _facts(table: Table) -> dict[str, pd.Series]:
-    """What holds for all the samples of a model's condition."""
+    """Read the columns that hold for all the samples of a model's condition."""
     unknown = pd.Series(float("nan"), table.cells.index)
     numbers = {
         name: values.numbers(table, name, "decimal") if name in table else unknown
@@ -248,6 +334,7 @@ def _facts(table: Table) -> dict[str, pd.Series]:
     return numbers | {
         **{name: values.text(table, name) for name in ("effort", "instructions")},
         "thinking": values.truths(table, "thinking", missing=True),
+        "main": values.truths(table, "main"),
         "thinking_budget": values.wholes(table, "thinking_budget", least=1, optional=True)
         if has_budget
         else unknown.astype("Int64"),

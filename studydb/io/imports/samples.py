@@ -7,11 +7,11 @@ import pandas as pd
 
 from studydb.design.items import all_items
 from studydb.errors import StudyError
-from studydb.io.imports import bulk, matching, staging, stored
+from studydb.io.imports import bulk, kept, matching, stored, storing
+from studydb.io.imports.bulk import VERSION
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import SampleOptions
 from studydb.io.imports.sample_files import AnswerReader, SampleFiles
-from studydb.io.imports.staging import VERSION
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.reading.table import quote
 from studydb.models.status import SampleStatus
@@ -48,38 +48,44 @@ def import_samples(
         What was read, skipped and added.
     """
     summary = ImportSummary()
-    with staging.importing(study):
-        with study.read() as db:
-            catalogue, versions = Catalogue(all_items(db)), stored.versions(db)
-            held = stored.samples(db)
-        files = SampleFiles(catalogue, options or SampleOptions(), read_answer, summary)
-        samples = _read(files, paths)
-        for name in ("model", "condition"):
-            exact = samples["exported"]
-            samples[name] = matching.one_spelling(samples[name], versions[name], exact, summary)
-        samples = matching.without_repeats(
-            _without_retried(samples, summary), _KEY, summary, _REPEATED
-        )
-        _refuse_mixed_versions(samples)
+    with study.read() as db:
+        catalogue, changes_seen = Catalogue(all_items(db)), storing.changes_so_far(db)
+        versions, held = stored.versions(db), stored.samples(db)
+    files = SampleFiles(catalogue, options or SampleOptions(), read_answer, summary)
+    samples = consistent(_read(files, paths), versions, summary)
 
-        known = matching.beside_stored(samples, held, _KEY)
-        # An imported error gives way to a later result, and never displaces one.
-        failed, had_failed = (
-            known[name] == SampleStatus.ERROR for name in ("status", "status_stored")
-        )
-        retried = had_failed & ~failed & (known["source_stored"] != "run")
-        matching.refuse_changes(known[~retried & ~failed], _FIELDS, _APART)
-        new = samples.drop(index=known.index[~retried])
-        _refuse_joining(new, versions)
-        if files.traces and len(new) < len(samples):
-            summary.note("Samples that were stored before stay as they are, without these traces.")
-        staging.store_samples(study, new, known.loc[retried, "id_stored"].tolist())
+    known = matching.beside_stored(samples, held, _KEY)
+    # An imported error gives way to a later result, and never displaces one.
+    failed, had_failed = (known[name] == SampleStatus.ERROR for name in ("status", "status_stored"))
+    retried = had_failed & ~failed & (known["source_stored"] != "run")
+    same = known[~retried & ~failed]
+    matching.refuse_changes(same, _FIELDS, _APART)
+    new = samples.drop(index=known.index[~retried])
+    _refuse_joining(new, versions)
+    if files.traces and len(new) < len(samples):
+        summary.note("Samples that were stored before stay as they are, without these traces.")
+    attributes = kept.updated(same["attributes_stored"], same["attributes"])
+    revised = pd.DataFrame({"id": same["id_stored"], "attributes": attributes})
+    revised = revised[kept.changed(same["attributes_stored"], attributes)]
+    storing.store_samples(study, changes_seen, new, known["id_stored"][retried].tolist(), revised)
     summary.read, summary.added, summary.contents = len(samples), len(new), _contents(samples)
     return summary
 
 
+def consistent(
+    samples: pd.DataFrame, versions: pd.DataFrame, summary: ImportSummary
+) -> pd.DataFrame:
+    """Spell each name one way, as any stored `versions` do, drop repeats and refuse conflicts."""
+    for name in ("model", "condition"):
+        known = versions.get(name, ())
+        samples[name] = matching.one_spelling(samples[name], known, samples["exported"], summary)
+    samples = matching.without_repeats(_without_retried(samples, summary), _KEY, summary, _REPEATED)
+    _refuse_mixed_versions(samples)
+    return samples
+
+
 def _read(files: SampleFiles, paths: Sequence[Path]) -> pd.DataFrame:
-    """The samples of all files, each with its row of an export's traces."""
+    """Read the samples of all files, each with its row of an export's traces."""
     parts = (files.read(path) for path in matching.distinct_files(paths))
     samples = matching.joined(parts, "samples", files.summary)
     if not files.traces:
@@ -94,7 +100,7 @@ def _read(files: SampleFiles, paths: Sequence[Path]) -> pd.DataFrame:
 
 
 def _without_retried(samples: pd.DataFrame, summary: ImportSummary) -> pd.DataFrame:
-    """A batch and its retry may come in one import."""
+    """Drop errors whose retry is in the same import."""
     failed = samples["status"] == SampleStatus.ERROR
     if not failed.any():
         return samples
@@ -105,7 +111,7 @@ def _without_retried(samples: pd.DataFrame, summary: ImportSummary) -> pd.DataFr
 
 
 def _refuse_mixed_versions(samples: pd.DataFrame) -> None:
-    """What is stored once for a model's condition must be the same in all its rows."""
+    """Refuse rows of one model and condition that differ in what is stored once for them all."""
     for name in (*bulk.FACTS, "simulated"):
         distinct = samples.drop_duplicates([*VERSION, name])
         for row in matching.first(distinct[distinct.duplicated(VERSION)]):
@@ -117,7 +123,7 @@ def _refuse_mixed_versions(samples: pd.DataFrame) -> None:
 
 
 def _refuse_joining(new: pd.DataFrame, versions: pd.DataFrame) -> None:
-    """New samples may join a stored version only if they were made the same way."""
+    """Refuse to add samples to a stored version that was made in another way."""
     for _, row in new.drop_duplicates(VERSION).merge(versions, on=VERSION).iterrows():
         if row["source"] == "run":
             raise StudyError(
@@ -139,8 +145,9 @@ def _contents(samples: pd.DataFrame) -> str:
     facts = [f"{n:,} {status}" for status, n in samples["status"].value_counts().items()]
     if samples["thinking_tokens"].notna().any():
         facts.append(f"median {samples['thinking_tokens'].median():,.0f} thinking tokens")
-    simulated = f" {samples['simulated'].sum():,} are simulated." * int(samples["simulated"].any())
+    if samples["simulated"].any():
+        facts.append(f"{samples['simulated'].sum():,} simulated")
     return (
         f"Read {counted(len(samples), 'sample')} of {counted(samples['model'].nunique(), 'model')} "
-        f"on {counted(samples['item_id'].nunique(), 'item')}: {', '.join(facts)}.{simulated}"
+        f"on {counted(samples['item_id'].nunique(), 'item')}: {', '.join(facts)}."
     )

@@ -28,6 +28,8 @@ class ImportSummary:
         How the files were understood.
     contents
         What was read, in a sentence to check it by.
+    exclusions
+        What the study's rules now leave out of the analysis, and the settings that decide it.
     """
 
     read: int = 0
@@ -35,9 +37,10 @@ class ImportSummary:
     skipped: dict[str, Skipped] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     contents: str = ""
+    exclusions: list[str] = field(default_factory=list)
 
     def skip(self, table: Table, rows: pd.Series, why: str) -> Table:
-        """The table without these rows."""
+        """Give the table without these rows, and count them."""
         if not rows.any():
             return table
         self.count_skipped(why, int(rows.sum()), table.place(rows.idxmax()))
@@ -56,5 +59,8 @@ class ImportSummary:
             f"Skipped {counted(rows, 'row')} {why} (first: {first})."
             for why, (rows, first) in self.skipped.items()
         ]
-        outcome = f"Added {self.added:,}; {self.read - self.added:,} were in the study already."
-        return "\n".join([*self.notes, *skips, *([self.contents, outcome] if self.read else [])])
+        lines = [*self.notes, *skips]
+        if self.read:
+            known = self.read - self.added
+            lines += [self.contents, f"Added {self.added:,}; {known:,} were in the study already."]
+        return "\n".join(lines + self.exclusions)

@@ -1,22 +1,23 @@
 """One file of trials, as a lab's program wrote it, to a frame."""
 
-from collections import Counter
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from studydb.errors import StudyError
 from studydb.frames import scores as score
-from studydb.io.imports import events, matching, responses, rows
+from studydb.io.columns import COLUMNS as EXPORTED
+from studydb.io.imports import events, kept, matching, responses, rows
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.events import is_export
 from studydb.io.imports.options import TrialOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.reading import values
 from studydb.io.reading.headers import header_key
-from studydb.io.reading.table import Table, quote
+from studydb.io.reading.table import OWN, MissingColumn, Table, listed, quote
 from studydb.participants.exclusions import PARTICIPANT_RULES
 from studydb.participants.record import NOT_PEOPLE, Kind
 
@@ -24,13 +25,21 @@ SECONDS_BELOW = 100  # nobody's typical answer takes under 100 ms, or over 100 s
 FILE_NAME = "filename"
 
 _MAIN = ["participant_id", "item_id", "rt_ms", "choice", "correct", "excluded"]
-_COLUMNS = [
+COLUMNS = [
     *(*_MAIN, "response", "timed_out", "left", "swapped", "rotation", "first_key_ms"),
     *("flags", "old_version", "simulated", "kind", "trial_type", "event"),
 ]
 _IN_SECONDS = ("rt_s", "rt_sec", "rt_seconds")
-_ALIASES = {"rt_ms": _IN_SECONDS, "event": ["zone_type", "response_type"]}
+ALIASES = {
+    "rt_ms": _IN_SECONDS,
+    "event": ["zone_type", "response_type"],
+    "timed_out": ["timeout", "is_timeout", "is_timed_out", "too_slow", "no_response"],
+}
+_OF_A_FRAME = ("key", "code", "word_count")  # `study.trials` has these too
 _FREE = ("rt_ms", "choice", "response", "timed_out", "event", "left", "rotation", "kind")
+# Columns of Qualtrics' timers, and of oTree's rounds.
+_OF_A_PAGE = re.compile(r".*page.submit|\w+\.\d+\.player\..+", re.IGNORECASE)
+_WHICH_UNIT = "Say which with --rt-unit s or --rt-unit ms."
 _NO_IDS = "If the file has no participant ids, add --column participant_id=."
 
 
@@ -46,21 +55,41 @@ class TrialFiles:
     unanswered: list[pd.DataFrame] = field(default_factory=list)
     turns: dict[str, int] = field(default_factory=dict)  # of each `file`, as the frames name it
 
-    @cached_property
-    def _names(self) -> Counter[str]:
-        return Counter(path.stem for path in self.paths)
-
     def read(self, path: Path) -> pd.DataFrame:
-        table = self._table(path)
+        """Give a file's trials, with the columns to keep under `OWN` and their names."""
+        keep = kept.headers_by_name(self.options.keep)
+        try:
+            table = self._table(path, COLUMNS, keep)
+        except MissingColumn as error:
+            self._refuse_one_row_a_person(path, error.headers)
+            raise
+        if is_export(table):
+            further = [h for h in table.headers if h not in (*EXPORTED["trials"], *_OF_A_FRAME)]
+            if further and not self.options.columns:  # they are the study's attributes
+                keep = {header: header for header in further} | keep
+                table = self._table(path, [n for n in COLUMNS if n in EXPORTED["trials"]], keep)
+        elif "rotation" not in self.options.columns:
+            table = table.without("rotation")  # a lab's own is likelier an angle
+        if "left" not in self.options.columns and not self.options.keys:
+            table = table.without("left")
+        kept_headers = {table.found[OWN + header] for header in keep.values()}
+        left = [header for header in table.unused_headers() if header not in kept_headers]
+        if left and not is_export(table):
+            self.summary.note(f"Left out the columns {listed(left)}. --keep NAME keeps one.")
+        for header in keep.values():
+            table = kept.filled_from_other_rows(table, header)
+
+        trials = self.trials_of(table)
+        table = table.only(table.cells.index.isin(trials.index))
+        for name, header in keep.items():
+            trials[OWN + name] = kept.read_column(table, header, exported=is_export(table))
+        return trials
+
+    def trials_of(self, table: Table) -> pd.DataFrame:
+        """Give the trials among a table's rows, under those rows' numbers."""
         self.turns[matching.file_of(table)] = len(self.turns)
         table = self._only_trials(table)
         table, items = self.catalogue.find(table, self.summary)
-        if not len(table):
-            return pd.DataFrame()
-        if "left" not in self.options.columns and not self.options.keys:
-            table = table.without("left")
-        if "rotation" not in self.options.columns and not is_export(table):
-            table = table.without("rotation")  # a lab's own is likelier an angle
         used = (f"{name} from {quote(table.found[name])}" for name in _MAIN if name in table)
         self.summary.note(f"Took {', '.join(used)}.")
 
@@ -68,14 +97,15 @@ class TrialFiles:
         choices, correct, rotations = self._responses(
             table, items, is_means=kinds.eq(Kind.MEANS).all()
         )
-        reasons = _reasons(table)
+        reasons = own_reasons(table)
         table.refuse(
             values.truths(table, "old_version") & (reasons == ""),
             "old_version",
-            "so the item was mended after this trial. Leave such trials out with "
+            "so the item was corrected after this trial. Leave such trials out with "
             "--where old_version=false, or keep them with --column old_version=.",
         )
-        times, first_keys = self._times(table, "rt_ms", people), self._times(table, "first_key_ms")
+        times, first_keys = self._times(table, "rt_ms"), self._times(table, "first_key_ms")
+        self._refuse_seconds(table, times, people)
         if not is_export(table):
             cause = "which is after the response. Ignore it with --column first_key_ms=."
             table.refuse(first_keys > times, "first_key_ms", cause)
@@ -96,21 +126,26 @@ class TrialFiles:
         }
         return matching.located(pd.DataFrame(trials, copy=False), table)
 
-    def _table(self, path: Path) -> Table:
-        """The file's rows, with the columns that a trial needs."""
+    def _table(self, path: Path, expected: list[str], keep: dict[str, str]) -> Table:
+        """Read the file's rows, with the columns that a trial needs."""
         columns = dict(self.options.columns)
         by_name = columns.get("participant_id") == FILE_NAME
-        columns |= {"participant_id": ""} if by_name else {}
+        if by_name:
+            columns["participant_id"] = ""
         # OpenSesame and PsychoPy name a key's column after its time's.
         times = columns.get("rt_ms", "")
         beside = {times.replace("response_time", "response"), times.replace(".rt", ".keys")}
-        aliases = _ALIASES | {"response": [*(beside - {times}), "key_press"]}
+        aliases = ALIASES | {"response": [*(beside - {times}), "key_press"]}
         options = replace(self.options, columns=columns)
-        table = rows.read_rows(path, _COLUMNS, options, self.summary, aliases=aliases, free=_FREE)
+        table = rows.read_rows(
+            path, expected, options, self.summary, aliases=aliases, free=_FREE, own=keep.values()
+        )
+        if absent := [header for header in keep.values() if OWN + header not in table]:
+            table.require(*(f"{quote(header)} to keep" for header in absent))
 
         unnamed = "participant_id" not in table and "participant_id" not in columns
         if by_name or (unnamed and len(self.paths) > 1):
-            if self._names[path.stem] > 1:
+            if [other.stem for other in self.paths].count(path.stem) > 1:
                 raise StudyError(f"{path} has no participant_id, and another file has its name.")
             self.summary.note("Took each file's name as its participant_id.")
             table = table.with_column("participant_id", path.stem, FILE_NAME)
@@ -123,20 +158,40 @@ class TrialFiles:
             table = table.with_column("choice", table["response"], table.found["response"])
         return table
 
+    def _refuse_one_row_a_person(self, path: Path, headers: Sequence[str]) -> None:
+        wide = [h for h in headers if _OF_A_PAGE.fullmatch(h) or self._names_an_item(h)]
+        if len(wide) > 2 and "item_id" not in headers:
+            raise StudyError(
+                f"{path} seems to have one row a person, with columns such as {listed(wide[:3])}. "
+                "Reshape it to one row a trial, with participant_id, item_id and rt_ms, as by "
+                "pivot_longer in R or wide_to_long in pandas."
+            )
+
+    def _names_an_item(self, header: str) -> bool:
+        first, last = re.split(r"[_. ]", header)[0], re.split(r"[_. ]", header)[-1]
+        return any(name in self.catalogue.by_id for name in (header, first, last))
+
     def _only_trials(self, table: Table) -> Table:
         table = events.on_items(table, self.catalogue, self.summary)
         missed, was_shown = events.without_response(table, self.catalogue)
-        if self.options.repeats and "participant_id" in table:
-            shown = table.only(missed & was_shown)
-            ids = {"participant_id": shown["participant_id"].str.removesuffix(".0")}
-            ids["item_id"] = self.catalogue.ids(shown["item_id"])
-            self.unanswered.append(matching.located(pd.DataFrame(ids), shown))
-        table = self.summary.skip(table, missed, "with no response")
+        table = self._without(table, missed, missed & was_shown, "with no response")
         # A typed answer may stand in brackets of its own.
         is_pressed = "choice" in table and (self.catalogue.option_words or self.options.keys)
         for column in ("rt_ms", "choice") if is_pressed else ("rt_ms",):
             table = self._single_presses(table, column)
+        if self.options.deadline:
+            late = self._times(table, "rt_ms") >= self.options.deadline
+            table = self._without(table, late, late, "at the deadline")
         return table
+
+    def _without(self, table: Table, missed: pd.Series, shown: pd.Series, why: str) -> Table:
+        """Skip the `missed` rows. Those that were `shown` count as showings for `--repeats`."""
+        if self.options.repeats and "participant_id" in table:
+            seen = table.only(shown)
+            ids = {"participant_id": seen["participant_id"].str.removesuffix(".0")}
+            ids["item_id"] = self.catalogue.ids(seen["item_id"])
+            self.unanswered.append(matching.located(pd.DataFrame(ids), seen))
+        return self.summary.skip(table, missed, why)
 
     def _single_presses(self, table: Table, column: str) -> Table:
         cells, options = table[column], self.catalogue.option_words
@@ -144,17 +199,17 @@ class TrialFiles:
         lists = {cell: values.unlisted(cell) or [""] for cell in bracketed}
         if not lists:
             return table
-        several = cells.isin([cell for cell, listed in lists.items() if len(listed) > 1])
+        several = cells.isin([cell for cell, presses in lists.items() if len(presses) > 1])
         if not self.options.repeats:
             cause = "which is several presses. Keep the first with --repeats first."
             table.refuse(several, column, cause)
         elif several.any():
             self.summary.note("Took the first of several presses.")
-        firsts = cells.map({cell: listed[0] for cell, listed in lists.items()})
+        firsts = cells.map({cell: presses[0] for cell, presses in lists.items()})
         return table.with_column(column, firsts.fillna(cells))
 
     def _people(self, table: Table, items: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-        """Each row's participant, or "", and the kind of participant that holds it."""
+        """Give each row's participant, or "", and the kind of participant that holds it."""
         people = pd.Series("", table.cells.index, dtype=object)
         kinds = pd.Series(Kind.IMPORTED.value, table.cells.index, dtype=object)
         if "participant_id" in table:
@@ -183,7 +238,7 @@ class TrialFiles:
     def _responses(
         self, table: Table, items: pd.DataFrame, *, is_means: bool
     ) -> tuple[pd.Series, pd.Series, pd.Series]:
-        """Each row's choice, score and rotation, where known."""
+        """Give each row's choice, score and option order, where known."""
         rotations = responses.stated_rotations(table, items)
         stated = pd.Series(pd.NA, table.cells.index, dtype="boolean")
         stated = responses.stated_scores(table) if "correct" in table else stated
@@ -206,20 +261,20 @@ class TrialFiles:
             choices = responses.stated_choices(table, items, is_export(table), hint, self.summary)
         if not is_export(table):
             cause = "which is not one of this item's options. If it means no response, add --where"
-            table.refuse(choices == "", "choice", f"{cause} 'choice!=None'.")
+            table.refuse(choices == "", "choice", f"{cause} choice!=None.")
         found = score(choices, items["answer"])
         if "correct" in table:
             table.refuse(
                 (found != stated).fillna(False).astype(bool),
                 "correct",
-                "which the row's choice and the item's answer contradict. A choice must be the "
-                "item's own option: for sides of the screen, add --keys and --column left=NAME. "
-                "To go by one column alone, add --column correct= or --column choice=.",
+                "which the row's choice and the item's answer contradict. If the choices are sides "
+                "of the screen, add --keys and --column left=NAME. If they are the items' own "
+                "options, check the answer, or score them afresh with --column correct=.",
             )
         return choices, found.fillna(stated), rotations
 
     def _refuse_unread_responses(self, table: Table) -> None:
-        """Once stored without its choice, a trial can't be given one."""
+        """Ask about a column that looks like responses, as a stored trial can't be given one."""
         if {"choice", "correct"} & set(self.options.columns):
             return
         ways = []
@@ -232,33 +287,43 @@ class TrialFiles:
             hint = f"Name {', or '.join(ways)}. To import times alone, add --column correct=."
             table.require(("choice", "correct"), hint=hint)
 
-    def _times(self, table: Table, column: str, people: pd.Series | None = None) -> pd.Series:
-        """In milliseconds. With `people`, anyone whose times look like seconds is refused."""
+    def _times(self, table: Table, column: str) -> pd.Series:
+        """Read a column of times as milliseconds."""
         if column not in table:
             return pd.Series(float("nan"), table.cells.index)
-        unit, hint = self.options.rt_unit, "Say which with --rt-unit s or --rt-unit ms."
-        if not unit and header_key(table.found["rt_ms"]) in map(header_key, _IN_SECONDS):
-            unit = "s"
-        says_ms = {n for n in (column, "rt_ms") if header_key(table.found[n]) == header_key(n)}
-        if unit == "s" and says_ms == {"first_key_ms"}:  # as beside rt_s
-            unit = "ms"
+        unit = self._unit(table)
+        if unit == "s" and column == "first_key_ms" and _says_ms(table, column):
+            unit = "s" if _says_ms(table, "rt_ms") else "ms"  # as beside rt_s
         if unit == "s":
             times = (values.numbers(table, column, "decimal") * 1000).round(6)
-        elif unit or is_export(table):
+        elif unit:
             times = values.numbers(table, column, "decimal" if is_export(table) else "thousands")
         else:
-            times = values.numbers(table, column, hint=f"It may be in seconds. {hint}")
-            if people is not None:
-                typical = times.groupby(people).transform("median")
-                cause = f"and this participant's RTs look like seconds, not milliseconds. {hint}"
-                table.refuse(typical.between(0, SECONDS_BELOW, "left"), column, cause)
-        wrong = ~times.between(0, 1e11) & (times.notna() | (people is not None))
+            times = values.numbers(table, column, hint=f"It may be in seconds. {_WHICH_UNIT}")
+        wrong = ~times.between(0, 1e11) & (times.notna() | (column == "rt_ms"))
         table.refuse(wrong, column, "which cannot be a response time. Leave it out with --where.")
         return times
 
+    def _unit(self, table: Table) -> str | None:
+        if self.options.rt_unit:
+            return self.options.rt_unit
+        if header_key(table.found["rt_ms"]) in map(header_key, _IN_SECONDS):
+            return "s"
+        return "ms" if is_export(table) else None
+
+    def _refuse_seconds(self, table: Table, times: pd.Series, people: pd.Series) -> None:
+        if not self._unit(table):
+            typical = times.groupby(people).transform("median")
+            cause = "and this participant's RTs look like seconds, not milliseconds."
+            table.refuse(typical < SECONDS_BELOW, "rt_ms", f"{cause} {_WHICH_UNIT}")
+
+
+def _says_ms(table: Table, column: str) -> bool:
+    return header_key(table.found[column]) == header_key(column)
+
 
 def _score_fault(table: Table) -> str:
-    """So that one message names all the options that a file needs."""
+    """Say what is wrong with the scores, so that one message names all the options needed."""
     try:
         if "correct" in table:
             responses.stated_scores(table)
@@ -267,8 +332,8 @@ def _score_fault(table: Table) -> str:
     return ""
 
 
-def _reasons(table: Table) -> pd.Series:
-    """A trial's own reason to be excluded: some words, or just true."""
+def own_reasons(table: Table) -> pd.Series:
+    """Read each trial's own reason to be excluded, which is some words or just true."""
     reasons = values.text(table, "excluded")
     plain = {
         **{mark: "excluded" if excluded else "" for mark, excluded in values.TRUTH.items()},

@@ -1,15 +1,17 @@
 """Imports participants' trials."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import count, islice
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from studydb import frames
 from studydb.design.items import all_items
 from studydb.errors import StudyError
-from studydb.io.imports import bulk, matching, staging, stored
+from studydb.io.imports import bulk, kept, matching, piles, stored, storing
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import TrialOptions
 from studydb.io.imports.summary import ImportSummary
@@ -23,10 +25,16 @@ from studydb.participants.record import NOT_PEOPLE, Kind
 from studydb.phrases import counted
 from studydb.study import Study
 
-# Trials that are nobody's are spread over stand-ins, each small enough for one short transaction.
-TRIALS_A_STAND_IN = 5_000
-
+_SHARE_TO_ASK_ABOUT = 0.01  # of the trials, at a deadline
 _KEY = ["who", "item_id"]
+# Why the rules exclude a trial, with the settings under [exclusions] that decide it.
+_RULES = {
+    "away": "whose participant has over {max_lapse_share:.0%} of their trials (max_lapse_share) "
+    "slower than max_rt_ms, {max_rt_ms:,.0f}",
+    "too_fast": "whose participant read faster than min_ms_per_word, {min_ms_per_word:,.0f}",
+    "lapse": "slower than max_rt_ms, {max_rt_ms:,.0f}",
+    "anticipation": "faster than min_rt_ms, {min_rt_ms:,.0f}",
+}
 _REPEATED = "Keep each first showing with --repeats first, or choose rows with --where."
 
 
@@ -47,38 +55,65 @@ def import_trials(
     ImportSummary
         What was read, skipped and added.
     """
-    options, summary = options or TrialOptions(), ImportSummary()
-    with staging.importing(study):
-        with study.read() as db:
-            catalogue, kinds = Catalogue(all_items(db)), stored.kinds(db)
-        files = TrialFiles(matching.distinct_files(paths), catalogue, options, summary)
-        trials = matching.joined(map(files.read, files.paths), "trials", summary)
-        _refuse_none_kept(trials)
-        trials = _labelled(study, trials, kinds, summary)
-        if trials.empty:
-            return summary
-        trials["who"] = _who(trials)
-        if options.repeats:
-            trials = _first_showings(study, trials, files)
-        trials = matching.without_repeats(trials, _KEY, summary, _REPEATED)
-        if trials["simulated"].nunique() > 1:
-            raise StudyError("These trials are partly simulated and partly real. Keep them apart.")
-        source: bulk.Source = "simulated" if trials["simulated"].any() else "imported"
+    options, summary = _in_our_columns(options or TrialOptions()), ImportSummary()
+    with study.read() as db:
+        catalogue, changes_seen = Catalogue(all_items(db)), storing.changes_so_far(db)
+        people, held = stored.participants(db), stored.trials(db)
+    files = TrialFiles(matching.distinct_files(paths), catalogue, options, summary)
+    trials = matching.joined(map(files.read, files.paths), "trials", summary)
+    _refuse_none_kept(trials)
+    trials = _labelled(study, trials, set(people.index), summary)
+    if trials.empty:
+        return summary
+    trials["who"], held["who"] = _who(trials), _who(held)
+    if options.repeats:
+        trials = _first_showings(study, trials, files)
+    trials = matching.without_repeats(trials, _KEY, summary, _REPEATED)
+    if trials["simulated"].nunique() > 1:
+        raise StudyError("These trials are partly simulated and partly real. Keep them apart.")
+    source: bulk.Source = "simulated" if trials["simulated"].any() else "imported"
+    trials = kept.as_attributes(
+        trials,
+        _names_in(item.attributes for item in catalogue.by_id.values()),
+        _names_in(people["attributes"]),
+        _names_in(held["attributes"]),
+        summary,
+    )
 
-        trials, new, remarked = _against_stored(study, trials, options, summary)
-        _refuse_taken_labels(pd.concat([new, remarked]), kinds)
-        staging.store_trials(study, _with_stand_ins(new, kinds), remarked, source)
-    if len(remarked):
-        summary.note(f"Changed the excluded mark of {counted(len(remarked), 'stored trial')}.")
+    trials, known = _against_stored(trials, held, options, summary)
+    new = trials.drop(index=known.index)
+    if options.deadline != np.inf and len(new):
+        _check_for_time_outs(trials, summary)
+    _refuse_respelled_people(new, held)
+    revised, described = _revised(known, summary), _newly_described(trials, people)
+    touched = trials.index.isin([*new.index, *revised.index, *described.index])
+    _refuse_taken_labels(trials[touched], people["kind"])
+    new = _with_stand_ins(new, people.index)
+    storing.store_trials(study, changes_seen, new, revised, described, source)
     summary.read, summary.added = len(trials), len(new)
-    summary.contents = _contents(trials, source)
+    summary.contents, summary.exclusions = _contents(trials, source), _exclusions(study)
     return summary
+
+
+def _in_our_columns(options: TrialOptions) -> TrialOptions:
+    """Take `--column rt_s=NAME` for `--column rt_ms=NAME --rt-unit s`."""
+    columns = dict(options.columns)
+    if not columns.get("rt_s"):
+        return options
+    if "rt_ms" in columns or options.rt_unit == "ms":
+        raise StudyError("--column rt_s= says that the times are seconds. Name them only once.")
+    columns["rt_ms"] = columns.pop("rt_s")
+    return replace(options, columns=columns, rt_unit="s")
+
+
+def _names_in(attributes: Iterable[Mapping[str, object] | None]) -> set[str]:
+    return {name for own in attributes for name in own or ()}
 
 
 def _labelled(
     study: Study, trials: pd.DataFrame, stored_labels: Collection[str], summary: ImportSummary
 ) -> pd.DataFrame:
-    """The trials under their participants' labels, less those of anyone who was erased."""
+    """Give each participant their label, and leave out anyone who was erased."""
     labels = {known: label_of(study, known) for known in trials["participant_id"].unique()}
     if hidden := sum(known != label for known, label in labels.items()):
         summary.note(f"Replaced {counted(hidden, 'id')} that could identify someone by pseudonyms.")
@@ -93,7 +128,7 @@ def _labelled(
 
 
 def _who(trials: pd.DataFrame) -> pd.Series:
-    """With its item, this names a trial. Without a participant, only its time can."""
+    """Give what tells apart an item's trials: the participant, or with none the trial's time."""
     who = trials["participant_id"].mask(trials["kind"] == Kind.MEANS, "\n")
     anonymous = trials[trials["kind"] == Kind.ANONYMOUS]
     if len(anonymous):
@@ -104,7 +139,7 @@ def _who(trials: pd.DataFrame) -> pd.Series:
 
 
 def _first_showings(study: Study, trials: pd.DataFrame, files: TrialFiles) -> pd.DataFrame:
-    """In the order of the files and their rows. A showing that timed out was one too."""
+    """Keep first showings, in the order of the files and their rows. A time-out was one too."""
     spelled = {values.loose_spelling(label): label for label in trials["who"].unique()}
     showings = [trials[[*_KEY, "file", "row"]]]
     for missed in files.unanswered:
@@ -118,12 +153,9 @@ def _first_showings(study: Study, trials: pd.DataFrame, files: TrialFiles) -> pd
 
 
 def _against_stored(
-    study: Study, trials: pd.DataFrame, options: TrialOptions, summary: ImportSummary
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The trials that count, those that are new, and stored ones whose mark they change."""
-    with study.read() as db:
-        held = stored.trials(db)
-    held["who"] = _who(held)
+    trials: pd.DataFrame, held: pd.DataFrame, options: TrialOptions, summary: ImportSummary
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give the trials that count, and those of them that the study has, beside its values."""
     _refuse_means_beside_trials(trials, held)
     known = matching.beside_stored(trials, held.drop_duplicates(_KEY), _KEY)
 
@@ -140,41 +172,81 @@ def _against_stored(
         known = known.drop(index=again)
     hint = "If this is a later showing, leave it out with --repeats first."
     matching.refuse_changes(known, ["choice", "rt_ms"], hint)
-    new = trials.drop(index=known.index)
-    _refuse_respelled_people(new, held)
+    return trials, known
+
+
+def _revised(known: pd.DataFrame, summary: ImportSummary) -> pd.DataFrame:
+    """Give the stored trials whose excluded mark or attributes the files change."""
     # A file may change its mind on exclusions. An export only repeats what our rules found.
-    return trials, new, known[known["states_marks"] & matching.differing(known, "excluded")]
+    remarked = known["states_marks"] & matching.differing(known, "excluded")
+    if remarked.any():
+        summary.note(f"Changed the excluded mark of {counted(remarked.sum(), 'stored trial')}.")
+    attributes = kept.updated(known["attributes_stored"], known["attributes"])
+    rows = {
+        "whose": known["participant_stored"],
+        "at": known["position_stored"],
+        "marked": known["excluded"].where(remarked, known["excluded_stored"]),
+        "attributes": attributes,
+    }
+    return pd.DataFrame(rows)[remarked | kept.changed(known["attributes_stored"], attributes)]
+
+
+def _newly_described(trials: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
+    """Give the id and attributes of the stored participants whose attributes the files change."""
+    first = trials.drop_duplicates("participant_id")[["participant_id", "participant_attributes"]]
+    known = first.join(people, on="participant_id", how="inner")
+    attributes = kept.updated(known["attributes"], known["participant_attributes"])
+    rows = pd.DataFrame({"id": known["id"], "attributes": attributes})
+    return rows[kept.changed(known["attributes"], attributes)]
 
 
 def _with_stand_ins(new: pd.DataFrame, taken: Collection[str]) -> pd.DataFrame:
-    people = new["participant_id"].copy()
-    taken = {*taken, *people.unique()}
+    """Give the trials that are nobody's a new participant to hold them, such as means-0001."""
+    people, taken = new["participant_id"].copy(), {*taken, *new["participant_id"].unique()}
     for kind in NOT_PEOPLE:
-        rows = new.index[new["kind"] == kind]
-        turns = np.arange(len(rows)) // TRIALS_A_STAND_IN
-        labels = list(islice(_free_labels(kind, taken), len(set(turns))))
-        people[rows] = [labels[turn] for turn in turns]
+        labels = (f"{kind}-{number:04}" for number in count(1))
+        people[new["kind"] == kind] = next(label for label in labels if label not in taken)
     return new.assign(participant_id=people)
 
 
-def _free_labels(kind: Kind, taken: Collection[str]) -> Iterator[str]:
-    return (label for number in count(1) if (label := f"{kind}-{number:04}") not in taken)
+def _check_for_time_outs(trials: pd.DataFrame, summary: ImportSummary) -> None:
+    """Ask about times that pile up at a deadline, whatever column the file marks them in."""
+    rows = trials[~trials["exported"] & (trials["excluded"] == "")]
+    pile = piles.at_a_limit(rows["rt_ms"], rows["participant_id"], rows["item_id"])
+    if pile.empty:
+        return
+    deadline = piles.limit_of(pile)
+    found = (
+        f"{matching.place(rows.loc[pile.index[0]])}: {len(pile):,} of {len(rows):,} times pile up "
+        f"at {deadline:,} ms, as at a deadline."
+    )
+    if len(pile) < _SHARE_TO_ASK_ABOUT * len(rows):
+        summary.note(f"{found} If they are time-outs, mark them in a column excluded.")
+        return
+    advice = f"If they are time-outs, skip them with --deadline {deadline}."
+    if (rows["rt_ms"] > pile.max() * 1.02).any():
+        advice = (
+            "If they are time-outs, import the trials that had this deadline by themselves, with "
+            f"--where and --deadline {deadline}."
+        )
+    raise StudyError(f"{found} {advice} If they are responses, add --deadline inf.")
 
 
 def _refuse_none_kept(trials: pd.DataFrame) -> None:
-    """Any unknown word is a reason, so a column of keep and drop would exclude everything."""
+    """Refuse a column of words such as keep and drop, each of which would exclude its trial."""
     marks = trials.loc[trials["states_marks"], "excluded"]
     if marks.ne("").all():
         worded = marks.index[~marks.isin(["excluded", *PARTICIPANT_RULES])]
         for row in matching.first(trials.loc[worded[:1]]):
             raise StudyError(
                 f"{matching.place(row)}: {quote(row['excluded'])} counts as a reason to exclude, "
-                "and no trial would be kept. Write true or false, or add --column excluded=."
+                "and no trial would be kept. Write true or false, or choose the rows with --where "
+                "and add --column excluded=."
             )
 
 
 def _refuse_means_beside_trials(trials: pd.DataFrame, held: pd.DataFrame) -> None:
-    """A mean would count as one more trial of its item."""
+    """Refuse an item's mean beside its trials, where it would count as one more."""
     means, single = set(), set()
     for rows in trials, held:
         is_mean = rows["kind"] == Kind.MEANS
@@ -189,7 +261,7 @@ def _refuse_means_beside_trials(trials: pd.DataFrame, held: pd.DataFrame) -> Non
 
 
 def _refuse_respelled_people(new: pd.DataFrame, held: pd.DataFrame) -> None:
-    """A spreadsheet saves 007 as 7, and importing both files would count that person twice."""
+    """Refuse to count someone twice, as after a spreadsheet has saved their id 007 as 7."""
     ids = pd.Series([*{*new["participant_id"].unique(), *held["participant_id"].unique()}])
     likeness = ids.set_axis(ids).map(values.likeness)
     doubtful = likeness[likeness.duplicated(keep=False)].rename("likeness")
@@ -206,8 +278,8 @@ def _refuse_respelled_people(new: pd.DataFrame, held: pd.DataFrame) -> None:
         )
 
 
-def _refuse_taken_labels(trials: pd.DataFrame, kinds: dict[str, Kind]) -> None:
-    taken = [label for label, kind in kinds.items() if kind not in (Kind.IMPORTED, Kind.SIMULATED)]
+def _refuse_taken_labels(trials: pd.DataFrame, kinds: pd.Series) -> None:
+    taken = kinds.index[~kinds.isin([Kind.IMPORTED, Kind.SIMULATED])]
     for row in matching.first(trials[trials["participant_id"].isin(taken)]):
         raise StudyError(
             f"{matching.place(row)}: {quote(row['participant_id'])} is the label of someone who "
@@ -217,12 +289,26 @@ def _refuse_taken_labels(trials: pd.DataFrame, kinds: dict[str, Kind]) -> None:
 
 def _contents(trials: pd.DataFrame, source: bulk.Source) -> str:
     is_means = (trials["kind"] == Kind.MEANS).all()
-    noun = "item mean" if is_means else "simulated trial" if source == "simulated" else "trial"
+    noun = ("simulated " if source == "simulated" else "") + ("item mean" if is_means else "trial")
     people = trials.loc[trials["kind"] == Kind.IMPORTED, "participant_id"].nunique()
     facts = [f"median RT {trials['rt_ms'].median():,.0f} ms"]
     if trials["correct"].notna().any():
         facts.append(f"{trials['correct'].mean():.1%} correct")
-    facts.append(f"{(trials['excluded'] != '').sum():,} marked as excluded")
+    if marked := (trials["excluded"] != "").sum():
+        facts.append(f"{marked:,} marked as excluded")
     whose = f" of {counted(people, 'participant')}" if people else ""
     items = counted(trials["item_id"].nunique(), "item")
     return f"Read {counted(len(trials), noun)}{whose} on {items}: {', '.join(facts)}."
+
+
+def _exclusions(study: Study) -> list[str]:
+    """Say what the rules leave out, since their defaults suit only tasks of a few seconds."""
+    reasons, rules = frames.load_trials(study)["excluded"], dict(study.settings.exclusions)
+    counts = {rule: count for rule in _RULES if (count := int((reasons == rule).sum()))}
+    if not counts:
+        return []
+    return [
+        f"The rules exclude {sum(counts.values()):,} of the study's {len(reasons):,} trials:",
+        *(f"  {n:,} {_RULES[rule].format(**rules)} ({rule})" for rule, n in counts.items()),
+        "If that doesn't suit the task, change these settings under [exclusions] in study.toml.",
+    ]

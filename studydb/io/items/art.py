@@ -28,7 +28,7 @@ _BY_HAND = (
 
 
 def download_art() -> tuple[list[Item], str]:
-    """The test split and the archive's SHA-256. Its authors publish no hash, so we check inside."""
+    """Give the test split and the archive's SHA-256. No hash is published, so we check inside."""
     url = os.environ.get("THINKCOST_ART_URL") or ART_URL
     try:
         archive = _fetch(url)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from studydb.decoding import read_text
 from studydb.design.formats import LETTERS, MAX_TYPED
-from studydb.design.items import Item
+from studydb.design.items import Item, as_shown
 from studydb.errors import StudyError
+from studydb.io.columns import OPTIONS
 from studydb.io.items.attributes import is_export, read_attributes
-from studydb.io.items.columns import OPTIONS
 from studydb.io.reading import values
 from studydb.io.reading.headers import header_key
 from studydb.io.reading.reader import read_table
@@ -32,7 +32,10 @@ _TWICE = "the same as another option."
 # What a spreadsheet, R or pandas may have made of a typed answer.
 _SPOILED = re.compile(r"N/?A|n/a|NaN|-?[\d.]+E[+-]\d+|-?[1-9]\d?\.\d\d0|\([\d.]+\)|[\d.]+-")
 _SUMMARY_ROW = re.compile(r"(grand )?total|sum|mean|average|```", re.IGNORECASE)
-_LIKE_AN_OPTION = re.compile(r"(option|choice|hyp|hypothesis|distractor|foil)([a-h]|\d+)")
+_LIKE_AN_OPTION = re.compile(r"(option|choice|hyp|hypothesis|distractor|foil)([a-j]|\d+)")
+_SEVERAL = re.compile(rf"[{LETTERS}]( *\| *[{LETTERS}])+", re.IGNORECASE)  # right options
+# Lines between two lines of ``` are shown as they are typed, and count as one line.
+_LINE = re.compile(r"^```\w*\n.+?\n```$|[^\n]+", re.MULTILINE | re.DOTALL)
 
 
 class ItemFile(NamedTuple):
@@ -43,7 +46,7 @@ class ItemFile(NamedTuple):
 def read_items(
     path: Path, labels: Path | None = None, columns: Mapping[str, str] | None = None
 ) -> list[Item]:
-    """Read the items of a CSV, TSV, xlsx, JSON or JSON Lines file.
+    """Read the items of a CSV, TSV, xlsx, Parquet, JSON or JSON Lines file.
 
     Parameters
     ----------
@@ -61,7 +64,7 @@ def read_items(
 
 
 def read_item_file(path: Path, labels: Path | None, columns: Mapping[str, str]) -> ItemFile:
-    table = read_table(path, COLUMNS, aliases=ALIASES, columns=columns, own=None)
+    table = read_table(path, COLUMNS, aliases=ALIASES, columns=columns, others=True)
     if not 0 < len(table) <= MAX_ITEMS:
         raise StudyError(f"{path} holds {len(table):,} items. A study takes 1 to {MAX_ITEMS:,}.")
     if labels:
@@ -118,34 +121,29 @@ def _ids(table: Table) -> pd.Series:
     return values.names(table, "item_id")
 
 
-def _as_shown(text: str) -> str:
-    """A browser shows any run of white space as one space, so a model gets the same."""
-    return " ".join(text.split())
-
-
 def _contexts(table: Table) -> list[tuple[str, ...]]:
     lines = [name for name in _LINES if name in table]
     if "context" in table and lines:
         raise StudyError(f"{table.source} has both context and {lines[0]}. Keep one of them.")
     if "context" in table:
         table.refuse(table["context"] == "", "context", "but every item needs one.")
-        rows = [cell.split("\n") for cell in table["context"]]
+        rows = [_LINE.findall(cell) for cell in table["context"]]
     else:
         table.require(*_LINES[: max(len(lines), 2)])
         for name in lines:
             table.refuse(table[name] == "", name, "but every item needs one.")
         rows = table.cells[lines].to_numpy().tolist()
-    return [tuple(filter(None, map(_as_shown, row))) for row in rows]
+    return [tuple(filter(None, map(as_shown, row))) for row in rows]
 
 
 def _options(table: Table, columns: Mapping[str, str]) -> pd.DataFrame:
-    """Under their letters, and "" where an item has fewer. One with none has a typed answer."""
+    """Read the options under their letters, with "" where an item has fewer."""
     names = OPTIONS[: max((n for n, name in enumerate(OPTIONS, 1) if name in table), default=0)]
     for header in table.unused_headers():
         if _LIKE_AN_OPTION.fullmatch(header_key(header)) and _options_in_doubt(table, columns):
             if len(names) == len(OPTIONS):
                 raise StudyError(
-                    f"{table.source} has {quote(header)}, but six options is the most."
+                    f"{table.source} has {quote(header)}, but {len(OPTIONS)} options is the most."
                 )
             raise StudyError(
                 f"{table.source}: {quote(header)} looks like an option. Name it with --column "
@@ -156,7 +154,7 @@ def _options(table: Table, columns: Mapping[str, str]) -> pd.DataFrame:
         table.require(*OPTIONS[: max(len(names), 2)], hint="Name yours with --column.")
     options = pd.DataFrame(index=table.cells.index)
     for letter, name in zip(LETTERS, names, strict=False):
-        words = table[name].map(_as_shown).astype(object)
+        words = table[name].map(as_shown).astype(object)
         # R and pandas write NA where an item has fewer options, but "None" may be one.
         words = words if letter in "AB" else words.mask(words.isin(("NA", "NaN", "nan")), "")
         table.refuse(options.eq(words, axis=0).any(axis=1) & (words != ""), name, _TWICE)
@@ -172,7 +170,7 @@ def _options(table: Table, columns: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _options_in_doubt(table: Table, columns: Mapping[str, str]) -> bool:
-    """Not in an export, nor once the user has said of an option that there is none."""
+    """Tell whether to ask about further options: not in an export, nor once the user said no."""
     return not is_export(table) and all(columns.get(name) != "" for name in OPTIONS)
 
 
@@ -180,16 +178,14 @@ def _answers(table: Table, options: pd.DataFrame, columns: Mapping[str, str]) ->
     table.refuse(table["answer"] == "", "answer", "but every item needs an answer.")
     is_typed = options.eq("").all(axis=1)
     if not is_typed.any():
-        letters = values.options(table, "answer", options)
+        letters = right_options(table, options)
         table.refuse(letters == "", "answer", "but every item needs an answer.")
         return letters
     if not is_typed.all():
         cause = "but other items have options. A study's answers are all chosen or all typed."
         table.refuse(is_typed, "option_a", cause)
     listed = {"options", "choices", "b"} & set(map(header_key, table.unused_headers()))
-    if _options_in_doubt(table, columns) and (
-        listed or table["answer"].str.upper().isin([*LETTERS]).all()
-    ):
+    if _options_in_doubt(table, columns) and (listed or _are_letters(table["answer"])):
         raise StudyError(
             f"{table.source} has no column option_a, yet seems to have options. Name each with "
             "--column, as in --column option_a=NAME. If answers are typed, add --column option_a=."
@@ -197,14 +193,27 @@ def _answers(table: Table, options: pd.DataFrame, columns: Mapping[str, str]) ->
     return _accepted(table)
 
 
+def right_options(table: Table, options: pd.DataFrame) -> pd.Series:
+    """Read `answer` as a letter, or as letters such as A|C where several options are right."""
+    cells = table["answer"]
+    several = cells.map(_SEVERAL.fullmatch).notna()
+    keys = cells[several].map(lambda cell: "|".join(sorted(set(re.findall(r"\w", cell.upper())))))
+    last = options.ne("").sum(axis=1).map(lambda count: LETTERS[count - 1])
+    beyond = pd.Series([key[-1] > last[row] for row, key in keys.items()], keys.index, bool)
+    table.refuse(beyond, "answer", "but the item has fewer options.")
+    hint = "Write several right options as letters, as in A|C."
+    single = values.options(table.only(~several), "answer", options[~several], hint)
+    return pd.concat([single, keys]).reindex(cells.index).astype(object)
+
+
 def _accepted(table: Table) -> pd.Series:
-    """Typed answers, with nothing but | between those of one item."""
+    """Read typed answers, with nothing but | between those of one item."""
     cells = table["answer"]
     if not is_export(table):
         spoiled = cells.str.fullmatch(_SPOILED) | cells.str.fullmatch(values.SPREADSHEET_ERROR)
         cause = "which a spreadsheet may have changed. If it is meant, put | after it."
         table.refuse(spoiled.astype(bool), "answer", cause)
-    answers = [[_as_shown(part) for part in cell.split("|")] for cell in table["answer"]]
+    answers = [[as_shown(part) for part in cell.split("|")] for cell in table["answer"]]
     too_long = pd.Series([max(map(len, parts)) > MAX_TYPED for parts in answers], table.cells.index)
     table.refuse(too_long, "answer", f"but a typed answer has up to {MAX_TYPED} characters.")
     joined = pd.Series(["|".join(filter(None, parts)) for parts in answers], table.cells.index)
@@ -213,15 +222,19 @@ def _accepted(table: Table) -> pd.Series:
 
 
 def _answers_alone(table: Table) -> pd.Series:
-    """Of items with no text: letters, 1 and 2 for A and B, typed answers, or none."""
+    """Read the answers of items with no text: letters, 1 and 2 for A and B, typed ones, or none."""
     table = table.with_column("answer", values.text(table, "answer"))
     stated = table["answer"][table["answer"] != ""]
-    if stated.str.upper().isin([*LETTERS]).all():
-        return table["answer"].str.upper()
+    if _are_letters(stated):
+        return table["answer"].str.upper().str.replace(" ", "")
     numbered = table["answer"].map(values.NUMBERED)
     if numbered[stated.index].isin(("A", "B")).all() and not is_export(table):
         return numbered.fillna("")
     return _accepted(table)
+
+
+def _are_letters(cells: pd.Series) -> bool:
+    return all(cell.upper() in [*LETTERS] or _SEVERAL.fullmatch(cell) for cell in cells.unique())
 
 
 def _word_counts(table: Table) -> list[int]:

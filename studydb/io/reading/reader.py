@@ -35,7 +35,8 @@ def read_table(
     aliases: Mapping[str, Sequence[str]] | None = None,
     columns: Mapping[str, str] | None = None,
     free: Collection[str] = (),
-    own: Collection[str] | None = (),
+    own: Collection[str] = (),
+    others: bool = False,
 ) -> Table:
     """Read the `expected` columns of a CSV, TSV, xlsx, Parquet, JSON or JSON Lines file.
 
@@ -52,25 +53,26 @@ def read_table(
     free
         Columns that may hold text of any length, and JSON's lists and objects.
     own
-        Headers to read besides, as they are, each under `OWN` and its name. None reads all that
-        none of our columns takes.
+        Headers to read besides, as they are, each under `OWN` and its name.
+    others
+        Read in that way every column that is not one of ours.
     """
     path, columns = Path(path), columns or {}
     names = {name: [name, *(aliases or {}).get(name, ())] for name in expected}
     for name, theirs in columns.items():
         if name in names:
             names[name] = [theirs] if theirs else []
-        elif theirs or own is not None:
+        elif theirs or not others:
             raise StudyError(f"{quote(name)} is not a column to map. Use {', '.join(names)}.")
     joins = {name: theirs.split("+") for name, theirs in columns.items() if "+" in theirs}
-    besides = [*(own or ()), *chain(*joins.values())]
+    besides = [*own, *chain(*joins.values())]
     with open_grids(path, [*columns.values(), *besides]) as grids:
         grid, start, headers = find_header(path, grids, names, besides)
         source = f"{path} [{grid.part}]" if len(grids) > 1 and grid.is_sheet else str(path)
         joins = {name: parts for name, parts in joins.items() if columns[name] not in headers}
         positions = match_columns(source, headers, names | dict.fromkeys(joins, ()), columns)
         positions |= match_columns(source, headers, {OWN + h: [h] for h in besides}, {})
-        if own is None:
+        if others:
             positions |= other_columns(headers, positions.values(), columns)
         table = Table(
             source,

@@ -50,22 +50,23 @@ def folded(cells: pd.Series) -> pd.Series:
 
 
 def likeness(name: str) -> str:
-    """What is left of an id after a spreadsheet, or a typist, has been at it."""
+    """Reduce an id to what survives a spreadsheet or a typist: no case, no leading zeros."""
     number = re.fullmatch(r"(\d+)(?:[.,]0+)?", name)
     return number[1].lstrip("0") or "0" if number else name.casefold()
 
 
 def loose_spelling(name: str) -> str:
-    """The same for names that differ only in case, letter width or a final full stop."""
+    """Spell alike the names that differ only in case, letter width or a final full stop."""
     return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def given(cells: pd.Series) -> pd.Series:
+    """Tell which cells hold a value."""
     return ~cells.isin([cell for cell in cells.unique() if cell.casefold() in MISSING])
 
 
 def names(table: Table, column: str) -> pd.Series:
-    """Ids stay text, so 007 is not 7. Only a column that pandas made floats of loses its .0."""
+    """Read ids as text, so 007 is not 7. Only a column that pandas made floats of loses its .0."""
     cells = table[column]
     table.refuse(~given(cells), column, "but every row needs one.")
     distinct = cells.unique()
@@ -82,7 +83,7 @@ def numbers(
     lone_mark: Literal["decimal", "thousands"] | None = None,
     hint: str = "Save it without thousands separators.",
 ) -> pd.Series:
-    """Floats, NaN where missing. The whole column settles whether its decimal mark is . or ,
+    """Read floats, NaN where missing. The whole column settles whether . or , is the decimal mark.
 
     Where nothing settles it, as in a column of 1.234 and 987, `lone_mark` says what the mark is.
     """
@@ -122,7 +123,7 @@ def is_number(cell: str) -> bool:
 
 
 def other_readings(cell: str) -> list[str]:
-    """What it is, as a plain number, if it has a decimal comma or an accountant's minus."""
+    """Rewrite a cell as a plain number, if it has a decimal comma or an accountant's minus."""
     text = _ACCOUNTING.sub(r"-\1\2", cell)
     found = [text] if text != cell else []
     if _WITH_COMMA.fullmatch(text):
@@ -131,7 +132,7 @@ def other_readings(cell: str) -> list[str]:
 
 
 def _plain(number: str) -> str:
-    """Without full-width digits or a typographic minus."""
+    """Replace full-width digits and a typographic minus."""
     return number.translate(_PLAIN_FORMS)
 
 
@@ -148,7 +149,7 @@ def wholes(table: Table, column: str, *, least: int = 0, optional: bool = False)
 
 
 def _are_grouped(cells: pd.Series) -> bool:
-    """Whether the marks in whole numbers group thousands, as in 3,111 and 128,000 beside 987."""
+    """Tell whether the marks in whole numbers group thousands, as in 3,111 beside 987."""
     distinct = [cell for cell in cells.unique() if cell.casefold() not in MISSING]
     marked = [cell for cell in distinct if "." in cell or "," in cell]
     if not marked or not all(map(_GROUPED.fullmatch, marked)):
@@ -160,14 +161,14 @@ def _are_grouped(cells: pd.Series) -> bool:
 
 
 def coded(table: Table, column: str, codes: Mapping[str, object], cause: str) -> pd.Series:
-    """Each cell's value in `codes`, whatever its case; NaN where the cell is missing."""
+    """Look each cell up in `codes`, whatever its case. A missing cell gives NaN."""
     found = folded(table[column]).map(codes).astype(object)
     table.refuse(found.isna() & given(table[column]), column, cause)
     return found
 
 
 def truths(table: Table, column: str, missing: bool | None = False) -> pd.Series:
-    """`missing` stands where the cell, or the whole column, is missing."""
+    """Read true or false. `missing` stands where the cell, or the whole column, is missing."""
     found = pd.Series([missing] * len(table), table.cells.index, dtype=object)
     if column in table:
         stated = coded(table, column, TRUTH, "but it must be true or false.")
@@ -176,21 +177,21 @@ def truths(table: Table, column: str, missing: bool | None = False) -> pd.Series
 
 
 def text(table: Table, column: str) -> pd.Series:
-    """Empty where the cell, or the whole column, is missing."""
+    """Read text, with "" where the cell, or the whole column, is missing."""
     if column not in table:
         return pd.Series("", table.cells.index, dtype=object)
     return table[column].where(given(table[column]), "")
 
 
 def unlisted(cell: str) -> list[str]:
-    """The values of a list cell, as PsychoPy and Pavlovia write `['f']` and `[0.61]`."""
+    """Give the values of a list cell, as PsychoPy and Pavlovia write `['f']` and `[0.61]`."""
     if not (cell.startswith("[") and cell.endswith("]")):
         return [cell]
     return ["".join(groups) for groups in _LISTED.findall(cell[1:-1])]
 
 
 def options(table: Table, column: str, texts: pd.DataFrame, hint: str = "") -> pd.Series:
-    """Letters, "" where missing, from a column of letters, of numbers, or of the options' words.
+    """Read options' letters, "" where missing, from a column of letters, numbers or their words.
 
     `texts` has each row's options under their letters: "" where the item has no such option, and
     `UNKNOWN` where it may have, in words that the study doesn't hold.
@@ -216,7 +217,7 @@ def options(table: Table, column: str, texts: pd.DataFrame, hint: str = "") -> p
 
 
 def _readings(cell: str, words: Sequence[str]) -> tuple[str | None, str | None, str | None]:
-    """The option that a cell names as a letter, in words, and as a number."""
+    """Give the option that a cell names as a letter, in words, and as a number."""
     offered = {
         letter: text.casefold() for letter, text in zip(LETTERS, words, strict=False) if text
     }

@@ -51,7 +51,6 @@ class Importer:
         return output
 
     def rows(self):
-        """Straight from the tables, so staged ones too."""
         with self.study.read() as db:
             held = t.participants, t.trials, t.sample_versions, t.samples, t.items
             return [db.execute(table.select()).all() for table in held]

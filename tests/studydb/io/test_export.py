@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
@@ -16,13 +16,14 @@ from studydb.db import log
 from studydb.db import tables as t
 from studydb.design.blocks import open_blocks
 from studydb.design.items import Item, main_items
+from studydb.io.columns import ITEM_TEXT
 from studydb.io.export import folder as export
 from studydb.io.imports import bulk
-from studydb.io.items.columns import ITEM_TEXT
 from studydb.models.status import SampleStatus
 from studydb.operations.erase import erase_person
 from studydb.participants import roster
 from studydb.study import Study
+from tests.studydb.io.conftest import TYPED
 from tests.support.needs import ROOT
 from tests.support.participant import PREVIEW, Participant
 from tests.support.studies import configure, new_study
@@ -56,8 +57,8 @@ def reimport(cli, exported, folder):
 def assert_same_results(first, second, *, with_text):
     before, after = (compute(selection.load(s, selection.Selection())) for s in (first, second))
     for name, table in before.items():
-        # The surface baseline is fitted to the items' words, and is omitted without them.
-        if with_text or not name.startswith(("surface", "omitted")):
+        # The surface baseline needs the items' words, and the chance level their options.
+        if with_text or not name.startswith(("surface", "omitted", "participant_checks")):
             pd.testing.assert_frame_equal(after[name], table, check_exact=True, obj=name)
     return before
 
@@ -204,6 +205,7 @@ def test_the_pool_is_never_published(study, tmp_path):
 FORMATS = {
     "four options": (("Oak", "Tin", "Wool", "None"), "ABCD", "ABCD"),
     "typed": ((), ["1", "2", "-3|minus three"], ["1", "2.0", "-3", "NA", "=1+1"]),
+    "several right": (("Oak", "```\n T  n\n```", *"abcdefg"), ["A|I", "B"], "ABI"),
     "item means": None,
     "anonymous": (("Yes", "No"), "AB", "AB"),
 }
@@ -237,6 +239,7 @@ def test_every_format_and_condition_survives_the_round_trip(
         "greedy": {"temperature": 0},
         "reworded": {"instructions": "other.md"},
         "off": {"thinking": False},
+        "sampled": {"main": True},
         "short": {"thinking_budget": 500},
     }
     samples = pd.DataFrame(
@@ -267,6 +270,68 @@ def test_every_format_and_condition_survives_the_round_trip(
     assert (table_of(out, "trials")["participant_id"] == "").all() == (kind != "imported")
 
 
+def test_participants_attributes_leave_as_totals_and_singly_only_on_request(
+    make_importer, cli, tmp_path
+):
+    importer = make_importer()
+    rows = "".join(
+        f"p{n},{item},A,{2000 + n},{('calm', 'rushed')[n % 2]},{71 + n},{sure}\n"
+        for n in range(3)
+        for item, sure in (("001", 5), ("002", 2))
+    )
+    header = "participant_id,item_id,choice,rt_ms,condition,age,confidence\n"
+    importer("humans", header + rows, "--keep=condition", "--keep=age", "--keep=confidence")
+    configure(importer.study, analysis={"by": "condition"})
+    with importer.study.write() as db:
+        db.execute(update(t.participants).values(free_text={"strategy": "Secret"}))
+    command = ["-C", importer.study.folder, "export"]
+
+    assert "only as totals: condition, age" in cli(*command, out := tmp_path / "out").output
+    assert not {"condition", "age"} & {*table_of(out, "trials"), *table_of(out, "participants")}
+    assert (out / "participant-totals.csv").read_text().splitlines()[1:] == [
+        "condition,calm,2,,",
+        "condition,rushed,1,,",
+        "age,,3,72.0,1.0",
+    ]
+    assert export.settings_beside(data_file(out, "items")).analysis.by is None
+
+    cli(*command, out := tmp_path / "more", "--keep=condition")
+    assert "Secret" not in whole_text(out)
+    cli("init", tmp_path / "again", "--items", data_file(out, "items"))
+    cli("-C", tmp_path / "again", "import", "humans", data_file(out, "trials"))
+    with Study.open(tmp_path / "again") as again:
+        loaded = frames.load(again)
+        assert again.settings.analysis.by == "condition"
+    assert (loaded.participant_attributes, loaded.trial_attributes) == (
+        ("condition",),
+        ("confidence",),
+    )
+    assert loaded.participants["condition"].tolist() == ["calm", "rushed", "calm"]
+    assert "no attribute 'sex'" in cli(*command, tmp_path / "x", "--keep=sex", fails=True).output
+
+
+def test_samples_keep_their_score_dollars_and_measures(make_importer, cli, tmp_path):
+    importer = make_importer(TYPED)
+    importer("humans", "participant_id,item_id,choice,rt_ms\np,a,1,900")
+    importer("models", 'model,item_id,thinking_tokens,choice,depth\nm,a,9,"1,200",3\nm,b,9,2,4')
+    with importer.study.write() as db:
+        for number, address in (1, "openrouter.ai"), (2, "gpu.secret.edu:8000"):
+            this = update(t.samples).where(t.samples.c.id == number)
+            sample = db.execute(this.values(cost=0.25, address=address).returning(t.samples)).one()
+        key = {"version": sample.version, "item_version": sample.item_version}
+        db.execute(t.measures.insert().values(**key, measure="surprisal", value=80.5))
+    export.export(importer.study, out := tmp_path / "out")
+    assert table_of(out, "samples")["correct"].tolist() == [True, False]
+    with reimport(cli, out, tmp_path / "again") as again:
+        after = frames.load(again)
+    assert after.samples[["cost", "address", "depth"]].to_numpy().tolist() == [
+        [0.25, "openrouter.ai", 3],
+        [0.25, "unlisted", 4],
+    ]
+    assert after.sample_attributes == ("depth",)
+    assert after.measures.to_numpy().tolist() == [["m", "imported", "b", "surprisal", 80.5]]
+
+
 def test_a_failed_export_leaves_nothing_and_none_overwrites(study, cli, tmp_path, monkeypatch):
     (out := tmp_path / "exports" / "out").mkdir(parents=True)
     with monkeypatch.context() as patch:
@@ -282,7 +347,7 @@ def test_the_documented_pandas_code_runs(live, tmp_path, monkeypatch):
     export.export(live, tmp_path / "dataset")
     (tmp_path / "my-study").symlink_to(live.folder)
     monkeypatch.chdir(tmp_path)
-    page, found = (ROOT / "docs" / "data-formats.md").read_text("utf-8"), []
+    page, found = (ROOT / "docs" / "import.md").read_text("utf-8"), []
     for code in re.findall(r"```python\n(.*?)```", page, re.S):
         exec(code, names := {})
         found.append(names["ln_rt"])
@@ -296,7 +361,7 @@ RTS = st.floats(0, 200_000) | st.floats(1000, 20_000) | st.sampled_from([1.234, 
 COUNTS = st.none() | st.integers(1, 40_000)
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.generate])  # shrinking would take minutes
 @given(data=st.data(), with_text=st.booleans())
 def test_any_study_survives_the_round_trip(cli, tmp_path, data, with_text):
     def some(values, least, most):

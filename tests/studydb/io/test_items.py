@@ -109,7 +109,10 @@ def test_further_columns_are_attributes(save):
     ("content", "cause"),
     [
         (f"{HEADER},choice_c\n1,c,x,y,A,z\n", "--column option_c=NAME"),
-        (f"{HEADER},hyp3,hyp4,hyp5,hyp6,hyp7\n1,c,s,t,A,u,v,w,x,y\n", "six options is the most"),
+        (
+            f"{HEADER},hyp3,hyp4,hyp5,hyp6,hyp7,hyp8,hyp9,hyp10\n1,c,s,t,A,u,v,w,x,y,z,p,q\n",
+            "9 options is the most",
+        ),
         (f"{HEADER},option_d\n1,c,x,y,A,z\n", "no column option_c"),
         (f"{HEADER},option_c,option_d\n1,c,x,y,A,,z\n", "'option_c' is empty, but a later"),
         (f"{HEADER},option_c\n1,c,x,y,C,z\n2,c,x,y,C,\n", "row 3: column 'answer' holds 'C'"),
@@ -118,7 +121,7 @@ def test_further_columns_are_attributes(save):
         ("item_id,context,left,right,answer\n1,c,x,y,B\n", "seems to have options"),
         ('{"item_id": 1, "context": "c", "choices": ["x", "y"], "answer": 0}', "seems to have"),
         ("item_id,n\n1,2.5\n2,#DIV/0!\n", "row 3: column 'n' holds '#DIV/0!', among numbers"),
-        ("item_id,n\n1,2.5\n2,3\n3,about 4\n", "among numbers. Mend it, or .* --column 'n='"),
+        ("item_id,n\n1,2.5\n2,3\n3,about 4\n", "among numbers. Correct it, or .* --column 'n='"),
         (
             "item_id,n\n1,old\n2,Old\n3,old\n",
             "row 3: column 'n' holds 'Old', which is nearly 'old'",
@@ -127,7 +130,7 @@ def test_further_columns_are_attributes(save):
         ("item_id,n\n1,2\nTotal,2\n", "'Total', which is no item"),
         ("item_id,context,answer\n1,3 - 7?,(4)\n", "a spreadsheet may have changed"),
         ("item_id,context,answer\n1,c,1.2E+15\n", "a spreadsheet may have changed"),
-        ("item_id,n,n\n1,2,3\n", "two columns called 'n'"),
+        ("item_id,n,n\n1,2,3\n", "two columns would be 'n'"),
         (f"{HEADER}\n", "holds 0 items"),
         (f"{HEADER}\n1,c,x,y,A\n1,c,x,y,B\n", "row 3: item '1' differs from the one in row 2"),
         (f"{HEADER}\n1,c,x,y,1\n2,c,x,y,0\n", "row 3: column 'answer' holds '0'"),
@@ -190,3 +193,18 @@ def test_a_bad_download_makes_no_study(publish, cli, tmp_path, monkeypatch, serv
     assert cause in line
     assert "--items" in line
     assert not (tmp_path / "study").exists()
+
+
+def test_several_options_may_be_right(save):
+    header = "item_id,context,option_a,option_b,option_c,answer\n"
+    items = read_items(save(header + "1,Even?,2,3,4,c | A\n2,Odd?,2,3,,B\n"))
+    assert [item.answer for item in items] == ["A|C", "B"]
+    with pytest.raises(StudyError, match=r"row 2: .* the item has fewer options"):
+        read_items(save(header + "1,Even?,2,3,,A|C\n"))
+
+
+def test_preformatted_lines_are_kept_as_typed(save):
+    grid = "```\n 0  1\n\n 1  0\n```"
+    content = f'item_id,context,option_a,option_b,answer\n1,"A  grid:\n{grid}\nNext?","{grid}",b,A'
+    (item,) = read_items(save(content.replace("\n", "\r\n")))
+    assert (item.context, item.options) == (("A grid:", grid, "Next?"), (grid, "b"))

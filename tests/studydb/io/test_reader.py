@@ -13,7 +13,7 @@ from studydb import decoding
 from studydb.errors import StudyError
 from studydb.io.export.writer import write_csv
 from studydb.io.reading import reader, values
-from studydb.io.reading.grids import delimited, stream
+from studydb.io.reading.grids import delimited, json_files
 from studydb.io.reading.grids import workbook as sheets
 from studydb.io.reading.reader import read_table
 
@@ -67,6 +67,7 @@ SAVED = {
         json.dumps({"trials": [{"rt_ms": record["rt_ms"]}], "item_id": record["item_id"]})
         for record in RECORDS
     ),
+    "Parquet": FRAME.to_parquet(),
     "comments above the header": "# made by hand\n#\n" + CLEAN,
     "a later sheet": workbook(
         notes=[["about item_id"]],
@@ -103,12 +104,16 @@ def test_a_mapped_header_serves_no_other_column(save):
         (f"item_id\n{'a' * 20_001}\n", "row 2: a cell is over the limit"),
         (f"item_id{',x' * 2000}\n", "over the limit of 2,000 columns"),
         (b"item_id\n\x81\xff\n", "not text in UTF-8"),
-        ('[{"item_id": 1},\n{"item_id": 2', "record 2: not valid JSON"),
+        ('[{"item_id": 1},\n{"item_id": 2', "not valid JSON. Expecting ',' delimiter: line 2"),
         ('[{"item_id": 1}', "not valid JSON"),
         ('{"item_id": ["a", "b"], "rt_ms": 1}', "record 1: a list or an object"),
         ('{"item_id": "\\u0007"}', "control character"),
         ('{"a":' * 100_000, "nested too deeply"),
-        ("[" * 100_000, "must be an object"),
+        ("[[1]]", "must be an object"),
+        (f'[{{"item_id": {"9" * 100_000}}}]', "a number of thousands of digits"),
+        (b"PAR1 cut short PAR1", "damaged or not a Parquet file"),
+        ("*** Header Start ***\nSubject: 1\nitem_id: 1".encode("utf-16"), "an E-Prime log"),
+        ("#\n# Columns below this comment are as follows:\n1,item_id,a\n", "a PCIbex log"),
         ("item_id rt_ms age\na  40\n", "row 2: a cell is missing"),
         ("item_id,rt_ms\n1,812,5\n2,900,5\n", "row 2: there are more cells than headers"),
         (CLEAN.replace("ë’", "").encode("utf-16-le"), "UTF-16 with no mark"),
@@ -149,14 +154,13 @@ def test_a_file_over_the_limit_is_refused_unread(save):
     [
         (reader, "MAX_ROWS", "item_id\n" + "\n" * 200),
         (reader, "MAX_CELLS", "item_id,a,b,c\n" + "1\n" * 50),
-        (stream, "MAX_ROWS", '{"item_id": 1}' * 200),
-        (stream, "MAX_CELLS", '{"item_id": 1}' * 50),
-        (stream, "MAX_RECORD", json.dumps({"item_id": 1, "x": [0] * 200})),
-        (stream, "MAX_COLUMNS", "".join(f'{{"{n}": 1}}' for n in range(200))),
+        (reader, "MAX_ROWS", '{"item_id": 1}' * 200),
+        (json_files, "MAX_JSON", '{"item_id": 1}' * 50),
+        (json_files, "MAX_VALUES", json.dumps({"item_id": 1, "x": [0] * 200})),
         (delimited, "MAX_LINE", "item_id\n" + "," * 200),
         (delimited, "MAX_LINE", "item_id" * 200),
     ],
-    ids=["rows", "cells", "records", "values", "one record", "keys", "line", "first line"],
+    ids=["rows", "cells", "records", "bytes", "values", "line", "first line"],
 )
 def test_each_limit_holds(save, monkeypatch, module, limit, content):
     monkeypatch.setattr(module, limit, 100)
@@ -178,6 +182,24 @@ def test_a_workbook_that_unpacks_too_large_is_refused(save, monkeypatch, limit, 
         archive.writestr(member, " " * 20_000)
     with pytest.raises(StudyError, match=cause):
         read_table(save(file.getvalue()), EXPECTED)
+
+
+def test_a_row_of_very_many_cells_is_refused_before_it_is_parsed(save):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", f"<row>{'<c/>' * 300_000}</row>")
+    with pytest.raises(StudyError, match="over the limit of 2,000 columns"):
+        read_table(save(file.getvalue()), EXPECTED)
+
+
+@pytest.mark.parametrize(("name", "said"), [("t.rds", "R file.*CSV"), ("t.SAV", "SPSS.*CSV")])
+def test_a_format_that_we_do_not_read_is_named(save, name, said):
+    with pytest.raises(StudyError, match=said):
+        read_table(save(bytes(range(256)), name), EXPECTED)
+
+
+def test_a_number_that_was_stored_as_one_has_no_thousands_mark(save):
+    table = read_table(save('[{"rt_ms": 1.234}, {"rt_ms": 987}]'), EXPECTED)
+    assert values.numbers(table, "rt_ms", "thousands").tolist() == [1.234, 987]
 
 
 @given(st.sampled_from(sorted(SAVED)), st.integers(0, 6000), st.integers(0, 9), st.binary())

@@ -38,21 +38,18 @@ def test_every_change_leaves_the_places_as_the_rows_give_them(study):
         return block.usable, block.excluded
 
     with state.writing(study) as writer:
-        new = [{"label": n, "kind": "imported", "status": "staged", "block": 1} for n in "abcd"]
+        new = [{"label": n, "kind": "imported", "status": "completed", "block": 1} for n in "abcd"]
         ids = writer.add_many(new)
-        columns = ["participant", "position", "phase", "item_version", "choice", "rt_ms"]
         (version,) = writer.db.execute(
             tables.item_versions.select()
             .join(tables.items)
             .where(tables.items.c.block == 1)
             .limit(1)
         )
-        writer.add_trials_in_bulk(
-            columns, [(n, 0, "main", version.id, "A", 9e3) for n in ids.values()]
-        )
-    assert counts() == (0, 0)
+        trial = {"position": 0, "phase": "main", "item_version": version.id, "choice": "A"}
+        writer.add_trials([trial | {"participant": n, "rt_ms": 9e3} for n in ids.values()])
+    assert counts() == (4, 0)
     for change, expected in (
-        (lambda writer: writer.unstage(), (4, 0)),
         (lambda writer: writer.change(ids["a"], returned=True), (3, 1)),
         (lambda writer: writer.change_trials(ids["b"], [0], marked="away"), (2, 2)),
         (lambda writer: writer.remove(tables.participants.c.label.in_(["a", "c"])), (1, 1)),

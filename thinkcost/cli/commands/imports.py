@@ -32,20 +32,21 @@ column_option = click.option(
     metavar="OURS=YOURS",
     multiple=True,
     callback=_pairs,
-    help="Read our column from one of yours, as in item_id=stimulus. OURS= ignores it.",
+    help="Read our column from one of yours, as in item_id=stimulus, or from two, as in "
+    "item_id=rule+form. OURS= ignores it.",
 )
 _where_option = click.option(
     "--where",
     metavar="COLUMN=VALUE",
     multiple=True,
-    help="Read only the rows that have this value, as in task=main, or that don't: 'key!=None'.",
+    help="Read only the rows that have this value, as in task=main, or that don't: key!=None.",
 )
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=EXISTING_FILE)
 
 
 @main.group("import")
 def import_group() -> None:
-    """Bring in data from CSV, TSV, xlsx, JSON or JSON Lines.
+    """Bring in data from CSV, TSV, xlsx, Parquet, JSON or JSON Lines.
 
     An import is all or nothing, and repeating it adds nothing twice.
     """
@@ -69,6 +70,19 @@ def import_group() -> None:
     type=click.Choice(["first"]),
     help="Keep each participant's first showing of an item, and the first of several presses.",
 )
+@click.option(
+    "--deadline",
+    metavar="MS",
+    type=click.FloatRange(min=0, min_open=True),
+    help="Skip trials of this many milliseconds or more, as time-outs. inf says that none is.",
+)
+@click.option(
+    "--keep",
+    metavar="COLUMN",
+    multiple=True,
+    help="Keep a column, such as condition or age, as an attribute of the participant, or of the "
+    "trial where it varies within one. NAME=COLUMN renames it.",
+)
 def humans(files: tuple[Path, ...], **options: Any) -> None:
     """Import participants' trials, or a table of item means.
 
@@ -89,8 +103,8 @@ def models(files: tuple[Path, ...], **options: Any) -> None:
     """Import models' samples: a table, a batch result or an Inspect log.
 
     A table needs the columns item_id and thinking_tokens, and takes model, condition, run,
-    prompt_tokens, choice or reply, status and trace. A nested field is named by its path, as in
-    --column thinking_tokens=usage.reasoning_tokens.
+    prompt_tokens, choice or reply, status and trace. Other columns of numbers are kept. A nested
+    field is named by its path, as in --column thinking_tokens=usage.reasoning_tokens.
     """
     from studydb.io.imports import SampleOptions, import_samples
     from thinkcost.harness.parsing.answers import read_answer

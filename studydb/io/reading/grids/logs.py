@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from studydb.io.reading.grids.grid import BadRow
+from studydb.models.replies import Completion, Usage
 from studydb.models.status import SampleStatus
 
 Record = dict[str, Any]
@@ -22,12 +24,8 @@ INSPECT_KEYS = (
 )
 
 # Any other reason to stop leaves no whole reply. A reply with no reason is taken as whole.
-_ENDINGS = {
-    **dict.fromkeys(("stop", "completed", "unknown", "none")),
-    **dict.fromkeys(
-        ("length", "max_tokens", "max_output_tokens", "model_length"), SampleStatus.TRUNCATED
-    ),
-}
+_WHOLE = ("stop", "unknown", "none")
+_CUT_OFF = ("length", "max_tokens", "model_length")
 
 
 def flattener(keys: Collection[str]) -> Callable[[Record], Record] | None:
@@ -50,14 +48,15 @@ def find(value: Any, steps: Sequence[str]) -> Any:
     return value
 
 
-def _at(record: Record, *paths: str) -> Any:
-    """The first of `paths` that is there."""
-    found = (find(record, path.split(".")) for path in paths)
-    return next((value for value in found if value is not None), None)
+def _at(record: Any, path: str) -> Any:
+    return find(record, path.split("."))
 
 
 def _status(ending: object) -> SampleStatus | None:
-    return _ENDINGS.get(str(ending).strip().casefold(), SampleStatus.ERROR)
+    word = str(ending).strip().casefold()
+    if word in _CUT_OFF:
+        return SampleStatus.TRUNCATED
+    return None if word in _WHOLE else SampleStatus.ERROR
 
 
 def _joined(parts: Any) -> Any:
@@ -66,32 +65,24 @@ def _joined(parts: Any) -> Any:
 
 
 def _batch_result(record: Record) -> Record:
-    """OpenAI's batch format, which vLLM and others write too, around either of its APIs."""
-    body = _at(record, "response.body")
-    message, usage = _at(body, "choices.message"), _at(body, "usage")
-    ending = _at(body, "choices.finish_reason", "incomplete_details.reason", "status")
-    failed = record.get("error") or _at(body, "choices.0", "output") is None
-    details = ("completion_tokens_details", "output_tokens_details")
+    """Read a line of OpenAI's batch format, which vLLM and others write too."""
+    try:
+        reply = Completion.of(_at(record, "response.body") or {})
+    except ValueError:
+        raise BadRow("the response is not a chat completion, nor of the Responses API") from None
+    failed = record.get("error") or reply.fault or not reply.choices
+    usage = reply.usage or Usage()
     return {
         "item_id": record.get("custom_id"),
-        "model": _at(body, "model"),
+        "model": reply.model,
         "run": 1,
-        "prompt_tokens": _at(usage, "prompt_tokens", "input_tokens") or None,
-        "thinking_tokens": _at(usage, *(f"{part}.reasoning_tokens" for part in details)),
+        "prompt_tokens": usage.prompt_tokens or None,
+        "thinking_tokens": usage.reasoning_tokens,
         "count_source": "provider",
-        "reply": _joined(_at(message, "content.text", "content") or _output(body, "message")),
-        "trace": _joined(
-            _at(message, "reasoning_content", "reasoning") or _output(body, "reasoning")
-        ),
-        "status": SampleStatus.ERROR if failed else _status(ending),
+        "reply": reply.answer,
+        "trace": None if reply.is_summary else reply.reasoning,
+        "status": SampleStatus.ERROR if failed else _status(reply.finish),
     }
-
-
-def _output(body: Any, kind: str) -> Any:
-    """The Responses API lists the reasoning and the message side by side. A summary is no trace."""
-    output = _at(body, "output")
-    parts = output if isinstance(output, list) else []
-    return find([part for part in parts if _at(part, "type") == kind], ["content", "text"])
 
 
 def _inspect_sample(record: Record) -> Record:

@@ -7,7 +7,6 @@ import pytest
 
 from studydb import frames
 from studydb.design.items import Item
-from studydb.io.imports import trials
 from studydb.participants.places import places
 from studydb.study import Study
 from tests.studydb.io.conftest import FOUR, TYPED
@@ -95,7 +94,7 @@ def test_each_refusal_names_the_option_that_gets_past_it(importer):
     twice = PAVLOVIA.replace("[0.8]", '"[0.8, 0.9]"').replace("['J']", "\"['j', 'f']\"")
     for content, options, way in (
         (OPENSESAME, [], " ".join(BY_SUBJECT).replace("--column=", "--column ")),
-        (OPENSESAME + "2,001,None,3000,1", BY_SUBJECT, "--column response=."),
+        (OPENSESAME + "2,001,None,3000,1", BY_SUBJECT, "--where response!=None."),
         (GORILLA_2 + "2,action,Mars,700,1,001", BY_PRIVATE_ID, "--column event=."),
         (OPENSESAME, [*BY_SUBJECT, "--where=response_time>=200"], "COLUMN!=VALUE"),
         (OPENSESAME, [*BY_SUBJECT, "--where=nope!=1"], "has no column nope"),
@@ -191,8 +190,7 @@ def test_the_first_key_is_in_the_unit_that_its_name_gives(make_importer):
     assert "after the response" in importer.refusal("humans", *late)
 
 
-def test_trials_without_ids_belong_to_nobody_and_are_added_once(importer, monkeypatch):
-    monkeypatch.setattr(trials, "TRIALS_A_STAND_IN", 2)
+def test_trials_without_ids_belong_to_nobody_and_are_added_once(importer):
     first = "item_id,rt_ms,correct\n001,900,1\n001,900,1\n002,800,0\n"
     assert "Added 3; 0" in importer("humans", first)
     assert "Added 1; 3" in importer("humans", first + "002,700,1\n")
@@ -237,3 +235,22 @@ def test_public_data_without_participants(cli, tmp_path, name, items, file, opti
         times = frames.load_trials(study)["rt_ms"]
     assert len(times) == count
     assert times.median() == pytest.approx(1000 * pd.read_csv(data / file)[median].median())
+
+
+def test_a_file_with_one_row_a_person_is_named_as_such(importer):
+    qualtrics = "ResponseId,q1,q1_Page Submit,q2_Page Submit,q3_Page Submit\nR_1,1,4.5,6.5,7\n"
+    otree = "participant.code,t.1.player.rt,t.2.player.rt,t.3.player.rt\nab,4,5,6\n"
+    for content, options in (
+        (qualtrics, []),
+        (qualtrics, ["--column=participant_id=ResponseId"]),
+        (otree, []),
+        ("participant_id,rt_001,rt_002,rt_Q3\np1,900,800,700\n", []),
+    ):
+        assert "one row a person" in importer.refusal("humans", content, *options)
+
+
+def test_seconds_can_be_named_and_an_item_can_be_in_two_columns(make_importer):
+    importer = make_importer([Item(name, (), (), "", 1) for name in ("MP plain", "MP_negated")])
+    content = "rule,form,Time (s)\nMP,plain,4.5\nMP,negated,9.25\n"
+    importer("humans", content, "--column=item_id=rule+form", "--column=rt_s=Time (s)")
+    assert importer.trials("item_id", "rt_ms") == [("MP plain", 4500), ("MP_negated", 9250)]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from studydb import frames
-from studydb.io.reading.grids.records import zipfile
+from studydb.io.reading.grids.json_files import zipfile
 from studydb.models.traces import read_traces
 from tests.studydb.io.conftest import FOUR
 
@@ -39,7 +39,7 @@ def inspect_sample(item, text, tokens, ending="stop"):
     usage = {"input_tokens": 30, "input_tokens_cache_read": 10, "reasoning_tokens": tokens}
     choices = [{"message": {"content": content}, "stop_reason": ending}]
     output = {"model": "r", "choices": choices, "usage": usage}
-    return {"id": item, "epoch": 1, "target": "A", "output": output, "total_time": float("nan")}
+    return {"id": item, "epoch": 1, "output": output, "total_time": float("nan")}
 
 
 def lines(*records):
@@ -59,7 +59,7 @@ RESPONSES = lines(
 SAMPLES = [
     inspect_sample("001", "Answer: A", 64),
     inspect_sample("002", "So, Answer: B", 192, "max_tokens"),
-    {"id": "Q3", "epoch": 1, "target": "A", "output": {"model": "api/r", "choices": []}},
+    {"id": "Q3", "epoch": 1, "output": {"model": "api/r", "choices": []}},
 ]
 HEADER = {"version": 2, "status": "success", "plan": {"config": {"temperature": 0}}}
 NESTED = [

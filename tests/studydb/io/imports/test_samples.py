@@ -106,3 +106,29 @@ def test_conditions_on_the_thinking_are_kept_and_checked(importer):
         "m,x,002,9,,Let me see,,": "--column trace=thinking",
     }.items():
         assert cause in importer.refusal("models", header + row)
+
+
+def test_other_columns_of_numbers_become_attributes_and_can_be_added_later(importer):
+    importer("models", ONE)
+    more = ONE.replace("status", "status,Entropy,cost,judge").replace(
+        "answered", "answered,1.5,2,x"
+    )
+    said = importer("models", more)
+    assert "Left out the columns 'judge'" in said
+    assert frames.load(importer.study).sample_attributes == ("Entropy", "own_cost")
+    assert importer.samples("Entropy", "own_cost") == [(1.5, 2)]
+
+
+def test_replies_that_were_cut_off_are_never_counted_as_whole(importer):
+    counts = [*range(100, 2100, 100), *[4096] * 6]
+    rows = [
+        f"m,{('001', '002')[run % 2]},{run},{count},{'A,stop,0' if count < 4096 else ',length,1'}"
+        for run, count in enumerate(counts)
+    ]
+
+    def content(*columns):
+        return "\n".join([",".join(["model,item_id,run,thinking_tokens,choice", *columns]), *rows])
+
+    assert "6 counts pile up at 4,096" in importer.refusal("models", content("why", "cut"))
+    assert "6 truncated" in importer("models", content("finish_reason", "cut"))
+    assert "Added 0" in importer("models", content("why", "truncated"))

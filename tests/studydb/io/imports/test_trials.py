@@ -125,7 +125,7 @@ def test_what_is_in_doubt_is_refused_with_its_row(importer):
         f"{SCORED}\np1,001,2,900": "column 'correct' holds '2', which is not a score",
         f"{SCORED}\n{key}": "looks like an answer key",
         f"{HEADER},correct\np1,001,A,900,1": "choice and the item's answer contradict",
-        f"{HEADER},old_version\np1,001,A,900,TRUE": "mended after this trial",
+        f"{HEADER},old_version\np1,001,A,900,TRUE": "corrected after this trial",
         f"{HEADER},simulated\np1,001,A,900,1\np2,001,A,900,0": "partly simulated",
         "participant_id,item_id,rt\np1,001,900": "Name yours, as in --column rt_ms=rt",
         f"{HEADER},correct\np1,001,,900,1": "'choice' is empty, but the row is scored as correct",

@@ -1,0 +1,47 @@
+"""Notices times that pile up at a deadline, and token counts that pile up at a limit."""
+
+import numpy as np
+import pandas as pd
+
+_LEAST_TRIALS = 5
+_TIMES_AS_DENSE = 5  # as the values just below
+
+
+def at_a_limit(values: pd.Series, whose: pd.Series, items: pd.Series) -> pd.Series:
+    """Give the values in a pile, if there is one, and otherwise none.
+
+    A pile is a narrow band of values that are some participants' (or models') highest, on several
+    items, and far denser than the band below. Responses thin out towards the slow end instead.
+    """
+    values = values.dropna().astype("float64")
+    distinct = np.unique(values)
+    if len(distinct) <= _LEAST_TRIALS:
+        return values.iloc[:0]
+    # A time-out is logged a frame or so late, and some clocks count only whole seconds.
+    width = np.maximum(values / 200, max(20, np.diff(distinct).min()))
+    highest = values > values.groupby(whose).transform("max") - width
+    top = _counts_up_to(values[highest], width[highest]).idxmax()
+    low = values[top] - width[top]
+    in_band = (values > low) & (values <= values[top])
+
+    span = min(10 * width[top], values[top] / 2)
+    expected = values.between(low - span, low).sum() * width[top] / max(span, 1)
+    pile, others = values[in_band & highest], values[~in_band]
+    is_dense = len(pile) >= _LEAST_TRIALS + _TIMES_AS_DENSE * expected
+    others_vary = 4 * _counts_up_to(others, width[~in_band]).max() < len(others)
+    is_shared = whose[pile.index].nunique() > 1 or whose.nunique() == 1
+    is_pile = is_dense and others_vary and is_shared and items[pile.index].nunique() > 1
+    return pile if is_pile else pile.iloc[:0]
+
+
+def limit_of(pile: pd.Series) -> int:
+    """Give the value that nearly all of the pile share, or else its lowest."""
+    is_exact = (pile == pile.median()).mean() > 0.8
+    return int(pile.median() if is_exact else pile.min())
+
+
+def _counts_up_to(values: pd.Series, width: pd.Series) -> pd.Series:
+    """Count, for each value, those that are at most it and less than `width` below."""
+    ordered = np.sort(values)
+    counts = ordered.searchsorted(values, "right") - ordered.searchsorted(values - width, "right")
+    return pd.Series(counts, values.index)

@@ -1,0 +1,80 @@
+"""Deadlines are never stored as response times, and what the rules will drop is said."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from studydb.design.items import Item
+from studydb.io.imports import piles
+
+QUESTIONS = [Item(f"q{n}", (), (), "", 1) for n in range(1, 21)]
+
+
+@pytest.fixture
+def importer(make_importer):
+    return make_importer(QUESTIONS)
+
+
+def trials(times):
+    """Twenty for each participant."""
+    n = np.arange(len(times))
+    return pd.DataFrame(
+        {"participant_id": n // 20, "item_id": [f"q{i % 20 + 1}" for i in n], "rt_ms": times}
+    )
+
+
+def pile_in(times):
+    rows = trials(times)
+    return piles.at_a_limit(rows["rt_ms"], rows["participant_id"], rows["item_id"])
+
+
+def test_a_column_called_timeout_marks_them(importer):
+    rows = "p1,q1,20,False,1,12\np1,q2,60,True,0,1\np1,q3,30,False,1,7\np2,q2,40,False,1,15\n"
+    importer("humans", "participant_id,item_id,rt_s,timeout,correct,response\n" + rows)
+    assert importer.trials("rt_ms") == [(20_000,), (30_000,), (40_000,)]
+
+
+def test_times_that_pile_up_are_asked_about_whatever_marks_them(importer):
+    times = np.random.default_rng(1).lognormal(np.log(40_000), 0.5, 100).round()
+    content = trials(times.clip(max=60_000)).assign(flag=times > 60_000).to_csv(index=False)
+    said = importer.refusal("humans", content)
+    assert "times pile up at 60,000 ms" in said
+    assert "skip them with --deadline 60000" in said
+    importer("humans", content, "--deadline=60000")
+    assert sorted(importer.trials("rt_ms")) == [(time,) for time in sorted(times[times < 60_000])]
+    importer("humans", content, "--deadline=inf")
+    assert len(importer.trials()) == 100
+
+
+def test_one_groups_deadline_is_found_and_is_not_advised_for_the_other(importer):
+    rng = np.random.default_rng(2)
+    times = rng.lognormal(np.log(2500), 0.4, 400)
+    times[:200] = np.where(times[:200] > 3000, rng.uniform(3000, 3016, 200), times[:200])
+    said = importer.refusal("humans", trials(times.round()).to_csv(index=False))
+    assert "import the trials that had this deadline by themselves" in said
+
+
+@pytest.mark.parametrize("step", [1, 100 / 6, 100, 1000])
+def test_ordinary_times_make_no_pile_whatever_the_clock(step):
+    rng = np.random.default_rng(3)
+    for count in (8, 40, 400, 4000):
+        for median in (600, 5000, 60_000):
+            times = rng.lognormal(np.log(median), 0.4, count)
+            assert pile_in(np.ceil(times / step) * step).empty
+
+
+def test_the_advice_on_withheld_responses_gives_the_right_mean(importer):
+    content = "participant_id,item_id,rt_ms,response,correct\n"
+    content += "p1,q1,400,left,1\np1,q2,2000,None,1\np1,q3,500,right,1\n"
+    said = importer.refusal("humans", content)
+    assert "--where response!=None" in said
+    assert "--column" not in said
+    importer("humans", content, "--where", "response!=None")
+    assert importer.trials("rt_ms") == [(400,), (500,)]
+
+
+def test_the_import_says_what_the_rules_drop_from_a_slow_task(importer):
+    rows = "p1,q1,20,1\np1,q2,130,1\np1,q3,60,1\np2,q1,25,1\np2,q2,110,1\np2,q3,50,0\n"
+    said = importer("humans", "participant_id,item_id,rt_s,correct\n" + rows)
+    assert "The rules exclude 3 of the study's 6 trials" in said
+    assert "max_rt_ms, 120,000 (away)" in said
