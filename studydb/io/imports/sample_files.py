@@ -213,7 +213,7 @@ class SampleFiles:
         statuses = pd.Series("", table.cells.index, dtype=object)
         if "status" in table:
             cause = (
-                f"but it must be one of {', '.join(SampleStatus)}. Or else choose the whole replies "
+                f"but it must be one of {', '.join(SampleStatus)}. Or choose the whole replies "
                 "with --where, and add --column status=."
             )
             statuses = values.coded(table, "status", _STATUSES, cause).fillna("")
