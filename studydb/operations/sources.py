@@ -9,6 +9,7 @@ from studydb.db import tables as t
 from studydb.design import blocks
 from studydb.fingerprints import Sources
 from studydb.participants.record import HAS_DATA, Progress
+from studydb.payments.facts import pay_facts
 from studydb.study import Study
 
 
@@ -22,12 +23,14 @@ def of_participants(study: Study) -> Sources:
             who &= t.participants.c.status != Progress.STARTED
         people = t.participants.c["label", "status", "returned", "set_aside", "flags", "attributes"]
         trials = select(func.count(), func.count().filter(t.trials.c.seen_before))
+        synced = select(func.count(t.submissions.c.status)).join_from(t.submissions, t.participants)
         items = select(t.items).where(t.items.c.block.is_not(None))
         return {
             "who has been erased": _logged(db, "erase"),
             "the participants": [
                 _rows(db, select(*people).where(who).order_by(t.participants.c.id)),
                 _rows(db, trials.select_from(t.trials.join(t.participants)).where(who)),
+                _rows(db, synced.where(who)),
             ],
             "the imported data": _logged(db, "import", "simulate", "simulate_clear"),
             "the exclusion rules": study.settings.exclusions,
@@ -46,8 +49,10 @@ def of_results(study: Study) -> Sources:
             _rows(db, select(func.count()).select_from(t.measures)),
             _logged(db, "reread"),
         ]
+    of_people = of_participants(study)
     return {
-        **of_participants(study),
+        **of_people,
+        "the participants": [of_people["the participants"], pay_facts(study)],
         "the models' samples": from_models,
         "the settings": study.settings.model_dump(exclude={"server", "exclusions"}),
         "the texts": [study.wording.instructions, study.consent, study.debrief],
