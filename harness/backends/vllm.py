@@ -58,7 +58,8 @@ class VLLM:
         ]
 
     def close(self) -> None:
-        """Free the memory for the next model. vLLM's workers end with the last reference."""
+        """Free the memory for the panel's next model. `LLM` has no method of its own for this."""
+        self.llm.llm_engine.engine_core.shutdown()
         del self.llm
         gc.collect()
 
