@@ -17,7 +17,7 @@ PROLIFIC_ID = re.compile(r"[0-9a-f]{24,}", re.IGNORECASE)
 
 
 class SubmissionStatus(StrEnum):
-    """In the order in which a submission can pass through them. Prolific may send others too."""
+    """A submission's statuses, in the order that it can reach them. Prolific may send others."""
 
     STUDY_NOT_SYNCED = "STUDY NOT SYNCED"  # ours: it names a study that no sync has found
     UNKNOWN = "NOT ON PROLIFIC"  # ours: a sync looked for it and didn't find it
@@ -46,12 +46,12 @@ _STAGES: dict[str | None, int] = {None: 0} | {s: 2 * n for n, s in enumerate(Sub
 
 
 def stage(status: str | None) -> int:
-    """Grows as a submission moves on. A status that is new to us comes just after ACTIVE."""
+    """Numbers a status by how late it comes. An unknown one comes just after ACTIVE."""
     return _STAGES.get(status, _STAGES[SubmissionStatus.ACTIVE] + 1)
 
 
 def spelled(status: str) -> str:
-    """Prolific itself writes both AWAITING_REVIEW and AWAITING REVIEW."""
+    """Gives a status one spelling, since Prolific writes it with spaces or underscores."""
     return " ".join(re.findall("[A-Z]+", status.upper())).replace("TIMED OUT", "TIMED-OUT")
 
 
@@ -95,7 +95,7 @@ _OF_PERSON = _ALL.where(submissions.c.person_hash == bindparam("person"))
 
 
 def find_submissions(db: Connection, *where: ColumnElement[bool]) -> list[Submission]:
-    """In order of arrival."""
+    """Finds submissions, in order of arrival."""
     return [Submission(*row) for row in db.execute(_ALL.where(*where))]
 
 
@@ -105,7 +105,7 @@ def of_person(db: Connection, study: Study, prolific_pid: str) -> list[Submissio
 
 
 def of_participant(db: Connection, participant: int) -> list[Submission]:
-    """The one that they took part with, and any that they came with later."""
+    """Finds the submission that they took part with, and any that they came with later."""
     own = select(submissions.c.person_hash).where(submissions.c.participant == participant)
     return find_submissions(db, submissions.c.person_hash.in_(own))
 
@@ -145,7 +145,7 @@ def _recording(dialect: str) -> Executable:
 
 
 def unchecked_participants(study: Study) -> int:
-    """Those who count though nothing has shown yet that Prolific sent them."""
+    """Counts the participants whom Prolific has not yet confirmed that it sent."""
     unchecked = select(func.count()).select_from(submissions.join(participants))
     with study.read() as db:
         return db.execute(
