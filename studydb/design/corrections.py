@@ -7,7 +7,7 @@ from dataclasses import replace
 from studydb.db import log
 from studydb.db.database import lock
 from studydb.design.formats import LETTERS, MAX_TYPED
-from studydb.design.items import Item, as_shown, find_item, mend_item
+from studydb.design.items import Item, as_shown, correct_item, find_item
 from studydb.errors import StudyError
 from studydb.study import Study
 
@@ -59,6 +59,6 @@ def correct(study: Study, corrected: Item) -> Item:
             raise StudyError(f"Item `{current.item_id}` has changed meanwhile. Open it again.")
         if current == corrected:
             raise StudyError("That changes nothing.")
-        stored = mend_item(db, corrected)
+        stored = correct_item(db, corrected)
         log.record(db, "mend", item=stored.item_id, version=stored.version)
     return stored

@@ -104,12 +104,12 @@ def assign_blocks(db: Connection, drawn: Sequence[Item]) -> None:
     _add_blocks(db, drawn)
 
 
-def mend_item(db: Connection, mended: Item) -> Item:
-    """Store `mended` as its item's next version. Earlier trials keep the one they were shown."""
-    version = find_item(db, mended.item_id).version + 1
-    db.execute(insert(item_versions), _version_row(replace(mended, version=version)))
-    db.execute(update(items).where(items.c.item_id == mended.item_id).values(version=version))
-    return find_item(db, mended.item_id)
+def correct_item(db: Connection, corrected: Item) -> Item:
+    """Store `corrected` as its item's next version. Earlier trials keep the one they were shown."""
+    version = find_item(db, corrected.item_id).version + 1
+    db.execute(insert(item_versions), _version_row(replace(corrected, version=version)))
+    db.execute(update(items).where(items.c.item_id == corrected.item_id).values(version=version))
+    return find_item(db, corrected.item_id)
 
 
 def all_items(db: Connection) -> list[Item]:

@@ -7,7 +7,7 @@ import pytest
 
 from studydb import frames
 from studydb.db import meta
-from studydb.design.items import main_items, mend_item
+from studydb.design.items import correct_item, main_items
 from studydb.study import Study
 from tests.analysis.report.support import page_text
 from tests.analysis.support import computed, read, rows_for, store, table_bytes
@@ -157,7 +157,7 @@ def test_trials_of_a_corrected_item_stop_the_analysis_until_pooled_or_dropped(st
     store(study, *rows_for(study))
     with study.write() as db:
         item = main_items(db)[0]
-        mend_item(db, replace(item, options=("Pears explain it.", "Other.")))
+        correct_item(db, replace(item, options=("Pears explain it.", "Other.")))
     refusal = cli("-C", study.folder, "analyze", fails=True).output
     assert f"8 trials saw an older version of a corrected item ({item.item_id})" in refusal
     for answer, kept in (("pool", 192), ("drop", 184)):
@@ -174,7 +174,7 @@ def test_pooled_trials_are_scored_by_the_mended_key(study):
     trials.loc[trials.item_id == item.item_id, "choice"] = other
     store(study, trials, samples)
     with study.write() as db:
-        mend_item(db, replace(item, answer=other))
+        correct_item(db, replace(item, answer=other))
     row = computed(study, old_trials="pool")["items"].set_index("item_id").loc[item.item_id]
     assert (row.human_accuracy, row.disputed) == (1, False)
     assert frames.load(study, everything=True).trials.query("old_version").correct.all()

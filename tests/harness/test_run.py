@@ -66,7 +66,7 @@ def test_more_runs_and_both_orders_add_only_the_new(lab, server):
 def test_a_mended_item_falls_due_by_itself(lab, server):
     lab("run")
     with lab.study.write() as db:
-        items.mend_item(
+        items.correct_item(
             db, replace(items.main_items(db)[0], options=("Cherries did it.", "Other."))
         )
     assert samples.progress(lab.study)[0].done == 5
