@@ -69,7 +69,7 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def days(first: datetime, last: datetime) -> str:
+def days(first: datetime, last: datetime | None = None) -> str:
     """Write `on 2 May 2026`, or `from 2 May 2026 to 9 May 2026`."""
-    start, end = (f"{day.day} {day:%B %Y}" for day in (first, last))
+    start, end = (f"{day.day} {day:%B %Y}" for day in (first, last or first))
     return f"on {start}" if start == end else f"from {start} to {end}"

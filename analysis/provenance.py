@@ -48,7 +48,7 @@ class Provenance:
     pay: PayFacts | None = None
     erased: int = 0
     unchecked: int = 0  # participants whom Prolific has never confirmed
-    frozen_on: str = ""
+    frozen_on: datetime | None = None
     frozen_hash: str = ""
     deviations: Sequence[str] = ()
     looks: int = 0  # analyses while a block was open
@@ -106,7 +106,7 @@ def _read_study(study: Study, data: Dataset) -> Provenance:
             pay=pay,
             erased=erasures.erased_count(db),
             unchecked=unchecked,
-            frozen_on=frozen["design"]["frozen_on"] if frozen else "",
+            frozen_on=datetime.fromisoformat(frozen["design"]["frozen_on"]) if frozen else None,
             frozen_hash=frozen["sha256"] if frozen else "",
             deviations=deviations,
             looks=looks.count_looks(db),

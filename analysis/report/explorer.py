@@ -96,7 +96,9 @@ def _add_samples(evidence: Evidence, items: list[Detail]) -> None:
     places = {row.model: n for n, row in enumerate(evidence.ranked("models"))}
     samples = shown_samples(evidence.data)
     samples = samples.sort_values("model", key=lambda models: models.map(places), kind="stable")
-    names = {one.key: evidence.label(*one.key) for one in evidence.data.conditions}
+    names: dict[tuple[str, str], str] = {
+        one.key: evidence.label(*one.key) for one in evidence.data.conditions
+    }
     for s in samples.itertuples():
         score = "" if pd.isna(s.correct) else " (right)" if s.correct else " (wrong)"
         outcome = f"answered {s.choice}{score}" if s.choice else s.status

@@ -74,7 +74,8 @@ def _spelled_apart(cells: list[str]) -> list[str]:
 
 @lru_cache(4096)
 def escape(text: str) -> str:
-    signs = "".join(_typeset(character) or "" for character in _spell(text))
+    text = re.sub(r'(?<![^ (])"', "“", _spell(text))  # TeX would close a quotation that opens
+    signs = "".join(_typeset(character) or "" for character in text)
     return re.sub("-(?=-)", "-{}", signs)  # two hyphens would become a dash
 
 

@@ -35,7 +35,9 @@ def fragility(evidence: Evidence) -> list[str]:
     rows = [row for row in evidence.ranked("fragility") if row.n_checks]
     fragile = [row for row in rows if row.fragile]
     if not fragile:
-        whose = "The verdict" if len(rows) == 1 else "Each significant verdict"
+        whose = "Each significant verdict"
+        if len(rows) == 1:
+            whose = f"The verdict on {evidence.name(rows[0])}"
         return [f"{whose} holds under every check for fragility."] if rows else []
     if len(fragile) > 1:
         return [
@@ -109,7 +111,7 @@ def pairs(evidence: Evidence) -> list[str]:
     if total == 1:
         return [f"{evidence.label(best)} aligns more than {beaten} ({words.p(rows[0].p_holm)})."]
     return [
-        f"Of {total} pairs of models, {len(ordered)} {verb} significantly in alignment: "
+        f"Of {total} pairs of models tested, {len(ordered)} {verb} significantly in alignment; "
         f"{evidence.label(best)} aligns more than {beaten}."
     ]
 

@@ -76,7 +76,9 @@ def in_brief(evidence: Evidence) -> list[str]:
         if accuracy:
             clauses.append(_tally("accuracy", *accuracy))
         if any(clauses):
-            sentences.append(f"{start}, {', and '.join(filter(None, clauses))}.")
+            models = dict.fromkeys(row.model for row in evidence.ranked("models", kind=kind))
+            whose = f" for {words.few([*models])}" if len(evidence.headline) > 1 else ""
+            sentences.append(f"{start}{whose}, {', and '.join(filter(None, clauses))}.")
     return sentences
 
 

@@ -127,19 +127,23 @@ def across(evidence: Evidence) -> list[str]:
         for start, some in zip(starts, words.by_verdict(tested), strict=True)
         if some
     ]
-    return [*sentences, f"This is not alignment: it compares whole {noun}, whatever their length."]
+    return [
+        f"Participants take {_ratio(evidence, tested[0], 'rt_ratio', 'as long')}.",
+        *sentences,
+        f"This is not alignment: it compares whole {noun}, with nothing held constant.",
+    ]
 
 
 def _across(evidence: Evidence, row: Row) -> str:
     if known(row.r_means):
         return f"{evidence.name(row)} (over {row.n_groups} means, {words.r(row, 'r_means')})"
-    tokens, time = (
-        words.unbroken(interval(*row.estimate(c))) for c in ("tokens_ratio", "rt_ratio")
-    )
-    return (
-        f"{evidence.name(row)} (in {_named(evidence, row.slowest)}, {tokens} times the tokens of "
-        f"{_named(evidence, row.quickest)}, for {time} times the response time)"
-    )
+    return f"{evidence.name(row)} ({_ratio(evidence, row, 'tokens_ratio', 'as many tokens')})"
+
+
+def _ratio(evidence: Evidence, row: Row, column: str, as_much: str) -> str:
+    slowest, quickest = _named(evidence, row.slowest), _named(evidence, row.quickest)
+    ratio = words.unbroken(interval(*row.estimate(column)))
+    return f"{ratio} times {as_much} in {slowest} as in {quickest}"
 
 
 def unmatched(evidence: Evidence) -> list[str]:

@@ -113,13 +113,15 @@ def decoding(spec: Mapping[str, Any], condition: str) -> str:
         parts = ["greedy decoding (assumed)" if condition == "greedy" else "unrecorded decoding"]
     if effort := spec.get("effort"):
         parts.append(f"{effort} effort")
+    if spec.get("trace") == "none":
+        parts.append("no trace")
     if spec.get("thinking") is False:
         parts.append("thinking off")
     if budget := spec.get("thinking_budget"):
         parts.append(f"a thinking budget of {budget:,.0f}")
     if spec.get("instructions"):
         parts.append("other instructions")
-    return ", ".join(parts)
+    return listed(parts)
 
 
 def main_conditions(evidence: Evidence) -> str:
@@ -130,4 +132,4 @@ def main_conditions(evidence: Evidence) -> str:
         often = "once" if runs == "1" else f"{runs} times"
         how = f"{often} an item, with {decoding(one.spec, one.name)}"
         alike.setdefault(how, []).append(evidence.label(*one.key))
-    return "; and ".join(f"{words.few(names)} {how}" for how, names in alike.items())
+    return "; ".join(f"{words.few(names)} {how}" for how, names in alike.items())

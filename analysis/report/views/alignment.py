@@ -41,15 +41,14 @@ def summary(evidence: Evidence) -> View:
 
 def _alignment(evidence: Evidence) -> View:
     rows, held = evidence.ranked("alignment"), listed(evidence.data.held_constant(ROBUST))
-    robust = {"r [95% CI]": R, "Holm p": HOLM, "Explained": column("share", _share)}
     caption = (
         "Alignment of thinking tokens with response time. The robust method holds "
-        f"{held or 'nothing'} constant. “Explained” is r squared over the noise ceiling squared"
+        f"{held or 'nothing'} constant"
     )
     if more := corrected(rows):
         caption += ". The corrected r estimates the alignment of unlimited runs"
-    names = {"Model": evidence.name, "Items": ITEMS}
-    return side_by_side(caption, rows, names, robust | more, paper={"r [95% CI]": R})
+    names, robust = {"Model": evidence.name, "Items": ITEMS}, {"r [95% CI]": R, "Holm p": HOLM}
+    return side_by_side(caption, rows, names, {**robust, **more}, paper={"r": number("r")})
 
 
 def changes_summary(evidence: Evidence) -> View:
@@ -141,7 +140,7 @@ def views(evidence: Evidence) -> dict[str, View]:
         "sensitivity": side_by_side(
             "Alignment with one choice changed",
             evidence.ranked("sensitivity"),
-            {"Model": name, "Change": column("check", CHECK_PHRASES.get), "Items": ITEMS},
+            {"Model": name, "Change": column("check", CHECK_PHRASES.__getitem__), "Items": ITEMS},
             {"r [95% CI]": R, "Holm p": HOLM},
             paper={"r [95% CI]": R},
             text_columns=2,
@@ -167,10 +166,6 @@ def views(evidence: Evidence) -> dict[str, View]:
             },
         ),
     }
-
-
-def _share(value: float) -> str:
-    return percent(value, 0)
 
 
 def _test(row: Row) -> str:

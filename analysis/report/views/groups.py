@@ -41,7 +41,7 @@ def views(evidence: Evidence) -> dict[str, View]:
             rows,
             _names(evidence),
             {"r [95% CI]": R, "Holm p": HOLM, **_ceiling(evidence), **corrected(rows)},
-            paper={"r [95% CI]": R},
+            paper={"r": number("r")},
             text_columns=2,
         ),
         "group_differences": simple(

@@ -64,7 +64,7 @@ def _versions(evidence: Evidence) -> Iterator[Row]:
 
 
 def _dollars(row: Row) -> str:
-    return decimal(row.samples["cost"].sum(min_count=1)) if row.source == "run" else DASH
+    return decimal(row.samples["cost"].sum(min_count=1), 3) if row.source == "run" else DASH
 
 
 def _checkpoint(row: Row) -> str:

@@ -164,10 +164,22 @@ def test_groups_that_differ_in_both_measures_get_an_answer_with_intervals():
     trials.loc[trials["item_id"].isin(fresh), "rt_ms"] *= 2
     samples.loc[samples["item_id"].isin(fresh), "thinking_tokens"] *= 3
     text = said(evidence_of(trials, samples, items, by="source"))["across_groups"]
-    assert text.startswith("Thinking is longer in the groups where participants are slower")
-    assert re.search(r"in fresh, \d\.\d\d \[.*\] times the tokens of", text)
+    assert "Thinking is longer in the groups where participants are slower" in text
+    assert re.search(r"\(\d\.\d\d \[.*\] times as many tokens in fresh as in", text)
     assert "This is not alignment" in text
     assert "r =" not in text
+
+
+def test_groups_of_participants_are_shown_with_their_ceilings_and_their_test():
+    trials, samples, items = simulated([0.7], 80, people=20)
+    trials["pressure"] = np.where(pd.factorize(trials["participant_id"])[0] % 4, "none", "high")
+    evidence = evidence_of(trials, samples.query("condition == 'greedy'"), items, by="pressure")
+    text = said(evidence)
+    assert "pool all participants. By pressure, alignment is significant" in text["opening"]
+    assert "do not differ significantly" in text["group_differences"]
+    assert "permuting their labels, among each block's participants" in methods(evidence)
+    assert "Noise ceiling" in views.all_views(evidence)["groups"].headers
+    assert "across_groups" not in figures.available(evidence)
 
 
 def test_counts_that_cannot_be_checked_are_coarse_or_are_zero_are_told():
