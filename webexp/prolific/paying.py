@@ -90,13 +90,13 @@ def pay_bonuses(study: Study, client: Client, price: Price) -> str:
 def hand_out_lists(study: Study) -> list[str]:
     """Make bonus lists to pay by hand, after a sync if a token allows. Gives their receipts."""
     if has_token(study) and any(listing.terms for listing in listings.listings(study)):
-        sync.sync(study)
+        sync.sync(study, quick=True)
     return bonuses.hand_out(study)
 
 
 def _due(study: Study, client: Client, route: Route) -> list[Account]:
     """Sync, and list those on a route whom this token can pay."""
-    sync.from_api(study, client)
+    sync.from_api(study, client, quick=route == Route.BONUS)
     reached = {listing.study_id for listing in listings.listings(study) if listing.terms}
     return [a for a in pay.accounts(study, route) if a.prolific_pid and a.study_id in reached]
 

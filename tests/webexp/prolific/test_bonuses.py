@@ -86,12 +86,12 @@ def test_a_second_bonus_of_the_same_sum_is_recorded_from_a_copy(tokenless, has_n
     person.answer(unscored[2 + 1])
     sync(lab)
     lab.run("prolific", "paid", *take_lists(lab))
-    for main_trials, noted in ((2, "Noted 1"), (3, "Noted 1" if has_new_list else "paid before")):
+    for main_trials, noted in ((2, "Noted 1"), (3, "Noted 1" if has_new_list else "before")):
         person.answer(unscored[2 + main_trials] - len(person.saved))
         if has_new_list:
             assert take_lists(lab)[0].read_text() == f"{person.pid},0.16\n"
         assert noted in lab.record(f"{person.pid},0.16\n")
-        assert "recorded as paid before" in lab.record(f"{person.pid},0.16\n")
+        assert "Noted 1" not in lab.record(f"{person.pid},0.16\n")
     if not has_new_list:
         assert "Noted 1" in lab.record(f"{person.pid},0.16\n", "--again")
     assert lab.debts() == {}
