@@ -146,7 +146,7 @@ def read_lists(db: Connection, accounts: Sequence[Account]) -> list[BonusList]:
         line = BonusLine(by_participant[row.participant], row.cents, row.shown_before_cents)
         lines[row.receipt].append(line)
     return [
-        BonusList(**row._asdict() | {"state": ListState(row.state)}, lines=lines[row.receipt])
+        replace(BonusList(**row._asdict(), lines=lines[row.receipt]), state=ListState(row.state))
         for row in db.execute(select(t.bonus_lists).order_by(t.bonus_lists.c.made_at.desc()))
         if lines[row.receipt]  # or everyone on it was erased
     ]

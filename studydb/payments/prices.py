@@ -15,7 +15,7 @@ from studydb.study import Study
 GOOD_FOR = timedelta(hours=1)
 
 
-class Spending(StrEnum):
+class Expense(StrEnum):
     PUBLISH = "publish"  # or resume
     TOP_UP = "top-up"  # or restart
     APPROVE = "approve"
@@ -30,7 +30,7 @@ class StalePrice(OutOfDate):
 class Price(BaseModel, frozen=True):
     """The most that would be spent, and on what."""
 
-    spending: Spending
+    spending: Expense
     text: str
     button: str  # such as "Resume for $10.67"
     cents: int
@@ -66,7 +66,7 @@ def take(study: Study, token: str) -> Price:
     """Use a price up. That is committed before any money moves, so only one caller gets it."""
     with study.write() as db:
         lock(db, "prices")
-        for spending in Spending:
+        for spending in Expense:
             pending = _pending(meta.get(db, f"price {spending}"))
             if pending and pending.price.token == token:
                 meta.put(db, f"price {spending}", {})

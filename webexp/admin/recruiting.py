@@ -13,7 +13,7 @@ from studydb.operations import background, edit, hosts
 from studydb.operations.background import Work
 from studydb.participants.recruiters import recruiter, uses_prolific
 from studydb.payments import listings, pay
-from studydb.payments.prices import Spending
+from studydb.payments.prices import Expense
 from studydb.payments.recruiting import places_needed, purpose
 from studydb.phrases import counted, harmless
 from studydb.study import Study
@@ -187,7 +187,7 @@ def draft() -> ResponseReturnValue:
                 publishing.pause(study)
             if is_chosen or not publishes:
                 said = drafts.draft(study, places=places, is_further=bool(form.get("further")))
-            return _price(study, Spending.PUBLISH) if publishes else RequestAnswer(text=said)
+            return _price(study, Expense.PUBLISH) if publishes else RequestAnswer(text=said)
         except StudyError as refusal:  # it may list projects' ids, which a failure would mask
             return RequestAnswer(text=str(refusal), is_refusal=True)
 
@@ -196,7 +196,7 @@ def draft() -> ResponseReturnValue:
 
 @blueprint.post("/prolific/price")
 def price() -> ResponseReturnValue:
-    study, spending = current_study(), request.form.get("spending", type=Spending) or abort(400)
+    study, spending = current_study(), request.form.get("spending", type=Expense) or abort(400)
     return _request(lambda: _price(study, spending))
 
 
@@ -220,11 +220,11 @@ def answer() -> ResponseReturnValue:
     )
 
 
-def _price(study: Study, spending: Spending) -> RequestAnswer:
+def _price(study: Study, spending: Expense) -> RequestAnswer:
     found = actions.price(study, spending)
     if isinstance(found, str):
         return RequestAnswer(text=found)
-    is_pay = spending in (Spending.APPROVE, Spending.BONUS)
+    is_pay = spending in (Expense.APPROVE, Expense.BONUS)
     return RequestAnswer(text=found.text, button=found.button, token=found.token, is_pay=is_pay)
 
 

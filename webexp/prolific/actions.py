@@ -4,20 +4,20 @@ Both look at Prolific first, so after a time-out it is safe to ask for a new pri
 """
 
 from studydb.payments import prices
-from studydb.payments.prices import Price, Spending
+from studydb.payments.prices import Expense, Price
 from studydb.study import Study
 from thinkcost.webexp.prolific import paying, publishing
 from thinkcost.webexp.prolific.client import Client
 
 _STEPS = {
-    Spending.PUBLISH: (publishing.price_to_publish, publishing.publish),
-    Spending.TOP_UP: (publishing.price_to_top_up, publishing.top_up),
-    Spending.APPROVE: (paying.price_to_approve, paying.approve),
-    Spending.BONUS: (paying.price_of_bonuses, paying.pay_bonuses),
+    Expense.PUBLISH: (publishing.price_to_publish, publishing.publish),
+    Expense.TOP_UP: (publishing.price_to_top_up, publishing.top_up),
+    Expense.APPROVE: (paying.price_to_approve, paying.approve),
+    Expense.BONUS: (paying.price_of_bonuses, paying.pay_bonuses),
 }
 
 
-def price(study: Study, spending: Spending) -> Price | str:
+def price(study: Study, spending: Expense) -> Price | str:
     """Work out what a spending would cost, or say why there is nothing to do. It spends nothing."""
     work_out, _ = _STEPS[spending]
     with Client(study) as client:

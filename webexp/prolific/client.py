@@ -84,9 +84,7 @@ class Filter(BaseModel):
     choices: dict[str, Any] | None = None
 
 
-class Named(BaseModel):
-    """A workspace or a project."""
-
+class WorkspaceOrProject(BaseModel):
     id: str
     title: str
     workspace: str | None = None
@@ -161,15 +159,15 @@ class Client:
     def check_token(self) -> None:
         self._send("GET", "users/me/")
 
-    def workspaces(self) -> list[Named]:
-        return self._all(Named, "workspaces/")
+    def workspaces(self) -> list[WorkspaceOrProject]:
+        return self._all(WorkspaceOrProject, "workspaces/")
 
-    def projects(self, workspace: str) -> list[Named]:
-        return self._all(Named, f"workspaces/{workspace}/projects/")
+    def projects(self, workspace: str) -> list[WorkspaceOrProject]:
+        return self._all(WorkspaceOrProject, f"workspaces/{workspace}/projects/")
 
     def balance(self, project: str) -> Balance:
         """Read the money in the workspace that a project belongs to."""
-        workspace = _parse(Named, self._read(f"projects/{project}/")).workspace
+        workspace = _parse(WorkspaceOrProject, self._read(f"projects/{project}/")).workspace
         return _parse(Balance, self._read(f"workspaces/{workspace}/balance/"))
 
     def filters(self) -> list[Filter]:

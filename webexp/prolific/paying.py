@@ -3,7 +3,7 @@
 from studydb.db import log
 from studydb.payments import bonuses, listings, pay
 from studydb.payments.pay import Account, Route
-from studydb.payments.prices import Price, Spending, StalePrice
+from studydb.payments.prices import Expense, Price, StalePrice
 from studydb.payments.rates import total
 from studydb.phrases import counted
 from studydb.study import Study
@@ -20,7 +20,7 @@ def price_to_approve(study: Study, client: Client) -> Price | str:
         return "No finisher is awaiting approval."
     amount = total((cents, account.currency) for account, cents in due)
     return Price(
-        spending=Spending.APPROVE,
+        spending=Expense.APPROVE,
         text=f"Approve {counted(len(due), 'submission')}, paying {amount}. Approval is final.",
         button=f"Approve for {amount}",
         cents=sum(cents for _, cents in due),
@@ -50,7 +50,7 @@ def price_of_bonuses(study: Study, client: Client) -> Price | str:
     costs = [(_set_up(client, b).cents, b[0].currency) for b in bonuses.batches(due)]
     amount = total((account.cents, account.currency) for account in due)
     return Price(
-        spending=Spending.BONUS,
+        spending=Expense.BONUS,
         text=f"Pay {counted(len(due), 'bonus', 'bonuses')}, {amount} in all, for work that "
         f"approval can't pay. That costs {total(costs)} with fees.",
         button=f"Pay bonuses for {total(costs)}",

@@ -8,7 +8,7 @@ from studydb.fingerprints import fingerprint
 from studydb.participants.recruiters import uses_prolific
 from studydb.payments import listings
 from studydb.payments.listings import RECRUITING, Listing, ListingStatus
-from studydb.payments.prices import Price, Spending, StalePrice
+from studydb.payments.prices import Expense, Price, StalePrice
 from studydb.payments.rates import money
 from studydb.payments.recruiting import places_needed, purpose
 from studydb.phrases import counted
@@ -39,7 +39,7 @@ def price_to_publish(study: Study, client: Client) -> Price | str:
     cost = client.cost(remote.reward, remote.total_available_places)
     sources = drafts.sources(study, remote.total_available_places)
     return Price(
-        spending=Spending.PUBLISH,
+        spending=Expense.PUBLISH,
         text=f"Publish {listing.name}. {drafts.describe(study, remote, cost)}",
         button=f"Publish for {money(cost, study.settings.prolific.currency)}",
         cents=cost,
@@ -56,7 +56,7 @@ def _price_to_resume(study: Study, client: Client) -> Price | str:
     cost = client.cost(remote.reward, left) if left else 0
     reward, most = money(remote.reward, listing.currency), money(cost, listing.currency)
     return Price(
-        spending=Spending.PUBLISH,
+        spending=Expense.PUBLISH,
         text=f"Resume {listing.name}, on the terms that it was published with. It recruits for "
         f"{purpose(study).text}, and has {left} of its "
         f"{counted(remote.total_available_places, 'place')} left, at {reward}. "
@@ -97,7 +97,7 @@ def price_to_top_up(study: Study, client: Client) -> Price | str:
         cost = client.cost(terms.reward_cents, terms.places - need.spent)
         amount = f"up to {money(cost, need.listing.currency)}"
     return Price(
-        spending=Spending.TOP_UP,
+        spending=Expense.TOP_UP,
         text=f"{need.shortfall}: {need.remedy}. That costs {amount} more, with fees.",
         button=f"Top up for {amount}",
         cents=cost,

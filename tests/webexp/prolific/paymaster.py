@@ -12,7 +12,7 @@ from hypothesis.stateful import (
 
 from studydb.errors import StudyError
 from studydb.payments import bonuses, lists
-from studydb.payments.prices import Spending, StalePrice
+from studydb.payments.prices import Expense, StalePrice
 from tests.webexp.prolific.crowd import Crowd, any_one, pick
 from thinkcost.webexp.prolific import actions, paying, sync
 from thinkcost.webexp.prolific.client import Unanswered
@@ -61,9 +61,9 @@ class Paymaster(Crowd):
         return sum(s["reward"] * s["total_available_places"] for s in published)
 
     @precondition(Crowd.can_sync)
-    @rule(spending=st.sampled_from([Spending.BONUS, Spending.APPROVE, Spending.TOP_UP]))
+    @rule(spending=st.sampled_from([Expense.BONUS, Expense.APPROVE, Expense.TOP_UP]))
     def ask_a_price(self, spending):
-        if spending == Spending.TOP_UP:
+        if spending == Expense.TOP_UP:
             sync.sync(self.study)  # which finds a study that was made by hand
         if not isinstance(price := actions.price(self.study, spending), str):
             self.prices.append(price)
@@ -81,14 +81,14 @@ class Paymaster(Crowd):
     @rule(by_list=st.booleans(), reply=replies)
     def approve(self, by_list, reply="arrives"):
         if self.can_sync() and not by_list:
-            return self.spend(Spending.APPROVE, reply)
+            return self.spend(Expense.APPROVE, reply)
         self.approval_lists += lists.approval_lists(self.study).items()
         return self.paste_the_approval_lists()
 
     @rule(by_list=st.booleans(), reply=replies)
     def pay_bonuses(self, by_list, reply="arrives"):
         if self.can_sync() and not by_list:
-            return self.spend(Spending.BONUS, reply)
+            return self.spend(Expense.BONUS, reply)
         self.sync_everything()
         self.take_lists_away()
         for which in range(len(self.downloads)):

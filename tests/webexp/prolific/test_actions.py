@@ -15,7 +15,7 @@ from studydb.participants.admission import link_key
 from studydb.payments import prices
 from studydb.payments.codes import completion_code
 from studydb.payments.facts import pay_facts
-from studydb.payments.prices import Spending, StalePrice
+from studydb.payments.prices import Expense, StalePrice
 from studydb.study import Study
 from tests.support import prolific_spec
 from tests.support.needs import shared_data
@@ -219,8 +219,8 @@ def test_every_workspace_and_project_is_seen(lab, prolific, links):
 def test_a_price_is_accepted_once_however_many_hosts_try(make_lab, prolific, database_url):
     lab = make_lab(database_url=database_url).launch(4)
     priced = [lab.recruit().complete() for _ in range(2)]
-    price = actions.price(lab.study, Spending.APPROVE)
-    assert actions.price(lab.study, Spending.APPROVE).token == price.token, "a double click"
+    price = actions.price(lab.study, Expense.APPROVE)
+    assert actions.price(lab.study, Expense.APPROVE).token == price.token, "a double click"
     assert price.cents == 400
     lab.recruit().complete()  # since the price, so not in it
 
@@ -244,22 +244,22 @@ def test_a_stale_price_spends_nothing(lab, prolific, monkeypatch):
         return True
 
     lab.run("prolific", "draft")
-    small = actions.price(lab.study, Spending.PUBLISH)
+    small = actions.price(lab.study, Expense.PUBLISH)
     lab.run("prolific", "draft", "--places", 3)
     assert is_stale(small)
     assert the_study(prolific)["status"] == "UNPUBLISHED"
-    publish = actions.price(lab.study, Spending.PUBLISH)
+    publish = actions.price(lab.study, Expense.PUBLISH)
     actions.accept(lab.study, publish.token)
     publishing.pause(lab.study)
     assert is_stale(publish)
     assert the_study(prolific)["status"] == "PAUSED"
 
-    top_up = actions.price(lab.study, Spending.TOP_UP)
+    top_up = actions.price(lab.study, Expense.TOP_UP)
     lab.run("blocks", "close", 2)
     assert is_stale(top_up)
     assert the_study(prolific)["total_available_places"] == 3
     monkeypatch.setattr(prices, "GOOD_FOR", timedelta(0))
-    assert is_stale(actions.price(lab.study, Spending.PUBLISH))
+    assert is_stale(actions.price(lab.study, Expense.PUBLISH))
 
 
 @pytest.mark.parametrize("links", [True, False])
@@ -311,7 +311,7 @@ def test_any_reply_gives_a_result_or_one_plain_line(lab):
 
 def test_the_places_of_a_draft_follow_the_blocks_unless_they_were_chosen(lab, prolific):
     def places_priced():
-        actions.price(lab.study, Spending.PUBLISH)
+        actions.price(lab.study, Expense.PUBLISH)
         return the_study(prolific)["total_available_places"]
 
     lab.run("prolific", "draft")

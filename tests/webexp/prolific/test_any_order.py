@@ -25,7 +25,7 @@ from studydb.errors import StudyError
 from studydb.operations import erase, response_times
 from studydb.operations.response_times import ResponseTimes
 from studydb.payments import bonuses
-from studydb.payments.prices import Spending
+from studydb.payments.prices import Expense
 from studydb.payments.recruiting import places_needed
 from tests.support.studies import configure
 from tests.webexp.prolific.crowd import any_one, pick, plans
@@ -71,14 +71,14 @@ class AnyOrder(Paymaster):
         if self.drafts:
             publishing.pause(self.study)
             drafts.draft(self.study, places=places, is_further=True)
-            early = actions.price(self.study, Spending.PUBLISH)
+            early = actions.price(self.study, Expense.PUBLISH)
             configure(self.study, prolific=terms)
             self.accept(early)
             *_, new = self.prolific.studies.values()
             assert new["status"] == "UNPUBLISHED"
             self.waves = list(self.prolific.studies)
-            self.spend(Spending.PUBLISH, reply)
-            self.spend(Spending.PUBLISH)
+            self.spend(Expense.PUBLISH, reply)
+            self.spend(Expense.PUBLISH)
             assert (new["status"], new["total_available_places"]) == ("ACTIVE", places)
             assert (new["reward"], new["name"]) == (reward, terms["title"])
         else:
@@ -102,7 +102,7 @@ class AnyOrder(Paymaster):
         if self.simulated or need is None or need.listing.study_id != study:
             return
         if self.has_token:
-            self.spend(Spending.TOP_UP)
+            self.spend(Expense.TOP_UP)
         elif need.short:
             self.prolific.raise_places(study, need.places)
             if (
@@ -214,7 +214,7 @@ def test_pay_places_and_counts_hold_whatever_happens(new_machine):
 def test_a_study_in_which_everything_happens(new_machine, database_url):
     """Hypothesis leaves some rules out of each study, so a short search may miss one."""
     machine, whole = new_machine(), PRACTICE + ITEMS
-    by_token = [("ask_a_price", Spending.BONUS), ("accept_a_price", 0, "is lost")]
+    by_token = [("ask_a_price", Expense.BONUS), ("accept_a_price", 0, "is lost")]
     steps = [
         ("launch", "drafted" if database_url else "by hand", True, [(whole, False, False)]),
         *[("erase_someone", 0)] * (1 if database_url else 2),

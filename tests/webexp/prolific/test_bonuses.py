@@ -10,7 +10,7 @@ import pytest
 
 from studydb.errors import StudyError
 from studydb.payments import bonuses
-from studydb.payments.prices import Spending
+from studydb.payments.prices import Expense
 from tests.support.participant import instructed_side
 from tests.support.studies import configure
 from thinkcost.webexp.prolific import actions
@@ -194,7 +194,7 @@ def test_a_bonus_paid_by_hand_counts_once(live, prolific, recorded):
 
 def test_the_token_pays_nobody_on_a_list_that_is_out(live, prolific):
     person = live.recruit().complete().end("RETURNED")
-    price = actions.price(live.study, Spending.BONUS)
+    price = actions.price(live.study, Expense.BONUS)
     (path,) = take_lists(live)
     with pytest.raises(StudyError, match="Nothing was spent"):
         actions.accept(live.study, price.token)
@@ -211,7 +211,7 @@ def test_a_list_and_the_token_at_the_same_moment_pay_once(make_lab, database_url
     lab = make_lab(database_url=database_url).launch(4)
     monkeypatch.setattr(bonuses, "LINES_A_LIST", 2)
     people = [lab.recruit().complete().end("RETURNED") for _ in range(3)]
-    price = actions.price(lab.study, Spending.BONUS)
+    price = actions.price(lab.study, Expense.BONUS)
     with ThreadPoolExecutor(4) as pool:
         for _ in range(2):
             pool.submit(actions.accept, lab.study, price.token)

@@ -21,11 +21,11 @@ def prolific() -> None:
 
 
 def _spend(spending: str, yes: bool) -> None:
-    from studydb.payments.prices import Spending
+    from studydb.payments.prices import Expense
     from thinkcost.webexp.prolific import actions
 
     study = open_study()
-    price = actions.price(study, Spending(spending))
+    price = actions.price(study, Expense(spending))
     if isinstance(price, str):
         click.echo(price)
         return
