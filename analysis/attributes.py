@@ -11,6 +11,7 @@ import pandas as pd
 from studydb.design.formats import LETTERS
 from studydb.errors import StudyError
 from studydb.frames import Frames
+from studydb.phrases import as_text
 from thinkcost.analysis.stats import Floats, Ints, Mask, Undefined
 
 OWN_COLUMNS = ("block", "answer", "word_count")
@@ -36,11 +37,6 @@ def attribute(frames: Frames, name: str) -> pd.Series:
     if len(values) and values.isna().all():
         raise StudyError(f"No item in the analysis has a value in `{name}`.")
     return values
-
-
-def as_text(value: object) -> str:
-    """Write a value as text, so that a file's 2.0 matches the "2" of study.toml."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def levels(values: pd.Series) -> dict[str, Mask]:

@@ -12,9 +12,10 @@ from studydb import frames as study_frames
 from studydb.errors import StudyError
 from studydb.frames import Frames
 from studydb.models.status import SampleStatus
+from studydb.phrases import as_text
 from studydb.settings.analysis import Analysis, Variant
 from studydb.study import Study
-from thinkcost.analysis.attributes import as_text, attribute
+from thinkcost.analysis.attributes import attribute
 from thinkcost.analysis.dataset import Dataset, Options, only_items
 
 SHORT_HASH = 8

@@ -27,7 +27,7 @@ def variant_changes(evidence: Evidence) -> str:
     kept = {"model": variant.models, "block": variant.blocks, **variant.where}
     for name, given in kept.items():
         if given is not None:
-            values = map(attributes.as_text, given if isinstance(given, tuple) else [given])
+            values = map(as_text, given if isinstance(given, tuple) else [given])
             changes.append(f"keeps only {name} {listed([*values], last='or')}")
     if variant.covariates is not None:
         changes.append(f"holds {listed(variant.covariates) or 'no attribute'} constant")
@@ -75,7 +75,7 @@ def totals(evidence: Evidence, name: str) -> str:
         told = [f"M = {decimal(given.mean(), 1)} years{spread}"]
     else:
         offered = {o for q in (wording.questions if wording else ()) for o in q.options}
-        counts = Counter(map(attributes.as_text, given))
+        counts = Counter(map(as_text, given))
         named = {
             answer: n
             for answer, n in counts.most_common()
