@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from studydb.payments.rates import money
+from studydb.phrases import as_text
 from thinkcost.analysis import attributes
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.evidence import Evidence
