@@ -90,10 +90,9 @@ def read_samples(
             table = table.with_column(name, values.text(table, name))
     if "model" not in table:
         table = table.with_column("model", "model")
-    if "run" not in table:
-        prompt = table.cells.filter([*VERSION, "item_id", "rotation", "swapped"])
-        runs = prompt.groupby(list(prompt)).cumcount() + 1
-        table = table.with_column("run", runs.map(str))
+    prompt = table.cells.filter([*VERSION, "item_id", "rotation", "swapped"])
+    runs, counted = values.text(table, "run"), prompt.groupby(list(prompt)).cumcount() + 1
+    table = table.with_column("run", runs.where(runs != "", counted.map(str)))
     summary, options = ImportSummary(), SampleOptions(columns={"choice": ""})
     files = sample_files.SampleFiles(catalogue, options, None, summary, counts_are_stored=False)
     read = consistent(files.samples_of(table), pd.DataFrame(), summary)

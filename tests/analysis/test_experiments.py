@@ -131,6 +131,7 @@ def test_experiments_change_no_result_of_the_other_conditions():
 
 def test_a_control_is_the_condition_that_differs_least(rows):
     greedy = rows[1].query("model == 'sim-a' and condition == 'greedy'").assign(temperature=0)
+    greedy["thinking_tokens"] /= 1000  # within the budgets
     conditions = {
         "warm": {"temperature": 0.6},
         "warm-off": {"temperature": 0.6, "thinking": False},

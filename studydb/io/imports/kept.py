@@ -4,7 +4,7 @@ In an import's frame each is a column under `OWN` and its name, until `as_attrib
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from studydb.errors import StudyError
 from studydb.io.columns import COLUMNS
 from studydb.io.imports import matching
 from studydb.io.imports.summary import ImportSummary
-from studydb.io.items.attributes import Attributes, attribute_name, attribute_values
+from studydb.io.items.attributes import Attributes, attribute_name, attribute_values, values_by_name
 from studydb.io.reading import values
 from studydb.io.reading.headers import header_key
 from studydb.io.reading.table import OWN, Table, listed, quote
@@ -23,10 +23,11 @@ MOST_WORDS = 8  # in a category. More is likelier to be someone's own words
 _OURS = {*COLUMNS["trials"], *COLUMNS["participants"], "status", "key", "code", "word_count"}
 _PERSONAL = ("age", "gender", "sex")
 _IDENTIFYING_HEADER = re.compile(
-    r".*(email|address|phone|postcode|postalcode|zipcode|latitude|longitude|birthda|dateofbirth).*"
-    r"|.*(participant|subject|worker|student|user|session|prolific|sona|submission|assignment"
-    r"|response|mturk)(public|private)?(p?id|nr|number|code|name)"
-    r"|(first|last|full|sur|recipient\w+)?name|[psu]?id|ip(addr)?|dob|zip"
+    r".*(email|address|postcode|postalcode|zipcode|latitude|longitude|birthda|dateofbirth).*"
+    r"|.*(participant|subject|worker|student|user|prolific|sona)"
+    r"(public|private)?(p?id|nr|number|code|name)"
+    r"|.*(session|submission|assignment|response)id"
+    r"|(first|last|full|sur|recipient\w+)?name|(tele)?phone(number)?|[psu]?id|ip(addr)?|dob|zip"
 )
 _IDENTIFYING_VALUE = re.compile(
     IDENTITY.pattern
@@ -71,31 +72,31 @@ def read_column(table: Table, header: str, *, exported: bool) -> pd.Series:
 
 
 def is_constant(cells: pd.Series, people: pd.Series) -> bool:
-    """Tell whether each participant has one value, in all their rows or else in just one."""
-    theirs = cells.groupby(people)
-    filled = theirs.count()
-    in_one_row = (filled <= 1).all() and cells.nunique() > 1
-    in_all_rows = ((filled == 0) | (filled == theirs.size())).all()
+    """Tell whether each participant has one value. A mark such as x on some trials is not one."""
+    is_mark = cells.nunique() == 1 and cells.isna().groupby(people).nunique().gt(1).any()
     return bool(
-        (people != "").all() and theirs.nunique().max() <= 1 and (in_one_row or in_all_rows)
+        (people != "").all() and cells.groupby(people).nunique().le(1).all() and not is_mark
     )
 
 
 def as_attributes(
     trials: pd.DataFrame,
-    of_items: Collection[str],
-    of_participants: Collection[str],
-    of_trials: Collection[str],
+    items: Iterable[Mapping[str, object]],
+    participants: Iterable[Attributes | None],
+    stored_trials: Iterable[Attributes | None],
     summary: ImportSummary,
 ) -> pd.DataFrame:
     """Gather the kept columns as dicts, under `participant_attributes` and `attributes`.
 
-    The three collections name the attributes that the study has. A name keeps its meaning.
+    The attributes of the study's own items, participants and trials keep their level and spelling.
     """
-    people, levels = trials["participant_id"], {"participants": {}, "trials": {}}
+    of_items, of_participants, of_trials = map(values_by_name, (items, participants, stored_trials))
+    people = trials["participant_id"]
+    levels: dict[str, dict[str, pd.Series]] = {"participants": {}, "trials": {}}
     for column in [name for name in trials if name.startswith(OWN)]:
         name = attribute_name(column.removeprefix(OWN), _OURS)
-        cells = _one_spelling(trials[column], trials["exported"], summary)
+        known = (of_participants | of_trials).get(name, ())
+        cells = _one_spelling(trials[column], known, trials["exported"], summary)
         is_theirs = name not in of_trials and is_constant(cells, people)
         rename = f"Give it another name, as in --keep {header_key(name)}_2={name}."
         if name in of_items:
@@ -138,11 +139,13 @@ def changed(stored: pd.Series, merged: pd.Series) -> pd.Series:
     return pd.Series([a != b for a, b in zip(stored, merged, strict=True)], merged.index, bool)
 
 
-def _one_spelling(cells: pd.Series, exported: pd.Series, summary: ImportSummary) -> pd.Series:
+def _one_spelling(
+    cells: pd.Series, known: Iterable[object], exported: pd.Series, summary: ImportSummary
+) -> pd.Series:
     words = cells[cells.map(lambda cell: isinstance(cell, str))].astype(object)
     if words.empty:
         return cells
-    spelled = matching.one_spelling(words, (), exported[words.index], summary)
+    spelled = matching.one_spelling(words, map(str, known), exported[words.index], summary)
     return cells.astype(object).mask(cells.index.isin(words.index), spelled)
 
 

@@ -1,5 +1,6 @@
 """Tells the new rows of an import from those that repeat, or that the study has."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -54,13 +55,13 @@ def joined(parts: Iterable[pd.DataFrame], noun: str, summary: ImportSummary) -> 
 def one_spelling(
     names: pd.Series, stored: Iterable[str], exact: pd.Series, summary: ImportSummary
 ) -> pd.Series:
-    """Make QWEN and qwen one name, as the study spells it or else as it first comes.
+    """Make QWEN and qwen one name, as the study spells it or else as most rows do.
 
     `exact` marks the rows of an export, whose names were told apart before.
     """
     known = set(stored)
     spellings = {loose_spelling(name): name for name in sorted(known)}
-    distinct = [name for name in names[~exact].unique() if name not in known]
+    distinct = [name for name, _ in Counter(names[~exact]).most_common() if name not in known]
     changes = {name: spellings.setdefault(loose_spelling(name), name) for name in distinct}
     changes = {name: spelled for name, spelled in changes.items() if name != spelled}
     if not changes:

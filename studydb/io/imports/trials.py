@@ -1,6 +1,6 @@
 """Imports participants' trials."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -72,13 +72,8 @@ def import_trials(
     if trials["simulated"].nunique() > 1:
         raise StudyError("These trials are partly simulated and partly real. Keep them apart.")
     source: bulk.Source = "simulated" if trials["simulated"].any() else "imported"
-    trials = kept.as_attributes(
-        trials,
-        _names_in(item.attributes for item in catalogue.by_id.values()),
-        _names_in(people["attributes"]),
-        _names_in(held["attributes"]),
-        summary,
-    )
+    items = [item.attributes for item in catalogue.by_id.values()]
+    trials = kept.as_attributes(trials, items, people["attributes"], held["attributes"], summary)
 
     trials, known = _against_stored(trials, held, options, summary)
     new = trials.drop(index=known.index)
@@ -104,10 +99,6 @@ def _in_our_columns(options: TrialOptions) -> TrialOptions:
         raise StudyError("--column rt_s= says that the times are seconds. Name them only once.")
     columns["rt_ms"] = columns.pop("rt_s")
     return replace(options, columns=columns, rt_unit="s")
-
-
-def _names_in(attributes: Iterable[Mapping[str, object] | None]) -> set[str]:
-    return {name for own in attributes for name in own or ()}
 
 
 def _labelled(

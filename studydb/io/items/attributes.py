@@ -113,12 +113,17 @@ def _refuse_near_duplicates(table: Table, column: str, known: pd.Series, hint: s
             table.refuse(table[column] == cell, column, f"which is nearly {quote(usual)}. {hint}")
 
 
-def describe_attributes(attributes: Iterable[Mapping[str, str | float]]) -> str:
-    """List attributes, as in "surprisal (numbers), source (2 categories)"."""
-    found: dict[str, set[str | float]] = defaultdict(set)
-    for own in attributes:
+def values_by_name(attributes: Iterable[Mapping[str, object] | None]) -> dict[str, set[object]]:
+    found: dict[str, set[object]] = defaultdict(set)
+    for own in filter(None, attributes):
         for name, value in own.items():
             found[name].add(value)
+    return found
+
+
+def describe_attributes(attributes: Iterable[Mapping[str, str | float]]) -> str:
+    """List attributes, as in "surprisal (numbers), source (2 categories)"."""
+    found = values_by_name(attributes)
     kinds = (
         counted(len(seen), "category", "categories")
         if isinstance(next(iter(seen)), str)

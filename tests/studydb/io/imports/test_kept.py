@@ -43,6 +43,8 @@ def test_a_name_keeps_its_level_in_later_imports(importer):
     importer("humans", DESIGN, "--keep=confidence", "--keep=condition", "--where=participant_id=p1")
     importer("humans", DESIGN, "--keep=confidence", "--where=participant_id=p2")
     assert frames.load(importer.study).trial_attributes == ("confidence",)
+    importer("humans", content(condition=["RUSHED"] * 4), "--keep=condition")
+    assert set(importer.trials("condition")) == {("Rushed",)}
     varied = content(condition="abab")
     assert "describes a participant" in importer.refusal("humans", varied, "--keep=condition")
 
