@@ -65,8 +65,9 @@ def _frames(
     people, responses = read_trials(trials, catalogue, used, rules)
     replies, versions, measures, of_samples = read_samples(samples, catalogue, used)
 
-    of_people = of_trials = ()
-    if by in trials and by not in (*used, *responses):
+    of_people: tuple[str, ...] = ()
+    of_trials: tuple[str, ...] = ()
+    if by and by in trials and by not in (*used, *responses):
         cells = trials[by][responses.index].infer_objects()
         if is_constant(cells, responses["participant_id"]):
             theirs = cells.groupby(responses["participant_id"]).first()

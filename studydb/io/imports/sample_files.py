@@ -129,8 +129,8 @@ class SampleFiles:
                 numbers[header] = found
         further = {}
         if _is_export(table):
-            measures = [name for name in numbers if name.startswith(FORWARD)]
-            measures = {name.removeprefix(FORWARD): numbers.pop(name) for name in measures}
+            forward = [name for name in numbers if name.startswith(FORWARD)]
+            measures = {name.removeprefix(FORWARD): numbers.pop(name) for name in forward}
             further["measures"] = kept.gathered(measures, table.cells.index)
             further["cost"] = numbers.pop("cost", float("nan"))
             further["address"] = values.text(table, OWN + "address")

@@ -37,4 +37,5 @@ def _texts(column: pd.Series, source: str) -> np.ndarray:
     except TypeError:
         raise StudyError(f"`{column.name}` in {source} must hold one value a row.") from None
     # A missing value has the code -1, and so takes the last text.
-    return np.array([*(as_text(value).strip() for value in distinct.tolist()), ""], object)[codes]
+    texts = np.array([*(as_text(value).strip() for value in distinct.tolist()), ""], object)
+    return texts.take(np.asarray(codes, int))
