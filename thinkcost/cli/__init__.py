@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import io
 import pkgutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,6 +70,8 @@ class _Main(click.Group):
 def main(ctx: click.Context, folder: Path) -> None:
     """Do reasoning models think longest where people do?"""
     ctx.obj = folder
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a file or pipe only its code page
+        sys.stdout.reconfigure(encoding="utf-8")
 
 
 def study_folder() -> Path:

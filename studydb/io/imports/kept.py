@@ -57,14 +57,14 @@ def read_column(table: Table, header: str, *, exported: bool) -> pd.Series:
     """Give a column's numbers or categories, unless they could identify someone."""
     column, key = OWN + header, header_key(header)
     found = attribute_values(table, column, "Correct it, or don't keep it.", exact=exported)
-    if exported:
-        return found
     way_out = "Ids, emails, addresses and free text are never stored. Leave it out of --keep."
     is_the_id = table.found[column] == table.found.get("participant_id")
     if is_the_id or _IDENTIFYING_HEADER.fullmatch(key) or _FREE_TEXT_HEADER.fullmatch(key):
         raise StudyError(f"{table.source}: {quote(header)} could identify someone. {way_out}")
     texts = [cell for cell in found.unique() if isinstance(cell, str)]
-    risky = [c for c in texts if len(c.split()) > MOST_WORDS or _IDENTIFYING_VALUE.search(c[:300])]
+    risky = [cell for cell in texts if _IDENTIFYING_VALUE.search(cell[:300])]
+    if not exported:  # an export may hold the long options of a closing question
+        risky += [cell for cell in texts if len(cell.split()) > MOST_WORDS]
     if risky:  # the message leaves the value out, since it may be pasted somewhere
         cause = f"column {quote(header)} could identify someone. {way_out}"
         raise table.error(found.isin(risky).idxmax(), cause)

@@ -64,16 +64,18 @@ class TrialFiles:
             self._refuse_one_row_a_person(path, error.headers)
             raise
         if is_export(table):
-            further = [h for h in table.headers if h not in (*EXPORTED["trials"], *_OF_A_FRAME)]
-            if further and not self.options.columns:  # they are the study's attributes
-                keep = {header: header for header in further} | keep
-                table = self._table(path, [n for n in COLUMNS if n in EXPORTED["trials"]], keep)
+            mapped = self.options.columns
+            ours = (*EXPORTED["trials"], *_OF_A_FRAME, *mapped, *mapped.values())
+            if attributes := [header for header in table.headers if header not in ours]:
+                keep = {header: header for header in attributes} | keep
+                table = self._table(path, [name for name in COLUMNS if name in ours], keep)
         elif "rotation" not in self.options.columns:
             table = table.without("rotation")  # a lab's own is likelier an angle
         if "left" not in self.options.columns and not self.options.keys:
             table = table.without("left")
-        kept_headers = {table.found[OWN + header] for header in keep.values()}
-        left = [header for header in table.unused_headers() if header not in kept_headers]
+        used = {table.found[OWN + header] for header in keep.values()}
+        used.update(*(header.split("+") for header in self.options.columns.values()))
+        left = [header for header in table.unused_headers() if header not in used]
         if left and not is_export(table):
             self.summary.note(f"Left out the columns {listed(left)}. --keep NAME keeps one.")
         for header in keep.values():

@@ -86,7 +86,9 @@ def import_trials(
     new = _with_stand_ins(new, people.index)
     storing.store_trials(study, changes_seen, new, revised, described, source)
     summary.read, summary.added = len(trials), len(new)
-    summary.contents, summary.exclusions = _contents(trials, source), _exclusions(study)
+    summary.contents = _contents(trials, source)
+    if not trials["exported"].all():  # an export brings its own rules
+        summary.exclusions = _exclusions(study)
     return summary
 
 
