@@ -135,8 +135,8 @@ def create_study(
         if is_new:
             folder.rmdir()
         raise
-    with (folder / ".gitignore").open("a") as ignored:
-        ignored.write("\n" + resource("templates/study/gitignore").read_text())
+    with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
+        ignored.write("\n" + resource("templates/study/gitignore").read_text("utf-8"))
     return Study.open(folder)
 
 

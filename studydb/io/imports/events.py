@@ -41,7 +41,10 @@ def without_response(table: Table, catalogue: Catalogue) -> tuple[pd.Series, pd.
     """
     timed, answered = _is_filled(table["rt_ms"]), _is_answered(table, catalogue)
     scores, other = values.folded(values.text(table, "correct")).map(SCORES), _is_other_event(table)
-    late = values.folded(values.text(table, "timed_out")).map(values.TRUTH).eq(True)
+    marks = values.folded(values.text(table, "timed_out"))
+    # A column such as timeout may instead hold the seconds allowed, of which 1 is not true.
+    holds_limits = any(map(values.is_number, set(marks) - set(values.TRUTH)))
+    late = marks.map(values.TRUTH).eq(True) & (not holds_limits)
     late |= values.folded(values.text(table, "event")).eq("timedout")
     cause = (
         "which marks no response, but the row is scored as correct. Choose the rows that are "

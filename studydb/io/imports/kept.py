@@ -130,8 +130,7 @@ def gathered(columns: dict[str, pd.Series], index: pd.Index) -> pd.Series:
 
 def updated(stored: pd.Series, new: pd.Series) -> pd.Series:
     """Lay new attributes over stored ones, row by row."""
-    pairs: list[tuple[Attributes | None, Attributes | None]] = list(zip(stored, new, strict=True))
-    merged = [(old or {}) | given if given else old for old, given in pairs]
+    merged = [(old or {}) | given if given else old for old, given in zip(stored, new, strict=True)]
     return pd.Series(merged, new.index, dtype=object)
 
 

@@ -176,7 +176,7 @@ class TrialFiles:
     def _only_trials(self, table: Table) -> Table:
         table = events.on_items(table, self.catalogue, self.summary)
         missed, was_shown = events.without_response(table, self.catalogue)
-        table = self._without(table, missed, missed & was_shown, "with no response")
+        table = self._without(table, missed, missed & was_shown, "with no response in time")
         # A typed answer may stand in brackets of its own.
         is_pressed = "choice" in table and (self.catalogue.option_words or self.options.keys)
         for column in ("rt_ms", "choice") if is_pressed else ("rt_ms",):

@@ -1,4 +1,5 @@
 import json
+import math
 import random
 import re
 import shutil
@@ -345,14 +346,12 @@ def test_a_failed_export_leaves_nothing_and_none_overwrites(study, cli, tmp_path
 
 def test_the_documented_pandas_code_runs(live, tmp_path, monkeypatch):
     export.export(live, tmp_path / "dataset")
-    (tmp_path / "my-study").symlink_to(live.folder)
     monkeypatch.chdir(tmp_path)
-    page, found = (ROOT / "docs" / "import.md").read_text("utf-8"), []
-    for code in re.findall(r"```python\n(.*?)```", page, re.S):
-        exec(code, names := {})
-        found.append(names["ln_rt"])
-    assert len(found[0]) == 16
-    pd.testing.assert_series_equal(*found, check_index_type=False)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/import.md").read_text("utf-8"), re.S)
+    exec(code, names := {})
+    means = frames.load_trials(live).query("excluded == ''").groupby("item_id")["rt_ms"].mean()
+    assert len(means) == 16
+    assert names["ln_rt"].to_dict() == pytest.approx(means.map(math.log).to_dict())
 
 
 WORDS = st.text("aB07é处=+-'\",;.", min_size=1, max_size=5)

@@ -34,6 +34,11 @@ def test_a_column_called_timeout_marks_them(importer):
     assert importer.trials("rt_ms") == [(20_000,), (30_000,), (40_000,)]
 
 
+def test_a_column_of_time_limits_marks_none(importer):
+    importer("humans", "participant_id,item_id,rt_ms,timeout\np1,q1,800,1\np1,q2,1500,2\n")
+    assert len(importer.trials()) == 2
+
+
 def test_times_that_pile_up_are_asked_about_whatever_marks_them(importer):
     times = np.random.default_rng(1).lognormal(np.log(40_000), 0.5, 100).round()
     content = trials(times.clip(max=60_000)).assign(flag=times > 60_000).to_csv(index=False)
