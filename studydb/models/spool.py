@@ -74,7 +74,7 @@ def keep_out_of_git(folder: Path) -> None:
     """Add the files to a .gitignore that lacks them."""
     path = folder / ".gitignore"
     if path.exists() and PATTERN.encode() not in path.read_bytes().split():
-        with path.open("a") as file:
+        with path.open("a", encoding="utf-8") as file:
             file.write(f"\n{PATTERN}\n")
 
 

@@ -39,7 +39,7 @@ def write_files(study: Study) -> None:
     texts |= {str(one.filename): one.text for one in bonuses.bonus_lists(study) if one.is_current}
     for name, text in texts.items():
         if not (folder(study) / name).exists():
-            (folder(study) / name).write_text(text)
+            (folder(study) / name).write_text(text, encoding="utf-8")
 
 
 def remove_outdated_files(study: Study) -> None:
