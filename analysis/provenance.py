@@ -152,10 +152,6 @@ def _traces(study: Study, sample_ids: list[int]) -> dict[int, str]:
 
 def shown_samples(data: Dataset) -> pd.DataFrame:
     """Choose one sample of each item for each model and condition."""
-    if not data.conditions:
-        return data.frames.samples.assign(item=0)
     # In the item's own order where possible, so that the trace's A is the page's A.
-    return pd.concat(
-        one.samples.sort_values(["rotation", "excluded", "run"]).drop_duplicates("item")
-        for one in data.conditions
-    )
+    samples = data.frames.samples.sort_values(["rotation", "excluded", "run"])
+    return samples.drop_duplicates(["model", "condition", "item_id"])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.design.formats import LETTERS
+from thinkcost.analysis.conditions import Key
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import known
 from thinkcost.analysis.provenance import shown_samples
@@ -93,19 +94,19 @@ def _add_times(evidence: Evidence, items: list[Detail]) -> None:
 
 
 def _add_samples(evidence: Evidence, items: list[Detail]) -> None:
-    places = {row.model: n for n, row in enumerate(evidence.ranked("models"))}
-    samples = shown_samples(evidence.data)
-    samples = samples.sort_values("model", key=lambda models: models.map(places), kind="stable")
-    names: dict[tuple[str, str], str] = {
-        one.key: evidence.label(*one.key) for one in evidence.data.conditions
-    }
-    for s in samples.itertuples():
+    names = {row.key: evidence.name(row) for row in evidence.ranked("models")}
+    places = {key: place for place, key in enumerate(names)}
+    by_id = {item.item_id: item for item in items}
+    columns = "sample_id item_id model condition thinking_tokens choice correct status rotation"
+    samples = shown_samples(evidence.data)[columns.split()].astype(object).itertuples()
+    for s in sorted(samples, key=lambda s: places[Key(s.model, s.condition)]):
+        key = Key(s.model, s.condition)
         score = "" if pd.isna(s.correct) else " (right)" if s.correct else " (wrong)"
         outcome = f"answered {s.choice}{score}" if s.choice else s.status
-        if (s.model, s.condition) in evidence.reworded:
+        if key in evidence.reworded:
             outcome += ", not asked in the participants' words"
         if s.rotation:
             outcome += f", shown {LETTERS[s.rotation]} as A"
         count = int(s.thinking_tokens) if s.thinking_tokens >= 0 else None
         trace = evidence.provenance.traces.get(s.sample_id, "")
-        items[s.item].samples.append(Sample(names[s.model, s.condition], count, outcome, trace))
+        by_id[s.item_id].samples.append(Sample(names[key], count, outcome, trace))

@@ -153,4 +153,4 @@ def unmatched(evidence: Evidence) -> list[str]:
     everywhere = [*models.values()]
     lacking = {name: sorted(set().union(*everywhere) - own) for name, own in models.items()}
     told = [f"{name} lacks {words.few(gone)}" for name, gone in lacking.items() if gone]
-    return [f"Models are matched by name, and {listed(told, MOST_LINES)}."] if told else []
+    return [f"Models are matched by name: {'; '.join(told)}."] if told else []

@@ -90,7 +90,7 @@ def test_a_prolific_study_with_served_models_goes_into_a_paper(
     told = [
         *("Participants", "Materials", "Models", "Analysis", "Results", "Limitations"),
         "We recruited 4 participants through Prolific",
-        "residents of United States whose first language is English",
+        "country of residence (United States) and first language (English)",
         "paid $2.00, or $15.00 an hour",
         "age (M = 30.0 years, SD = 10.0, range 20 to 40; not given, 1)",
         "gender (“Woman”, 3; not given, 1)",
@@ -161,7 +161,7 @@ def test_a_comparison_says_which_study_is_simulated_and_which_models_it_lacks(
     results = compare(studies)
     page = page_text(results.write(tmp_path / "comparison"))
     assert "The data of study3 are invented" in page
-    assert "study1 lacks sim-a, study2 lacks sim-a and study3 lacks m1 and m2" in page
+    assert "study1 lacks sim-a; study2 lacks sim-a; study3 lacks m1 and m2" in page
     assert "In study1: The items are ours (CC BY 4.0)" in page
     assert "<dt>study3 (simulated)</dt> <dd>Seed 1 · items: filler" in page
     legend = {text.get_text() for text in results.figure("across_groups").texts}
