@@ -3,7 +3,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 BENCHMARKS := timing server harness engines analysis imports
 LOWEST := .venv/lowest
-SMOKE_TESTS := tests/thinkcost/test_demo.py tests/thinkcost/test_api.py tests/harness/test_engines.py
+SMOKE_TESTS := tests/thinkcost/test_demo.py tests/thinkcost/test_api.py tests/harness/test_engines.py \
+	tests/studydb/io/test_reader.py tests/webexp/server/test_serving.py
 
 .PHONY: demo test test-lowest lint reference lock $(BENCHMARKS:%=bench-%)
 
@@ -19,7 +20,7 @@ test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	grep -oE '[][a-z0-9.-]+>=[0-9.]+' pyproject.toml | sed 's/\[.*\]//; s/>=/==/' > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/pins.txt \
-		--editable '.[local,postgres]' hypothesis jsonschema playwright pytest pyyaml
+		--editable '.[local,postgres]' hypothesis ipykernel nbclient playwright pytest pyyaml
 	$(LOWEST)/bin/pytest $(SMOKE_TESTS)
 
 lint: .venv/dev-ready

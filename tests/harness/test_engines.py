@@ -67,7 +67,9 @@ def test_counts_are_those_of_the_ids_between_the_markers(any_lab, tags):
 
 def test_a_budget_is_kept_exactly_and_the_answer_follows(any_lab, tags):
     conditions = {f"b{budget}": {"temperature": 0, "thinking_budget": budget} for budget in (2, 30)}
-    any_lab.set(conditions=conditions | {"hot": HOT["hot"] | {"thinking_budget": 3}})
+    # From the far tail, the small model may draw some other token in place of its opener.
+    hot = HOT["hot"] | {"thinking_budget": 3, "top_p": 0.8}
+    any_lab.set(conditions=conditions | {"hot": hot})
     any_lab("run")
     rows, (_, closer) = by_condition(any_lab), tags
     for free, cut, roomy in zip(rows["greedy"], rows["b2"], rows["b30"], strict=True):
