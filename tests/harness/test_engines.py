@@ -13,9 +13,12 @@ import pytest
 
 from studydb.errors import StudyError
 from studydb.models import samples
+from studydb.models.status import SampleStatus
 from tests.support.needs import missing
+from thinkcost.cli.progress import Display
 from thinkcost.harness.backends.local import Draft, check_conditions
 from thinkcost.harness.parsing.tokenizer import Tokenizer
+from thinkcost.harness.summary import ModelSummary, RunSummary
 
 HOT = {"hot": {"temperature": 1.3, "top_p": 0.99, "runs": 4}}
 ENGINES = {
@@ -264,3 +267,11 @@ def test_vllm_spawns_its_workers_and_reports_usage_only_if_asked(make_reader, ch
         VLLM(reader.model, "weights", reader.tokenizer)
     assert seen["VLLM_WORKER_MULTIPROC_METHOD"] == "spawn"
     assert seen["VLLM_NO_USAGE_STATS"] == chosen.get("VLLM_NO_USAGE_STATS", "1")
+
+
+@pytest.mark.parametrize(("ended", "timing"), [(3, "working for 0:20:00"), (60, "0:40:00 left")])
+def test_the_time_left_is_not_guessed_from_the_first_replies_of_a_batch(capsys, ended, timing):
+    model = ModelSummary("m", 180, {SampleStatus.ANSWERED: ended}, seconds=1200)
+    with patch("thinkcost.cli.progress.LOG_EVERY_S", -1):
+        Display()(RunSummary((model,)))
+    assert timing in capsys.readouterr().out

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 LOG_EVERY_S = 30  # where the output is a file, which can't show bars
+# Many replies are under way at once, so the first few to end say little about the time left.
+ENOUGH_ENDED = 128
 
 
 def say(text: str) -> None:
@@ -98,7 +100,7 @@ def _line(model: ModelSummary) -> str:
     ended = sum(model.statuses.values())
     if model.is_over:
         timing = f"in {_clock(model.seconds)}"
-    elif ended:
+    elif ended and ended >= min(model.requests / 4, ENOUGH_ENDED):
         timing = f"{_clock(model.seconds * (model.requests - ended) / ended)} left"
     else:
         timing = f"working for {_clock(model.seconds)}"
