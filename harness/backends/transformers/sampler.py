@@ -36,6 +36,15 @@ def _probabilities(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
         logits = transformers.MinPLogitsWarper(sampling.min_p)(None, logits)
     if sampling.top_k > 0:
         logits = transformers.TopKLogitsWarper(sampling.top_k)(None, logits)
-    if sampling.top_p < 1:
-        logits = transformers.TopPLogitsWarper(sampling.top_p)(None, logits)
-    return logits.softmax(dim=1)
+    probabilities = logits.softmax(dim=1)
+    return _nucleus(probabilities, sampling.top_p) if sampling.top_p < 1 else probabilities
+
+
+def _nucleus(probabilities: torch.Tensor, top_p: float) -> torch.Tensor:
+    """Keep the likeliest tokens that together reach `top_p`, without sorting the vocabulary."""
+    # Tokens under this floor add up to less than 1 - top_p, so none of them can be needed.
+    floor = (1 - top_p) / probabilities.shape[1]
+    likeliest, tokens = probabilities.topk(int((probabilities >= floor).sum(dim=1).max()))
+    likeliest[likeliest.cumsum(dim=1) - likeliest >= top_p] = 0
+    kept = likeliest / likeliest.sum(dim=1, keepdim=True)
+    return torch.zeros_like(probabilities).scatter_(1, tokens, kept)
