@@ -10,7 +10,7 @@ from studydb.errors import StudyError
 from studydb.models import panel, saving, stored
 from studydb.models.conditions import describe_condition
 from studydb.models.panel import Version
-from studydb.models.samples import Reading, Workload
+from studydb.models.samples import UNREAD, Reading, Workload
 from studydb.models.status import FINISHED, SampleStatus
 from studydb.models.stored import StoredSample
 from studydb.phrases import counted
@@ -71,6 +71,8 @@ def update_readings(study: Study, name: str | None = None, own: Backend | None =
                 raise
             done = _replace(study, other, stale, _new_answer)
             notes.append(f"{done}. Only their answers were read, and not their counts. {error}")
+    if name is None and (ids := stored.imported_to_read_again(study)):
+        notes.append(str(_replace(study, "imported samples", {"": ids}, _new_imported_answer)))
     return notes
 
 
@@ -133,6 +135,12 @@ def _new_answer(old: StoredSample) -> Reading:
     if reading.status in FINISHED:
         read_choice(reading, reading.answer_text or "", _asked(old))
     return reading
+
+
+def _new_imported_answer(old: StoredSample) -> Reading:
+    """Take no answer away, since the file may have stated it beside the reply."""
+    new = _new_answer(old)
+    return (new if new.choice else old.reading).model_copy(update={"reader": UNREAD})
 
 
 def _asked(old: StoredSample) -> Asked:

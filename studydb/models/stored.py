@@ -59,6 +59,12 @@ def by_reader(study: Study, version_ids: Sequence[int]) -> dict[str, list[int]]:
     return found
 
 
+def imported_to_read_again(study: Study) -> list[int]:
+    """List the imported samples that a migration has marked, as an older parser read them."""
+    with study.read() as db:
+        return list(db.scalars(select(samples.c.id).where(samples.c.reader == "old import")))
+
+
 def pages(study: Study, ids: Sequence[int]) -> Iterator[list[StoredSample]]:
     for start in range(0, len(ids), PAGE):
         with study.read() as db:
