@@ -51,6 +51,7 @@ def add_models(
     conditions: Conditions | None = None,
     max_tokens: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    update: bool = False,
 ) -> list[Added]:
     """Add models to study.toml, all or none. One that is there already keeps its entry.
 
@@ -73,6 +74,8 @@ def add_models(
         The cap on a reply. An endpoint with less room lowers it.
     settings : mapping, optional
         Further lines for each new entry.
+    update : bool
+        Let `via` and `settings` change an entry that is there already. Its conditions stay.
 
     Returns
     -------
@@ -86,8 +89,11 @@ def add_models(
         given |= {"main_condition": next(iter(conditions)), "conditions": conditions}
     added, entries = [], {}
     for candidate in _candidates(ids, paper):
-        if there := _existing(studies, candidate):
+        there = _existing(studies, candidate)
+        if there and not update:
             entry, how = there, "there already"
+        elif there and _via(there) == via:
+            entry, how = there | dict(settings or {}), "there already"
         else:
             entry, how = _new_entry(studies, candidate, via, given)
         entries[candidate] = entry
@@ -98,8 +104,16 @@ def add_models(
             for candidate, entry in entries.items():
                 if candidate.name not in models:
                     models[candidate.name] = _table(entry, candidate)
+                elif update and (settings or _via(models[candidate.name]) != via):
+                    own = models[candidate.name].unwrap().get("conditions", {})
+                    kept = {"conditions": own | entry.get("conditions", {})}
+                    models[candidate.name] = _table(entry | kept, candidate)
                 _raise_runs(models[candidate.name].get("conditions", {}), conditions or {})
     return added
+
+
+def _via(entry: Mapping[str, Any]) -> str:
+    return "openrouter" if entry.get("provider") else str(entry.get("base_url") or entry["backend"])
 
 
 def _check_settings(settings: Mapping[str, Any]) -> None:

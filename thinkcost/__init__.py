@@ -1,7 +1,8 @@
 """Do reasoning models think longest where people do?
 
-`open` gives a study, `align` analyses plain data frames, and `compare` sets studies side by side.
-These names are the public API. Each loads on first use, which keeps the command line quick.
+`score` runs models on the suite, `open` gives a study, `align` analyses plain data frames, and
+`compare` sets studies side by side. These names are the public API. Each loads on first use,
+which keeps the command line quick.
 """
 
 from importlib import import_module
@@ -11,12 +12,30 @@ from studydb.errors import StudyError
 
 if TYPE_CHECKING:
     from thinkcost.analysis import Results, align
+    from thinkcost.analysis.suite import Scores
     from thinkcost.api import Study, compare, open
     from thinkcost.harness.summary import RunSummary
+    from thinkcost.suite import score
 
-__all__ = ["Results", "RunSummary", "Study", "StudyError", "align", "compare", "open"]
+__all__ = [
+    "Results",
+    "RunSummary",
+    "Scores",
+    "Study",
+    "StudyError",
+    "align",
+    "compare",
+    "open",
+    "score",
+]
 
-_HOMES = {"Results": "analysis", "align": "analysis", "RunSummary": "harness.summary"}
+_HOMES = {
+    "Results": "analysis",
+    "align": "analysis",
+    "RunSummary": "harness.summary",
+    "Scores": "analysis.suite",
+    "score": "suite",
+}
 
 
 def __getattr__(name: str) -> object:

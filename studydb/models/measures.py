@@ -53,6 +53,8 @@ def missing(work: Workload, *, with_key: bool = True) -> list[ForwardPass]:
     with study.read() as db:
         stored = set(map(tuple, db.execute(query.where(is_version(version)))))
         items = [item for item in main_items(db) if item.has_text]
+    if work.only_items is not None:
+        items = [item for item in items if item.item_id in work.only_items]
     passes = [_forward_pass(study, version.condition, item, with_key) for item in items]
     return [
         one

@@ -1,7 +1,7 @@
 """Samples: what they hold, which are pending, and how far each condition has come."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -78,6 +78,7 @@ class Workload:
     versions: dict[str, Version]  # by condition
     requests: list[Request]
     redone: dict[str, list[str]]  # conditions that start again, with what changed in each
+    only_items: Collection[str] | None = None  # the ids of the items, where it is not for all
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,9 @@ def test_the_demo_finishes_without_its_model(tmp_path):
     assert "SIMULATED" in done.stdout
     ending = done.stdout.rpartition("Report:")[2]
     assert "-C demo serve" in ending
-    assert "models add HuggingFaceTB/SmolLM3-3B" in ending
+    assert "score openai/gpt-oss-20b" in ending
+    assert done.stdout.index("smollm3-3b-reference") < done.stdout.index("SIMULATED")
+    assert "smollm3-3b-reference" in (tmp_path / "demo/scores/score.json").read_text()
     assert "Simulated data" in (tmp_path / "demo/report/index.html").read_text()
 
 

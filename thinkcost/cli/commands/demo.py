@@ -1,4 +1,4 @@
-"""A whole small study, through the commands that a user would type."""
+"""A real result and a whole small study, through the commands that a user would type."""
 
 import shlex
 import shutil
@@ -10,7 +10,6 @@ import click
 from studydb.errors import StudyError
 from thinkcost.cli import main
 
-REASONER = "HuggingFaceTB/SmolLM3-3B"
 MODEL = """
 [models.smollm2]  # real, but too small to reason: it checks the harness, not the finding
 backend = "transformers"
@@ -26,11 +25,15 @@ max_tokens = 96
     "folder", metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path), default="demo"
 )
 def demo(folder: Path) -> None:
-    """Run a whole small study in DIR (default: demo), from items to report.
+    """Show a real result, and then run a whole small study in DIR (default: demo).
 
-    The participants and the panel are simulated. SmolLM2 really answers the items.
+    The result is SmolLM3-3B's against real participants, from counts that come with thinkcost. In
+    the small study, the participants and the panel are simulated, and SmolLM2 really answers.
     """
-    if not _is_demo(folder):
+    is_new = not _is_demo(folder)
+    _step("score", "--out", str(folder / "scores"))
+    click.echo("\nThat result is real. What follows is a simulated study, to show how one is run.")
+    if is_new:
         _step("init", str(folder), "--example", "abduction")
         with (folder / "study.toml").open("a", encoding="utf-8") as settings:
             settings.write(MODEL)
@@ -45,10 +48,9 @@ def demo(folder: Path) -> None:
     start = shlex.join([program, *here])
     click.echo(
         f"\nTo take the task yourself: {start} serve\n"
-        "For a real reasoning model's traces (a 6 GB download, and minutes on a laptop):\n"
-        f"  {start} models add {REASONER} --via transformers\n"
-        f"  {start} run\n"
-        "docs/real-example.md sets that model against real participants."
+        f"The real result's report: {folder / 'scores' / 'report' / 'index.html'}\n"
+        "To score a model of your own choice, with OPENROUTER_API_KEY set:\n"
+        f"  {shlex.quote(program)} score openai/gpt-oss-20b --via openrouter"
     )
 
 

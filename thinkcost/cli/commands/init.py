@@ -22,22 +22,31 @@ from thinkcost.cli.commands.imports import column_option
     help="Items that come with thinkcost, in place of ART.",
 )
 @click.option(
+    "--suite",
+    metavar="TASK",
+    help="One of the tasks that `score` uses, with its real participants' trials.",
+)
+@click.option(
     "--seed", type=click.IntRange(0), help="Seeds the draw and the analysis.  [default: 1]"
 )
 @click.option("--blocks", type=click.IntRange(1), help="Blocks to draw.  [default: 4]")
 @click.option("--block-size", type=click.IntRange(1), help="Items in each.  [default: 40]")
 @click.option("--practice", type=click.IntRange(0), help="Practice items.  [default: 2]")
-def init(folder: Path, items_file: Path | None, **options: Any) -> None:
+def init(folder: Path, items_file: Path | None, suite: str | None, **options: Any) -> None:
     """Make a study in DIR.
 
-    Without --items or --example it downloads ART. Items that name their blocks, or have no text,
-    are used as they are. Any others are a pool to draw blocks from.
+    Without --items, --example or --suite it downloads ART. Items that name their blocks, or have
+    no text, are used as they are. Any others are a pool to draw blocks from.
     """
     from studydb.design.items import PRACTICE, all_items
     from studydb.io.items.attributes import describe_attributes
     from studydb.operations.create import init_study
+    from studydb.operations.suite import create_suite_study
 
-    with init_study(folder, items_file, **options) as study, study.read() as db:
+    if suite and (items_file or any(value not in (None, {}, ()) for value in options.values())):
+        raise click.UsageError("A task of the suite is fixed, so --suite takes no other option.")
+    made = create_suite_study(folder, suite) if suite else init_study(folder, items_file, **options)
+    with made as study, study.read() as db:
         items = all_items(db)
     sizes = Counter(item.block for item in items)
     practice, pool = sizes.pop(PRACTICE, 0), sizes.pop(None, 0)
@@ -52,7 +61,12 @@ def init(folder: Path, items_file: Path | None, **options: Any) -> None:
     if attributes := describe_attributes(item.attributes for item in items):
         click.echo(f"Attributes: {attributes}.")
     here = f"thinkcost -C {folder}"
-    if has_text:
+    if suite:
+        click.echo(
+            "It has its participants' trials.\n"
+            f"Next: `{here} models add MODEL --via WHERE`, then `run` and `analyze`."
+        )
+    elif has_text:
         click.echo(f"Next: fill in {folder / 'consent.md'}, then see `{here} status`.")
     else:
         click.echo(

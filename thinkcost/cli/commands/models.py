@@ -32,7 +32,6 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options `via`, `trace` and `settings` of `add_models`."""
     via = click.option(
         "--via",
-        required=True,
         metavar="WHERE",
         help="openrouter, vllm, transformers, or the address of an OpenAI-style server.",
     )
@@ -75,6 +74,8 @@ def add(
     from thinkcost.harness.preview import describe_price
     from thinkcost.harness.run import plan
 
+    if via is None:
+        raise click.UsageError("Say where the model runs, as in --via openrouter.")
     if not ids and not paper:
         raise click.UsageError("Name a model, or give --paper.")
     study = open_study()

@@ -1,0 +1,117 @@
+"""Models' scores on the suite: the tables, the figure, `score.json` and the report."""
+
+import io
+import json
+import os
+from base64 import b64encode
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from matplotlib.figure import Figure
+from rich.console import Console
+
+from studydb import suite
+from studydb.resources import resource
+from studydb.study import Study
+from thinkcost.analysis import side_by_side
+from thinkcost.analysis.evidence import Evidence
+from thinkcost.analysis.figures.files import write_pdfs, write_svg
+from thinkcost.analysis.figures.style import styled
+from thinkcost.analysis.report import files
+from thinkcost.analysis.report.templating import render
+from thinkcost.analysis.report.views.view import plain
+from thinkcost.analysis.suite import tables, words
+from thinkcost.analysis.suite.figure import draw_scores
+
+
+class Scores:
+    """The scores of all the models in one folder.
+
+    Attributes
+    ----------
+    tables : dict of str to pandas.DataFrame
+        `scores` has a row for each model, best first, and `tasks` one for each model and task.
+        `comparisons` tests every two models, and `forward_pass` local models' rival measures.
+    """
+
+    def __init__(self, evidence: Evidence, changed: Collection[str]) -> None:
+        self._evidence = evidence
+        by_task = tables.tasks(evidence)
+        scores = tables.scores(by_task, evidence, changed)
+        by_task = scores[["model"]].merge(by_task)  # in the order of the scores
+        self.tables: dict[str, pd.DataFrame] = {
+            "scores": scores,
+            "tasks": by_task,
+            "comparisons": tables.comparisons(by_task, scores, evidence),
+            "forward_pass": tables.forward_pass(by_task, evidence),
+        }
+
+    @classmethod
+    def of(cls, studies: Sequence[Study], changed: Collection[str]) -> Self:
+        """Score the models of these studies. `changed` names those that left the protocol."""
+        return cls(side_by_side(studies), changed)
+
+    def figure(self) -> Figure:
+        """Draw the best models' scores. `savefig` writes the figure."""
+        return draw_scores(self.tables["scores"], self.tables["tasks"]).figure
+
+    def write(self, folder: str | os.PathLike[str]) -> Path:
+        """Write `score.json` and `report/` into the folder, and give the path of the page."""
+        report = Path(folder, "report")
+        with files.replacing(report) as draft:
+            (draft / "tables").mkdir()
+            for name, table in {**self.tables, "omitted": self._evidence.tables["omitted"]}.items():
+                files.write_csv(table, draft / "tables" / f"{name}.csv")
+            page = self._page(self._write_figure(draft / "figures"))
+            (draft / "index.html").write_text(page, encoding="utf-8")
+            (draft / "score.json").write_text(json.dumps(self._summary(), indent=2) + "\n")
+            (draft / "score.json").replace(Path(folder, "score.json"))
+        return report / "index.html"
+
+    def __str__(self) -> str:
+        """Give the tables and findings as `thinkcost score` prints them."""
+        text = io.StringIO()
+        console = Console(file=text, width=120, force_jupyter=False, color_system=None)
+        shown = words.views(self.tables)
+        for name in filter(shown.__contains__, ("tasks", "forward_pass", "scores")):
+            console.print(shown[name].for_terminal(simulated=self._evidence.simulated), "")
+        for line in words.findings(self.tables):
+            console.print(plain(line), soft_wrap=True)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+    __repr__ = __str__
+
+    @styled()
+    def _write_figure(self, folder: Path) -> str:
+        folder.mkdir()
+        sheet = draw_scores(self.tables["scores"], self.tables["tasks"])
+        sheet.figure.savefig(folder / "score.png", dpi=340)
+        svg = write_svg(sheet, folder / "score")
+        write_pdfs({folder / "score": sheet})
+        return svg
+
+    def _page(self, svg: str) -> str:
+        samples = self._evidence.data.frames.samples
+        return render(
+            "score.html",
+            self._evidence,
+            suite=suite,
+            views=words.views(self.tables),
+            findings=words.findings(self.tables),
+            counted_by_provider=sorted({*samples["model"][samples["count_source"] == "provider"]}),
+            image=b64encode(svg.encode()).decode(),
+            css=resource("static/report/report.css").read_text(encoding="utf-8"),
+        )
+
+    def _summary(self) -> dict[str, Any]:
+        models = _by(self.tables["scores"], "model")
+        for model, rows in self.tables["tasks"].groupby("model"):
+            models[model]["tasks"] = _by(rows.drop(columns=["model", "reason"]), "task")
+        return {"suite": suite.VERSION, "models": models}
+
+
+def _by(table: pd.DataFrame, key: str) -> Any:
+    """Give the rows as JSON's own values, with null for what is missing."""
+    return json.loads(table.set_index(key).to_json(orient="index"))

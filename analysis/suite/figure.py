@@ -1,0 +1,57 @@
+"""The suite's figure: the best models' overall score, and their alignment on each task."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from studydb import suite
+from thinkcost.analysis.figures.sheet import Line, Scale, Sheet, draw, segments
+from thinkcost.analysis.figures.style import INK, RULE, SERIES, UNCLEAR, Mark, styled
+from thinkcost.analysis.phrasing import interval
+
+MOST_MODELS = 5  # beside the reference; more can't be told apart
+CEILING = Mark(INK, "|", 9)
+_STEP = 4.6  # points between two models' marks
+
+
+@styled()
+def draw_scores(scores: pd.DataFrame, by_task: pd.DataFrame) -> Sheet:
+    others = scores[~scores["reference"]].head(MOST_MODELS)
+    shown = scores[scores["reference"] | scores["model"].isin(others["model"])]
+    marks = dict(zip(others["model"], SERIES, strict=False))
+    marks[suite.REFERENCE] = UNCLEAR if marks else SERIES[0]
+    overall = shown.rename(columns={"score": "r"}).assign(task="Overall")
+    rows = pd.concat([overall, by_task[by_task["model"].isin(shown["model"])]])
+    ceilings = rows.groupby("task", sort=False)["ceiling"].first()
+
+    sheet = Sheet("full")
+    sheet.note(f"Do models think longest where people do? (thinkcost suite {suite.VERSION})", INK)
+    keys = [(marks[row.model], _with_score(row)) for row in shown.itertuples()]
+    sheet.legend([*keys, (CEILING, "noise ceiling")])
+    x = Scale.over(
+        "Correlation of thinking tokens with response time, with 95% interval",
+        [0, 1],
+        rows[["ci_low", "ci_high"]],
+    )
+    height = max(15, _STEP * len(shown) + 7)
+    ax, places = sheet.rows([Line(task) for task in ceilings.index], x, least=height)
+    y = pd.Series(places, ceilings.index)
+    draw(ax, CEILING, ceilings, y)
+    below = places[0] + height / 2
+    segments(ax, x.limits[0], below, x.limits[1], below, RULE, 0.7)
+    for model, shift in zip(
+        shown["model"], np.arange(len(shown)) - (len(shown) - 1) / 2, strict=True
+    ):
+        own = rows[rows["model"] == model]
+        at = y[own["task"]].to_numpy() + _STEP * shift
+        segments(ax, own["ci_low"], at, own["ci_high"], at, marks[model].color)
+        draw(ax, marks[model], own["r"], at)
+    for row in shown[shown["departures"] != ""].itertuples():
+        sheet.note(f"* {row.model}: {row.departures}.")
+    return sheet.finish()
+
+
+def _with_score(row: Any) -> str:
+    name = f"{row.model}*" if row.departures else row.model
+    return f"{name}: {interval(row.score, row.ci_low, row.ci_high)}"
