@@ -9,6 +9,7 @@ from studydb.errors import StudyError
 from studydb.io.imports import ImportSummary, SampleOptions, TrialOptions, sample_files, trial_files
 from studydb.io.imports.bulk import VERSION, spec_of
 from studydb.io.imports.catalogue import Catalogue
+from studydb.io.imports.piles import with_time_outs_marked
 from studydb.io.imports.samples import consistent
 from studydb.io.reading import values
 from studydb.io.reading.dataframes import frame_table
@@ -44,6 +45,7 @@ def read_trials(
     absent = {name: "" for name in ("participant_id", "correct") if name not in table}
     options = TrialOptions(columns=absent, rt_unit="ms" if "rt_ms" in frame else None)
     read = trial_files.TrialFiles([], catalogue, options, ImportSummary()).trials_of(table)
+    read = with_time_outs_marked(read, ImportSummary())
 
     table = table.only(table.cells.index.isin(read.index))
     ids = read["participant_id"].where(read["kind"] == Kind.IMPORTED, read["kind"]).astype("str")

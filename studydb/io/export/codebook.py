@@ -70,8 +70,9 @@ MEANINGS = {
     "answer_text": "What the model wrote after its trace.",
     "excluded": "Empty where the row is kept, and otherwise the reason. Participants: too_fast, "
     "away, incomplete, attention, manual or pilot. Trials: their participant's reason, "
-    "anticipation, lapse, interrupted, practice, attention_trial, or an imported file's own "
-    "reason. Samples: the status, or no_length; such a sample's tokens are not analysed, but its "
+    "anticipation, lapse, interrupted, practice, attention_trial, timeout, or an imported "
+    "file's own reason. "
+    " Samples: the status, or no_length; such a sample's tokens are not analysed, but its "
     "choice still votes.",
     "simulated": "The study is simulated: no real person took part.",
 }

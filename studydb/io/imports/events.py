@@ -41,10 +41,7 @@ def without_response(table: Table, catalogue: Catalogue) -> tuple[pd.Series, pd.
     """
     timed, answered = _is_filled(table["rt_ms"]), _is_answered(table, catalogue)
     scores, other = values.folded(values.text(table, "correct")).map(SCORES), _is_other_event(table)
-    marks = values.folded(values.text(table, "timed_out"))
-    # A column such as timeout may instead hold the seconds allowed, of which 1 is not true.
-    holds_limits = any(map(values.is_number, set(marks) - set(values.TRUTH)))
-    late = marks.map(values.TRUTH).eq(True) & (not holds_limits)
+    late = marked_late(table).eq(True)
     late |= values.folded(values.text(table, "event")).eq("timedout")
     cause = (
         "which marks no response, but the row is scored as correct. Choose the rows that are "
@@ -55,6 +52,14 @@ def without_response(table: Table, catalogue: Catalogue) -> tuple[pd.Series, pd.
         _refuse_withheld(table, column, scores.eq(True) & timed & ~answered & ~late)
     marks_time_outs = "timed_out" in table or other.any() or late.any()
     return late | ~(timed & answered), late if marks_time_outs else timed | scores.notna()
+
+
+def marked_late(table: Table) -> pd.Series:
+    """Read the column that marks time-outs: true, false, or missing where it doesn't say."""
+    marks = values.folded(values.text(table, "timed_out"))
+    # A column such as timeout may instead hold the seconds allowed, of which 1 is not true.
+    holds_limits = any(map(values.is_number, set(marks) - set(values.TRUTH)))
+    return marks.map({} if holds_limits else values.TRUTH).astype(object)
 
 
 def _refuse_withheld(table: Table, column: str, withheld: pd.Series) -> None:

@@ -77,7 +77,7 @@ def without_repeats(
 ) -> pd.DataFrame:
     """Drop a row that repeats an earlier one, and refuse one that contradicts it."""
     shared = rows[rows.duplicated(key, keep=False)]
-    unread = ("file", "row", "attributes", "measures")
+    unread = ("file", "row", "in_time", "attributes", "measures")
     repeats = shared.duplicated([n for n in rows if n not in unread and not n.startswith(OWN)])
     distinct = shared[~repeats]
     for later in first(distinct[distinct.duplicated(key)]):

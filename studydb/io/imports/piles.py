@@ -3,8 +3,32 @@
 import numpy as np
 import pandas as pd
 
+from studydb.io.imports.summary import ImportSummary
+
+TIME_OUT = "timeout"  # the reason for which such a trial is excluded
+
+_LEAST_SHARE = 0.01  # of the trials. A smaller pile is only reported
 _LEAST_TRIALS = 5
 _TIMES_AS_DENSE = 5  # as the values just below
+
+
+def with_time_outs_marked(trials: pd.DataFrame, summary: ImportSummary) -> pd.DataFrame:
+    """Exclude the trials that pile up at a deadline, unless they are known to be `in_time`."""
+    rows = trials[~trials["exported"] & ~trials["in_time"] & (trials["excluded"] == "")]
+    pile = at_a_limit(rows["rt_ms"], rows["participant_id"], rows["item_id"])
+    if pile.empty:
+        return trials
+    found = (
+        f"{len(pile):,} of {len(rows):,} times pile up at {pile.min():,.0f} ms, as at a deadline."
+    )
+    if len(pile) < _LEAST_SHARE * len(rows):
+        summary.note(f"{found} If they are time-outs, mark them in a column excluded.")
+        return trials
+    summary.note(
+        f"{found} They are excluded as time-outs. If they are responses, import the file again "
+        "with --deadline inf."
+    )
+    return trials.assign(excluded=trials["excluded"].mask(trials.index.isin(pile.index), TIME_OUT))
 
 
 def at_a_limit(values: pd.Series, whose: pd.Series, items: pd.Series) -> pd.Series:
@@ -31,13 +55,11 @@ def at_a_limit(values: pd.Series, whose: pd.Series, items: pd.Series) -> pd.Seri
     others_vary = 4 * _counts_up_to(others, width[~in_band]).max() < len(others)
     is_shared = whose[pile.index].nunique() > 1 or whose.nunique() == 1
     is_pile = is_dense and others_vary and is_shared and items[pile.index].nunique() > 1
-    return pile if is_pile else pile.iloc[:0]
-
-
-def limit_of(pile: pd.Series) -> int:
-    """Give the value that nearly all of the pile share, or else its lowest."""
+    if not is_pile:
+        return pile.iloc[:0]
+    # The band's lower end may hold a few responses that came just in time.
     is_exact = (pile == pile.median()).mean() > 0.8
-    return int(pile.median() if is_exact else pile.min())
+    return pile[pile >= pile.quantile(0.5 if is_exact else 0.01, "lower")]
 
 
 def _counts_up_to(values: pd.Series, width: pd.Series) -> pd.Series:

@@ -307,7 +307,7 @@ def _refuse_cut_off(table: Table, samples: pd.DataFrame) -> None:
             continue
         raise table.error(
             pile.index[0],
-            f"{len(pile):,} counts pile up at {piles.limit_of(pile):,}, as at a token limit. Add a "
+            f"{len(pile):,} counts pile up at {pile.min():,.0f}, as at a token limit. Add a "
             "column status that says which replies are truncated. If none is, add "
             "--column status=.",
         )

@@ -19,7 +19,7 @@ from studydb.study import Study
 
 # Participants' saves wait for the transaction, so a running study takes only this much at once.
 # Size is counted in trials: in how many of them could be written in the same time.
-MAX_SIZE_WHILE_RUNNING = 30_000
+MAX_SIZE_WHILE_RUNNING = 20_000
 _PARTICIPANT, _SAMPLE = 3, 2
 _CHARACTERS_A_TRIAL = 1000  # of a trace
 

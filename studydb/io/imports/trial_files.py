@@ -1,5 +1,6 @@
 """One file of trials, as a lab's program wrote it, to a frame."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -122,6 +123,7 @@ class TrialFiles:
             "rotation": rotations,
             "excluded": reasons,
             "states_marks": "excluded" in table and not is_export(table),
+            "in_time": events.marked_late(table).eq(False) | (self.options.deadline == math.inf),
             "exported": is_export(table),
             "flags": values.text(table, "flags"),
             "simulated": values.truths(table, "simulated"),

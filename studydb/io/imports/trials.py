@@ -25,7 +25,6 @@ from studydb.participants.record import NOT_PEOPLE, Kind
 from studydb.phrases import counted
 from studydb.study import Study
 
-_SHARE_TO_ASK_ABOUT = 0.01  # of the trials, at a deadline
 _KEY = ["who", "item_id"]
 # Why the rules exclude a trial, with the settings under [exclusions] that decide it.
 _RULES = {
@@ -75,10 +74,9 @@ def import_trials(
     items = [item.attributes for item in catalogue.by_id.values()]
     trials = kept.as_attributes(trials, items, people["attributes"], held["attributes"], summary)
 
+    trials = piles.with_time_outs_marked(trials, summary)
     trials, known = _against_stored(trials, held, options, summary)
     new = trials.drop(index=known.index)
-    if options.deadline != np.inf and len(new):
-        _check_for_time_outs(trials, summary)
     _refuse_respelled_people(new, held)
     revised, described = _revised(known, summary), _newly_described(trials, people)
     touched = trials.index.isin([*new.index, *revised.index, *described.index])
@@ -171,7 +169,9 @@ def _against_stored(
 def _revised(known: pd.DataFrame, summary: ImportSummary) -> pd.DataFrame:
     """Give the stored trials whose excluded mark or attributes the files change."""
     # A file may change its mind on exclusions. An export only repeats what our rules found.
-    remarked = known["states_marks"] & matching.differing(known, "excluded")
+    is_stated = known["states_marks"] | (known["excluded"] == piles.TIME_OUT)
+    is_stated |= known["in_time"] & (known["excluded_stored"] == piles.TIME_OUT)
+    remarked = is_stated & matching.differing(known, "excluded")
     if remarked.any():
         summary.note(f"Changed the excluded mark of {counted(remarked.sum(), 'stored trial')}.")
     attributes = kept.updated(known["attributes_stored"], known["attributes"])
@@ -200,29 +200,6 @@ def _with_stand_ins(new: pd.DataFrame, taken: Collection[str]) -> pd.DataFrame:
         labels = (f"{kind}-{number:04}" for number in count(1))
         people[new["kind"] == kind] = next(label for label in labels if label not in taken)
     return new.assign(participant_id=people)
-
-
-def _check_for_time_outs(trials: pd.DataFrame, summary: ImportSummary) -> None:
-    """Ask about times that pile up at a deadline, whatever column the file marks them in."""
-    rows = trials[~trials["exported"] & (trials["excluded"] == "")]
-    pile = piles.at_a_limit(rows["rt_ms"], rows["participant_id"], rows["item_id"])
-    if pile.empty:
-        return
-    deadline = piles.limit_of(pile)
-    found = (
-        f"{matching.place(rows.loc[pile.index[0]])}: {len(pile):,} of {len(rows):,} times pile up "
-        f"at {deadline:,} ms, as at a deadline."
-    )
-    if len(pile) < _SHARE_TO_ASK_ABOUT * len(rows):
-        summary.note(f"{found} If they are time-outs, mark them in a column excluded.")
-        return
-    advice = f"If they are time-outs, skip them with --deadline {deadline}."
-    if (rows["rt_ms"] > pile.max() * 1.02).any():
-        advice = (
-            "If they are time-outs, import the trials that had this deadline by themselves, with "
-            f"--where and --deadline {deadline}."
-        )
-    raise StudyError(f"{found} {advice} If they are responses, add --deadline inf.")
 
 
 def _refuse_none_kept(trials: pd.DataFrame) -> None:

@@ -6,6 +6,8 @@ import pytest
 
 from studydb.design.items import Item
 from studydb.io.imports import piles
+from tests.support.needs import shared_data
+from thinkcost.analysis.plain import from_frames
 
 QUESTIONS = [Item(f"q{n}", (), (), "", 1) for n in range(1, 21)]
 
@@ -39,24 +41,38 @@ def test_a_column_of_time_limits_marks_none(importer):
     assert len(importer.trials()) == 2
 
 
-def test_times_that_pile_up_are_asked_about_whatever_marks_them(importer):
+def test_times_that_pile_up_are_excluded_whatever_marks_them(importer):
     times = np.random.default_rng(1).lognormal(np.log(40_000), 0.5, 100).round()
-    content = trials(times.clip(max=60_000)).assign(flag=times > 60_000).to_csv(index=False)
-    said = importer.refusal("humans", content)
-    assert "times pile up at 60,000 ms" in said
-    assert "skip them with --deadline 60000" in said
-    importer("humans", content, "--deadline=60000")
-    assert sorted(importer.trials("rt_ms")) == [(time,) for time in sorted(times[times < 60_000])]
-    importer("humans", content, "--deadline=inf")
-    assert len(importer.trials()) == 100
+    rows = trials(times.clip(max=60_000)).assign(flag=times > 60_000)
+
+    def kept():
+        return sorted(time for time, reason in importer.trials("rt_ms", "excluded") if not reason)
+
+    importer("humans", rows.to_csv(index=False), "--deadline=60000")
+    assert len(importer.trials()) == (times < 60_000).sum()
+    assert "times pile up at 60,000 ms" in importer("humans", rows.to_csv(index=False))
+    assert (len(importer.trials()), kept()) == (100, sorted(times[times < 60_000]))
+    importer("humans", rows.to_csv(index=False), "--deadline=inf")
+    assert len(kept()) == 100
 
 
-def test_one_groups_deadline_is_found_and_is_not_advised_for_the_other(importer):
+def test_one_groups_deadline_spares_the_other_in_plain_frames_too():
     rng = np.random.default_rng(2)
     times = rng.lognormal(np.log(2500), 0.4, 400)
-    times[:200] = np.where(times[:200] > 3000, rng.uniform(3000, 3016, 200), times[:200])
-    said = importer.refusal("humans", trials(times.round()).to_csv(index=False))
-    assert "import the trials that had this deadline by themselves" in said
+    late = (times > 3000) & (np.arange(400) < 200)
+    rows = trials(np.where(late, rng.uniform(3000, 3016, 400), times).round())
+    samples = pd.DataFrame({"item_id": ["q1"], "thinking_tokens": [9]})
+    marked = from_frames(rows, samples).frames.trials["excluded"] == "timeout"
+    assert marked[late].all()
+    assert marked[~late].sum() <= 1
+    assert set(from_frames(rows.assign(timeout=False), samples).frames.trials["excluded"]) == {""}
+
+
+def test_a_real_studys_deadline_is_found():
+    rows = pd.read_csv(shared_data("garden-path") / "trials.csv")
+    pile = piles.at_a_limit(rows["rt_ms"], rows["participant_id"], rows["item_id"])
+    assert pile.min() == 5000
+    assert len(pile) > 0.99 * rows["rt_ms"].between(5000, 5020).sum()
 
 
 @pytest.mark.parametrize("step", [1, 100 / 6, 100, 1000])
