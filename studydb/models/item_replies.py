@@ -6,7 +6,6 @@ from sqlalchemy import Connection, func, select
 
 from studydb.db.tables import sample_versions, samples
 from studydb.design.items import Item
-from studydb.models.samples import IS_WHOLE
 
 MAX_CHARACTERS = 50_000
 
@@ -29,7 +28,7 @@ def first_replies(db: Connection, item: Item, limit: int) -> list[ItemReply]:
         select(*sample_versions.c["model", "condition"], *samples.c["run", "status", "choice"])
         .add_columns(*(func.substr(text, 1, MAX_CHARACTERS).label(text.name) for text in texts))
         .join(samples)
-        .where(samples.c.item_version == item.version_id, IS_WHOLE)
+        .where(samples.c.item_version == item.version_id)
         .order_by(samples.c.run, sample_versions.c.id)
     )
     return [ItemReply(**row._asdict()) for row in db.execute(query.limit(limit))]

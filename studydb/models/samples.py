@@ -25,9 +25,7 @@ _Count = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
 # Samples with their versions and items. Add IS_LIVE to leave out those of corrected items.
 JOINED = samples.join(sample_versions).join(item_versions).join(items)
-STAGED = "staged"  # the source of a version whose import has not finished
-IS_WHOLE = sample_versions.c.source != STAGED
-IS_LIVE = IS_WHOLE & IS_CURRENT & (items.c.block > PRACTICE)
+IS_LIVE = IS_CURRENT & (items.c.block > PRACTICE)
 
 
 class Reply(BaseModel):
@@ -149,7 +147,7 @@ def _changes(db: Connection, version: Version) -> list[str]:
     finished = select(samples.c.id).where(
         samples.c.version == c.id, samples.c.status != SampleStatus.ERROR
     )
-    query = select(c.spec, c.source).where(IS_WHOLE, c.model == version.model, finished.exists())
+    query = select(c.spec, c.source).where(c.model == version.model, finished.exists())
     old = db.execute(query.where(c.condition == version.condition).order_by(c.id.desc())).first()
     if old is None:
         return []

@@ -11,7 +11,7 @@ from studydb.db.tables import item_versions, sample_versions, samples
 from studydb.design.items import find_item
 from studydb.models import panel
 from studydb.models.panel import Version
-from studydb.models.samples import IS_LIVE, IS_WHOLE, JOINED, UNREAD, Reading, Reply, is_version
+from studydb.models.samples import IS_LIVE, JOINED, UNREAD, Reading, Reply, is_version
 from studydb.models.saving import PAGE, brief_write
 from studydb.models.status import FINISHED, SampleStatus
 from studydb.study import Study
@@ -163,7 +163,7 @@ def _select(db: Connection, *where: ColumnElement[bool]) -> list[StoredSample]:
             reply=None if row.reply is None else Reply.model_validate(row.reply),
             reading=_reading(dict(row._mapping)),
         )
-        for row in db.execute(query.select_from(JOINED).where(IS_WHOLE, *where))
+        for row in db.execute(query.select_from(JOINED).where(*where))
     ]
 
 
