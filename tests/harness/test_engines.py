@@ -242,16 +242,13 @@ def test_smollm2_writes_what_generate_writes(make_lab, one_thread):
 
 
 def test_a_long_run_on_a_slow_cpu_says_how_long_and_what_is_faster(lab, monkeypatch):
-    from thinkcost.harness.backends.transformers import estimate, linear
+    from thinkcost.harness.backends.transformers import estimate
 
     assert "will take" not in lab("run", "--condition", "greedy")
-    monkeypatch.setattr(estimate, "time_steps", lambda _, rows: (10, rows / 2))
-    monkeypatch.setattr(linear, "cpu_has_bfloat16", lambda: False)
-    # 24 replies of 40 tokens and their prompts at 2 a second, and 40 steps of 10 seconds
-    said = re.search(
-        r"up to 2 tokens a second, so 24 requests will take about (\d+) min.*", lab("run")
-    )
-    assert 15 <= int(said[1]) <= 30
+    monkeypatch.setattr(estimate, "time_step", lambda _step, rows, _length: rows)
+    monkeypatch.setattr(estimate, "cpu_has_bfloat16", lambda: False)
+    said = re.search(r"24 requests will take about (\d+) minutes at 40 tokens.*", lab("run"))
+    assert 16 < int(said[1]) < 60  # at a token a second: 16 minutes of replies, and the prompts
     assert "llama.cpp" in said[0]
 
 

@@ -71,11 +71,7 @@ class Transformers:
             return None
         rows = min(self.capacity, len(requests), 64)
         with torch.inference_mode(), explained("transformers failed"):
-            seconds = estimate.time_steps(lambda size: self.batch.logits([0] * size, 0), rows)
-        sentence = estimate.describe(requests, rows, *seconds)
-        if sentence and not linear.cpu_has_bfloat16():
-            return f"{sentence} {estimate.FASTER_WAYS}"
-        return sentence
+            return estimate.describe(requests, rows, self.batch.trial_step)
 
     def close(self) -> None:
         """Free the memory for the panel's next model."""

@@ -6,45 +6,45 @@ from collections.abc import Callable, Sequence
 from studydb.models.panel import Request
 from studydb.phrases import counted
 from thinkcost.harness.backends.local import shared_length
+from thinkcost.harness.backends.transformers.linear import cpu_has_bfloat16
+from thinkcost.harness.parsing.thoughts import CHARACTERS_A_TOKEN
 
 REPLY_TOKENS = (300, 1000)  # a reasoning model's usual mean, on easy items and on hard ones
 LONGEST_REPLY = 3  # times the mean
 WORTH_SAYING_S = 300
 FASTER_WAYS = (
-    "On such a CPU, llama.cpp's server with quantised weights is faster, and a GPU or OpenRouter "
-    "much faster: see docs/local-models.md."
+    " llama.cpp's server with quantised weights may be faster on this CPU, and a GPU or OpenRouter "
+    "is much faster: see docs/local-models.md."
 )
 
-
-def time_steps(step: Callable[[int], object], rows: int) -> tuple[float, float]:
-    """Give the seconds of a step with one reply under way, and with `rows` of them."""
-    seconds = []
-    for size in (1, 1, rows):  # the first step also reads the weights from the disk
-        began = time.perf_counter()
-        step(size)
-        seconds.append(time.perf_counter() - began)
-    return seconds[1], seconds[2]
+TrialStep = Callable[[int, int], object]  # works as a step does, with so many rows of such a length
 
 
-def describe(requests: Sequence[Request], rows: int, alone_s: float, batch_s: float) -> str | None:
+def describe(requests: Sequence[Request], rows: int, step: TrialStep) -> str | None:
     """Give a sentence on the time for short replies and for long ones, unless both are brief."""
     prompts = [request.prompt for request in requests]
-    shared = shared_length(min(prompts), max(prompts))  # the instructions are computed once
-    prompt_tokens = sum(len(prompt) - shared for prompt in prompts) / 4
+    mean_prompt = sum(map(len, prompts)) / len(prompts) / CHARACTERS_A_TOKEN
+    instructions = shared_length(min(prompts), max(prompts)) / CHARACTERS_A_TOKEN  # computed once
     cap = max(request.sampling.max_tokens for request in requests)
-    seconds = {}
-    for length in (min(usual, cap) for usual in REPLY_TOKENS):
-        tokens = prompt_tokens + len(requests) * length
+    step(1, 0)  # the first step also reads the weights from the disk
+    alone_s, seconds = time_step(step, 1, 0), {}
+    for length in sorted({min(usual, cap) for usual in REPLY_TOKENS}):
+        token_s = time_step(step, rows, round(mean_prompt) + length) / rows
+        tokens = len(requests) * (mean_prompt - instructions + length)
         # Each step reads all the weights, and the longest reply ends nearly alone.
-        steps = min(cap, length * min(LONGEST_REPLY, len(requests)))
-        seconds[length] = tokens * batch_s / rows + steps * alone_s
+        last_steps = min(cap, length * min(LONGEST_REPLY, len(requests))) - length
+        seconds[length] = tokens * token_s + last_steps * alone_s
     if max(seconds.values()) < WORTH_SAYING_S:
         return None
     times = ", or ".join(f"{_roughly(s)} at {n:,} tokens a reply" for n, s in seconds.items())
-    return (
-        f"this CPU writes up to {rows / batch_s:.0f} tokens a second, so "
-        f"{counted(len(requests), 'request')} will take about {times}."
-    )
+    advice = "" if cpu_has_bfloat16() else FASTER_WAYS
+    return f"on this CPU, {counted(len(requests), 'request')} will take about {times}.{advice}"
+
+
+def time_step(step: TrialStep, rows: int, length: int) -> float:
+    began = time.perf_counter()
+    step(rows, length)
+    return time.perf_counter() - began
 
 
 def _roughly(seconds: float) -> str:

@@ -6,7 +6,8 @@ import torch
 from torch.nn.functional import linear
 
 FEW_ROWS = 3  # up to here, reading the weights takes longer than slow arithmetic does
-BLOCK_WEIGHTS = 2**21  # 8 MB in float32, which stays in the CPU's cache
+BLOCK_WEIGHTS = 2**20  # for each thread: 4 MB in float32, which stays in the CPU's cache
+TILE = 48  # the maths library works in tiles, and whole ones are a tenth faster
 
 
 def cpu_has_bfloat16() -> bool:
@@ -17,7 +18,7 @@ def cpu_has_bfloat16() -> bool:
 
 def replace_layers(network: Any, *, may_reorder: bool) -> None:
     """Put faster layers in place of the half-precision ones on the CPU."""
-    scratch = torch.empty(BLOCK_WEIGHTS)
+    scratch = torch.empty(BLOCK_WEIGHTS * torch.get_num_threads())
     for parent in list(network.modules()):
         for name, layer in parent.named_children():
             # accelerate puts a `forward` of its own on a layer that it moves between devices.
@@ -47,9 +48,10 @@ class WidenedLinear(torch.nn.Module):  # type: ignore[misc]  # torch's types are
         if inputs.numel() <= FEW_ROWS * width:
             return linear(inputs, self.weight, self.bias)
         rows = inputs.reshape(-1, width).float()
+        fitting = len(self._scratch) // width
         products = [
             linear(rows, self._scratch[: block.numel()].view(block.shape).copy_(block))
-            for block in self.weight.split(len(self._scratch) // width)
+            for block in self.weight.split(fitting - fitting % TILE if fitting > TILE else fitting)
         ]
         outputs = torch.cat(products, dim=1)
         if self.bias is not None:

@@ -45,7 +45,7 @@ class _Cache:
         """Store this step's keys and values, and give all of the layer's."""
         held = (self.donor or self).layers.get(layer)
         if held is None or self.donor or held.shape[3] < self.end:
-            grown = new.new_empty(*new.shape[:3], self.end + GROWTH, new.shape[4])
+            grown = new.new_zeros(*new.shape[:3], self.end + GROWTH, new.shape[4])
             if held is not None:
                 grown[..., : self.start, :] = held[..., : self.start, :]
             held = self.layers[layer] = grown
@@ -96,6 +96,11 @@ class PackedBatch:
         logits = self._forward([(cache, ids)], list(wanted))
         self._last_read = ids, cache
         return logits
+
+    def trial_step(self, rows: int, length: int) -> None:
+        """Do the work of one step, so that it can be timed. Its rows share one blank cache."""
+        row = _Cache(0, length, length + 1), [0] * (length + 1)
+        self._forward([row] * rows, list(range(rows)))
 
     def _has_room(self, draft: Draft) -> bool:
         prompt_tokens = sum(cache.end - cache.start - 1 for cache in self.rows.values())

@@ -43,6 +43,10 @@ class PaddedBatch:
         inputs, kept = torch.tensor([ids], device=self.network.device), len(ids) - first
         return self.network(inputs, use_cache=False, logits_to_keep=kept).logits[0, -kept:]
 
+    def trial_step(self, rows: int, length: int) -> None:
+        """Do the work of one step, but for attending to `length` tokens, so it can be timed."""
+        self.logits([0] * rows, 0)
+
     def _start(self, waiting: deque[Draft]) -> torch.Tensor:
         """Take the rows that fit with room to grow. What their prompts share is computed once."""
         width = 0
