@@ -87,8 +87,8 @@ def consensus(sheet: Sheet, evidence: Evidence, _: Sequence[Row]) -> None:
 
 def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
     names, found = Names(evidence), evidence.by_condition("across_groups", method="robust")
-    costs = evidence.tables["group_costs"].dropna(subset=["model_cost", "human_cost_robust"])
-    by_condition = dict(iter(costs.groupby(["model", "condition"])))
+    items = evidence.tables["group_costs"].dropna(subset=["model_cost", "human_cost_robust"])
+    by_condition = dict(iter(items.groupby(["model", "condition"])))
     drawn = {group for key in keys for group in by_condition[key]["group"]}
     marks = dict(zip(evidence.data.groups, cycle(SERIES)))
     if len(marks) > len(SERIES):  # too many to tell apart
@@ -96,8 +96,8 @@ def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None
         sheet.legend([(SERIES[0], f"the mean of one {evidence.data.by}, over its items")])
     else:
         sheet.legend((mark, names.group(name)) for name, mark in marks.items() if name in drawn)
-    x = _logarithmic("Thinking tokens", costs["model_cost"].to_numpy())
-    y = _logarithmic("Response time (s)", costs["human_cost_robust"].to_numpy())
+    x = _logarithmic("Thinking tokens", items["model_cost"].to_numpy())
+    y = _logarithmic("Response time (s)", items["human_cost_robust"].to_numpy())
     panels = [Panel(names(*key), x, y) for key in keys]
     room = max(MOST_POINTS // (len(found) * len(marks)), 1)
     for ax, key in zip(sheet.panels(panels, *_grid(sheet, len(keys))), keys, strict=True):

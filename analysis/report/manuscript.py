@@ -128,7 +128,7 @@ def _prose(paragraph: str) -> str:
     """Typeset a paragraph, with its gaps in bold, its citations and its statistics."""
     parts = GAP.split(SETTING.sub(r"\1", paragraph))
     text = " ".join(
-        rf"\textbf{{[{latex.escape(part)}]}}" if number % 2 else latex.escape(part)
+        rf"\textbf{{[{latex.escape(part)}]}}" if number % 2 else latex.escape(part.strip())
         for number, part in enumerate(parts)
         if part.strip()
     )

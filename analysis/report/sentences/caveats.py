@@ -20,7 +20,7 @@ def losses(evidence: Evidence, *, of_groups: bool = False) -> list[str]:
     of_whole = [row for row in rows if not row.group]
     if not of_groups:
         return _told(evidence, of_whole)
-    # A loss of the whole study is told again for a group only where it costs that group a verdict.
+    # A loss of the whole study is told again for a group only where that group loses its verdict.
     told = {(row.key, withheld) for row in of_whole for withheld in (row.withheld, False)}
     return _told(evidence, [row for row in rows if (row.key, row.withheld) not in told])
 

@@ -203,3 +203,17 @@ def test_a_variant_that_changes_only_a_sampled_verdict_says_so_first(make_study,
         r"\ref{fig:with-rarity-alignment}"
         in (study.folder / "variant/text/results.tex").read_text()
     )
+
+
+@pytest.mark.usefixtures("_no_figures")
+def test_a_closed_model_on_a_stand_in_is_called_neither_greedy_nor_real(make_study, cli, router):
+    study = make_study(blocks=1, block_size=12)
+    simulate.simulate(study, [0.5], [], people=4, seed=1)
+    cli("-C", study.folder, "models", "add", "openai/gpt-5", "--via", "openrouter")
+    cli("-C", study.folder, "run", "--max-cost", 50)
+    cli("-C", study.folder, "analyze")
+    page = page_text(study.folder / "report/index.html")
+    assert "gpt-5 once an item, with the provider's default sampling" in page
+    assert "The token counts of gpt-5 are the provider's own" in page
+    assert f"The server at {router.url.split('/')[2]}, not OpenRouter" in page
+    assert not re.search(r"\breal\b|through OpenRouter|so are the models", page)
