@@ -8,6 +8,7 @@ import pytest
 from studydb.errors import StudyError
 from tests.support.participant import Player
 from tests.support.studies import configure
+from tests.webexp.task.lab import Lab
 
 JOB = {"name": "job", "text": "What is your job?", "type": "text"}
 
@@ -57,6 +58,19 @@ def test_the_page_asks_each_kind_and_an_answers_file_brings_them_in(site, page, 
 
     cli("-C", site.study.folder, "erase", person.label, "--yes")
     assert not any(b"Zookeeper" in db.read_bytes() for db in site.study.folder.glob("study.db*"))
+
+
+def test_an_export_has_only_totals_and_no_free_text(make_study, cli, tmp_path):
+    lab = Lab(make_study(blocks=1, block_size=4))
+    with_job(lab.study)
+    for age in (101, 105):
+        lab.newcomer().arrive().answer().post("finish", questions={"age": age, "job": "Zookeeper"})
+    cli("-C", lab.study.folder, "export", tmp_path / "out")
+    files = {p.name: p.read_text() for p in (tmp_path / "out").rglob("*") if p.is_file()}
+    assert not any("Zookeeper" in text for text in files.values())
+    assert re.search(r"^age,.*\b103\b", files.pop("participant-totals.csv"), re.MULTILINE)
+    headers = [text.partition("\n")[0] for name, text in files.items() if name.endswith(".csv")]
+    assert "age" not in ",".join(headers).split(",")
 
 
 def test_a_study_without_questions_asks_none(make_site):
