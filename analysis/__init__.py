@@ -13,7 +13,7 @@ from typing import Literal
 import pandas as pd
 
 from studydb import frames
-from studydb.design.looks import note_look
+from studydb.design.interim import note_interim_analysis
 from studydb.errors import StudyError
 from studydb.settings.analysis import Analysis
 from studydb.study import Study
@@ -49,7 +49,7 @@ def analyze(
     if changed:
         main = load(study, selection)
         computed["changes"] = tables.changes(main, data)
-    note_look(study, main.n_people)
+    note_interim_analysis(study, main.n_people)
     provenance = read_provenance(study, data, selection, name, changed, len(main.items))
     return Results(Evidence(data, computed, provenance))
 
@@ -149,7 +149,7 @@ def side_by_side(studies: Iterable[Study], selection: Selection | None = None) -
     data = combine(datasets)
     computed = tables.compute(data)
     for name, study in named.items():
-        note_look(study, datasets[name].n_people)
+        note_interim_analysis(study, datasets[name].n_people)
     return Evidence(data, computed, read_several(named, data, selection))
 
 

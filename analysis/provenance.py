@@ -8,7 +8,7 @@ from datetime import datetime
 import pandas as pd
 
 from studydb.db import meta
-from studydb.design import freeze, looks, wording
+from studydb.design import freeze, interim, wording
 from studydb.design.items import PRACTICE, Item, all_items
 from studydb.models.traces import read_traces
 from studydb.participants import erasures
@@ -109,7 +109,7 @@ def _read_study(study: Study, data: Dataset) -> Provenance:
             frozen_on=datetime.fromisoformat(frozen["design"]["frozen_on"]) if frozen else None,
             frozen_hash=frozen["sha256"] if frozen else "",
             deviations=deviations,
-            looks=looks.count_looks(db),
+            looks=interim.count_interim_analyses(db),
         )
 
 

@@ -21,6 +21,7 @@ from studydb.settings.recruiting import ID_PLACEHOLDER
 from studydb.study import Study
 
 PROLIFIC_PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
+COMPLETE_URL = "https://app.prolific.com/submissions/complete?cc="
 
 
 class WayBack(NamedTuple):
@@ -89,7 +90,7 @@ class ProlificRecruiter(Recruiter):
         return ProlificIds(*ids)
 
     def way_back(self, code: str, *, finished: bool, recruiter_id: str | None) -> WayBack:
-        return WayBack(code, f"https://app.prolific.com/submissions/complete?cc={code}")
+        return WayBack(code, COMPLETE_URL + code)
 
 
 class LinkRecruiter(Recruiter):

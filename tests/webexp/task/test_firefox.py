@@ -15,7 +15,7 @@ from tests.support.server import free_port, wait_until
 def test_a_whole_run_in_firefox(make_site, monkeypatch):
     site = make_site(block_size=4, practice=2)
     # The redirect must never reach Prolific.
-    monkeypatch.setattr("thinkcost.webexp.task.endings.COMPLETE_URL", f"{site.url}/healthz?cc=")
+    monkeypatch.setattr("studydb.participants.recruiters.COMPLETE_URL", f"{site.url}/healthz?cc=")
     options = webdriver.FirefoxOptions()
     options.binary_location = program("firefox-esr", "firefox")
     options.add_argument("-headless")

@@ -1,6 +1,6 @@
-"""Analyses made while participants could still join.
+"""Interim analyses: those made while participants could still join.
 
-Whoever stops recruiting because of what they saw raises the rate of false findings, so such looks
+Whoever stops recruiting because of what they saw raises the rate of false findings, so these
 are kept in the study's log.
 """
 
@@ -11,7 +11,7 @@ from studydb.design.blocks import states
 from studydb.study import Study
 
 
-def note_look(study: Study, participants: int) -> None:
+def note_interim_analysis(study: Study, participants: int) -> None:
     """Log an analysis of so many participants, if a block is open."""
     with study.read() as db:
         open_blocks = [number for number, state in states(db).items() if state == "open"]
@@ -20,5 +20,5 @@ def note_look(study: Study, participants: int) -> None:
             log.record(db, "look", blocks=open_blocks, participants=participants)
 
 
-def count_looks(db: Connection) -> int:
+def count_interim_analyses(db: Connection) -> int:
     return len(log.entries(db, "look"))
