@@ -1,6 +1,9 @@
 """An import is one transaction, and keeps out of a running study's way."""
 
+from sqlalchemy import make_url
+
 from studydb import frames
+from studydb.db import database, schema
 from studydb.design.blocks import open_blocks
 from studydb.io.imports import import_trials, storing
 from studydb.participants.places import places
@@ -34,3 +37,17 @@ def test_a_large_import_waits_until_nobody_can_be_taking_part(importer, monkeypa
     # Places and the analysis agree on a mark that was changed.
     assert (places(importer.study)[0].usable, places(importer.study)[0].excluded) == (1, 5)
     assert frames.load_participants(importer.study)["excluded"].eq("").sum() == 1
+
+
+def test_an_upgrade_clears_what_a_killed_import_of_0_2_0_left(tmp_path):
+    engine = database.connect(make_url(f"sqlite:///{tmp_path / 'old.db'}"))
+    with database.writing(engine) as db:
+        schema.upgrade(db, "0006")
+        for name in ("staged", "imported"):
+            db.exec_driver_sql(
+                "INSERT INTO sample_versions (model, condition, hash, source, spec, created_at) "
+                f"VALUES ('m', 'c', '{name}', '{name}', '{{}}', '2026-01-01')"
+            )
+        schema.upgrade(db, "0008")
+        assert db.exec_driver_sql("SELECT source FROM sample_versions").all() == [("imported",)]
+    engine.dispose()
