@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
+from studydb.design.scoring import is_correct
 from studydb.errors import StudyError
 from studydb.models import panel, saving, stored
 from studydb.models.conditions import describe_condition
@@ -138,9 +139,16 @@ def _new_answer(old: StoredSample) -> Reading:
 
 
 def _new_imported_answer(old: StoredSample) -> Reading:
-    """Take no answer away, since the file may have stated it beside the reply."""
-    new = _new_answer(old)
-    return (new if new.choice else old.reading).model_copy(update={"reader": UNREAD})
+    """Read an imported reply again, bearing in mind that its file may have stated the answer.
+
+    So no answer is taken away, and a right one that the reply spells out is not made wrong.
+    """
+    before, new = old.reading, _new_answer(old)
+    said, key = before.choice or "", old.correct_answer
+    was_right = is_correct(said, key) and said.casefold() in (before.answer_text or "").casefold()
+    if not new.choice or (was_right and not is_correct(new.choice, key)):
+        new = before
+    return new.model_copy(update={"reader": UNREAD})
 
 
 def _asked(old: StoredSample) -> Asked:

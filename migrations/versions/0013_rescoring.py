@@ -9,6 +9,10 @@ revision = "0013"
 down_revision = "0012"
 
 _TYPED = "SELECT id FROM item_versions WHERE CAST(options AS TEXT) = '[]' AND answer <> ''"
+_WITH_TEXT = (
+    "SELECT id FROM item_versions"
+    " WHERE CAST(context AS TEXT) <> '[]' OR CAST(options AS TEXT) <> '[]'"
+)
 
 
 def upgrade() -> None:
@@ -31,6 +35,6 @@ def upgrade() -> None:
     op.execute(
         "UPDATE samples SET reader = 'old import' WHERE answer_text <> ''"
         " AND version IN (SELECT id FROM sample_versions WHERE source = 'imported')"
-        " AND item_version IN (SELECT id FROM item_versions WHERE CAST(context AS TEXT) <> '[]')"
+        f" AND item_version IN ({_WITH_TEXT})"
         f" AND (status = 'unparsed' OR (status = 'answered' AND item_version IN ({_TYPED})))"
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from studydb.design.formats import LETTERS
 from studydb.errors import StudyError
 from studydb.frames import scores as score
 from studydb.io.columns import COLUMNS as EXPORTED
@@ -21,6 +22,7 @@ from studydb.io.reading.headers import header_key
 from studydb.io.reading.table import OWN, MissingColumn, Table, listed, quote
 from studydb.participants.exclusions import PARTICIPANT_RULES
 from studydb.participants.record import NOT_PEOPLE, Kind
+from studydb.phrases import counted
 
 SECONDS_BELOW = 100  # nobody's typical answer takes under 100 ms, or over 100 s
 FILE_NAME = "filename"
@@ -268,8 +270,14 @@ class TrialFiles:
             table.refuse(choices == "", "choice", f"{cause} choice!=None.")
         found = score(choices, items["answer"])
         if "correct" in table:
+            differs = (found != stated).fillna(False).astype(bool)
+            # An export may be an earlier release's, which knew fewer ways to write a value.
+            is_typed = items["options"].eq(0) & ~items["answer"].isin([*LETTERS])
+            rescored = differs & is_typed & is_export(table)
+            if count := int(rescored.sum()):
+                self.summary.note(f"Scored {counted(count, 'typed answer')} afresh.")
             table.refuse(
-                (found != stated).fillna(False).astype(bool),
+                differs & ~rescored,
                 "correct",
                 "which the row's choice and the item's answer contradict. If the choices are sides "
                 "of the screen, add --keys and --column left=NAME. If they are the items' own "
