@@ -10,7 +10,7 @@ from studydb.payments.recruiting import places_needed
 from studydb.study import Study
 from tests.support.participant import PREVIEW, Participant, prolific_link
 from tests.support.studies import configure
-from tests.upgrade.test_from_0_1_0 import move_to_postgresql, unpack
+from tests.upgrade.archives import move_to_postgresql, unpack
 from thinkcost.webexp.app import create_app
 
 NOBODY_CAME = "DELETE FROM submissions; DELETE FROM meta WHERE key = 'prolific_strangers'"
@@ -18,7 +18,7 @@ NOBODY_CAME = "DELETE FROM submissions; DELETE FROM meta WHERE key = 'prolific_s
 
 @pytest.fixture
 def old(tmp_path):
-    return unpack(tmp_path)
+    return unpack(tmp_path, "0.1.0")
 
 
 def upgraded(old, script=""):
@@ -77,7 +77,7 @@ def test_a_link_that_has_gone_out_needs_no_key(old, script, has_gone_out):
 
 
 def test_a_bonus_list_that_0_2_0_left_becomes_a_record(tmp_path, database_url, cli, prolific):
-    old, folder = unpack(tmp_path, "0.2.0-bonus-list.zip"), tmp_path / "study"
+    old, folder = unpack(tmp_path, "0.2.0"), tmp_path / "study"
     prolific.studies, prolific.submissions, prolific.currency = old.studies, old.submissions, "GBP"
     prolific.choices["previous_studies_blocklist"] = dict.fromkeys(old.studies, "")
     (left,) = folder.glob("payments/bonuses-*")
@@ -89,7 +89,8 @@ def test_a_bonus_list_that_0_2_0_left_becomes_a_record(tmp_path, database_url, c
         assert found == {("paid", "£2.00", None), ("out", "£1.20", left.name)}
         assert "Sent 1 bonus, £2.00" in cli("-C", folder, "prolific", "bonus", "--yes").output
         assert "Noted 1" in cli("-C", folder, "prolific", "paid", left).output
-        assert [(one.label, one.route) for one in pay.owed(study)] == [(old.since, "sent")]
+        routes = {one.label: one.route for one in pay.owed(study)}
+        assert (routes.get(old.labels["listed"]), routes[old.labels["since"]]) == (None, "sent")
         configure(study, prolific={"title": "Changed since the draft"})
         said = cli("-C", folder, "prolific", "publish", "--yes").output
     assert "7 places at £2.00" in said
