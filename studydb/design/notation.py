@@ -15,7 +15,7 @@ _SYMBOLS = {
     "times": "*", "cdot": "*", "ast": "*", "div": "/", "pi": "π", "infty": "∞", "pm": "±",
     "le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "neq": "≠", "degree": "°", "cup": "∪",
     "quad": " ", "qquad": " ", "displaystyle": "", "left": "", "right": "", "big": "", "Big": "",
-    "bigl": "", "bigr": "",
+    "bigl": "", "bigr": "", "Bigl": "", "Bigr": "",
 }  # fmt: skip
 _DEEPEST = 10  # nested LaTeX commands
 _ARGUMENT = r"(?:\{([^{}]{0,300})\}| ?(\w))"
@@ -23,7 +23,10 @@ _STYLED = re.compile(r"\\(?:(?:text|math)[a-z]{0,6}|mbox|operatorname|boxed) ?\{
 _FRACTION = re.compile(rf"(\d ?)?\\[dtc]?frac{_ARGUMENT}{_ARGUMENT}")
 _ROOT = re.compile(rf"\\sqrt{_ARGUMENT}")
 _SCRIPT = re.compile(r"([_^])\{([^{}]{0,300})\}")
-_SIGNS = str.maketrans("−–×·⋅÷⁄∕٫٬’‘ʼ“”", "--***///.,'''\"\"")
+_SIGNS = str.maketrans("−–‐×·⋅∗÷⁄∕٫٬’‘ʼ“”", "---****///.,'''\"\"")
+_INVISIBLE = re.compile(
+    "[\u00ad\u200b-\u200f\u2060\ufeff]"
+)  # soft hyphens, direction marks and such
 _OPERATIONS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -38,7 +41,7 @@ def from_latex(text: str) -> str:
     """Rewrite LaTeX, so that `2\\frac{1}{2}` becomes `2 1/2` and `\\sqrt{5}` becomes `√5`."""
     text = re.sub(r"\^ ?(?:\\circ\b|\{\\circ\})", "°", text.replace("{,}", ","))
     text = re.sub(r"\\([a-zA-Z]+)", lambda command: _SYMBOLS.get(command[1], command[0]), text)
-    text = re.sub(r"(?<!\\)\\(?:[()\[\],!;:]|(?=[ $%]))", "", text)
+    text = re.sub(r"(?<!\\)\\(?:[()\[\],!;:]|(?=[ $%*]))", "", text)
     for _ in range(_DEEPEST):  # from the innermost braces outwards
         before = text
         text = _STYLED.sub(r"\1", text)
@@ -56,7 +59,7 @@ def from_unicode(text: str) -> str:
     text = re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", text)
     text = re.sub("[₀-₉]+", r"_\g<0>", text)
     text = re.sub("[¼-¾⅐-⅞]", r" \g<0>", text)
-    text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
+    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).translate(_SIGNS)
     return re.sub(r"\d", lambda digit: str(int(digit[0])), text)
 
 

@@ -23,10 +23,14 @@ _MIXED = re.compile(r"([+-]?)(\d+) (\d+/\d+)")
 _ONE_NUMBER = re.compile(r"[+-]?(?:[\d.()]+/-?[\d.()]+|(?:[\d.]+\*(?=10\^))?[\d./()]+\^[-\d()]+)")
 _FORMULA = re.compile(r"(?!.*[a-z]{3})(?:.*[√π]|(?=.*[a-z]).+[-+/^]).*")
 _TUPLE = re.compile(r"([(\[])(.+,.+)([)\]])")
-_NOT_A_UNIT = r"(?:hundred|thousand|[mb]illion|trillion|dozen|squared|cubed|hal[fv]|third|quarter)"
+_NOT_A_UNIT = (
+    r"(?:hundred|thousand|[mb]illion|trillion|dozen|squared|cubed|factorial|hal[fv]|third|quarter"
+    r"|(?:four|fif|six|seven|eigh|nin|ten)th|(?:or|and|to|plus|minus)\b)"
+)
 _WITH_UNIT = re.compile(
-    rf"[$€£¥]? ?(?P<number>-?[\d.,/ ]*\d) ?(?:[%€£]|°[cf]?|_\d+|(?<= )(?!{_NOT_A_UNIT})"
-    r"(?:[mgshl]|[^\W\d_π]{2,}(?: [^\W\d_]+)?)(?:/[a-z]+)?(?:\^\d)?)?"
+    r"(?:[$€£¥]|0b)? ?(?P<number>-?[\d.,/ ]*\d) ?(?:[%€£¢]|°[cf]?|_\d+|[ckm]m|[km]g|min"
+    rf"|(?<= )(?!{_NOT_A_UNIT})(?:[mgshl]|[^\W\d_π]{{2,}}(?: [^\W\d_]+)?)"
+    r"(?:/[a-z]+)?(?:\^\d)?)?"
 )
 
 
@@ -42,7 +46,7 @@ def is_correct(response: str, key: str) -> bool:
 
 def canonical(response: str) -> str:
     """Give a form that answers share if they differ only in case, spacing or notation."""
-    return _value(_without_unit(_spelling(response).rpartition("=")[2]))
+    return _value(_without_unit(_last_side(_spelling(response))))
 
 
 def example_answer(key: str) -> str:
@@ -59,21 +63,28 @@ def _is_same(response: str, accepted: str) -> bool:
     if not said or not wanted:
         return response.strip() == accepted.strip()
     bare = _without_unit(re.sub(r"^[a-z] ?=", "", wanted))
+    result = said if "=" in wanted else _last_side(said)
     return (
         _squeezed(said) == _squeezed(wanted)
-        or _value(said) in (_value(wanted), _value(bare))
+        or _value(result) in (_value(wanted), _value(bare))
         or canonical(response) == _value(wanted)
     )
 
 
+def _last_side(text: str) -> str:
+    """Give what an equation ends with. An inequality such as `x >= 5` stays whole."""
+    return re.split("(?<![<>!])=", text)[-1]
+
+
 def _spelling(text: str) -> str:
-    """Even out case, quotes, notation and a final full stop."""
+    """Even out case, quotes, notation and final punctuation."""
     if len(text) <= 2 * MAX_TYPED:
         text = from_unicode(from_latex(re.sub(r"^\$+(.+?)\$+$", r"\1", text.strip())))
     # Turkish has a dotted and a dotless i, which other keyboards lack.
     text = text.casefold().replace("i\u0307", "i").replace("ı", "i")
     text = " ".join(text.split()).replace("sqrt", "√").replace("**", "^")
-    return re.sub(r"(?<=[\d ])pi\b|^pi\b", "π", text).rstrip(".。 ").strip("|")
+    text = re.sub(r"(?<=[\d ])pi\b|^pi\b", "π", text).rstrip(".。,; ").strip("|")
+    return re.sub(r"(?<=[^\W\d]{2})!+$", "", text)  # 5! and n! are factorials
 
 
 def _without_unit(text: str) -> str:

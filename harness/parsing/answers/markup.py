@@ -19,6 +19,7 @@ _BOX = re.compile(
 _REWRITES = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in (
+        (r"^```[a-z]+$|</s>", ""),
         (r"\$\$|(?<!\d)\*{2,}|\*{2,}(?!\d)|__|`|<\|\w{1,30}\|>", ""),
         (r"</?[a-z]{2,9}>|</[biu]>|<[biu]>(?=.{1,300}</)", ""),
         (r"(?<!\w)\$ ?((?!\s)[^$\n]{1,300}?) ?\$(?!\w)", r"\1"),
@@ -26,6 +27,7 @@ _REWRITES = [
         (r"^ {0,3}(?:#{1,6} |>|[-*_]{3,}$)", ""),
         ("[“”]", '"'),
         ("[‘’]", "'"),
+        (r"[\u2010\u2011]|(?<=\w)–(?=[a-z])", "-"),  # GPT-OSS writes hyphens that don't break
     )
 ]
 

@@ -63,7 +63,8 @@ def statements(text: str) -> Iterator[Statement]:
         lead, phrase = lead_up_to(text, cue.start()), phrase_at(text, cue.end())
         is_sentence = cue["verb"] or cue["foreign_verb"]
         is_label = not is_sentence and (cue[0][0] == "A" or bool(_EMPTY.fullmatch(lead)))
-        if not phrase or _CUE.match(phrase) or _DISOWNED.search(lead):
+        is_another_cue = _CUE.match(phrase) and phrase.lower() != "answer"  # which can be one
+        if not phrase or is_another_cue or _DISOWNED.search(lead):
             continue
         if is_label or not (is_supposed(lead) or _REFUTED.search(phrase)):
             is_own = not _QUOTED_OR_SECOND.search(lead) or lead.endswith('{"')

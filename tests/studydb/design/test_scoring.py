@@ -48,6 +48,13 @@ from studydb.design.scoring import canonical, example_answer, is_correct
         ("7", "x=7"),
         ("12 + 30 = 42", "42"),
         ("0110₂", "110"),
+        ("0b0110", "110"),
+        ("12 + 30 = 42", "42 cm"),
+        ("5cm", "5"),
+        ("Paris!", "Paris"),
+        ("73;", "73"),
+        ("\u200f73\u200b", "73"),
+        ("\u20115", "-5"),
     ],
 )
 def test_case_spacing_and_the_spelling_of_a_number_do_not_count(typed, answer):
@@ -82,6 +89,12 @@ def test_case_spacing_and_the_spelling_of_a_number_do_not_count(typed, answer):
         ("x - y", "y - x"),
         ("tea", "eat"),
         ("4e", "e4"),
+        ("x >= 5", "5"),
+        ("x != 5", "5"),
+        ("y = 5", "x = 5"),
+        ("3 fifths", "3"),
+        ("5 or six", "5"),
+        ("n!", "n"),
     ],
 )
 def test_another_answer_is_wrong(typed, answer):
