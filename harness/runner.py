@@ -249,11 +249,13 @@ class Runner:
         self._errors_in_a_row = 0
         if reading.thinking_tokens is not None:
             self._uncounted = None
-        elif self._uncounted is not None and reading.status != SampleStatus.UNFINISHED:
+        elif self._uncounted is not None:
             self._uncounted += 1
-            if self._uncounted >= TRIAL_REPLIES:
+            # At a high temperature a few replies may stop inside the trace by chance.
+            most = ERRORS_IN_A_ROW if reading.status == SampleStatus.UNFINISHED else TRIAL_REPLIES
+            if self._uncounted >= most:
                 why = why_no_count(self.backend.load_reader(), reading)
-                return f"Its first {TRIAL_REPLIES} replies gave no count of the thinking. {why}"
+                return f"Its first {self._uncounted} replies gave no count of the thinking. {why}"
         return None
 
     @property

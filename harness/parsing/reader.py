@@ -97,6 +97,11 @@ def read_choice(reading: Reading, answer: str, asked: Asked) -> None:
 def why_no_count(reader: Reader, reading: Reading) -> str:
     """Say why a whole reply has no count, and what to do about it."""
     model, kept = reader.model, "The stored replies are then counted at no cost."
+    if reading.status == SampleStatus.UNFINISHED:
+        return (
+            "They stop inside the trace, or are filtered: read one with `thinkcost traces show "
+            "--raw`. Check `trace_markers`, and how the server splits the trace from the answer."
+        )
     if model.hides_trace:
         return (
             "Its thinking is hidden, and the server's own count is missing or doesn't add up to "

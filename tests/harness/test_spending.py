@@ -123,3 +123,10 @@ def test_unsaved_replies_are_in_status_and_backups_and_out_of_git(lab):
     lab("run")
     assert logged_dollars(lab.study) == 1
     assert (folder / ".gitignore").read_text().split() == [".env", ".*.unsaved"]
+
+
+def test_a_run_whose_replies_all_stop_inside_the_trace_is_not_bought_whole(lab, server):
+    lab.set(conditions=WARM, concurrency=1)
+    server.answer = lambda _: completion(None, reasoning="The server took it all. Answer: A")
+    assert "They stop inside the trace" in lab("run", fails=True)
+    assert len(server.requests) == 20
