@@ -4,7 +4,7 @@ import json
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from studydb.models.samples import Count
 
@@ -79,6 +79,12 @@ class Usage(BaseModel):
     cost: Dollars | None = None
     cost_details: _CostDetails | None = None
     is_byok: bool | None = None
+
+    @field_validator("cost", mode="before")
+    @classmethod
+    def _total_cost(cls, given: Any) -> Any:
+        """Take the total of an itemised price, such as Perplexity's."""
+        return given.get("total_cost") if isinstance(given, dict) else given
 
     @property
     def dollars(self) -> float | None:

@@ -65,6 +65,7 @@ def test_a_stream_joins_ids_parts_and_the_halves_of_a_character():
 @pytest.mark.parametrize(
     ("usage", "dollars"),
     [
+        ({"cost": {"request_cost": 0.005, "total_cost": 0.02}}, 0.02),
         ({"cost": 0, "cost_details": {"upstream_inference_cost": 0.02}}, 0.02),
         ({"cost": 0.001, "cost_details": {"upstream_inference_cost": 0.02}}, 0.021),
         ({"cost": 0.02, "cost_details": {"upstream_inference_cost": 0.02}}, 0.02),
