@@ -38,14 +38,7 @@ def comparisons(data: Dataset, judge: Judge) -> Table[ComparisonRow]:
     families["low_high"] = low_against_high(data)
     paired = {one for family in families.values() for pair in family for one in pair}
     for method in METHODS:
-        conditions = set(
-            aligned(
-                data,
-                method,
-                table,
-                [one for one in data.conditions if one in paired],
-            )
-        )
+        conditions = set(aligned(data, method, table, [a for a in data.conditions if a in paired]))
         for kind, family in families.items():
             found = []
             for a, b in filter(conditions.issuperset, family):

@@ -65,6 +65,10 @@ def states(db: Connection) -> dict[int, BlockState]:
     return {row.number: BlockState(row.state) for row in rows}
 
 
+def are_all_closed(db: Connection) -> bool:
+    return set(states(db).values()) == {BlockState.CLOSED}
+
+
 def shown_items(db: Connection, numbers: Sequence[int]) -> list[Item]:
     """Give the items that participants of these blocks see, practice included."""
     return [item for number in (PRACTICE, *numbers) for item in block_items(db, number)]

@@ -75,9 +75,10 @@ def evaluate(expression: str) -> Number | None:
     source = re.sub(r"(?<=[\d.)πa-z])(?=[(√πa-z])|(?<=[)πa-z])(?=\d)", "*", source)
     source = re.sub(r"(?<![\d.])0+(?=\d)", "", source).replace("^", "**").replace("√", "root")
     try:
-        return _value(ast.parse(source, mode="eval").body)
+        value: Number = _value(ast.parse(source, mode="eval").body)
     except (SyntaxError, ArithmeticError, ValueError, RecursionError, MemoryError):
         return None
+    return value
 
 
 def _value(node: ast.expr) -> Any:

@@ -1,13 +1,15 @@
 """What models wrote: the text of stored samples."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Text, case, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Text, case, cast, func, select
 
-from studydb.db.tables import samples
+from studydb.db.tables import sample_versions, samples
+from studydb.design.items import Item
 
 IDS_A_QUERY = 5000
+CHARACTERS_BY_EYE = 50_000
 
 
 class Trace(NamedTuple):
@@ -26,6 +28,19 @@ def read_traces(
         wanted = samples.c.id.in_(sample_ids[at : at + IDS_A_QUERY])
         for row in db.execute(query.where(wanted)):
             yield Trace(*row)
+
+
+def first_replies(db: Connection, item: Item, limit: int) -> Sequence[Row[Any]]:
+    """Give the first replies to the item's current version, to be read by eye."""
+    texts = samples.c["trace", "answer_text"]
+    query = (
+        select(*sample_versions.c["model", "condition"], *samples.c["run", "status", "choice"])
+        .add_columns(*(_ends(text, CHARACTERS_BY_EYE).label(text.name) for text in texts))
+        .join(samples)
+        .where(samples.c.item_version == item.version_id)
+        .order_by(samples.c.run, sample_versions.c.id)
+    )
+    return db.execute(query.limit(limit)).all()
 
 
 def _ends(text: ColumnElement[str], most: int) -> ColumnElement[str]:

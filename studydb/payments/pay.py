@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from studydb.db.tables import now
-from studydb.design.blocks import BlockState, states
+from studydb.design.blocks import are_all_closed
 from studydb.payments.accounts import APPROVED_BY_ITSELF_AFTER, Account, day, read_accounts
 from studydb.payments.bonuses import BonusList, read_lists
 from studydb.payments.listings import Listing, find_listings
@@ -52,7 +52,7 @@ class PaySummary:
             self.accounts = read_accounts(db)
             self.bonus_lists: list[BonusList] = read_lists(db, self.accounts)
             self.listings: list[Listing] = find_listings(db)
-            is_closed = set(states(db).values()) == {BlockState.CLOSED}
+            is_closed = are_all_closed(db)
         by_route = defaultdict(list)
         for one in self.accounts:
             by_route[one.route].append(one)

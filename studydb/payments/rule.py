@@ -59,7 +59,6 @@ class Ruling:
     """What the rule says of one participant."""
 
     route: Route
-    earned_cents: int
     owed_cents: int
     through: Submission  # the submission by which they are to be paid
 
@@ -81,17 +80,17 @@ def decide(
         The cents that they have been paid in bonuses.
     """
     if done is None:
-        return Ruling(Route.NO_WORK, 0, 0, own)
+        return Ruling(Route.NO_WORK, 0, own)
     every = [own, *later]
     earned = math.ceil(own.offered_cents * (SHARE_FOR_STARTING + (1 - SHARE_FOR_STARTING) * done))
     owed = earned - bonus - sum(one.offered_cents for one in every if one.status in APPROVED)
 
     if owed <= 0:
-        return Ruling(Route.PAID, earned, 0, own)
+        return Ruling(Route.PAID, 0, own)
     if own.status == SubmissionStatus.REJECTED:
-        return Ruling(Route.REJECTED, earned, 0, own)
+        return Ruling(Route.REJECTED, 0, own)
     if own.status == SubmissionStatus.SCREENED_OUT:
-        return Ruling(Route.SCREENED_OUT, earned, 0, own)
+        return Ruling(Route.SCREENED_OUT, 0, own)
 
     # Approval pays a submission's whole reward, so it fits only where exactly that is owed.
     # While their own submission may yet be approved, no later one is.
@@ -99,16 +98,16 @@ def decide(
     for one in in_review:
         fits = owed == own.offered_cents == one.offered_cents
         if fits and (one is own or own.status in NEVER_TO_BE_APPROVED):
-            return Ruling(Route.APPROVE, earned, owed, one)
+            return Ruling(Route.APPROVE, owed, one)
 
     # A bonus waits until Prolific can approve none of their submissions, or it could pay twice.
     if in_review:
-        return Ruling(Route.REVIEW, earned, owed, own)
+        return Ruling(Route.REVIEW, owed, own)
     if any(one.status not in NEVER_TO_BE_APPROVED for one in every):
-        return Ruling(Route.WAIT, earned, owed, own)
+        return Ruling(Route.WAIT, owed, own)
     if own.status == SubmissionStatus.UNKNOWN:
-        return Ruling(Route.UNKNOWN, earned, 0, own)
-    return Ruling(Route.BONUS, earned, owed, own)
+        return Ruling(Route.UNKNOWN, 0, own)
+    return Ruling(Route.BONUS, owed, own)
 
 
 def bonus_recorded(payments: Iterable[tuple[int, int]]) -> int:

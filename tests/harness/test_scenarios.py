@@ -5,7 +5,9 @@ from datetime import datetime
 
 import pytest
 
+from studydb.design.items import main_items
 from studydb.models.samples import Reply
+from studydb.models.traces import first_replies
 from tests.harness.conftest import TWO
 from tests.harness.server import by_seed, completion
 
@@ -197,3 +199,14 @@ def test_a_dated_prompt_is_the_same_on_two_days(make_reader, monkeypatch):
         prompts.add(make_reader("harmony", "harmony").tokenizer.render("Which?", "low"))
     [prompt] = prompts
     assert "Current date: 2025-08-05 Reasoning: low" in prompt
+
+
+def test_a_long_trace_is_shown_with_its_end_and_says_what_is_left_out(lab, server, monkeypatch):
+    monkeypatch.setattr("studydb.models.traces.CHARACTERS_BY_EYE", 100)
+    server.answer = lambda _: completion(reasoning=f"hmm{FORTY} done")
+    lab("run")
+    with lab.study.read() as db:
+        [reply] = first_replies(db, main_items(db)[0], 5)
+    assert (reply.model, reply.status, reply.answer_text) == ("m", "answered", "Answer: A")
+    assert "108 characters left out" in reply.trace
+    assert reply.trace.endswith("done")

@@ -7,7 +7,7 @@ from studydb.design import blocks, corrections, wording
 from studydb.design.freeze import is_frozen
 from studydb.design.items import PRACTICE, Item, block_items, find_item
 from studydb.errors import StudyError
-from studydb.models.item_replies import first_replies
+from studydb.models.traces import first_replies
 from thinkcost.webexp.admin.forms import (
     PAGE_ROWS,
     forget_typed,

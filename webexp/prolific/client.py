@@ -90,9 +90,8 @@ class WorkspaceOrProject(BaseModel):
     workspace: str | None = None
 
 
-class Balance(BaseModel):
+class _Balance(BaseModel):
     currency_code: str
-    available_balance: int
 
 
 class _Cost(BaseModel):
@@ -160,15 +159,15 @@ class Client:
         self._send("GET", "users/me/")
 
     def workspaces(self) -> list[WorkspaceOrProject]:
-        return self._all(WorkspaceOrProject, "workspaces/")
+        return self._named("workspaces/")
 
     def projects(self, workspace: str) -> list[WorkspaceOrProject]:
-        return self._all(WorkspaceOrProject, f"workspaces/{workspace}/projects/")
+        return self._named(f"workspaces/{workspace}/projects/")
 
-    def balance(self, project: str) -> Balance:
-        """Read the money in the workspace that a project belongs to."""
+    def currency(self, project: str) -> str:
+        """Read the currency of the workspace that a project belongs to."""
         workspace = _parse(WorkspaceOrProject, self._read(f"projects/{project}/")).workspace
-        return _parse(Balance, self._read(f"workspaces/{workspace}/balance/"))
+        return _parse(_Balance, self._read(f"workspaces/{workspace}/balance/")).currency_code
 
     def filters(self) -> list[Filter]:
         return [_parse(Filter, found) for found in _parse(_Page, self._read("filters/")).results]
@@ -232,8 +231,8 @@ class Client:
         """Pay bonuses that are set up. Prolific pays them again each time that this is sent."""
         self._send("POST", f"bulk-bonus-payments/{bulk_id}/pay/")
 
-    def _all(self, kind: type[Reply], path: str) -> list[Reply]:
-        return [_parse(kind, found) for found in self._paged(path)]
+    def _named(self, path: str) -> list[WorkspaceOrProject]:
+        return [_parse(WorkspaceOrProject, found) for found in self._paged(path)]
 
     def _paged(self, path: str, **query: str) -> list[dict[str, Any]]:
         """Read every page. The API promises no links, so their absence isn't the end."""

@@ -140,7 +140,7 @@ def _checked_project(study: Study, client: Client) -> str:
         raise StudyError(f"{rate} Raise the reward in the study's settings.")
     project = study.settings.prolific.project or _only_project(client)
     currency = study.settings.prolific.currency
-    if (theirs := client.balance(project).currency_code) != currency:
+    if (theirs := client.currency(project)) != currency:
         raise StudyError(f"The workspace pays in {theirs}, but the settings have {currency}.")
     return project
 

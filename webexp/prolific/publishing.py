@@ -2,7 +2,7 @@
 
 import time
 
-from studydb.design.blocks import BlockState, states
+from studydb.design.blocks import are_all_closed
 from studydb.errors import StudyError
 from studydb.fingerprints import fingerprint
 from studydb.participants.recruiters import uses_prolific
@@ -137,7 +137,7 @@ def pause(study: Study) -> str:
 def is_closed(study: Study) -> bool:
     """Say whether every block is closed, so that whoever Prolific sends is turned away."""
     with study.read() as db:
-        return set(states(db).values()) == {BlockState.CLOSED}
+        return are_all_closed(db)
 
 
 def stop_if_closed(study: Study) -> str | None:

@@ -39,9 +39,7 @@ class Stream:
 
     def __init__(self) -> None:
         self.tokens = 0  # about: a chunk may hold several
-        self.shows_trace = (
-            False  # it begins with thinking, in its own field or after a usual marker
-        )
+        self.shows_trace = False  # it begins with thinking, in a field or after a usual marker
         self._unended = b""
         self._size = 0
         self._top: dict[str, Any] = {}

@@ -299,7 +299,7 @@ def test_any_reply_gives_a_result_or_one_plain_line(lab):
         def ask(status, body):
             transport = httpx.MockTransport(lambda _: httpx.Response(status, json=body))
             client._http = httpx.Client(transport=transport)
-            for read in (client.submissions, client.listing, client.balance):
+            for read in (client.submissions, client.listing, client.currency):
                 try:
                     outcome = repr(read("a" * 24))
                 except StudyError as error:
