@@ -46,7 +46,7 @@ EXPERIMENTS = {
 }
 
 
-class Key(NamedTuple):
+class ConditionKey(NamedTuple):
     model: str
     condition: str
 
@@ -106,8 +106,8 @@ class ModelCondition:
     main: bool  # the model's others are compared with it
 
     @property
-    def key(self) -> Key:
-        return Key(self.model, self.name)
+    def key(self) -> ConditionKey:
+        return ConditionKey(self.model, self.name)
 
     @cached_property
     def runs(self) -> int:
@@ -274,7 +274,7 @@ class Ensemble:
 
     members: Sequence[ModelCondition]
     length_covariate: Length
-    key = Key(ENSEMBLE, GREEDY)
+    key = ConditionKey(ENSEMBLE, GREEDY)
     kind = Kind.GREEDY
 
     @cached_property
@@ -334,7 +334,7 @@ def main_conditions(conditions: Sequence[ModelCondition]) -> list[ModelCondition
     return chosen if len(chosen) > 1 else [one for one in chosen if one.main]
 
 
-def family(key: Key, headline: bool) -> str:
+def family(key: ConditionKey, headline: bool) -> str:
     """Name the family of tests within which Holm's adjustment runs for this condition."""
     if key.model == ENSEMBLE:
         return "ensemble"

@@ -1,4 +1,8 @@
-"""A study's frames as arrays with one entry an item, in the order of blocks and then ids."""
+"""Turns a study's data frames into arrays with one entry for each item.
+
+Items are ordered by block and then by id, and a trial's or sample's `item` is a position in that
+order.
+"""
 
 import zlib
 from collections.abc import Mapping
@@ -36,18 +40,18 @@ LENGTH_WORDS = {"prompt_tokens": "prompt length", "word_count": "word count"}
 
 
 @dataclass(frozen=True)
-class Options:
+class AnalysisOptions:
     seed: int = 1
     rules: Rules = field(default_factory=Rules)  # those that the frames were loaded under
     analysis: Analysis = field(default_factory=Analysis)
-    asked: frozenset[str] = frozenset()  # the thresholds that a variant names
+    asked: frozenset[str] = frozenset()  # the exclusion thresholds that a variant sets itself
 
 
 class Dataset:
     """All that the result tables are computed from."""
 
-    def __init__(self, frames: Frames, options: Options | None = None) -> None:
-        self.options = options or Options()
+    def __init__(self, frames: Frames, options: AnalysisOptions | None = None) -> None:
+        self.options = options or AnalysisOptions()
         settings = self.options.analysis
         self.items = frames.items.sort_values(["block", "item_id"], ignore_index=True)
         samples = _counted_at_the_cap(frames) if settings.count_truncated else frames.samples
@@ -71,7 +75,7 @@ class Dataset:
 
     @property
     def grouped(self) -> grouping.Level:
-        """What the groups are groups of."""
+        """What is split into groups: items, participants, trials or studies."""
         return self.grouping.level
 
     @property
@@ -80,16 +84,17 @@ class Dataset:
 
     @property
     def combined(self) -> bool:
-        """Whether it is several studies side by side, as its groups."""
+        """Whether this compares several studies, each of which is one of its groups."""
         return self.grouped == "studies"
 
     def _read_participants(self) -> None:
         trials, everyone = self.frames.trials, self.frames.participants
         self.trials = trials.assign(item=self._positions(trials), row=np.arange(len(trials)))
-        # Someone who answered no item is not in the data, and no export would bring them back.
+        # Leave out whoever answered no item, so that an export and its study give the same counts.
         everyone = everyone[everyone["participant_id"].isin(trials["participant_id"])]
-        nobody = everyone["kind"].isin(NOT_PEOPLE)
-        self.people = everyone[~nobody].sort_values("participant_id")
+        # Item means, and trials without an id, are stored under a placeholder participant.
+        is_placeholder = everyone["kind"].isin(NOT_PEOPLE)
+        self.people = everyone[~is_placeholder].sort_values("participant_id")
         self.means_only = bool(len(everyone)) and bool((everyone["kind"] == Origin.MEANS).all())
         self.kept = kept_trials(self.trials)
         self.identified: Mask = (
@@ -200,7 +205,10 @@ class Dataset:
 
     @cached_property
     def length(self) -> Length:
-        """The mean over models. Tokenizers differ, so a model that lacks items is left out."""
+        """Each item's length, as the mean over the models whose prompts cover every item.
+
+        Tokenizers differ, so a model that covered only some items would shift just those.
+        """
         needed = self.answered if self.answered.any() else ~self.answered
         whole = [one.ln_prompt for one in self.main if np.isfinite(one.ln_prompt[needed]).all()]
         ln_prompt = np.mean(whole or [np.full(len(needed), np.nan)], axis=0)
@@ -221,7 +229,7 @@ class Dataset:
 
     @cached_property
     def consensus(self) -> Floats:
-        """Each item's share of right votes among the models that voted."""
+        """For each item, the share of models whose most frequent answer is right."""
         votes = np.array([one.right for one in self.main]).ravel()
         item = np.tile(np.arange(len(self.items)), len(self.main))
         return group_means(item, votes, len(self.items))
@@ -299,16 +307,17 @@ def kept_trials(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def person_numbers(kept: pd.DataFrame, identified: Mask) -> Ints:
-    """Number the participants of sorted trials. A trial without an id has a number of its own."""
+    """Give each of the sorted trials its participant's number, or a new one if it has no id."""
     person = pd.factorize(kept["participant_id"])[0]
     return np.asarray(np.cumsum((np.diff(person, prepend=-1) != 0) | ~identified) - 1)
 
 
 def home_blocks(person: Ints, block: Ints) -> Ints:
     """Find the block with most of each participant's trials, as imported ones may span several."""
-    kinds = block.max(initial=0) + 1
-    pairs, trials = np.unique(person * kinds + block, return_counts=True)
-    person, block = np.divmod(pairs, kinds)
+    n_blocks = block.max(initial=0) + 1
+    pairs, trials = np.unique(person * n_blocks + block, return_counts=True)
+    person, block = np.divmod(pairs, n_blocks)
+    # Sorted by participant and then by number of trials, each one's last pair is the answer.
     order = np.lexsort([trials, person])
     return np.asarray(block[order][np.diff(person[order], append=-1) != 0])
 

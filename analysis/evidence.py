@@ -10,7 +10,7 @@ import pandas as pd
 from studydb.io.imports.bulk import UNSTATED
 from studydb.models.services import is_own_address
 from studydb.settings.models import GREEDY
-from thinkcost.analysis.conditions import ENSEMBLE, Key
+from thinkcost.analysis.conditions import ENSEMBLE, ConditionKey
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.tables import Tables
@@ -23,8 +23,8 @@ class Row(SimpleNamespace):
     """A row of a result table, with its columns as attributes."""
 
     @property
-    def key(self) -> Key:
-        return Key(self.model, self.condition)
+    def key(self) -> ConditionKey:
+        return ConditionKey(self.model, self.condition)
 
     def estimate(self, column: str) -> tuple[float, float, float]:
         """Give a value with its interval: the column's own, or else the row's `ci`."""
@@ -34,13 +34,19 @@ class Row(SimpleNamespace):
 
 
 class Evidence:
+    """Looks up rows of the result tables, and names the models and groups in them.
+
+    A headline condition is one that stands for its model on the report's first screen: the
+    model's main condition, or each of its conditions if it has no main one.
+    """
+
     def __init__(self, data: Dataset, tables: Tables, provenance: Provenance) -> None:
         self.data, self.provenance = data, provenance
         self.simulated = data.frames.simulated
         self.reworded = {one.key for one in data.conditions if one.instructions}
         conditions_of = Counter(one.model for one in data.conditions)
-        # These go by their model's name alone.
-        self._unnamed = {Key(ENSEMBLE, GREEDY)} | {
+        # These conditions are labelled with their model's name alone.
+        self._unnamed = {ConditionKey(ENSEMBLE, GREEDY)} | {
             one.key
             for one in data.conditions
             if one.main or (one.name == UNSTATED and conditions_of[one.model] == 1)
@@ -49,7 +55,7 @@ class Evidence:
         self._rows: dict[str, list[Row]] = {}
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Add a column that says which rows rest on the participants' wording, if not all do."""
+        """Add the column `participants_wording`, if any condition had other instructions."""
         sides = [
             side for side in ("", "_a", "_b") if {f"model{side}", f"condition{side}"} <= {*table}
         ]
@@ -72,13 +78,14 @@ class Evidence:
         return next(iter(self.rows(table, **where)), None)
 
     def by_condition(self, table: str, /, **where: object) -> dict[tuple[str, str], Row]:
+        """Index the rows with these values by their model and condition."""
         return {row.key: row for row in self.rows(table, **where)}
 
     def ranked(self, table: str, /, **where: object) -> list[Row]:
         """Sort rows by their model: the best aligned first, and the ensemble last."""
         return sorted(self.rows(table, **where), key=lambda row: self._places.get(row.model, -1))
 
-    def conditions_in(self, table: str) -> list[Key]:
+    def conditions_in(self, table: str) -> list[ConditionKey]:
         """List the headline conditions, of the whole or of a group, that a table covers."""
         parts = self.data, *self.data.groups.values()
         shown = {one.key for data in parts for one in data.headline}
@@ -87,13 +94,14 @@ class Evidence:
 
     def budget_series(self) -> list[list[Row]]:
         """Group the rows of `budgets` that share a model and a control, by rising budget."""
-        series: dict[Key, list[Row]] = {}
+        series: dict[ConditionKey, list[Row]] = {}
         for row in self.ranked("budgets", method="robust"):
-            series.setdefault(Key(row.model, row.control), []).append(row)
+            series.setdefault(ConditionKey(row.model, row.control), []).append(row)
         return list(series.values())
 
     @cached_property
     def _places(self) -> dict[str, int]:
+        """Each model's rank. As r is at least −1, −2 puts a model with no r after the others."""
         best = {one.model: -2.0 for one in self.data.conditions}
         for row in self.rows("alignment", method="robust", headline=True):
             best[row.model] = max(row.r, best.get(row.model, -2))
@@ -175,7 +183,7 @@ class Evidence:
 
     @property
     def stamps(self) -> list[str]:
-        """What every figure and table must say of itself."""
+        """The warnings to print on every figure and table, such as that the data are simulated."""
         stamps = ["SIMULATED DATA"] if self.simulated else []
         if variant := self.provenance.variant_name:
             stamps.append(f"Variant “{variant}”")

@@ -11,6 +11,8 @@ from thinkcost.analysis.stats.speeds import Speeds
 
 @dataclass(frozen=True)
 class Method:
+    """A way to estimate alignment: `paper` follows Arthur (2026), and `robust` is our own."""
+
     name: str
     robust: bool
 

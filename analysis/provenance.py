@@ -51,7 +51,7 @@ class Provenance:
     frozen_on: datetime | None = None
     frozen_hash: str = ""
     deviations: Sequence[str] = ()
-    looks: int = 0  # analyses while a block was open
+    interim_analyses: int = 0  # those made while a block was open
     selection: Selection = field(default_factory=Selection)
     variant_name: str = ""
     variant: Variant | None = None
@@ -109,7 +109,7 @@ def _read_study(study: Study, data: Dataset) -> Provenance:
             frozen_on=datetime.fromisoformat(frozen["design"]["frozen_on"]) if frozen else None,
             frozen_hash=frozen["sha256"] if frozen else "",
             deviations=deviations,
-            looks=interim.count_interim_analyses(db),
+            interim_analyses=interim.count_interim_analyses(db),
         )
 
 

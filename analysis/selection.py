@@ -16,7 +16,7 @@ from studydb.phrases import as_text
 from studydb.settings.analysis import Analysis, Variant
 from studydb.study import Study
 from thinkcost.analysis.attributes import attribute
-from thinkcost.analysis.dataset import Dataset, Options, only_items
+from thinkcost.analysis.dataset import AnalysisOptions, Dataset, only_items
 
 SHORT_HASH = 8
 
@@ -47,7 +47,7 @@ def load(
         by=by, predictors=predictors, parameters=settings.analysis.sizes(settings.models)
     )
     asked = frozenset(variant.exclusions.model_fields_set)
-    return Dataset(frames, Options(settings.seed, rules, analysis, asked))
+    return Dataset(frames, AnalysisOptions(settings.seed, rules, analysis, asked))
 
 
 def combine(studies: Mapping[str, Dataset]) -> Dataset:
@@ -73,7 +73,7 @@ def combine(studies: Mapping[str, Dataset]) -> Dataset:
         simulated=any(data.frames.simulated for data in studies.values()),
         attributes=("study",),
     )
-    whole = Dataset(frames, Options(analysis=Analysis(by="study")))
+    whole = Dataset(frames, AnalysisOptions(analysis=Analysis(by="study")))
     whole.groups, whole.grouping = dict(studies), whole.grouping._replace(level="studies")
     return whole
 

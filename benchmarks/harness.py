@@ -30,7 +30,7 @@ from tests.support.studies import configure, new_study
 
 MODELS, ITEMS, IN_FLIGHT, REPLY_S, PIECES = 8, 160, 32, 3.0, 20
 LIMIT_S = ITEMS / IN_FLIGHT * REPLY_S
-TOKENIZER = "HuggingFaceTB/SmolLM3-3B"  # as large as those of the paper's models
+TOKENIZER = "HuggingFaceTB/SmolLM3-3B"  # as large as those in Arthur (2026)
 INSPECT = "inspect-ai==0.3.299"
 
 _TOP = {"id": "1", "object": "chat.completion", "created": 0, "model": "stand-in"}

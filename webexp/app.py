@@ -1,4 +1,4 @@
-"""The Flask factory."""
+"""Builds the Flask app that serves a study's task and its dashboard."""
 
 from functools import partial
 
@@ -28,7 +28,7 @@ HEADERS = {
 
 
 def create_app(study: Study) -> Flask:
-    study.keyed_hash("")  # a missing secret stops the server, and not its first participant
+    study.keyed_hash("")  # without a secret, fail now and not at the first participant
     app = Flask(__name__, static_folder=resource("static"), template_folder=resource("templates"))
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.extensions["study"] = study
@@ -59,8 +59,8 @@ def _require_whole_body() -> None:
     if request.content_length is not None:
         request.environ.pop("wsgi.input_terminated", None)
     elif "Transfer-Encoding" in request.headers:
-        request.get_data()  # which stops at the limit
-        request.stream.read(1)  # which raises if it did
+        request.get_data()  # this stops silently at the size limit
+        request.stream.read(1)  # and reading past that limit raises
 
 
 def _with_headers(response: Response) -> Response:

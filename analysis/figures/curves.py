@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.conditions import Key
+from thinkcost.analysis.conditions import ConditionKey
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.figures.intervals import R, values
 from thinkcost.analysis.figures.names import Names
@@ -69,11 +69,11 @@ def budgets(sheet: Sheet, evidence: Evidence, series: Sequence[list[Row]]) -> No
         segments(right, -1, 0, len(rows), 0, MUTED, 0.5)
 
 
-def sampled_conditions(evidence: Evidence) -> list[Key]:
+def sampled_conditions(evidence: Evidence) -> list[ConditionKey]:
     return list(dict.fromkeys(row.key for row in evidence.ranked("convergence")))
 
 
-def convergence(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
+def convergence(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> None:
     names, table = Names(evidence), evidence.tables["convergence"]
     lines = {"robust": Mark(BLUE, line="-"), "paper": Mark(ORANGE, line="--")}
     points = {"robust": FILLED, "paper": HOLLOW}

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.conditions import ENSEMBLE, Key
+from thinkcost.analysis.conditions import ENSEMBLE, ConditionKey
 from thinkcost.analysis.evidence import REWORDED, Evidence, Row
 from thinkcost.analysis.figures.names import ALIGNMENT, Names
-from thinkcost.analysis.figures.sheet import Line, Scale, Sheet, draw, segments
+from thinkcost.analysis.figures.sheet import PlotRow, Scale, Sheet, draw, segments
 from thinkcost.analysis.figures.style import (
     BLUE,
     FILLED,
@@ -57,7 +57,7 @@ def _dots(
 
 def _judged(
     sheet: Sheet,
-    lines: Sequence[Line],
+    lines: Sequence[PlotRow],
     rows: Sequence[Row],
     x: Scale,
     keys: Sequence[tuple[Mark, str]] = (),
@@ -109,7 +109,7 @@ def alignment(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     ceiling = np.sqrt(values(ceilings, "reliability", *R[1:]).clip(0))
     x = _alignment_scale(every, values([paper.get(row.key) for row in every], *R), ceiling)
     keys = [(HOLLOW, METHOD_NAMES["paper"]), *((CEILING, "noise ceiling") for _ in ceilings)]
-    ax, y = _judged(sheet, [Line(names(*row.key)) for row in rows], rows, x, keys, lift=2.2)
+    ax, y = _judged(sheet, [PlotRow(names(*row.key)) for row in rows], rows, x, keys, lift=2.2)
     _dots(ax, y + 3.2, values([paper.get(row.key) for row in rows], *R), HOLLOW, 0.5)
     bottom = ax.get_ylim()[0]
     for r, low, high in ceiling.T:
@@ -127,7 +127,7 @@ def rival_rows(evidence: Evidence) -> list[Row]:
 def predictors(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     names, lines = Names(evidence), []
     for rival, own in groupby(rows, evidence.rival):
-        lines += [Line(rival, heading=True), *(Line(names(*row.key)) for row in own)]
+        lines += [PlotRow(rival, heading=True), *(PlotRow(names(*row.key)) for row in own)]
     series = [
         (THIRD, "the rival alone", "r"),
         (FILLED, "tokens, given the rival", "tokens_given_predictor"),
@@ -140,12 +140,12 @@ def predictors(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
         _dots(ax, np.add(y, shift), np.array([row.estimate(column) for row in rows]).T, mark, 0.7)
 
 
-def groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
+def groups(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> None:
     names, every = Names(evidence), evidence.rows("groups", method="robust")
     lines, rows = [], []
     for key in keys:
         own = [row for row in every if row.key == key]
-        lines += [Line(names(*key), heading=True), *(Line(names.group(r.group)) for r in own)]
+        lines += [PlotRow(names(*key), heading=True), *(PlotRow(names.group(r.group)) for r in own)]
         rows += own
     limits = {row.group: row.ceiling_r for row in evidence.rows("group_summary")}
     ceilings, mark = np.array([limits[row.group] for row in rows]), Mark(INK, "|", 7)
@@ -175,7 +175,7 @@ def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> 
 
     lines = []
     for model, own in families:
-        lines += [Line(names(model), heading=True), *(Line(name(row)) for row in own)]
+        lines += [PlotRow(names(model), heading=True), *(PlotRow(name(row)) for row in own)]
     rows = [row for family in families for row in family.rows]
     single = evidence.by_condition("single_runs", method="robust")
     alone = values([single.get(row.key) for row in rows], "single_run_r")[0]
@@ -193,7 +193,7 @@ def by_size(evidence: Evidence) -> list[Row]:
 
 def model_size(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     names, sizes = Names(evidence), evidence.data.parameters
-    lines = [Line(names(row.model), [f"{sizes[row.model]:,g}B"]) for row in rows]
+    lines = [PlotRow(names(row.model), [f"{sizes[row.model]:,g}B"]) for row in rows]
     x = Scale.over(ALIGNMENT, 0, values(by_size(evidence), *R))
     ax, y = sheet.rows(lines, x, ["Size"])
     _dots(ax, y, values(rows, *R), Mark(BLUE, "|", 6))
@@ -219,7 +219,7 @@ def sensitivity(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     every = checked(evidence)
     moved = [found[name].get(row.key) for name in marks for row in every]
     x = Scale.over(ALIGNMENT, 0, values(every, *R), values(moved, "r"))
-    ax, places = sheet.rows([Line(names(*row.key)) for row in rows], x, least=18)
+    ax, places = sheet.rows([PlotRow(names(*row.key)) for row in rows], x, least=18)
     y, (r, low, high) = np.array(places), values(rows, *R)
     segments(ax, low, y, high, y, main.color, 1.6)
     segments(ax, r, y - 8, r, y + 8, MUTED, 0.6)
@@ -227,7 +227,7 @@ def sensitivity(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
         draw(ax, mark, values([found[name].get(row.key) for row in rows], "r")[0], y + shift)
 
 
-def errors(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
+def errors(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> None:
     names, found = Names(evidence), evidence.by_condition("errors")
     right, wrong = (
         [f"human_when_{word}{end}" for end in ("", "_low", "_high")] for word in ("right", "wrong")
@@ -235,7 +235,7 @@ def errors(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
     sheet.legend([(FILLED, "items that the model got right"), (HOLLOW, "items that it got wrong")])
     every = values([found[key] for key in evidence.conditions_in("errors")], *right, *wrong)
     x = Scale.over("Participants' accuracy on those items", every, 1, share=True)
-    lines = [Line(names(*key), [whole(found[key].n_wrong)]) for key in keys]
+    lines = [PlotRow(names(*key), [whole(found[key].n_wrong)]) for key in keys]
     ax, y = sheet.rows(lines, x, ["Wrong"], least=13)
     rows = [found[key] for key in keys]
     _dots(ax, np.array(y) - 2, values(rows, *right), FILLED)
@@ -246,5 +246,5 @@ def within_items(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     names, slope = Names(evidence), ("slope", *R[1:])
     label = "Change in ln response time or ln thinking tokens when wrong"
     x = Scale.over(label, 0, values(evidence.rows("within_items"), *slope))
-    ax, y = sheet.rows([Line(names(*r.key) if r.condition else "participants") for r in rows], x)
+    ax, y = sheet.rows([PlotRow(names(*r.key) if r.condition else "participants") for r in rows], x)
     _dots(ax, y, values(rows, *slope), Mark(BLUE, "|", 6))

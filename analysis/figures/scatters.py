@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.conditions import Key
+from thinkcost.analysis.conditions import ConditionKey
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.figures.names import Names
 from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
@@ -85,7 +85,7 @@ def consensus(sheet: Sheet, evidence: Evidence, _: Sequence[Row]) -> None:
     draw(ax, means, middles, value)
 
 
-def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[Key]) -> None:
+def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> None:
     names, found = Names(evidence), evidence.by_condition("across_groups", method="robust")
     items = evidence.tables["group_costs"].dropna(subset=["model_cost", "human_cost_robust"])
     by_condition = dict(iter(items.groupby(["model", "condition"])))

@@ -71,7 +71,7 @@ class Scale:
         )
 
 
-class Line(NamedTuple):
+class PlotRow(NamedTuple):
     """A row of a dot plot."""
 
     label: str
@@ -129,7 +129,7 @@ class Sheet:
         self.height += LINE + 5
 
     def rows(
-        self, lines: Sequence[Line], x: Scale, headers: Sequence[str] = (), least: float = 11.5
+        self, lines: Sequence[PlotRow], x: Scale, headers: Sequence[str] = (), least: float = 11.5
     ) -> tuple[Axes, list[float]]:
         """Lay out a dot plot. Give its axes, and in points the y of each line but the headings."""
         indent = INDENT if any(line.heading for line in lines) else 0
@@ -243,26 +243,26 @@ class Sheet:
             taken = middle - half if fits else taken
         self.texts += [t.label1 for t in axis.set_ticks(sorted(ticks), names[::-1])]
 
-    def _write(self, lines: Sequence[str], x: float, top: float, **look: Any) -> None:
+    def _write(self, lines: Sequence[str], x: float, top: float, **style: Any) -> None:
         """Write line by line, so that a browser with another font still aligns each."""
         for number, line in enumerate(lines):
-            self._text(x, top + LINE * number + 6.9, line, **{"color": INK} | look)
+            self._text(x, top + LINE * number + 6.9, line, **{"color": INK} | style)
 
     def _upright(self, lines: Sequence[str], left: float, middle: float) -> None:
-        look = {"ha": "center", "rotation": 90, "rotation_mode": "anchor", "color": MUTED}
+        style = {"ha": "center", "rotation": 90, "rotation_mode": "anchor", "color": MUTED}
         for number, line in enumerate(lines):
-            self._text(left + LINE * number + 6, middle, line, **look)
+            self._text(left + LINE * number + 6, middle, line, **style)
 
-    def _text(self, x: float, y: float, text: str, **look: Any) -> None:
-        self.texts.append(self.figure.text(x, y, text, transform=self._points, **look))
+    def _text(self, x: float, y: float, text: str, **style: Any) -> None:
+        self.texts.append(self.figure.text(x, y, text, transform=self._points, **style))
 
     def _centred(self, text: str, middle: float) -> None:
         half = max(map(measure, _wrap(text, self.width - 2 * EDGE))) / 2 + EDGE
         self._paragraph(text, min(max(middle, half), self.width - half), ha="center", color=MUTED)
 
-    def _paragraph(self, text: str, x: float, **look: Any) -> None:
+    def _paragraph(self, text: str, x: float, **style: Any) -> None:
         lines = _wrap(text, self.width - 2 * EDGE)
-        self._write(lines, x, self.height, **look)
+        self._write(lines, x, self.height, **style)
         self.height += LINE * len(lines) + 2
 
 
@@ -270,8 +270,8 @@ def _wrap(text: str, width: float) -> list[str]:
     return wrapped(spell(text), width, measure)
 
 
-def draw(ax: Axes, mark: Mark, x: ArrayLike, y: ArrayLike, **look: Any) -> None:
-    ax.add_artist(mark.artist(np.asarray(x, float), np.asarray(y, float), **look))
+def draw(ax: Axes, mark: Mark, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    ax.add_artist(mark.artist(np.asarray(x, float), np.asarray(y, float), **style))
 
 
 def segments(
@@ -280,5 +280,5 @@ def segments(
 ) -> None:  # fmt: skip
     """Draw separate strokes as one line with gaps, which is the quickest to draw."""
     xs, ys = np.reshape(np.broadcast_arrays(x0, x1, np.nan, y0, y1, np.nan), (2, 3, -1))
-    look = {"linewidth": linewidth, "zorder": zorder, "solid_capstyle": "butt"}
-    draw(ax, Mark(color, line="-"), xs.T.ravel(), ys.T.ravel(), **look)
+    style = {"linewidth": linewidth, "zorder": zorder, "solid_capstyle": "butt"}
+    draw(ax, Mark(color, line="-"), xs.T.ravel(), ys.T.ravel(), **style)

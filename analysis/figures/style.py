@@ -1,4 +1,4 @@
-"""One look for all figures. Series differ in shape as well as colour, so grey print reads too."""
+"""One style for all figures. Series differ in shape as well as colour, so grey print reads too."""
 
 import io
 from collections.abc import Iterator
@@ -43,14 +43,14 @@ class Mark(NamedTuple):
     line: str = ""  # the style of a line through its points
 
     def artist(self, x: Any, y: Any, **more: Any) -> Line2D:
-        look: dict[str, Any] = {
+        style: dict[str, Any] = {
             "color": self.color,
             "marker": self.marker,
             "markersize": self.size,
             "markerfacecolor": "white" if self.hollow else self.color,
             "linestyle": self.line,
         }
-        return Line2D(x, y, **look | more)
+        return Line2D(x, y, **style | more)
 
 
 FILLED = Mark(BLUE, "o")

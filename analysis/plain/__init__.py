@@ -15,7 +15,7 @@ from studydb.io.reading.dataframes import with_plain_index
 from studydb.settings import explain
 from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
-from thinkcost.analysis.dataset import Dataset, Options
+from thinkcost.analysis.dataset import AnalysisOptions, Dataset
 from thinkcost.analysis.plain.items import as_records, implied_items, read_items
 from thinkcost.analysis.plain.rows import read_samples, read_trials
 
@@ -53,7 +53,7 @@ def from_frames(
         # An import's advice on command-line options is of no use here.
         sentences = re.split(r"(?<=\.)\s+", str(error))
         raise StudyError(" ".join(s for s in sentences if " --" not in s)) from None
-    return Dataset(frames, Options(seed, rules, analysis))
+    return Dataset(frames, AnalysisOptions(seed, rules, analysis))
 
 
 def _frames(

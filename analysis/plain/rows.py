@@ -16,11 +16,11 @@ from studydb.io.reading.dataframes import frame_table
 from studydb.participants.record import Kind, Progress
 from studydb.settings.design import Rules
 
-_OF_A_SESSION = ["phase", "hidden_ms", "seen_before"]
+_TASK_COLUMNS = ["phase", "hidden_ms", "seen_before"]  # our own task page records these
 
 
 class _Imported(NamedTuple):
-    """What the rules read of a participant whose design we don't know."""
+    """Stands in for a stored participant, with the fields that the exclusion rules read."""
 
     kind: str
     status: str = Progress.COMPLETED
@@ -32,16 +32,16 @@ class _Imported(NamedTuple):
 def read_trials(
     frame: pd.DataFrame, catalogue: Catalogue, items: pd.DataFrame, rules: Rules
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Give the participants, and their trials under the numbers of the frame's rows."""
+    """Give a frame of participants, and one of trials that is indexed by row number."""
     expected = [name for name in trial_files.COLUMNS if name not in ("old_version", "left")]
-    table = frame_table(frame, "trials", [*expected, *_OF_A_SESSION], trial_files.ALIASES)
+    table = frame_table(frame, "trials", [*expected, *_TASK_COLUMNS], trial_files.ALIASES)
     table.require("item_id", "rt_ms")
-    rehearsed = values.text(table, "phase").isin(["practice", "attention"])
-    table = table.only(~rehearsed & (values.text(table, "kind") != Kind.PILOT))
-    if "item_version" in frame:  # a study's own frame, which is read as exactly as its export
+    is_not_main = values.text(table, "phase").isin(["practice", "attention"])
+    table = table.only(~is_not_main & (values.text(table, "kind") != Kind.PILOT))
+    if "item_version" in frame:  # it is `study.trials`, so read it as an export is read
         for name in ("flags", "simulated"):
             table = table.with_column(name, values.text(table, name))
-    # A frame's user has named its columns, so none is asked about.
+    # An import would stop to ask whether another column holds these. Here they are just absent.
     absent = {name: "" for name in ("participant_id", "correct") if name not in table}
     options = TrialOptions(columns=absent, rt_unit="ms" if "rt_ms" in frame else None)
     read = trial_files.TrialFiles([], catalogue, options, ImportSummary()).trials_of(table)
@@ -83,11 +83,11 @@ def read_samples(
     expected = [name for name in sample_files.COLUMNS if name not in ("reply", "trace")]
     table = frame_table(frame, "samples", [*expected, "excluded"], sample_files.ALIASES)
     table.require("item_id", "thinking_tokens")
-    # No model is asked such items, so this is more likely a numbering from 0 than practice.
+    # Models get no practice items, so samples in block 0 suggest blocks numbered from 0.
     ids = catalogue.ids(table["item_id"])
     cause = "which is in no block from 1 up. Block 0 is for practice items."
     table.refuse(ids.notna() & ~ids.isin(items["item_id"]), "item_id", cause)
-    if "sample_id" in frame:  # a study's own frame, which is read as exactly as its export
+    if "sample_id" in frame:  # it is `study.samples`, so read it as an export is read
         for name in ("source", "simulated"):
             table = table.with_column(name, values.text(table, name))
     if "model" not in table:

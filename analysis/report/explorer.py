@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.design.formats import LETTERS
-from thinkcost.analysis.conditions import Key
+from thinkcost.analysis.conditions import ConditionKey
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import known
 from thinkcost.analysis.provenance import shown_samples
@@ -24,7 +24,7 @@ class Times(NamedTuple):
     seconds: list[float]
 
 
-class Sample(NamedTuple):
+class ShownSample(NamedTuple):
     model: str  # with its condition
     tokens: int | None
     outcome: str
@@ -40,7 +40,7 @@ class Detail(NamedTuple):
     answer: str
     attributes: list[tuple[str, str]]
     times: list[Times]
-    samples: list[Sample]
+    samples: list[ShownSample]
     tokens: list[int | None]  # of each headline condition, as the mean of its runs
 
 
@@ -99,8 +99,8 @@ def _add_samples(evidence: Evidence, items: list[Detail]) -> None:
     by_id = {item.item_id: item for item in items}
     columns = "sample_id item_id model condition thinking_tokens choice correct status rotation"
     samples = shown_samples(evidence.data)[columns.split()].astype(object).itertuples()
-    for s in sorted(samples, key=lambda s: places[Key(s.model, s.condition)]):
-        key = Key(s.model, s.condition)
+    for s in sorted(samples, key=lambda s: places[ConditionKey(s.model, s.condition)]):
+        key = ConditionKey(s.model, s.condition)
         score = "" if pd.isna(s.correct) else " (right)" if s.correct else " (wrong)"
         outcome = f"answered {s.choice}{score}" if s.choice else s.status
         if key in evidence.reworded:
@@ -109,4 +109,4 @@ def _add_samples(evidence: Evidence, items: list[Detail]) -> None:
             outcome += f", shown {LETTERS[s.rotation]} as A"
         count = int(s.thinking_tokens) if s.thinking_tokens >= 0 else None
         trace = evidence.provenance.traces.get(s.sample_id, "")
-        by_id[s.item_id].samples.append(Sample(names[key], count, outcome, trace))
+        by_id[s.item_id].samples.append(ShownSample(names[key], count, outcome, trace))

@@ -13,8 +13,8 @@ from thinkcost.analysis import phrasing
 from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence
 from thinkcost.analysis.report.sentences import words
 
-GAP = re.compile(r"\[\[(.+?)\]\]")  # what only the authors know
-SETTING = re.compile(r"`([\w. ]+)`")  # or a command
+GAP = re.compile(r"\[\[(.+?)\]\]")  # marks what the authors must fill in
+SETTING = re.compile(r"`([\w. ]+)`")  # a setting or a command, between backticks
 _SHORT_NAME = re.compile(r"(?<![\w-])\w{1,9}(?:-\w{1,9}){1,2}(?![\w-])")
 
 

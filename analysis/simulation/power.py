@@ -23,7 +23,7 @@ BATCH_CELLS = 500_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class PowerQuestion:
     items: Sequence[int]
     people: Sequence[int]  # usable, in each block
     runs: Sequence[int]
@@ -33,7 +33,7 @@ class Plan:
     studies: int
 
 
-class Design(NamedTuple):
+class SampleSize(NamedTuple):
     items: int
     people: int
     total_people: int
@@ -53,7 +53,7 @@ class Outcomes(NamedTuple):
     run_width: float
 
 
-def power(plan: Plan, seed: int) -> pd.DataFrame:
+def power(plan: PowerQuestion, seed: int) -> pd.DataFrame:
     """Simulate a row for each design, under the robust method."""
     check_alignments(plan.r, plan.other_r)
     rows = []
@@ -66,14 +66,14 @@ def power(plan: Plan, seed: int) -> pd.DataFrame:
             detailed = min(studies, max(DETAILED_STUDIES - done, 0))
             batch = _studies(plan, blocks, studies, detailed, rng)
             rows += [design._asdict() | outcomes._asdict() for design, outcomes in batch]
-    means = pd.DataFrame(rows).groupby(list(Design._fields)).sum() / plan.studies
+    means = pd.DataFrame(rows).groupby(list(SampleSize._fields)).sum() / plan.studies
     means["run_width"] *= max(plan.studies / DETAILED_STUDIES, 1)
     return means.reset_index()
 
 
 def _studies(
-    plan: Plan, blocks: Ints, studies: int, detailed: int, rng: Rng
-) -> Iterator[tuple[Design, Outcomes]]:
+    plan: PowerQuestion, blocks: Ints, studies: int, detailed: int, rng: Rng
+) -> Iterator[tuple[SampleSize, Outcomes]]:
     """Simulate the designs with these items. They share their draws, to differ by design alone."""
     population = Population.draw(blocks, rng.normal(size=(studies, len(blocks))), rng)
     sizes = np.bincount(blocks)
@@ -119,7 +119,7 @@ def _studies(
                 run_width=widths[people],
             )
             everyone = people * len(sizes)
-            yield Design(len(blocks), people, total_people=everyone, runs=runs), outcomes
+            yield SampleSize(len(blocks), people, total_people=everyone, runs=runs), outcomes
 
 
 def _differ(human: Floats, a: Floats, b: Floats, df: int) -> int:

@@ -20,7 +20,7 @@ RUNS_FOR_A_VERDICT = 5
 BATCH_CELLS = 50_000
 
 
-class Step(NamedTuple):
+class RunsAveraged(NamedTuple):
     k: int
     mean_r: float
     low: float
@@ -81,7 +81,7 @@ def convergence_curve(
     *,
     replace: bool,
     draws: int = DRAWS,
-) -> list[Step]:
+) -> list[RunsAveraged]:
     """Find how alignment varies over draws of K whole runs, for each K.
 
     `totals` and `counts` are (runs, items): thinking tokens, and the samples that they came from.
@@ -134,13 +134,13 @@ def convergence_curve(
         if len(values) >= draws / 2:
             low, high = np.quantile(values, [0.025, 0.975]).tolist()
             centre = float(values.mean())
-            steps.append(Step(k=k, mean_r=centre, low=low, high=high, width=high - low))
+            steps.append(RunsAveraged(k=k, mean_r=centre, low=low, high=high, width=high - low))
     if not steps:
         raise Undefined("too few items have a token count in these runs")
     return steps
 
 
-def converged_at(steps: list[Step]) -> int | None:
+def converged_at(steps: list[RunsAveraged]) -> int | None:
     """Find the first K at which the draws agree and their mean has stopped moving."""
     for before, step in pairwise(steps):
         if step.width < STABLE_WIDTH and abs(step.mean_r - before.mean_r) < STABLE_STEP:
@@ -148,6 +148,6 @@ def converged_at(steps: list[Step]) -> int | None:
     return None
 
 
-def runs_needed(last: Step) -> int:
+def runs_needed(last: RunsAveraged) -> int:
     """Project the runs at which the width would be stable, if it goes on falling as 1 / sqrt(K)."""
     return max(int(np.ceil(last.k * (last.width / STABLE_WIDTH) ** 2)), last.k + 1)

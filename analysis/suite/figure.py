@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studydb import suite
-from thinkcost.analysis.figures.sheet import Line, Scale, Sheet, draw, segments
+from thinkcost.analysis.figures.sheet import PlotRow, Scale, Sheet, draw, segments
 from thinkcost.analysis.figures.style import INK, RULE, SERIES, UNCLEAR, Mark, styled
 from thinkcost.analysis.phrasing import interval
 
@@ -35,7 +35,7 @@ def draw_scores(scores: pd.DataFrame, by_task: pd.DataFrame) -> Sheet:
         rows[["ci_low", "ci_high"]],
     )
     height = max(15, _STEP * len(shown) + 7)
-    ax, places = sheet.rows([Line(task) for task in ceilings.index], x, least=height)
+    ax, places = sheet.rows([PlotRow(task) for task in ceilings.index], x, least=height)
     y = pd.Series(places, ceilings.index)
     draw(ax, CEILING, ceilings, y)
     below = places[0] + height / 2

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from thinkcost.analysis.conditions import Key, Measured, family
+from thinkcost.analysis.conditions import ConditionKey, Measured, family
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS, PAPER, ROBUST, Method
 from thinkcost.analysis.stats import ALPHA, Floats, Undefined
@@ -32,7 +32,7 @@ POINT_COLUMNS = (
 class AcrossRow(NamedTuple):
     """Nothing is held constant in any of these."""
 
-    key: Key
+    key: ConditionKey
     method: str
     n_groups: int
     n_items: int
@@ -49,7 +49,9 @@ class AcrossRow(NamedTuple):
 
 
 def across_groups(
-    data: Dataset, conditions: Mapping[Key, Mapping[str, Measured]], withheld: Collection[Key]
+    data: Dataset,
+    conditions: Mapping[ConditionKey, Mapping[str, Measured]],
+    withheld: Collection[ConditionKey],
 ) -> Table[AcrossRow]:
     table = Table(AcrossRow)
     if data.groups_share_items:
@@ -70,7 +72,7 @@ def across_groups(
 
 
 def _across(
-    data: Dataset, key: Key, method: Method, conditions: Mapping[str, Measured]
+    data: Dataset, key: ConditionKey, method: Method, conditions: Mapping[str, Measured]
 ) -> AcrossRow:
     ln_rt, ln_tokens = {}, {}
     for name, condition in conditions.items():

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import ENSEMBLE, Key, Kind, Measured
+from thinkcost.analysis.conditions import ENSEMBLE, ConditionKey, Kind, Measured
 from thinkcost.analysis.dataset import Dataset, home_blocks
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats import Undefined
@@ -32,7 +32,7 @@ class CeilingRow(NamedTuple):
 
 
 class AlignmentRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
     correlation: Correlation
     p_holm: float

@@ -11,7 +11,7 @@ from studydb.participants.exclusions import PARTICIPANT_RULES, TRIAL_RULES
 from thinkcost.analysis.attributes import is_typed, option_counts
 from thinkcost.analysis.conditions import (
     EXPERIMENTS,
-    Key,
+    ConditionKey,
     Kind,
     ModelCondition,
     differences,
@@ -77,7 +77,7 @@ class StatusCounts(NamedTuple):
 
 
 class ModelRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     runs: int
     n_samples: int
     statuses: StatusCounts

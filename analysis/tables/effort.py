@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import EFFORTS, EXPERIMENTS, Key, ModelCondition
+from thinkcost.analysis.conditions import EFFORTS, EXPERIMENTS, ConditionKey, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.estimates import Estimate, mcnemar, mean, proportion, thirds
@@ -15,7 +15,7 @@ THIRDS = ("hardest", "middle", "easiest")
 
 
 class EffortRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     effort: str
     third: str
     n_items: int

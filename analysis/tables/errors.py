@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import Key, ModelCondition
+from thinkcost.analysis.conditions import ConditionKey, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.stats import Undefined
@@ -27,7 +27,7 @@ SHARE = (0.0, 1.0)
 
 
 class ErrorRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     n_items: int
     accuracy: Estimate
     point_biserial: Estimate
@@ -50,7 +50,7 @@ class ConsensusRow(NamedTuple):
 
 
 class WithinRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
     result: Slope
     verdict: Verdict
@@ -124,7 +124,9 @@ def within_items(data: Dataset, judge: Judge) -> Table[WithinRow]:
         data.require_scores()
         slope = within_item_slope(data.rts.item, 1 - data.correct, data.speeds.adjusted(data.rts))
         verdict = judge.verdict(slope.slope, slope.p)
-        table.add(WithinRow(Key("people", ""), method=ROBUST.name, result=slope, verdict=verdict))
+        table.add(
+            WithinRow(ConditionKey("people", ""), method=ROBUST.name, result=slope, verdict=verdict)
+        )
     for condition in data.sampled:
         with table.attempt(label(*condition.key)):
             wrong = 1 - condition.samples["right"].to_numpy()

@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import Key, Kind, ModelCondition, differences, find_control
+from thinkcost.analysis.conditions import (
+    ConditionKey,
+    Kind,
+    ModelCondition,
+    differences,
+    find_control,
+)
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS
 from thinkcost.analysis.stats import Floats, Undefined
@@ -26,7 +32,7 @@ from thinkcost.analysis.verdicts import Judge, Verdict
 
 
 class WordingRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     control: str
     instructions: str
     method: str
@@ -51,7 +57,7 @@ class WordingSummaryRow(NamedTuple):
 
 
 class ThinkingRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     control: str
     n_items: int
     accuracy_on: float
@@ -84,7 +90,7 @@ class AlignmentChange(NamedTuple):
 
 
 class BudgetRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     control: str
     budget: int | None
     method: str
@@ -141,7 +147,7 @@ def wordings(
     table, summary = Table(WordingRow), Table(WordingSummaryRow)
     aligned = {(row.key, row.method): row for row in alignments}
     differ = {
-        (Key(row.model_b, row.condition_b), row.method)
+        (ConditionKey(row.model_b, row.condition_b), row.method)
         for row in comparisons
         if row.kind == Kind.WORDING and row.verdict in (Verdict.POSITIVE, Verdict.NEGATIVE)
     }
@@ -217,7 +223,7 @@ def budgets(
     table = Table(BudgetRow)
     aligned = {(row.key, row.method): row for row in alignments}
     changes = {
-        (Key(row.model_b, row.condition_b), row.method): _alignment_change(row)
+        (ConditionKey(row.model_b, row.condition_b), row.method): _alignment_change(row)
         for row in comparisons
         if row.kind == Kind.BUDGET
     }

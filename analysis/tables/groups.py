@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import Key, Measured, family
+from thinkcost.analysis.conditions import ConditionKey, Measured, family
 from thinkcost.analysis.dataset import Dataset, home_blocks
 from thinkcost.analysis.methods import METHODS, ROBUST, Method
 from thinkcost.analysis.stats import ALPHA, Floats, Undefined
@@ -50,7 +50,7 @@ class SummaryRow(NamedTuple):
 
 
 class DifferenceRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
     n_groups: int
     highest: str
@@ -132,8 +132,8 @@ def _adjusted_over_groups(rows: list[GroupRow]) -> list[GroupRow]:
     ]
 
 
-def _conditions_by_group(groups: Mapping[str, Dataset]) -> dict[Key, dict[str, Measured]]:
-    conditions: dict[Key, dict[str, Measured]] = defaultdict(dict)
+def _conditions_by_group(groups: Mapping[str, Dataset]) -> dict[ConditionKey, dict[str, Measured]]:
+    conditions: dict[ConditionKey, dict[str, Measured]] = defaultdict(dict)
     for name, group in groups.items():
         for one in group.measured:
             conditions[one.key][name] = one
@@ -148,10 +148,12 @@ def _conditions_by_group(groups: Mapping[str, Dataset]) -> dict[Key, dict[str, M
 
 
 def _differences(
-    data: Dataset, conditions: Mapping[Key, Mapping[str, Measured]], within: Table[GroupRow]
+    data: Dataset,
+    conditions: Mapping[ConditionKey, Mapping[str, Measured]],
+    within: Table[GroupRow],
 ) -> Table[DifferenceRow]:
     table = Table(DifferenceRow)
-    aligned: dict[tuple[Key, str], dict[str, AlignmentRow]] = defaultdict(dict)
+    aligned: dict[tuple[ConditionKey, str], dict[str, AlignmentRow]] = defaultdict(dict)
     for group, row in within.rows:
         aligned[row.key, row.method][group] = row
     shuffled = _shuffled(data) if data.groups_share_items and within.rows else None

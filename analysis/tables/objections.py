@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thinkcost.analysis.attributes import surface_features
-from thinkcost.analysis.conditions import Key, Measured
+from thinkcost.analysis.conditions import ConditionKey, Measured
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS, ROBUST
 from thinkcost.analysis.stats import Undefined
@@ -17,7 +17,7 @@ from thinkcost.analysis.verdicts import Judge, Verdict
 
 
 class MixedRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     fit: Mixed
     n_people: int
     p_holm: float
@@ -30,7 +30,7 @@ class SurfaceFitRow(NamedTuple):
 
 
 class SurfaceRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
     correlation: Correlation
     p_holm: float

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import Key, ModelCondition
+from thinkcost.analysis.conditions import ConditionKey, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.predictors import Measure, rivals
@@ -18,7 +18,7 @@ from thinkcost.analysis.tables.table import Table, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 
-class Finding(StrEnum):
+class RivalFinding(StrEnum):
     """Which of the two adds significantly to the other."""
 
     TOKENS = "tokens"
@@ -30,7 +30,7 @@ class Finding(StrEnum):
 
 
 class PredictorRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
     headline: bool
     predictor: str
@@ -43,7 +43,7 @@ class PredictorRow(NamedTuple):
     tokens_p_holm: float
     predictor_given_tokens: Estimate
     predictor_p_holm: float
-    finding: Finding
+    finding: RivalFinding
 
 
 class _Contest(NamedTuple):
@@ -100,7 +100,7 @@ def predictors(data: Dataset, judge: Judge, backtracks: Mapping[int, int]) -> Ta
             tokens_p_holm=tokens_add[n],
             predictor_given_tokens=one.rival_adds.estimate,
             predictor_p_holm=rival_adds[n],
-            finding=Finding.WITHHELD if withheld else finding,
+            finding=RivalFinding.WITHHELD if withheld else finding,
         )
         table.add(row)
     return table
@@ -119,9 +119,9 @@ def _contest(data: Dataset, condition: ModelCondition, rival: Measure) -> _Conte
     )
 
 
-def _finding(*, tokens_add: bool, rival_adds: bool, alone: bool) -> Finding:
+def _finding(*, tokens_add: bool, rival_adds: bool, alone: bool) -> RivalFinding:
     if tokens_add:
-        return Finding.BOTH if rival_adds else Finding.TOKENS
+        return RivalFinding.BOTH if rival_adds else RivalFinding.TOKENS
     if rival_adds:
-        return Finding.PREDICTOR
-    return Finding.SHARED if alone else Finding.NEITHER
+        return RivalFinding.PREDICTOR
+    return RivalFinding.SHARED if alone else RivalFinding.NEITHER

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import Key, ModelCondition
+from thinkcost.analysis.conditions import ConditionKey, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS
 from thinkcost.analysis.stats import Floats, Undefined
@@ -13,7 +13,7 @@ from thinkcost.analysis.stats.correlation import Correlation
 from thinkcost.analysis.stats.estimates import Estimate, ln_counts, mean
 from thinkcost.analysis.stats.resampling import (
     RUNS_FOR_A_VERDICT,
-    Step,
+    RunsAveraged,
     converged_at,
     convergence_curve,
     mean_of,
@@ -24,13 +24,13 @@ from thinkcost.analysis.tables.table import Table, label
 
 
 class StepRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
-    step: Step
+    step: RunsAveraged
 
 
 class ConvergedRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
     runs: int
     n_items: int
@@ -40,7 +40,7 @@ class ConvergedRow(NamedTuple):
 
 
 class SingleRunRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
     runs: int
     single_run_r: Estimate

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import Key, Measured, ModelCondition
+from thinkcost.analysis.conditions import ConditionKey, Measured, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS, ROBUST, Method
 from thinkcost.analysis.stats import Floats, Responses, Undefined
@@ -33,7 +33,7 @@ OTHER_QUESTIONS = ("human_correct", "both_correct", "accuracy_covariate")
 
 
 class CheckRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     method: str
     check: str
     correlation: Correlation
@@ -42,7 +42,7 @@ class CheckRow(NamedTuple):
 
 
 class FragilityRow(NamedTuple):
-    key: Key
+    key: ConditionKey
     n_checks: int
     n_lost: int
     lost: str

@@ -122,7 +122,9 @@ class Splitter:
     def _own_ids(self, output: Output) -> list[int] | None:
         """Give the reply's ids, unless it has none or they are of another tokenizer."""
         ids, text = self._unended(output), output.content or output.reasoning or ""
-        return ids if output.ids and self._tokenizer and self._tokenizer.spells(ids, text) else None
+        if output.ids and self._tokenizer and self._tokenizer.matches_text(ids, text):
+            return ids
+        return None
 
     def _from_provider(self, output: Output) -> Thought:
         """Take the provider's count. A summary is no trace, so it stays in the raw reply alone."""

@@ -75,8 +75,11 @@ class Tokenizer:
             self._full.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)
         )
 
-    def spells(self, ids: list[int], text: str) -> bool:
-        """Whether `ids` hold the end of `text`, which a server gives with or without markers."""
+    def matches_text(self, ids: list[int], text: str) -> bool:
+        """Check that a server's ids belong to its text, by finding the text's ending in them.
+
+        Some servers leave special tokens out of the text, so both ways are tried.
+        """
         ending = text.strip(" \n\ufffd")[-12:]
         return ending in self.decode(ids) or ending in self.decode(
             [token for token in ids if token not in self.special_ids]
@@ -116,7 +119,7 @@ class Tokenizer:
 
     @cached_property
     def think_tags(self) -> tuple[int, ...]:
-        """The ids of the opener and the closer, or none unless each is one token."""
+        """The ids of the trace's two markers. It is empty unless each is a single token."""
         ids = tuple(self.marker_ids((self._opener, self._closer)))
         return ids if len(ids) == 2 else ()
 
@@ -126,7 +129,7 @@ class Tokenizer:
 
     @cached_property
     def opens_trace(self) -> bool | None:
-        """Whether the template ends the prompt with the opener. Unknown without a template."""
+        """Whether the template itself writes the trace's opening marker. None with no template."""
         try:
             return self.render("").rstrip().endswith(self._opener)
         except StudyError:
@@ -134,7 +137,7 @@ class Tokenizer:
 
     @cached_property
     def can_switch_thinking_off(self) -> bool:
-        """Whether the switch changes what the template writes: it ignores one that it lacks."""
+        """Whether the template has a switch for thinking. One without it ignores the request."""
         off = self.render("", thinking=False)
         return off != self.render("") and not off.rstrip().endswith(self._opener)
 
@@ -152,7 +155,7 @@ class Tokenizer:
         # torch loads with transformers. Unless told first, its threads spin while they wait for
         # each other, which makes it many times slower on cores that anything else is using.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        # Counting needs no torch, so its absence is no news.
+        # Counting needs no torch, so silence the warning that it is missing.
         os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
         with _IMPORTING, _explained(self.name):
             from transformers import AutoTokenizer
@@ -172,14 +175,15 @@ def _load_bare(name: str, path: Path) -> tokenizers.Tokenizer:
 
 
 def _origin(model: Model, folder: Path) -> tuple[str, str | None]:
-    """The tokenizer's folder or id, and its revision."""
+    """Give the tokenizer's folder or id, and its revision."""
     name = locate(folder, model.tokenizer or model.weights or model.hub_id)
     return name, None if model.tokenizer else model.revision
 
 
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
+    """Turn any failure to load the tokenizer into a one-line message."""
     try:
         yield
-    except Exception as error:  # the hub, the disk and the model's own code all have theirs
+    except Exception as error:  # the hub, the disk and a model's code raise different kinds
         raise StudyError(f"The tokenizer of {name} can't be loaded: {one_line(error)}") from error

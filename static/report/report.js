@@ -92,10 +92,10 @@ function traces({ samples }, chosen) {
   return samples.map(([model, tokens, outcome, trace]) => {
     const length = tokens === null ? "length unknown" : `${tokens.toLocaleString("en")} tokens`;
     const line = [element("b", {}, model), ` · ${length} · ${outcome}`];
-    const look = { className: model === chosen ? "sample chosen" : "sample" };
-    if (!trace) return element("p", look, ...line, " · no trace is stored");
+    const attributes = { className: model === chosen ? "sample chosen" : "sample" };
+    if (!trace) return element("p", attributes, ...line, " · no trace is stored");
     const summary = element("summary", {}, ...line);
-    return element("details", { ...look, open: model === chosen }, summary, element("pre", {}, trace));
+    return element("details", { ...attributes, open: model === chosen }, summary, element("pre", {}, trace));
   });
 }
 

@@ -10,6 +10,8 @@ from studydb.db import log
 from studydb.design.blocks import states
 from studydb.study import Study
 
+_LOGGED_AS = "look"  # the name that stored logs have for it
+
 
 def note_interim_analysis(study: Study, participants: int) -> None:
     """Log an analysis of so many participants, if a block is open."""
@@ -17,8 +19,8 @@ def note_interim_analysis(study: Study, participants: int) -> None:
         open_blocks = [number for number, state in states(db).items() if state == "open"]
     if open_blocks:
         with study.write() as db:
-            log.record(db, "look", blocks=open_blocks, participants=participants)
+            log.record(db, _LOGGED_AS, blocks=open_blocks, participants=participants)
 
 
 def count_interim_analyses(db: Connection) -> int:
-    return len(log.entries(db, "look"))
+    return log.count(db, _LOGGED_AS)

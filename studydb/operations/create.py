@@ -29,7 +29,7 @@ from studydb.study import EDITED_FILES, Study, database_error
 
 @dataclass(frozen=True)
 class Draw:
-    """What to draw from items that name no blocks. The defaults are the paper's design."""
+    """What to draw from items that name no blocks. The defaults follow Arthur (2026)."""
 
     seed: int = 1
     blocks: int = 4
@@ -61,7 +61,7 @@ def init_study(
     example
         "abduction", "arithmetic" or "syllogisms".
     seed, blocks, block_size, practice
-        What to draw from items that name no blocks. The defaults are the paper's design.
+        What to draw from items that name no blocks. The defaults follow Arthur (2026).
 
     Returns
     -------

@@ -40,7 +40,7 @@ class Step(NamedTuple):
 class Plan:
     """A participant's trials and option order. Its fields are columns of `participants`."""
 
-    layout: int
+    layout: int  # their option order, as an offset that is added to every item's rotation
     plan: list[Step]
     planned: int
 

@@ -43,7 +43,7 @@ _TOUCH = (
 
 
 class Writer:
-    """Changes participants, and notes whose verdicts need another look. `changing` makes one."""
+    """Changes participants, and notes whose verdicts need recomputing. `changing` makes one."""
 
     def __init__(self, db: Connection) -> None:
         self.db = db

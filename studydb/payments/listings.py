@@ -78,7 +78,7 @@ class Listing:
     """A row of `listings`, where the columns are described."""
 
     study_id: str
-    wave: int | None
+    wave: int | None  # the 2 of "Prolific study 2"; None if it was made on Prolific's site
     began_at: datetime
     currency: str
     drafted: Drafted | None

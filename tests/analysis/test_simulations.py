@@ -201,13 +201,13 @@ def test_the_population_looks_like_the_published_study(rng):
 
 
 def test_power_grows_with_items_more_than_with_participants():
-    plan = power.Plan([160, 320], [30, 60], [2], 40, r=0.327, other_r=0.197, studies=500)
+    plan = power.PowerQuestion([160, 320], [30, 60], [2], 40, r=0.327, other_r=0.197, studies=500)
     found = power.power(plan, seed=1)["power_difference"]
     assert list(found[:3]) == pytest.approx([0.45, 0.5, 0.75], abs=0.07)
 
 
 def test_powers_short_cut_agrees_with_studies_of_single_trials(studies, rng):
-    plan = power.Plan([160], [30], [10], 40, r=0.2, other_r=0, studies=2000)
+    plan = power.PowerQuestion([160], [30], [10], 40, r=0.2, other_r=0, studies=2000)
     (row,) = power.power(plan, seed=1).itertuples()
     greedy = alignments(studies, ROBUST, lambda items: items.greedy(0.2, rng))
     assert_unbiased("r", [one.r for one in greedy], row.r, 0.003)

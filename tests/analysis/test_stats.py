@@ -240,10 +240,12 @@ def test_people_who_disagree_give_no_ceiling(rng):
 
 def test_converged_is_the_first_narrow_and_steady_step():
     curve = [(0.40, 0.02), (0.45, 0.02), (0.455, 0.04), (0.456, 0.029), (0.456, 0.01)]
-    steps = [resampling.Step(k, r, r, r + width, width) for k, (r, width) in enumerate(curve, 1)]
+    steps = [
+        resampling.RunsAveraged(k, r, r, r + width, width) for k, (r, width) in enumerate(curve, 1)
+    ]
     assert resampling.converged_at(steps) == 4
     assert resampling.converged_at(steps[:3]) is None
-    assert resampling.runs_needed(resampling.Step(25, 0.5, 0.47, 0.53, 0.0599)) == 100
+    assert resampling.runs_needed(resampling.RunsAveraged(25, 0.5, 0.47, 0.53, 0.0599)) == 100
 
 
 @settings(max_examples=150)

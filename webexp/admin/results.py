@@ -3,9 +3,9 @@
 from flask import Blueprint, Response, abort, render_template, request, send_file
 from flask.typing import ResponseReturnValue
 
-from studydb.db import log
 from studydb.design import blocks
 from studydb.design.freeze import FROZEN_FILE, frozen_design, frozen_text
+from studydb.design.interim import count_interim_analyses
 from studydb.design.items import main_items
 from studydb.operations import background, outputs
 from studydb.operations.background import Work
@@ -33,7 +33,7 @@ blueprint = Blueprint("results", __name__)
 def page() -> str:
     study = current_study()
     with study.read() as db:
-        looks = log.count(db, "look")
+        interim_analyses = count_interim_analyses(db)
         is_corrected = any(item.version > 1 for item in main_items(db))
     made = outputs.downloads(study)
     return render_template(
@@ -44,7 +44,7 @@ def page() -> str:
         exporting=background.latest(study, Work.EXPORT),
         frozen=frozen_design(study),
         open_blocks=_open_blocks(),
-        looks=looks,
+        interim_analyses=interim_analyses,
         is_corrected=is_corrected,
     )
 

@@ -16,7 +16,7 @@ _OUTCOMES: dict[Progress, Outcome | Literal["withdrawn"]] = {
 }
 
 
-class Ending(TypedDict):
+class EndingJson(TypedDict):
     outcome: str
     code: str | None
     url: str | None
@@ -28,16 +28,16 @@ def ending(
     *,
     preview: bool,
     recruiter_id: str | None = None,
-) -> Ending:
+) -> EndingJson:
     """Gives the last screen. Anyone with the link can take a preview, so that has no code."""
     if preview and not signed_in():
-        return Ending(outcome=outcome, code=None, url=None)
+        return EndingJson(outcome=outcome, code=None, url=None)
     code = completion_code(recruiter.study, "no_consent" if outcome == "withdrawn" else outcome)
     way = recruiter.way_back(code, finished=outcome == "completed", recruiter_id=recruiter_id)
-    return Ending(outcome=outcome, code=way.code, url=way.url)
+    return EndingJson(outcome=outcome, code=way.code, url=way.url)
 
 
-def ending_of(study: Study, person: Participant) -> Ending | None:
+def ending_of(study: Study, person: Participant) -> EndingJson | None:
     """Gives a participant's last screen, or None while they are under way."""
     outcome = _OUTCOMES.get(person.status)
     if outcome is None:

@@ -19,16 +19,19 @@ from thinkcost.webexp.prolific.arrivals import confirm
 
 
 def link_query(study: Study, address: MultiDict[str, str]) -> dict[str, str]:
-    """Picks out the parameters that matter, with a new token for a browser that brought none."""
+    """Picks the task's parameters out of a link, and adds a browser token if it has none."""
     names = (*recruiter_for(study, address).parameters, "key", "resume", "preview", "browser")
-    # The last of a name counts, since some recruiters add theirs after the placeholder.
+    # If a parameter is repeated, take the last: some recruiters add theirs after our placeholder.
     query = {name: address.getlist(name)[-1] for name in names if name in address}
     return {"browser": secrets.token_hex(16)} | query
 
 
 @contextmanager
 def checked_link(study: Study, query: Mapping[str, str]) -> Iterator[Link]:
-    """Reads the link of someone who wants in. It may ask Prolific, so hold no transaction."""
+    """Reads an arrival's link, and has Prolific confirm a new submission.
+
+    That takes a network call, so don't enter this inside a database transaction.
+    """
     link = read_link(study, query)
     if not isinstance(link, ProlificIds) or not admission.is_new(study, link):
         yield link

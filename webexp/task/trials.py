@@ -1,4 +1,4 @@
-"""A trial as JSON."""
+"""Writes a trial as the JSON that the participant's page reads."""
 
 from studydb.design.wording import Stimulus
 from studydb.participants.stimuli import Trial
@@ -14,6 +14,6 @@ def stimulus_json(stimulus: Stimulus) -> dict[str, object]:
 
 def trial_json(trial: Trial) -> dict[str, object]:
     shown = {"position": trial.position, **stimulus_json(trial.stimulus)}
-    if trial.solution is not None:
+    if trial.solution is not None:  # only a practice trial has one
         shown["solution"] = trial.solution
     return shown

@@ -19,20 +19,22 @@ def losses(evidence: Evidence, *, of_groups: bool = False) -> list[str]:
     rows = [row for row in evidence.rows("losses") if row.key in shown]
     of_whole = [row for row in rows if not row.group]
     if not of_groups:
-        return _told(evidence, of_whole)
+        return _describe_losses(evidence, of_whole)
     # A loss of the whole study is told again for a group only where that group loses its verdict.
     told = {(row.key, withheld) for row in of_whole for withheld in (row.withheld, False)}
-    return _told(evidence, [row for row in rows if (row.key, row.withheld) not in told])
+    return _describe_losses(evidence, [row for row in rows if (row.key, row.withheld) not in told])
 
 
 def losses_under(evidence: Evidence, *kinds: str) -> list[str]:
     """Tell the losses of these kinds of condition, which the first screen doesn't speak of."""
     data = evidence.data
     keys = {one.key for one in data.conditions if one.kind in kinds and one not in data.headline}
-    return _told(evidence, [row for row in evidence.rows("losses", group="") if row.key in keys])
+    return _describe_losses(
+        evidence, [row for row in evidence.rows("losses", group="") if row.key in keys]
+    )
 
 
-def _told(evidence: Evidence, rows: list[Row]) -> list[str]:
+def _describe_losses(evidence: Evidence, rows: list[Row]) -> list[str]:
     sentences = [_loss(evidence, row) for row in rows[: words.MOST_NAMES]]
     if more := len(rows[words.MOST_NAMES :]):
         sentences.append(f"The table `losses` has {more} more.")
@@ -61,7 +63,7 @@ def _loss(evidence: Evidence, row: Row) -> str:
 
 
 def omissions(evidence: Evidence, *tables: str) -> list[str]:
-    """Tell what these tables leave out, but for what `unaligned` tells."""
+    """Say what these tables leave out and why, without repeating `unaligned`."""
     told = {(row.subject, row.reason) for row in evidence.rows("omitted", table="alignment")}
     rows = [row for table in tables for row in evidence.rows("omitted", table=table)]
     return _reasons(
@@ -70,7 +72,7 @@ def omissions(evidence: Evidence, *tables: str) -> list[str]:
 
 
 def unaligned(evidence: Evidence, *, headline: bool) -> list[str]:
-    """Tell why there is no alignment, for what the first screen would show or for the rest."""
+    """Say why a condition has no alignment: for the headline conditions, or for the others."""
     data = evidence.data
     others = {label(*one.key) for one in data.conditions if one not in data.headline}
     rows = evidence.rows("omitted", table="alignment")
@@ -103,12 +105,12 @@ def warnings(evidence: Evidence) -> list[str]:
             "checked against Prolific, so their ids may be made up. `thinkcost prolific sync` "
             "checks them."
         )
-    if looks := sum(study.looks for study in studies):
+    if interim := sum(study.interim_analyses for study in studies):
         which = "The studies were" if evidence.data.combined else "The study was"
         sentences.append(
-            f"{which} analysed {'once' if looks == 1 else counted(looks, 'time')} while a block "
-            "was open. If what was seen decided when recruiting stopped, the p-values are too "
-            "small."
+            f"{which} analysed {'once' if interim == 1 else counted(interim, 'time')} while a "
+            "block was open. If the results influenced when recruiting stopped, the p-values are "
+            "too small."
         )
     if any(study.deviations for study in studies):
         sentences.append("The study departs from its frozen design, as the Methods lists.")
@@ -145,8 +147,8 @@ def counting(evidence: Evidence) -> list[str]:
             "of the items, which take the condition's lowest mean count above zero."
         )
     capped = [row for row in rows if row.key in headline and row.truncated_share >= MANY_TRUNCATED]
-    for counts, fate in ((True, "count at the cap"), (False, "are left out")):
-        if many := [row for row in capped if row.truncated_counted == counts]:
+    for is_counted, fate in ((True, "count at the cap"), (False, "are left out")):
+        if many := [row for row in capped if row.truncated_counted == is_counted]:
             most = percent(max(row.truncated_share for row in many), 0)
             sentences.append(
                 f"{'Up to ' if len(many) > 1 else ''}{most} of the replies of {models(many)} "

@@ -9,7 +9,7 @@ from thinkcost.analysis.report.sentences import words
 from thinkcost.analysis.stats import ALPHA
 from thinkcost.analysis.verdicts import Verdict
 
-# Each check in words that follow "significant" or "recomputed", and that need no definition.
+# Each check as a phrase that can follow "it was lost" or "we recomputed alignment".
 CHECK_PHRASES = {
     "mixed": "in a mixed model of single trials",
     "surface": "with the form of the text held constant",
@@ -54,6 +54,7 @@ def _how_lost(row: Row) -> str:
 
 
 def _agreement(evidence: Evidence, rows: list[Row], start: str) -> list[str]:
+    """Say whether a check gives the same verdicts as the main analysis."""
     main = {row.key: row.verdict for row in evidence.headline}
     if changed := [row for row in rows if row.verdict != main[row.key]]:
         return [f"{start}, the verdict changes for {words.who(evidence, changed)}."]

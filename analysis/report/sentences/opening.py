@@ -1,4 +1,4 @@
-"""The first screen. It speaks of exactly the rows that the figure beside it draws."""
+"""Writes the report's first screen, from the same rows as the figure beside it."""
 
 from studydb.phrases import counted
 from thinkcost.analysis.conditions import ENSEMBLE
@@ -15,6 +15,7 @@ NO_VERDICT = "No verdict: too much of the data was left out."
 
 
 def size(evidence: Evidence) -> str:
+    """Write the line above the headline, which counts participants, items and replies."""
     data = evidence.data
     parts = [
         counted(len(data.groups), "study", "studies")
@@ -29,6 +30,7 @@ def size(evidence: Evidence) -> str:
 
 
 def headline(evidence: Evidence) -> str:
+    """State the main finding in one sentence."""
     if evidence.data.combined:
         return _across_studies(evidence)
     rows = evidence.headline
@@ -69,8 +71,10 @@ def _across_studies(evidence: Evidence) -> str:
     if not positive:
         return f"No study shows that {evidence.name(rows[0]) if one else 'a model'} {LONGER}."
     found, total = (len({row.group for row in some}) for some in (positive, judged))
-    where = f"{found} of {total}" if found < total else "both" if total == 2 else f"all {total}"
-    where = f"{where} studies" if total > 1 else "the one study"
+    if found < total:
+        where = f"{found} of {total} studies"
+    else:
+        where = {1: "the one study", 2: "both studies"}.get(total, f"all {total} studies")
     if total < len(evidence.data.groups):
         where += " with a verdict"
     return f"In {where}, {evidence.name(rows[0]) if one else 'at least one model'} {LONGER}."

@@ -14,13 +14,14 @@ from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import decimal, listed, span, whole
 from thinkcost.analysis.report.sentences import words
 
-FEWEST_TO_NAME = 3  # an answer that fewer gave may be free text, unless it was an option
+FEWEST_TO_NAME = 3  # a rarer answer may be free text that identifies someone, so it isn't shown
 USUAL_GENDERS = {"female", "male", "woman", "man", "f", "m", "non-binary", "nonbinary"}
 SAMPLING = {"temperature": "temperature", "top_p": "top-p", "top_k": "top-k", "min_p": "min-p"}
 FILTER_IS_OFF = {"top_p": 1, "top_k": 0, "min_p": 0}
 
 
 def variant_changes(evidence: Evidence) -> str:
+    """Say how a variant differs from the main analysis."""
     if not (variant := evidence.provenance.variant):
         return ""
     thresholds = variant.exclusions.model_dump(exclude_unset=True)
@@ -65,7 +66,7 @@ def exclusions(data: Dataset, *, recruited: bool) -> str:
 
 
 def totals(evidence: Evidence, name: str) -> str:
-    """Sum up the kept participants' values of an attribute, or give "" if none has one."""
+    """Summarise an attribute of the kept participants, such as age, or give "" if none has it."""
     data, wording = evidence.data, evidence.provenance.wording
     column = next((c for c in data.frames.participant_attributes if c.lower() == name), None)
     kept = data.people[data.people["excluded"] == ""]

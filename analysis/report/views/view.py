@@ -52,7 +52,7 @@ def plain(text: str) -> Text:
 
 
 def simple(caption: str, rows: Iterable[Row], columns: Columns, text_columns: int = 1) -> View:
-    """Make a line of each row. A column of numbers that the data leave empty is dropped."""
+    """Make a table with a line for each row, without any column of numbers that is empty."""
     cells = [[cell(row) for cell in columns.values()] for row in rows]
     kept = [n for n in range(len(columns)) if n < text_columns or any(r[n] != DASH for r in cells)]
     headers = list(columns)
@@ -69,7 +69,11 @@ def side_by_side(
     text_columns: int = 1,
     paper: Columns | None = None,
 ) -> View:
-    """Make one line of the rows of both methods. `paper` is by default the same as `robust`."""
+    """Make a table in which each line has the results of both methods.
+
+    The `leading` columns come first, then those of the `robust` method, and then those of the
+    `paper` method, which by default are the same.
+    """
     names = list(leading.values())[:text_columns]
     parts = {"robust": robust, "paper": paper or robust}
     lines: dict[tuple[str, ...], dict[str, Row]] = {}

@@ -37,7 +37,7 @@ def erase(who: str, yes: bool) -> None:
 def drop_ids(yes: bool) -> None:
     """Erase everyone's ids, once all have their pay or credit.
 
-    Answers stay, and keyed hashes still keep returners out.
+    Their answers stay. So do keyed hashes of the ids, so that nobody can take part again.
     """
     from studydb.operations import erase as erasing
     from studydb.participants.recruiters import recruiter
@@ -47,7 +47,7 @@ def drop_ids(yes: bool) -> None:
     debts = pay.owed(study)
     for debt in debts:
         click.echo(debt)
-    click.echo("Pay them first: that takes their ids." if debts else "Nobody is owed pay.")
+    click.echo("Pay them first, since paying needs their ids." if debts else "Nobody is owed pay.")
     if not recruiter(study).pays:
         click.echo("Give any credit first: `thinkcost link --finished` will no longer have ids.")
     if not yes:

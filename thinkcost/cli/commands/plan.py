@@ -141,7 +141,7 @@ def power(
     console, folder = Console(), study_folder().resolve() / "power"
     with console.status("Simulating studies"):
         table = planning.power(
-            planning.Plan(items, people, runs, block_size, r, other_r, studies), seed
+            planning.PowerQuestion(items, people, runs, block_size, r, other_r, studies), seed
         )
         shown.write(table, folder)
     for view in shown.views(table):
