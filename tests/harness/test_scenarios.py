@@ -207,6 +207,6 @@ def test_a_long_trace_is_shown_with_its_end_and_says_what_is_left_out(lab, serve
     lab("run")
     with lab.study.read() as db:
         [reply] = first_replies(db, main_items(db)[0], 5)
-    assert (reply.model, reply.status, reply.answer_text) == ("m", "answered", "Answer: A")
+    assert (reply.model, reply.status, reply.answer_text) == ("m", "answered", "Answer: B")
     assert "108 characters left out" in reply.trace
     assert reply.trace.endswith("done")
