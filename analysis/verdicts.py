@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from studydb.io.imports.piles import TIME_OUT
 from studydb.models.status import FINISHED
 from studydb.settings.analysis import Analysis
 from thinkcost.analysis.conditions import AT_THE_CAP, Measured, ModelCondition
@@ -21,6 +22,7 @@ THRESHOLDS = {
     "anticipation": "min_rt_ms",
     "lapse": "max_rt_ms",
     "interrupted": "",
+    TIME_OUT: "",
 }
 # A larger share is reported even where the study allows it.
 WORTH_TELLING = Analysis().max_excluded_share

@@ -104,7 +104,7 @@ def _meanings(rules: Rules) -> dict[str, str]:
         "anticipation": f"Faster than {rules.min_rt_ms:g} ms",
         "lapse": f"Slower than {slow}",
         "interrupted": "The page was hidden or left, or the item may have been seen before",
-        "no_response": "It has no choice, as after a time-out",
+        "timeout": "Its time is in a pile at one value, as at a deadline",
         "old_version": "The item was corrected afterwards",
         "truncated": "Cut off at the token cap",
         "looped": "Repeated itself up to the cap",

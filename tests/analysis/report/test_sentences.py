@@ -214,9 +214,8 @@ def test_a_group_that_is_a_number_is_named_with_its_column():
 
 def test_too_little_data_gets_no_verdict_until_the_loss_is_accepted():
     trials, samples, items = simulated([0.7])
-    slow = trials.assign(rt_ms=trials["rt_ms"].mask(trials["item_id"] > "i0070", 500_000)).drop(
-        columns="participant_id"
-    )
+    times = trials["rt_ms"].mask(trials["item_id"] > "i0070", 100 * trials["rt_ms"])
+    slow = trials.assign(rt_ms=times).drop(columns="participant_id")
     text = said(evidence_of(slow, samples, items))
     assert text["headline"].startswith("No verdict")
     assert "`exclusions.max_rt_ms` (now 120,000)" in text["opening"]
@@ -224,6 +223,16 @@ def test_too_little_data_gets_no_verdict_until_the_loss_is_accepted():
     text = said(evidence_of(slow, samples, items, max_excluded_share=1))
     assert text["headline"].startswith("sim-a thought longer")
     assert "were lost to exclusions" in text["opening"]
+
+
+def test_a_deadline_that_cuts_off_many_trials_leaves_no_verdict():
+    trials, samples, items = simulated([0.7])
+    cut = trials.assign(rt_ms=trials["rt_ms"].clip(upper=trials["rt_ms"].quantile(0.6)))
+    evidence = evidence_of(cut, samples, items)
+    text = said(evidence)
+    assert text["headline"].startswith("No verdict")
+    assert "mostly under the rule `timeout`" in text["opening"]
+    assert "trials whose times piled up at one value" in methods(evidence)
 
 
 def test_a_condition_with_too_little_left_gets_the_reason_in_place_of_a_verdict():
