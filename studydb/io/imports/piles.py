@@ -28,7 +28,8 @@ def with_time_outs_marked(trials: pd.DataFrame, summary: ImportSummary) -> pd.Da
         f"{found} They are excluded as time-outs. If they are responses, import the file again "
         "with --deadline inf."
     )
-    return trials.assign(excluded=trials["excluded"].mask(trials.index.isin(pile.index), TIME_OUT))
+    marks = trials["excluded"].mask(trials.index.isin(pile.index), TIME_OUT)
+    return with_time_outs_marked(trials.assign(excluded=marks), summary)  # another group's too
 
 
 def at_a_limit(values: pd.Series, whose: pd.Series, items: pd.Series) -> pd.Series:
@@ -51,7 +52,13 @@ def at_a_limit(values: pd.Series, whose: pd.Series, items: pd.Series) -> pd.Seri
     span = min(10 * width[top], values[top] / 2)
     expected = values.between(low - span, low).sum() * width[top] / max(span, 1)
     pile, others = values[in_band & highest], values[~in_band]
-    is_dense = len(pile) >= _LEAST_TRIALS + _TIMES_AS_DENSE * expected
+    # Times that were rounded, if only some of them, heap up on every tick of their clock. But then
+    # many in the band are not their participant's highest, and the seconds nearby have heaps too.
+    passed = (in_band & ~highest).sum()
+    shifts = np.array([-1, 1, 2]) * max(1000, width[top])
+    nearby = np.median([values.between(low + s, values[top] + s, "right").sum() for s in shifts])
+
+    is_dense = len(pile) >= _LEAST_TRIALS + _TIMES_AS_DENSE * max(expected, passed, nearby)
     others_vary = 4 * _counts_up_to(others, width[~in_band]).max() < len(others)
     is_shared = whose[pile.index].nunique() > 1 or whose.nunique() == 1
     is_pile = is_dense and others_vary and is_shared and items[pile.index].nunique() > 1

@@ -73,6 +73,8 @@ def test_a_real_studys_deadline_is_found():
     pile = piles.at_a_limit(rows["rt_ms"], rows["participant_id"], rows["item_id"])
     assert pile.min() == 5000
     assert len(pile) > 0.99 * rows["rt_ms"].between(5000, 5020).sum()
+    rest = rows.drop(index=pile.index)
+    assert piles.at_a_limit(rest["rt_ms"], rest["participant_id"], rest["item_id"]).min() == 6000
 
 
 @pytest.mark.parametrize("step", [1, 100 / 6, 100, 1000])
@@ -82,6 +84,30 @@ def test_ordinary_times_make_no_pile_whatever_the_clock(step):
         for median in (600, 5000, 60_000):
             times = rng.lognormal(np.log(median), 0.4, count)
             assert pile_in(np.ceil(times / step) * step).empty
+
+
+@pytest.mark.parametrize("each", [1, 3, 8])
+def test_whole_seconds_beside_finer_times_make_no_pile(each):
+    rng, n = np.random.default_rng(4), np.arange(200 * each)
+    whose, items = pd.Series(n // each), pd.Series(n % 8)
+    for median in (2000, 6000, 20_000):
+        fine = rng.lognormal(np.log(median), 0.5, len(n)).round()
+        coarse = fine.round(-3)
+        logged_late = coarse + rng.integers(0, 4, len(n))
+        for times in (
+            logged_late,
+            np.where(n > 0, coarse, 2003),
+            np.where(whose % 2, coarse, fine),
+        ):
+            assert piles.at_a_limit(pd.Series(times), whose, items).empty
+
+
+def test_each_groups_deadline_is_found(importer):
+    times = np.random.default_rng(5).lognormal(np.log(3000), 0.4, 400).round()
+    deadlines = np.repeat([3000, 4000], 200)
+    importer("humans", trials(times.clip(max=deadlines)).to_csv(index=False))
+    kept = [time for time, reason in importer.trials("rt_ms", "excluded") if not reason]
+    assert sorted(kept) == sorted(times[times < deadlines])
 
 
 def test_the_advice_on_withheld_responses_gives_the_right_mean(importer):
