@@ -58,6 +58,7 @@ def erase_person(study: Study, who: str) -> Receipt:
         receipt=_code(),
         on=now().date(),
         person=erasures.person_key(study, person.label),
+        any_case=erasures.person_key(study, person.label.casefold()),
     )
     return _carry_out(study, entry, copies)
 

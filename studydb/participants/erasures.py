@@ -22,6 +22,7 @@ class ErasureEntry(BaseModel, frozen=True):
     receipt: str
     on: date
     person: str | None = None  # a keyed hash of their label
+    any_case: str | None = None  # likewise in lower case, since an import takes ANNA for anna
 
 
 def parse(content: bytes) -> list[ErasureEntry]:
@@ -57,8 +58,14 @@ def erased_count(db: Connection) -> int:
 
 def erased_imports(study: Study, labels: Iterable[str]) -> set[str]:
     """Picks out the labels that were erased, so that a new import can leave them out."""
-    erased = {entry.person for entry in read(study.folder)}
-    return {label for label in labels if erased and person_key(study, label) in erased}
+    erased = {key for entry in read(study.folder) for key in (entry.person, entry.any_case)}
+    if not erased:  # an analyst's copy of a study has no secret to hash with
+        return set()
+    return {
+        label
+        for label in labels
+        if person_key(study, label) in erased or person_key(study, label.casefold()) in erased
+    }
 
 
 def person_key(study: Study, label: str) -> str:

@@ -218,6 +218,18 @@ def test_importing_their_file_again_does_not_bring_them_back(small, cli, tmp_pat
     assert {label for label, _ in saved(small.folder)} == {"s2"}
 
 
+def test_nor_does_a_file_that_spells_their_id_in_another_case(small, cli, tmp_path):
+    with small.read() as db:
+        item = block_items(db, 1)[0].item_id
+    file, header = tmp_path / "trials.csv", "participant_id,item_id,rt_ms,choice"
+    file.write_text(f"{header}\nAnnaB,{item},5000,A\n")
+    cli("-C", small.folder, "import", "humans", file)
+    cli("-C", small.folder, "erase", "AnnaB", "--yes")
+    file.write_text(f"{header}\nANNAB,{item},5000,A\ns2,{item},6000,B\n")
+    cli("-C", small.folder, "import", "humans", file)
+    assert {label for label, _ in saved(small.folder)} == {"s2"}
+
+
 def personal_tables():
     linked = {"participants"}
     for table in tables.metadata.sorted_tables:
