@@ -75,11 +75,16 @@ def make_export(study: Study, *, with_text: bool) -> str:
 
 
 def zipped(folder: Path, name: str) -> Iterator[bytes]:
-    """Stream the folder as a zip file. Links are left out, because they may lead anywhere."""
+    """Stream the folder as a zip file.
+
+    Links are left out, because they may lead anywhere. So are hidden files: the draft of a report
+    that was killed may hold someone who has been erased since.
+    """
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for path in sorted(folder.rglob("*")):
-            if path.is_file() and not path.is_symlink():
+            is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+            if path.is_file() and not path.is_symlink() and not is_hidden:
                 member = f"{name}/{path.relative_to(folder)}"
                 is_large = path.stat().st_size > 2**30
                 with path.open("rb") as file, archive.open(member, "w", force_zip64=is_large) as to:

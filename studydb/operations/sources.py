@@ -20,7 +20,8 @@ def of_participants(study: Study) -> Sources:
         who = HAS_DATA
         if blocks.BlockState.OPEN in states.values():
             # Or nothing made during recruiting would outlast the next key press.
-            who &= t.participants.c.status != Progress.STARTED
+            # But whoever returns the study part-way may have taken back their consent.
+            who &= (t.participants.c.status != Progress.STARTED) | t.participants.c.returned
         people = t.participants.c["label", "status", "returned", "set_aside", "flags", "attributes"]
         trials = select(func.count(), func.count().filter(t.trials.c.seen_before))
         synced = select(func.count(t.submissions.c.status)).join_from(t.submissions, t.participants)

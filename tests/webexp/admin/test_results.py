@@ -10,7 +10,7 @@ from studydb.design.blocks import close_blocks
 from studydb.design.items import main_items
 from studydb.operations import outputs
 from studydb.operations.erase import erase_person
-from studydb.participants import roster
+from studydb.participants import roster, state
 from tests.support.studies import configure
 from tests.webexp.admin.lab import import_samples, words
 
@@ -39,7 +39,11 @@ def test_an_export_is_handed_out_until_someone_in_it_is_erased(live, admin):
     person = live.recruit().complete()
     admin.post("/results/export", with_text="on")
     (live.study.folder / "exports/dashboard/link").symlink_to(live.study.folder / ".env")
+    draft = live.study.folder / "exports/dashboard/.draft-killed"
+    draft.mkdir()
+    (draft / "people.csv").touch()
     held = names(admin.get("/admin/results/export.zip"))
+    assert ".draft-killed/people.csv" not in held
     assert "dataset_description.json" in held
     assert "link" not in held
 
@@ -48,6 +52,15 @@ def test_an_export_is_handed_out_until_someone_in_it_is_erased(live, admin):
     assert "who has been erased and the participants" in words(admin.get("/admin/results"))
     admin.post("/results/export")
     assert "dataset_description.json" in names(admin.get("/admin/results/export.zip"))
+
+
+def test_an_export_is_refused_once_someone_in_it_returns_the_study_part_way(live, admin):
+    leaver = live.recruit().arrive().answer(3)
+    admin.post("/results/export")
+    assert names(admin.get("/admin/results/export.zip"))
+    with state.writing(live.study) as writer:
+        writer.change(roster.find(writer.db, live.study, leaver.label).id, returned=True)
+    assert admin.get("/admin/results/export.zip").status_code == 410
 
 
 def reword_an_item(lab, *_):
