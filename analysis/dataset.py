@@ -270,8 +270,10 @@ def _counted_at_the_cap(frames: Frames) -> pd.DataFrame:
     caps = {v.version: v.spec.get("max_tokens") for v in frames.versions.itertuples()}
     cap = samples["version"].map(caps).astype(float).fillna(samples["thinking_tokens"])
     capped = samples["status"].isin(AT_THE_CAP) & (cap > 0)
+    # A trace well short of the cap had ended, or a small context cut it. Its own count stands.
+    is_short = (samples["thinking_tokens"] < 0.95 * cap).fillna(False)
     return samples.assign(
-        thinking_tokens=samples["thinking_tokens"].mask(capped, cap),
+        thinking_tokens=samples["thinking_tokens"].mask(capped & ~is_short, cap),
         excluded=samples["excluded"].mask(capped, ""),
     )
 

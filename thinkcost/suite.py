@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from studydb.study import Study
 from thinkcost.analysis.suite import Scores
 from thinkcost.harness.adding import add_models
 from thinkcost.harness.run import changed_conditions, plan, run_plan
-from thinkcost.harness.summary import RunSummary
+from thinkcost.harness.summary import RunError, RunSummary
 
 
 def score(
@@ -72,7 +72,8 @@ def score(
     folder = Path(out).expanduser()
     with task_studies(folder, [tasks] if isinstance(tasks, str) else tasks) as studies:
         works = pending(studies, models, via, runs, items, trace, settings)
-        run_plan(works, max_cost, progress)
+        with reported_if_stopped(folder):
+            run_plan(works, max_cost, progress)
     return report(folder)
 
 
@@ -104,6 +105,7 @@ def pending(
         return []
     if via is None:
         raise StudyError("Say where the model runs, as in `--via openrouter`.")
+    before = {path: path.read_bytes() for path in (s.folder / "study.toml" for s in studies)}
     added = add_models(
         studies,
         [_absolute(model) if via in ("vllm", "transformers") else model for model in models],
@@ -120,6 +122,8 @@ def pending(
     names = [model.name for model in added]
     works = [work for study in studies for work in plan(study, names, [suite.CONDITION])]
     if changes := changed_conditions(works):
+        for path, text in before.items():
+            path.write_bytes(text)
         raise StudyError(f"{changes[0]} Ask as before, or score into another folder.")
     return [_within(work, runs, items) for work in works]
 
@@ -131,6 +135,18 @@ def report(folder: Path) -> Scores:
         scores = Scores.of(studies, changed)
     scores.write(folder)
     return scores
+
+
+@contextmanager
+def reported_if_stopped(folder: Path) -> Iterator[None]:
+    """Write the report even if a model stops short, since what it lacks is marked there."""
+    try:
+        yield
+    except RunError as error:
+        with suppress(StudyError):
+            report(folder)
+            error.args = (f"{error}\nThe scores so far are in {folder / 'report' / 'index.html'}.",)
+        raise
 
 
 def _tasks_in(folder: Path) -> list[str]:

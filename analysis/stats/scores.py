@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from thinkcost.analysis.stats import ROUNDING, Z95, Floats
 
@@ -42,9 +43,10 @@ def score_difference(tasks: Sequence[Floats], rng: np.random.Generator) -> Score
         fishers.append([_fisher(_weighted_r(x, y, counts / n)) for x, y in residuals])
     first, second = np.tanh(np.mean(fishers, axis=0))
     observed, drawn = (first - second)[0], (first - second)[1:]
-    tail = min(np.sum(drawn <= 0), np.sum(drawn >= 0))
-    low, high = np.quantile(drawn, [0.025, 0.975]).tolist()
-    return ScoreDifference(float(observed), low, high, min(1.0, 2 * (int(tail) + 1) / (DRAWS + 1)))
+    # From the draws' spread: a count of them could not give a p small enough for many pairs.
+    error = max(float(drawn.std()), ROUNDING)
+    low, high = observed - Z95 * error, observed + Z95 * error
+    return ScoreDifference(*map(float, (observed, low, high, 2 * ndtr(-abs(observed) / error))))
 
 
 def _weighted_r(x: Floats, y: Floats, weights: Floats) -> Floats:

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from rich.console import Console
 
 from studydb import suite
+from studydb.errors import StudyError
 from studydb.resources import resource
 from studydb.study import Study
 from thinkcost.analysis import side_by_side
@@ -39,6 +40,8 @@ class Scores:
     def __init__(self, evidence: Evidence, changed: Collection[str]) -> None:
         self._evidence = evidence
         by_task = tables.tasks(evidence)
+        if by_task.empty:
+            raise StudyError("No model has been scored on these tasks yet.")
         scores = tables.scores(by_task, evidence, changed)
         by_task = scores[["model"]].merge(by_task)  # in the order of the scores
         self.tables: dict[str, pd.DataFrame] = {

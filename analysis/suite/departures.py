@@ -6,6 +6,7 @@ import pandas as pd
 
 from studydb import suite
 from studydb.phrases import counted
+from studydb.settings.presets import find_preset
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.phrasing import listed, span
 
@@ -36,19 +37,29 @@ def departures(
         said.append("an unknown token cap")
     elif (ran["cap"] != suite.MAX_TOKENS).any():
         said.append(f"a cap of {span(ran['cap'])} tokens")
-    if (rows["condition"] != suite.CONDITION).any():
-        said.append("other sampling")
+    if (ran["cut_early"] > MISSING_SHARE).any():
+        said.append("replies cut short of the cap")
+    if ran["is_changed"].any() or (rows["condition"] != suite.CONDITION).any():
+        said.append("other sampling or thinking")
     return said
 
 
-def _ran(study: Dataset, model: str, condition: str) -> dict[str, float | None]:
+def _ran(study: Dataset, model: str, condition: str) -> dict[str, object]:
+    """Describe what one model ran on one task."""
     key = pd.DataFrame({"model": [model], "condition": [condition]})
     samples = study.frames.samples.merge(key).query("excluded == ''")
-    specs = study.frames.versions.merge(key)["spec"]
+    spec = study.frames.versions.merge(key)["spec"].iloc[-1]
+    cap, preset = spec.get("max_tokens"), find_preset(str(spec.get("model")))
+    usual: dict[str, object] = dict.fromkeys(("thinking", "thinking_budget", "instructions"))
+    if preset and not spec.get("default_sampling"):
+        usual |= {**preset.recommended, "effort": preset.effort}
+    cut_early = samples["status"].eq("truncated") & (samples["thinking_tokens"] < (cap or 0) / 2)
     items = samples["item_id"].nunique()
     return {
         "items": items,
         "wanted": min(len(study.items), suite.ITEMS),
         "runs": len(samples) / max(items, 1),
-        "cap": specs.iloc[-1].get("max_tokens"),
+        "cap": cap,
+        "cut_early": cut_early.sum() / max(len(samples), 1),
+        "is_changed": any(spec.get(name) != value for name, value in usual.items()),
     }

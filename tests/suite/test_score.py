@@ -93,7 +93,8 @@ def test_counts_planted_on_one_task_align_on_that_one_alone(server, cli, tmp_pat
 def test_a_stopped_run_goes_on_and_buys_nothing_twice(server, cli, tmp_path):
     asked = "score", "planted", *HIDDEN, "--out", tmp_path, "--task", "binary", "--items", 12
     cli(*asked, "--via", f"{server.url}2", "--dry-run")  # a slip in the address
-    cli(*asked, "--via", server.url, "--max-cost", 0.1, fails=True)
+    stopped = cli(*asked, "--via", server.url, "--max-cost", 0.1)
+    assert "10 items a task, 1 run an item" in stopped.output
     assert len(server.requests) <= 11
     cli(*asked, "--via", server.url)
     assert len(server.requests) == 12 * suite.RUNS
@@ -103,6 +104,7 @@ def test_a_stopped_run_goes_on_and_buys_nothing_twice(server, cli, tmp_path):
 
     said = cli(*asked, "--via", server.url, "--set", "max_tokens=99", fails=True).output
     assert "has samples, but with another max_tokens" in said
+    cli(*asked, "--via", server.url)  # the refused setting was not kept
     assert len(server.requests) == 12 * suite.RUNS
 
 
@@ -122,7 +124,7 @@ def test_a_trace_at_the_cap_counts_at_the_cap_and_no_r_means_no_score(server, tm
     some = summary(tmp_path)["models"]["some"]
     assert some["tasks"]["binary"]["n"] == 30
     assert 0 < some["tasks"]["binary"]["truncated_share"] < 0.6
-    assert "a cap of 300 tokens" in some["departures"]
+    assert some["departures"].endswith("a cap of 300 tokens")
     assert summary(tmp_path)["models"]["always"]["score"] is None
     assert "always has no score, as it has no r on binary: thinking took the same" in str(scores)
 
@@ -166,3 +168,13 @@ def test_the_interval_and_the_test_between_models_keep_their_error_rates():
         differed += score_difference(list(tasks[:1]), rng).p < 0.05
     assert 184 <= covered <= 197
     assert 3 <= differed <= 18
+    clear = np.array([[people[0, 0], people[0, 0] + models[0, 0]], [people[0, 0], models[1, 0]]])
+    assert score_difference([clear], rng).p < 1e-4  # small enough to survive Holm over many pairs
+
+
+def test_a_model_that_fails_does_not_hold_back_the_others_scores(server, cli, tmp_path):
+    missing = 404, {"error": {"code": 404, "message": "No such model"}}, {}
+    server.answer = lambda body: missing if body["model"] == "gone" else answer(body)
+    asked = "--via", server.url, *HIDDEN, "--out", tmp_path, "--task", "binary", "--items", 10
+    assert "The scores so far" in cli("score", "planted", "gone", *asked, fails=True).output
+    assert summary(tmp_path)["models"]["planted"]["score"] > 0.8

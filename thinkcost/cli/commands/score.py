@@ -43,7 +43,8 @@ def score(
 
     with suite.task_studies(out, tasks) as studies:
         if works := suite.pending(studies, **asked):
-            run_works(works, dry_run=dry_run, max_cost=max_cost, yes=yes)
+            with suite.reported_if_stopped(out):
+                run_works(works, dry_run=dry_run, max_cost=max_cost, yes=yes)
     if not dry_run:
         click.echo(suite.report(out))
         say(f"Report: {out / 'report' / 'index.html'}")
