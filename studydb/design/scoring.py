@@ -5,6 +5,7 @@ An item's key is a letter or a typed answer, several of those between `|`, or a 
 works neither in a server's threads nor on Windows.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from fractions import Fraction
@@ -17,7 +18,7 @@ from studydb.design.notation import Number, evaluate, from_latex, from_unicode
 _RULE = re.compile(r"make (\d{1,6}) from((?: \d{1,6}){2,4})")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[, ]\d{3})+(?:\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?(?:\d*,(?:\d\d?|\d{4,})|0?,\d{3})")  # it can't group thousands
-_DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)")
+_DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d\d?)?")
 _MIXED = re.compile(r"([+-]?)(\d+) (\d+/\d+)")
 # One number, written as a fraction or a power. `47+26` is left alone: it may be the question.
 _ONE_NUMBER = re.compile(r"[+-]?(?:[\d.()]+/-?[\d.()]+|(?:[\d.]+\*(?=10\^))?[\d./()]+\^[-\d()]+)")
@@ -68,6 +69,7 @@ def _is_same(response: str, accepted: str) -> bool:
         _squeezed(said) == _squeezed(wanted)
         or _value(result) in (_value(wanted), _value(bare))
         or canonical(response) == _value(wanted)
+        or (result.endswith("%") and _number(result[:-1]) == 100 * (_number(wanted) or math.nan))
     )
 
 
@@ -82,6 +84,7 @@ def _spelling(text: str) -> str:
         text = from_unicode(from_latex(re.sub(r"^\$+(.+?)\$+$", r"\1", text.strip())))
     # Turkish has a dotted and a dotless i, which other keyboards lack.
     text = text.casefold().replace("i\u0307", "i").replace("ı", "i")
+    text = re.sub(r"(?<=[^\W\d]{3})-(?=[^\W\d]{2})", " ", text)  # north-east, but not x-y
     text = " ".join(text.split()).replace("sqrt", "√").replace("**", "^")
     text = re.sub(r"(?<=[\d ])pi\b|^pi\b", "π", text).rstrip(".。,; ").strip("|")
     return re.sub(r"(?<=[^\W\d]{2})!+$", "", text)  # 5! and n! are factorials
@@ -124,7 +127,7 @@ def _number(text: str) -> Number | None:
 
 def _makes(response: str, target: int, numbers: list[str]) -> bool:
     """Check that an expression, or a side of an equation, makes the target from each number."""
-    typed = _squeezed(response).translate(str.maketrans("x[]{}", "*()()"))
+    typed = _squeezed(response).translate(str.maketrans("x:[]{}", "*/()()"))
     return len(typed) <= MAX_TYPED and any(
         re.fullmatch(r"[\d+\-*/()]+", side)
         and sorted(re.findall(r"\d+", side)) == sorted(numbers)

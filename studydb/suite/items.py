@@ -68,7 +68,7 @@ def directions(row: Row) -> Item:
 
 
 def syllogisms(row: Row) -> Item:
-    *quantifiers, figure = row["item_id"]
+    quantifiers, figure = row["item_id"][:2], row["item_id"][2]
     groups = dict(zip("abc", shuffled(PROFESSIONS, row["item_id"]), strict=False))
 
     def sentence(quantifier: str, terms: str) -> str:
