@@ -19,25 +19,17 @@ from thinkcost.analysis.stats.estimates import mean
 from thinkcost.analysis.tables.errors import MOST
 
 ITEM = Mark(BLUE, "o", 2.6)
-MOST_POINTS = 16_000  # in one figure; beyond that they only hide each other
 
 
-def _items(
-    ax: Axes, x: Floats, y: Floats, positions: Ints, room: int = MOST_POINTS, model: int = -1
-) -> None:
+def _items(ax: Axes, x: Floats, y: Floats, positions: Ints, model: int = -1) -> None:
     """Draw a point for each item.
 
     The id lists the model's place among the headline conditions and then the items, so that the
     page can open what is clicked.
     """
-    shown = _thinned(len(x), room)
     mark, alpha = (ITEM, 0.5) if len(x) < 500 else (ITEM._replace(size=1.6), 0.35)
-    listing = "_".join(map(str, ["items", model, *positions[shown]]))
-    draw(ax, mark, x[shown], y[shown], alpha=alpha, markeredgewidth=0, gid=listing)
-
-
-def _thinned(count: int, room: int) -> Ints:
-    return np.linspace(0, count - 1, min(count, room)).round().astype(np.intp)
+    listing = "_".join(map(str, ["items", model, *positions]))
+    draw(ax, mark, x, y, alpha=alpha, markeredgewidth=0, gid=listing)
 
 
 def _grid(sheet: Sheet, count: int) -> tuple[int, float]:
@@ -63,7 +55,7 @@ def residual_scatters(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> 
     panels = [Panel(names(*row.key), x, y, f"r = {decimal(row.r)}") for row in rows]
     for ax, row in zip(sheet.panels(panels, *_grid(sheet, len(rows))), rows, strict=True):
         (tokens, seconds), positions, _ = left[row.key]
-        _items(ax, tokens, seconds, positions, MOST_POINTS // len(left), list(found).index(row.key))
+        _items(ax, tokens, seconds, positions, list(found).index(row.key))
         ends = np.array([tokens.min(), tokens.max()])
         draw(ax, Mark(INK, line="-"), ends, ends * (tokens @ seconds) / (tokens @ tokens))
 
@@ -86,7 +78,7 @@ def consensus(sheet: Sheet, evidence: Evidence, _: Sequence[Row]) -> None:
 
 
 def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> None:
-    names, found = Names(evidence), evidence.by_condition("across_groups", method="robust")
+    names = Names(evidence)
     items = evidence.tables["group_costs"].dropna(subset=["model_cost", "human_cost_robust"])
     by_condition = dict(iter(items.groupby(["model", "condition"])))
     drawn = {group for key in keys for group in by_condition[key]["group"]}
@@ -99,12 +91,11 @@ def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]
     x = _logarithmic("Thinking tokens", items["model_cost"].to_numpy())
     y = _logarithmic("Response time (s)", items["human_cost_robust"].to_numpy())
     panels = [Panel(names(*key), x, y) for key in keys]
-    room = max(MOST_POINTS // (len(found) * len(marks)), 1)
     for ax, key in zip(sheet.panels(panels, *_grid(sheet, len(keys))), keys, strict=True):
         for group, rows in by_condition[key].groupby("group"):
             points, mark = rows[["model_cost", "human_cost_robust"]].to_numpy(), marks[group]
             small = mark._replace(size=0.5 * mark.size)
-            draw(ax, small, *points[_thinned(len(points), room)].T, alpha=0.4, markeredgewidth=0.4)
+            draw(ax, small, *points.T, alpha=0.4, markeredgewidth=0.4)
             large = mark._replace(size=1.4 * mark.size)
             draw(ax, large, *points.mean(axis=0)[:, None], markeredgecolor=INK, zorder=3)
 

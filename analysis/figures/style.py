@@ -65,7 +65,7 @@ SERIES = (
     Mark(INK, "x", 3.6),
     Mark(GOLD, "v"),
     Mark(SKY, "P"),
-    Mark(MUTED, "o", hollow=True),
+    UNCLEAR,
 )
 
 _FILES: dict[Any, Any] = {

@@ -14,13 +14,11 @@ from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import known
 from thinkcost.analysis.provenance import shown_samples
 
-MOST_TIMES = 200_000  # in the page; beyond that each item shows evenly spaced ones
 _LINE = re.compile(r"```\w*\n.+?\n```|[^\n]+", re.DOTALL)  # a preformatted block is one line
 
 
 class Times(NamedTuple):
     outcome: str
-    trials: int
     seconds: list[float]
 
 
@@ -84,13 +82,10 @@ def _add_times(evidence: Evidence, items: list[Detail]) -> None:
     # Sorted, so that nobody's answers can be followed from item to item.
     order = np.lexsort((data.rts.value, kind, data.rts.item))
     cells, starts = np.unique((3 * data.rts.item + kind)[order], return_index=True)
-    step = -(-len(order) // MOST_TIMES)
     for cell, seconds in zip(
         cells, np.split(data.rts.value[order].round(2), starts)[1:], strict=True
     ):
-        items[cell // 3].times.append(
-            Times(outcomes[cell % 3], len(seconds), seconds[::step].tolist())
-        )
+        items[cell // 3].times.append(Times(outcomes[cell % 3], seconds.tolist()))
 
 
 def _add_samples(evidence: Evidence, items: list[Detail]) -> None:

@@ -1,6 +1,6 @@
 /**
  * Sorts and filters the item table, and opens an item from a row or a point.
- * @typedef {[outcome: string, trials: number, seconds: number[]]} Times
+ * @typedef {[outcome: string, seconds: number[]]} Times
  * @typedef {[model: string, tokens: ?number, outcome: string, trace: string]} Sample
  * @typedef {{id: string, lines: [string, string][], options: string[], answer: string,
  *   attributes: [string, string][], times: Times[], samples: Sample[], tokens: ?number[]}} Item
@@ -61,7 +61,7 @@ function wording({ lines, options, answer, attributes }) {
 
 /** Participants' times on a log scale. @param {Item} item */
 function strips({ times }) {
-  const all = times.flatMap(([, , seconds]) => seconds);
+  const all = times.flatMap(([, seconds]) => seconds);
   if (!all.length) return [element("p", {}, "No trial is kept.")];
   const low = Math.log(Math.max(all.reduce((a, b) => Math.min(a, b)), 0.01) / 1.5);
   const high = Math.log(Math.max(all.reduce((a, b) => Math.max(a, b)), 0.01) * 1.5);
@@ -74,8 +74,8 @@ function strips({ times }) {
     .filter((s) => Math.log(s) >= low && Math.log(s) <= high)
     .map((s) => element("small", { style: place(s) }, `${s} s`));
   return [
-    ...times.map(([outcome, trials, seconds]) => {
-      const name = `${outcome} (${outcome === "Mean" ? `${seconds[0]} s` : trials})`;
+    ...times.map(([outcome, seconds]) => {
+      const name = `${outcome} (${outcome === "Mean" ? `${seconds[0]} s` : seconds.length})`;
       return strip(outcome === "Wrong" ? "wrong" : "", name, dots(seconds));
     }),
     strip("axis", element("span", {}), ticks),
