@@ -1,4 +1,4 @@
-"""The text for a paper: Methods, Results, Limitations and the prompts.
+"""The text for a paper: Methods, Results, Limitations, ethics and the prompts.
 
 The prose is in templates/report/text, as plain paragraphs that the page and LaTeX both set.
 """
@@ -37,7 +37,7 @@ CITATIONS = {
 class Manuscript:
     methods: dict[str, list[str]]  # the paragraphs under each heading
     results: list[str]
-    limitations: list[str]
+    closing: dict[str, list[str]]  # the sections after the Results, likewise
     prompts: dict[str, str]  # by who was given each
     tables: dict[str, View]  # of the Methods
 
@@ -53,6 +53,10 @@ def compose(evidence: Evidence) -> Manuscript:
     }
     methods["Models"] += filter(None, [" ".join(caveats.counting(evidence))])
     methods["Analysis"] = _paragraphs("analysis", evidence)
+    closing = {
+        "Limitations": _paragraphs("limitations", evidence),
+        "Ethical considerations": _paragraphs("ethics", evidence),
+    }
     return Manuscript(
         methods={heading: paragraphs for heading, paragraphs in methods.items() if paragraphs},
         results=_paragraphs(
@@ -61,7 +65,7 @@ def compose(evidence: Evidence) -> Manuscript:
             finding=opening.finding(evidence),
             answers=sentences.answers(evidence),
         ),
-        limitations=_paragraphs("limitations", evidence),
+        closing={heading: paragraphs for heading, paragraphs in closing.items() if paragraphs},
         prompts=_prompts(evidence),
         tables=setup.views(evidence),
     )

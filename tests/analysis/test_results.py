@@ -113,8 +113,8 @@ def test_the_page_tells_of_orders_unfinished_runs_and_a_model_never_greedy(make_
     store(study, trials, pd.concat([samples.iloc[:-5].assign(rotation=0), rotated]))
     page = written(study)
     assert "m3 (sampled) (r = " in page or "m3 (sampled) (0." in page
-    assert "m1 and m2 do not differ significantly" in page
-    assert "m3 (sampled) 2 to 3 times an item" in page
+    assert "m1 and m2 did not differ significantly" in page
+    assert "m3 (sampled) 2 to 3 times per item" in page
     assert "in more than one order to m1," in page
 
 

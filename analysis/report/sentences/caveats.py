@@ -56,9 +56,9 @@ def _loss(evidence: Evidence, row: Row) -> str:
     where = f"In {row.group}, " if row.group else ""
     lost = f"{whole(row.n_lost)} of {whole(row.n_all)} {row.unit}"
     if row.model:
-        return f"{where}{evidence.name(row)} has no token count for {lost}, mostly as `{row.rule}`."
+        return f"{where}{evidence.name(row)} had no token count for {lost}, mostly as `{row.rule}`."
     if row.rule == "no_covariate":
-        return f"{where}{lost} lack a covariate."
+        return f"{where}{lost} lacked a covariate."
     return f"{where}{lost} were lost to exclusions, mostly under the rule `{row.rule}`."
 
 
@@ -135,8 +135,8 @@ def counting(evidence: Evidence) -> list[str]:
     if theirs := [row for row in rows if row.n_provider_counts]:
         some = "Some" if any(row.n_provider_counts < row.answered for row in theirs) else "The"
         sentences.append(
-            f"{some} token counts of {models(theirs)} are the provider's own, and can't be checked "
-            "against a trace."
+            f"{some} token counts of {models(theirs)} are the provider's own, and cannot be "
+            "checked against a trace."
         )
     if coarse := [row for row in rows if row.count_step > 1]:
         steps = span(row.count_step for row in coarse)

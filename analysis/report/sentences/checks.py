@@ -9,7 +9,7 @@ from thinkcost.analysis.report.sentences import words
 from thinkcost.analysis.stats import ALPHA
 from thinkcost.analysis.verdicts import Verdict
 
-# Each check as a phrase that can follow "it was lost" or "we recomputed alignment".
+# Each check as a phrase that can follow "lost its significance" or "we recomputed alignment".
 CHECK_PHRASES = {
     "mixed": "in a mixed model of single trials",
     "surface": "with the form of the text held constant",
@@ -35,30 +35,30 @@ def fragility(evidence: Evidence) -> list[str]:
     rows = [row for row in evidence.ranked("fragility") if row.n_checks]
     fragile = [row for row in rows if row.fragile]
     if not fragile:
-        whose = "Each significant verdict"
+        whose = "Each significant alignment"
         if len(rows) == 1:
-            whose = f"The verdict on {evidence.name(rows[0])}"
-        return [f"{whose} holds under every check for fragility."] if rows else []
+            whose = f"The alignment of {evidence.name(rows[0])}"
+        return [f"{whose} held under every robustness check."] if rows else []
     if len(fragile) > 1:
         return [
-            f"The verdicts on {words.who(evidence, fragile)} are fragile: each is lost under at "
-            "least one check of the analysis."
+            f"The alignments of {words.who(evidence, fragile)} were fragile: each lost its "
+            "significance under at least one robustness check."
         ]
-    return [f"The verdict on {evidence.name(fragile[0])} is fragile: {_how_lost(fragile[0])}."]
+    return [_how_fragile(evidence, fragile[0])]
 
 
-def _how_lost(row: Row) -> str:
+def _how_fragile(evidence: Evidence, row: Row) -> str:
     lost = [CHECK_PHRASES[check] for check in row.lost.split(", ")]
     how = listed(lost) if len(lost) <= 3 else f"under {len(lost)} of {row.n_checks} checks"
-    return f"it is lost {how}"
+    return f"The alignment of {evidence.name(row)} was fragile: it lost its significance {how}."
 
 
 def _agreement(evidence: Evidence, rows: list[Row], start: str) -> list[str]:
     """Say whether a check gives the same verdicts as the main analysis."""
     main = {row.key: row.verdict for row in evidence.headline}
     if changed := [row for row in rows if row.verdict != main[row.key]]:
-        return [f"{start}, the verdict changes for {words.who(evidence, changed)}."]
-    return [f"{start}, every verdict stays the same."] if rows else []
+        return [f"{start}, the verdict changed for {words.who(evidence, changed)}."]
+    return [f"{start}, every verdict stayed the same."] if rows else []
 
 
 def mixed(evidence: Evidence) -> list[str]:
@@ -71,7 +71,7 @@ def surface(evidence: Evidence) -> list[str]:
         return []
     rows = _of_headline(evidence, "surface", method="robust")
     return [
-        f"The form of an item's text alone explains {percent(max(fit.adjusted_r_squared, 0), 0)} "
+        f"The form of an item's text alone explained {percent(max(fit.adjusted_r_squared, 0), 0)} "
         f"of the variance in response time, adjusted for its {fit.n_features} measures.",
         *_agreement(evidence, rows, "With it held constant too"),
     ]
@@ -82,14 +82,17 @@ def sensitivity(evidence: Evidence) -> list[str]:
     if not (rows := _of_headline(evidence, "sensitivity", method="robust")):
         return []
     most = max(rows, key=lambda row: abs(row.r - main[row.key]))
-    choices = counted(len({row.check for row in rows}), "other choice")
+    choices = counted(
+        len({row.check for row in rows}), "alternative analysis", "alternative analyses"
+    )
     fragile = evidence.ranked("fragility", fragile=True)
     if not 1 < len(fragile) <= words.MOST_NAMES:  # the first screen tells of a single one
         fragile = []
     return [
-        f"Under {choices} of analysis, the largest change is for {evidence.name(most)} "
-        f"{CHECK_PHRASES[most.check]}, from {decimal(main[most.key])} to {words.r(most)}.",
-        *(f"{evidence.name(row)} has a fragile verdict: {_how_lost(row)}." for row in fragile),
+        f"Of {choices}, the largest change came from recomputing the alignment of "
+        f"{evidence.name(most)} {CHECK_PHRASES[most.check]}, which gave {words.r(most)} in place "
+        f"of {decimal(main[most.key])}.",
+        *(_how_fragile(evidence, row) for row in fragile),
     ]
 
 
@@ -101,19 +104,19 @@ def pairs(evidence: Evidence) -> list[str]:
     if not ordered:
         if not alike:
             return []
-        who = "No two models differ"
+        who = "No two models differed"
         if len(alike) == 1:
             a, b = evidence.label(alike[0].model_a), evidence.label(alike[0].model_b)
-            who = f"{a} and {b} do not differ"
+            who = f"{a} and {b} did not differ"
         return [f"{who} significantly in alignment; {words.no_gap_over(alike)}."]
     ((best, _),) = Counter(high for high, _ in ordered).most_common(1)
     beaten = words.few([evidence.label(low) for high, low in ordered if high == best], "other")
-    total, verb = len(ordered) + len(alike), "differs" if len(ordered) == 1 else "differ"
+    total = len(ordered) + len(alike)
     if total == 1:
-        return [f"{evidence.label(best)} aligns more than {beaten} ({words.p(rows[0].p_holm)})."]
+        return [f"{evidence.label(best)} aligned more than {beaten} ({words.p(rows[0].p_holm)})."]
     return [
-        f"Of {total} pairs of models tested, {len(ordered)} {verb} significantly in alignment; "
-        f"{evidence.label(best)} aligns more than {beaten}."
+        f"Alignment differed significantly in {len(ordered)} of the {total} pairs of models "
+        f"tested; {evidence.label(best)} aligned more than {beaten}."
     ]
 
 
@@ -121,9 +124,9 @@ def model_size(evidence: Evidence) -> list[str]:
     row = evidence.row("model_size", method="robust")
     if not row or any(other.verdict == Verdict.WITHHELD for other in evidence.headline):
         return []
-    verdict = f"{'Larger' if row.rho > 0 else 'Smaller'} models align more"
+    verdict = f"{'Larger' if row.rho > 0 else 'Smaller'} models aligned more"
     rho = words.unbroken(f"ρ = {interval(*row.estimate('rho'))}")
     return [
-        f"{verdict if row.p < ALPHA else 'Size does not clearly order alignment'} "
+        f"{verdict if row.p < ALPHA else 'Size was not significantly related to alignment'} "
         f"(Spearman's {rho} over {row.n_models} models, {words.p(row.p)})."
     ]

@@ -34,11 +34,11 @@ def _alignment_change(evidence: Evidence, row: Row) -> str:
     alone = evidence.by_condition("alignment", method="robust")
     both = alone[row.model_a, row.condition_a], alone[row.model_b, row.condition_b]
     if any(one.n_items != row.n_a for one in both):
-        ends += f" on the {counted(row.n_a, 'item')} that both have"
+        ends += f" on the {counted(row.n_a, 'item')} that both had"
     if row.verdict not in SIGNIFICANT:
-        return f"does not change significantly ({ends}); {words.no_gap_over([row])}"
+        return f"did not change significantly ({ends}); {words.no_gap_over([row])}"
     change = words.unbroken(interval(-row.difference, -row.ci_high, -row.ci_low))
-    return f"{'falls' if row.verdict == 'positive' else 'rises'} {ends}, a change of {change}"
+    return f"{'fell' if row.verdict == 'positive' else 'rose'} {ends}, a change of {change}"
 
 
 def _accuracy_change(
@@ -46,16 +46,16 @@ def _accuracy_change(
 ) -> str:
     ends = f"from {percent(before, 0)} to {percent(after, 0)}{where}"
     if verdict == Verdict.WITHHELD:
-        return f"goes {ends} in what is left, which gets no verdict"
+        return f"went {ends} in the data that remained, which get no verdict"
     if verdict in SIGNIFICANT:
-        return f"{'rises' if row.change > 0 else 'falls'} {ends} ({words.p(p)})"
+        return f"{'rose' if row.change > 0 else 'fell'} {ends} ({words.p(p)})"
     most = counted(ceil(100 * words.furthest([row], "change")), "point")
-    return f"does not change significantly ({ends}); the data rule out a change of more than {most}"
+    return f"did not change significantly ({ends}); the data rule out a change of more than {most}"
 
 
 def _caveats(evidence: Evidence, kind: str) -> list[str]:
     return caveats.losses_under(evidence, kind) + [
-        f"{evidence.name(row)} differs from {row.control} in {row.also_differs} too."
+        f"{evidence.name(row)} also differed from {row.control} in {row.also_differs}."
         for row in evidence.rows("models", kind=kind)
         if row.also_differs
     ]
@@ -83,12 +83,12 @@ def in_brief(evidence: Evidence) -> list[str]:
 
 
 def _tally(measure: str, *by_direction: Sequence[Row]) -> str:
-    """Write `accuracy falls in 2 of 3 tests`, from the rows that rise, fall and do neither."""
+    """Write `accuracy fell in 2 of 3 tests`, from the rows that rise, fall and do neither."""
     rises, falls, alike = map(len, by_direction)
     total = rises + falls + alike
     if not (rises or falls):
-        return f"{measure} does not change significantly" if alike else ""
-    moves = {way: count for way, count in (("falls", falls), ("rises", rises)) if count}
+        return f"{measure} did not change significantly" if alike else ""
+    moves = {way: count for way, count in (("fell", falls), ("rose", rises)) if count}
     if total == 1:
         return f"{measure} {next(iter(moves))}"
     return f"{measure} {listed([f'{way} in {n}' for way, n in moves.items()])} of {total} tests"
@@ -102,18 +102,18 @@ def wordings(evidence: Evidence) -> list[str]:
             continue
         sentences.append(
             f"Over {row.n_wordings} wordings, the alignment of "
-            f"{evidence.label(row.model, row.control)} runs from {decimal(row.r_min)} to "
+            f"{evidence.label(row.model, row.control)} ranged from {decimal(row.r_min)} to "
             f"{decimal(row.r_max)}."
         )
         others = _compared(evidence, "wording", model_a=row.model, condition_a=row.control)
         if differ := [other for other in others if other.verdict in SIGNIFICANT]:
-            sentences.append(f"It changes significantly for {_others(evidence, differ)}.")
+            sentences.append(f"It changed significantly for {_others(evidence, differ)}.")
         elif others:
-            sentences.append(f"No wording changes it significantly; {words.no_gap_over(others)}.")
+            sentences.append(f"No wording changed it significantly; {words.no_gap_over(others)}.")
         if known(row.reliability):
             sentences.append(
-                f"Its token counts under two wordings correlate by {decimal(row.reliability)}, "
-                f"and their mean over all wordings aligns at {words.r(row, 'r_of_mean')}."
+                f"Its token counts under two wordings correlated at {decimal(row.reliability)}, "
+                f"and their mean over all wordings aligned at {words.r(row, 'r_of_mean')}."
             )
     return sentences + _caveats(evidence, "wording")
 
@@ -151,13 +151,13 @@ def budgets(evidence: Evidence) -> list[str]:
             if some:
                 change = span((abs(row.r_change) for row in some), 2)
                 sentences.append(
-                    f"Its alignment is {way} with {_budgets(some)} than with none, by {change}."
+                    f"Its alignment was {way} with {_budgets(some)} than with none, by {change}."
                 )
         if lower:
             sentences.append("A budget narrows the range of counts, which can lower r by itself.")
         if alike:
             sentences.append(
-                f"Its alignment with {_budgets(alike)} does not differ significantly from that "
+                f"Its alignment with {_budgets(alike)} did not differ significantly from that "
                 f"with none; {words.no_gap_over(alike, 'r_change')}."
             )
         where = {"model": model, "control": control, "method": "robust"}
@@ -170,13 +170,13 @@ def _budgets(rows: Sequence[Row]) -> str:
 
 
 def _needed(name: str, row: Row) -> str:
-    items = f"the items for which {name} needs more tokens to be right"
+    items = f"the items for which {name} needed more tokens to be right"
     if row.n_always and not row.n_needing_more:
-        return f"No item that {name} gets right needs more than the smallest budget."
+        return f"No item that {name} got right needed more than the smallest budget."
     return {
-        Verdict.POSITIVE: f"Participants are slower on {items} ({words.r(row)}).",
-        Verdict.NEGATIVE: f"Participants are quicker on {items} ({words.r(row)}).",
-        Verdict.UNCLEAR: f"The data do not show that participants are slower on {items} "
+        Verdict.POSITIVE: f"Participants were slower on {items} ({words.r(row)}).",
+        Verdict.NEGATIVE: f"Participants were quicker on {items} ({words.r(row)}).",
+        Verdict.UNCLEAR: f"The data do not show that participants were slower on {items} "
         f"({words.r(row)}); {words.ruled_out([row])}.",
     }.get(row.verdict, "")
 
@@ -187,7 +187,7 @@ def corrected(evidence: Evidence, *, headline: bool) -> list[str]:
     rows = [row for row in rows if known(row.r_corrected) and row.verdict != Verdict.WITHHELD]
     if not rows:
         return []
-    start = "Corrected for the noise between runs, alignment is"
+    start = "Corrected for the noise between runs, alignment was"
     if len(rows) == 1:
         return [f"{start} {words.r(rows[0], 'r_corrected')} for {evidence.name(rows[0])}."]
     return [
@@ -199,14 +199,14 @@ def sampling(evidence: Evidence) -> list[str]:
     kinds = "sampled", "effort", "greedy", "other"
     lower, higher, alike = words.by_verdict(_compared(evidence, *kinds))
     sentences = [
-        f"Alignment is {way} than in the model's main condition for {_others(evidence, some)}."
+        f"For {_others(evidence, some)}, alignment was {way} than in the model's main condition."
         for way, some in (("higher", higher), ("lower", lower))
         if some
     ]
     if alike:
         sentences.append(
-            "Alignment does not differ significantly from that in the model's main condition for "
-            f"{_others(evidence, alike)}; {words.no_gap_over(alike)}."
+            f"For {_others(evidence, alike)}, alignment did not differ significantly from that in "
+            f"the model's main condition; {words.no_gap_over(alike)}."
         )
     return sentences + corrected(evidence, headline=False) + caveats.losses_under(evidence, *kinds)
 
@@ -219,7 +219,7 @@ def convergence(evidence: Evidence) -> list[str]:
     if short := [row for row in rows if not known(row.converged_at)]:
         needed = [row.runs_needed for row in short if known(row.runs_needed)]
         more = f", which would take about {span(needed)} runs" if needed else ""
-        sentences.append(f"Alignment is not yet stable for {words.who(evidence, short)}{more}.")
+        sentences.append(f"Alignment was not yet stable for {words.who(evidence, short)}{more}.")
     return sentences
 
 

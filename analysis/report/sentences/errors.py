@@ -12,9 +12,9 @@ def errors(evidence: Evidence) -> list[str]:
     found = evidence.by_condition("errors")
     rows = [found[key] for key in evidence.conditions_in("errors")]
     starts = (
-        "Participants are less accurate on the items that a model missed, for",
-        "Participants are more accurate on the items that a model missed, for",
-        "A model's errors have no significant link with participants' accuracy for",
+        "Participants were less accurate on the items missed by",
+        "Participants were more accurate on the items missed by",
+        "Participants' accuracy had no significant link with the errors of",
     )
     return words.verdicts(rows, evidence.name, starts, "point_biserial")
 
@@ -24,11 +24,11 @@ def consensus(evidence: Evidence) -> list[str]:
         return []
     if row.verdict == Verdict.UNCLEAR:
         return [
-            "The data do not show that models and participants fail on the same items "
-            f"({words.r(row)}); {words.ruled_out([row])}."
+            "The share of models that answered an item correctly had no significant link with "
+            f"participants' accuracy on it ({words.r(row)}); {words.ruled_out([row])}."
         ]
     which = "the same" if row.r > 0 else "different"
-    sentences = [f"Models and participants tend to fail on {which} items ({words.r(row)})."]
+    sentences = [f"Models and participants tended to fail on {which} items ({words.r(row)})."]
     if row.n_most_wrong and row.n_most_right:
         sentences.append(
             f"Participants scored {percent(row.human_when_most_wrong, 0)} on the "
@@ -50,6 +50,6 @@ def within_items(evidence: Evidence) -> list[str]:
             f"than their right ones ({words.p(row.p)})."
         ]
     return [
-        "On the same item, participants' wrong and right answers do not differ significantly in "
+        "On the same item, participants' wrong and right answers did not differ significantly in "
         f"time; the data rule out a difference of more than {percent(max(-low, high), 0)}."
     ]

@@ -41,9 +41,9 @@ def within(evidence: Evidence) -> list[str]:
         own = [row for row in rows if subject(row) == name]
         positive, negative, _ = words.by_verdict(own)
         starts = (
-            f"{whose} is significant {link}",
-            f"{'It' if positive else whose} is significantly negative {link}",
-            f"{'It' if positive or negative else whose} is not significant {link}",
+            f"{whose} was significant {link}",
+            f"{'It' if positive else whose} was significantly negative {link}",
+            f"{'It' if positive or negative else whose} was not significant {link}",
         )
         said = words.verdicts(own, other, starts, plural=plural)
         if withheld := [other(row) for row in own if row.verdict == Verdict.WITHHELD]:
@@ -61,17 +61,17 @@ def in_brief(evidence: Evidence) -> list[str]:
     positive, negative, unclear = ({row.group for row in some} for some in words.by_verdict(rows))
     if total < 2 or not (judged := len(positive | negative | unclear)):
         return []
-    whose = "alignment is" if len({row.key for row in rows}) == 1 else "some model's alignment is"
+    whose = "alignment was" if len({row.key for row in rows}) == 1 else "some model's alignment was"
     ways = {"significant": positive, "significantly negative": negative}
     found = [f"{way} within {len(some)}" for way, some in ways.items() if some]
-    within = f"{whose} {listed(found)}" if found else "no alignment is significant in any"
+    within = f"{whose} {listed(found)}" if found else "no alignment was significant in any"
     among = counted(judged, "group") + (" with a verdict" if judged < total else "")
     data = evidence.data
     sentence = f"Those figures pool all {data.grouped}. By {data.by}, {within} of the {among}."
     tests = _judged(evidence, "group_differences")
     if differ := [row for row in tests if row.differs]:
-        return [f"{sentence} The groups differ significantly for {words.who(evidence, differ)}."]
-    return [f"{sentence} The groups do not differ significantly." if tests else sentence]
+        return [f"{sentence} The groups differed significantly for {words.who(evidence, differ)}."]
+    return [f"{sentence} The groups did not differ significantly." if tests else sentence]
 
 
 def _judged(evidence: Evidence, table: str) -> list[Row]:
@@ -87,17 +87,17 @@ def differences(evidence: Evidence) -> list[str]:
     rows, noun = _judged(evidence, "group_differences"), _plural(evidence)
     differ, sentences = [row for row in rows if row.differs], []
     if len(differ) > words.MOST_NAMES:
-        sentences.append(f"The {noun} differ significantly for {words.who(evidence, differ)}.")
+        sentences.append(f"The {noun} differed significantly for {words.who(evidence, differ)}.")
     else:
         sentences += [
-            f"For {evidence.name(row)} the {noun} differ significantly: r is "
+            f"For {evidence.name(row)} the {noun} differed significantly: r was "
             f"{decimal(row.r_highest)} in {_named(evidence, row.highest)} and "
             f"{decimal(row.r_lowest)} in {_named(evidence, row.lowest)} ({words.p(row.p_holm)})."
             for row in differ
         ]
     if alike := [row for row in rows if not row.differs]:
         sentences.append(
-            f"The {noun} do not differ significantly for {words.who(evidence, alike)}; "
+            f"The {noun} did not differ significantly for {words.who(evidence, alike)}; "
             f"{words.no_gap_over(alike)}."
         )
     if any(row.test == "permutation" for row in rows):
@@ -113,14 +113,14 @@ def across(evidence: Evidence) -> list[str]:
     rows, noun = _judged(evidence, "across_groups"), _plural(evidence)
     if not (tested := [row for row in rows if row.times_differ]):
         nothing = (
-            f"Participants' times do not differ significantly between the {noun}, so there is "
+            f"Participants' times did not differ significantly between the {noun}, so there was "
             "nothing for thinking tokens to follow."
         )
         return [nothing] if rows else []
     starts = (
-        f"Thinking is longer in the {noun} where participants are slower, for",
-        f"Thinking is shorter in the {noun} where participants are slower, for",
-        f"The data do not show that thinking is longer in the slower {noun} for",
+        f"Thinking was longer in the {noun} where participants were slower, for",
+        f"Thinking was shorter in the {noun} where participants were slower, for",
+        f"The data do not show that thinking was longer in the slower {noun} for",
     )
     sentences = [
         f"{start} {words.few([_across(evidence, row) for row in some])}."
@@ -128,7 +128,7 @@ def across(evidence: Evidence) -> list[str]:
         if some
     ]
     return [
-        f"Participants take {_ratio(evidence, tested[0], 'rt_ratio', 'as long')}.",
+        f"Participants took {_ratio(evidence, tested[0], 'rt_ratio', 'as long')}.",
         *sentences,
         f"This is not alignment: it compares whole {noun}, with nothing held constant.",
     ]

@@ -128,15 +128,17 @@ def _verdicts(evidence: Evidence) -> list[str]:
 
     sentences = []
     if positive:
-        sentences.append(f"Alignment is significant for {named(positive)}.")
+        sentences.append(f"Alignment was significant for {named(positive)}.")
     if negative:
-        sentences.append(f"Alignment is significantly negative for {named(negative)}.")
+        sentences.append(f"Alignment was significantly negative for {named(negative)}.")
     if unclear:
-        sentence = f"Alignment is not significant for {named(unclear)}; {words.ruled_out(unclear)}."
+        sentence = (
+            f"Alignment was not significant for {named(unclear)}; {words.ruled_out(unclear)}."
+        )
         if clear := [row for row in unclear if row.ci_low > 0 or row.ci_high < 0]:
-            tests = f" once {len(rows)} tests are allowed for" if len(rows) > 1 else ""
+            tests = f" once {len(rows)} tests were allowed for" if len(rows) > 1 else ""
             who = words.who(evidence, clear)
-            sentence += f" For {who} the interval clears zero, but not by enough{tests}."
+            sentence += f" For {who} the interval excluded zero, but not by enough{tests}."
         sentences.append(sentence)
     if withheld := [row for row in rows if row.verdict == Verdict.WITHHELD]:
         who = words.who(evidence, withheld)
@@ -165,7 +167,7 @@ def _ensemble(evidence: Evidence) -> list[str]:
         return []
     out = [evidence.label(one.model) for one in data.main if one not in data.in_ensemble]
     members = f"{len(data.in_ensemble)} models" + (f" without {words.few(out)}" if out else "")
-    return [f"The ensemble, a mean of {members}, has {words.r(row)}."]
+    return [f"The ensemble, a mean of {members}, had {words.r(row)}."]
 
 
 def _ceiling(evidence: Evidence) -> list[str]:
@@ -174,13 +176,13 @@ def _ceiling(evidence: Evidence) -> list[str]:
         reason = evidence.row("omitted", table="ceiling", method="robust")
         return [f"There is no noise ceiling: {reason.reason}."] if reason else []
     top, low, high = (max(value, 0) ** 0.5 for value in ceiling.estimate("reliability"))
-    sentence = f"The noise ceiling on r is {words.unbroken(interval(top, low, high))}"
+    sentence = f"The noise ceiling on r was {words.unbroken(interval(top, low, high))}"
     shown = [*evidence.headline, *evidence.rows("alignment", method="robust", model=ENSEMBLE)]
     if not low > max(abs(row.r) for row in shown):
-        sentence += ", which is too uncertain to measure the best r against"
+        sentence += ", too uncertain to measure the best r against"
     elif best.verdict == Verdict.POSITIVE and known(best.share):
         sentence += (
-            f", so {evidence.name(best)} explains {percent(best.share, 0)} of the variance that "
-            "can be explained"
+            f", so {evidence.name(best)} explained {percent(best.share, 0)} of the explainable "
+            "variance"
         )
     return [f"{sentence}."]

@@ -5,12 +5,13 @@ from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.report.sentences import words
 
 FINDINGS = {
-    "tokens": "thinking tokens predict response time beyond {}, which adds nothing significant",
-    "predictor": "{} predicts response time beyond thinking tokens, which add nothing significant",
-    "both": "thinking tokens and {} each predict response time beyond the other",
-    "shared": "thinking tokens and {} can't be told apart: one predicts response time alone, but "
-    "neither adds significantly to the other",
-    "neither": "neither thinking tokens nor {} significantly predicts response time",
+    "tokens": "thinking tokens predicted response time beyond {}, which added nothing significant",
+    "predictor": "{} predicted response time beyond thinking tokens, which added nothing "
+    "significant",
+    "both": "thinking tokens and {} each predicted response time beyond the other",
+    "shared": "thinking tokens and {} could not be told apart: one predicted response time "
+    "alone, but neither added significantly to the other",
+    "neither": "neither thinking tokens nor {} significantly predicted response time",
 }
 
 
@@ -43,12 +44,12 @@ def in_brief(evidence: Evidence) -> list[str]:
     if lost := [row for row in tested if row.finding not in ("tokens", "both")]:
         models = list({row.key: row for row in lost}.values())
         return [
-            f"For {words.who(evidence, models)}, thinking tokens add nothing significant to "
+            f"For {words.who(evidence, models)}, thinking tokens added nothing significant to "
             f"{_named(evidence, lost, 'one or more')}."
         ]
     models = list({row.key: row for row in tested}.values())
     return [
-        f"For {words.who(evidence, models)}, thinking tokens predict response time beyond "
+        f"For {words.who(evidence, models)}, thinking tokens predicted response time beyond "
         f"{_named(evidence, tested, 'each')}."
     ]
 

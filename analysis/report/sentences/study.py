@@ -47,7 +47,7 @@ def exclusions(data: Dataset, *, recruited: bool) -> str:
     rules, found = data.rules, data.people["excluded"].value_counts()
     slow, lapses = rules.max_rt_ms / 1000, 100 * rules.max_lapse_share
     reasons = {
-        "too_fast": f"had a median response time under {rules.min_ms_per_word:g} ms a word",
+        "too_fast": f"had a median response time under {rules.min_ms_per_word:g} ms per word",
         "away": f"took over {slow:,g} s on more than {lapses:g}% of trials",
         "incomplete": f"answered under {100 * rules.min_answered_share:g}% of their items",
         "attention": f"failed more than {rules.max_failed_checks} of the attention trials",
@@ -83,12 +83,12 @@ def totals(evidence: Evidence, name: str) -> str:
             for answer, n in counts.most_common()
             if n >= FEWEST_TO_NAME or answer in offered or answer.lower() in USUAL_GENDERS
         }
-        told = [f"“{answer}”, {n:,}" for answer, n in named.items()]
+        told = [f"{n:,} “{answer}”" for answer, n in named.items()]
         if others := len(given) - sum(named.values()):
-            told.append(f"another answer, {others:,}")
+            told.append(f"{others:,} other")
     if missing := len(kept) - len(given):
-        told.append(f"not given, {missing:,}")
-    return "; ".join(told)
+        told.append(f"{missing:,} not given")
+    return ", ".join(told)
 
 
 def formats(data: Dataset) -> str:
@@ -114,9 +114,9 @@ def decoding(spec: Mapping[str, Any], condition: str) -> str:
     else:
         parts = ["greedy decoding (assumed)" if condition == "greedy" else "unrecorded decoding"]
     if effort := spec.get("effort"):
-        parts.append(f"{effort} effort")
+        parts.append(f"{effort} reasoning effort")
     if spec.get("trace") == "none":
-        parts.append("no trace")
+        parts.append("no reasoning trace")
     if spec.get("thinking") is False:
         parts.append("thinking off")
     if budget := spec.get("thinking_budget"):
@@ -127,11 +127,11 @@ def decoding(spec: Mapping[str, Any], condition: str) -> str:
 
 
 def main_conditions(evidence: Evidence) -> str:
-    """Write `a and b once an item, with greedy decoding` for each way of running."""
+    """Write `a and b once per item, with greedy decoding` for each way of running."""
     alike: dict[str, list[str]] = {}
     for one in evidence.data.headline:
         runs = span(one.samples[one.replied].groupby("item")["run"].nunique().tolist() or [0])
         often = "once" if runs == "1" else f"{runs} times"
-        how = f"{often} an item, with {decoding(one.spec, one.name)}"
+        how = f"{often} per item, with {decoding(one.spec, one.name)}"
         alike.setdefault(how, []).append(evidence.label(*one.key))
     return "; ".join(f"{words.few(names)} {how}" for how, names in alike.items())

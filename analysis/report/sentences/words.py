@@ -89,7 +89,7 @@ def verdicts(
         sentence = f"{start} {with_values(some, name, column, plural)}"
         if some[0].verdict == Verdict.UNCLEAR:
             if any(low > 0 or high < 0 for _, low, high in (row.estimate(column) for row in some)):
-                sentence += " once the number of tests is allowed for"
+                sentence += " once the number of tests was allowed for"
             sentence += f"; {ruled_out(some, column)}"
         sentences.append(sentence + ".")
     return sentences

@@ -94,7 +94,7 @@ def _uncounted(row: Row) -> str:
 def _meanings(rules: Rules) -> dict[str, str]:
     slow = f"{rules.max_rt_ms / 1000:g} s"
     return {
-        "too_fast": f"Median RT under {rules.min_ms_per_word:g} ms a word",
+        "too_fast": f"Median RT under {rules.min_ms_per_word:g} ms per word",
         "away": f"More than {100 * rules.max_lapse_share:g}% of their trials took over {slow}",
         "incomplete": f"Answered under {100 * rules.min_answered_share:g}% of their block: "
         "they left, or are still under way",

@@ -20,7 +20,7 @@ def views(evidence: Evidence) -> dict[str, View]:
         (row.model, _checkpoint(row), _engine(row)): row for row in rows if row.source == "run"
     }
     checkpoints = simple(
-        "The models. Parameters are in billions, and the cap is in tokens a reply",
+        "The models. Parameters are in billions, and the cap is the most tokens allowed in a reply",
         known.values(),
         {
             "Model": column("model", str),

@@ -92,14 +92,15 @@ def test_a_prolific_study_with_served_models_goes_into_a_paper(
         "We recruited 4 participants through Prolific",
         "country of residence (United States) and first language (English)",
         "paid $2.00, or $15.00 an hour",
-        "age (M = 30.0 years, SD = 10.0, range 20 to 40; not given, 1)",
-        "gender (“Woman”, 3; not given, 1)",
+        "age (M = 30.0 years, SD = 10.0, range 20 to 40, 1 not given)",
+        "gender (3 “Woman”, 1 not given)",
         "two attention trials",
         CREDIT,
         "openai/gpt-oss-20b",
         f"and cost ${router.billed:.2f}",
         f"came from {address}, which is not the provider’s own address",
         "[The ethics board that approved the study",
+        *("[Any risks of this work", "offensive content", "use of AI assistants"),
         "Arthur (2026)",
         "Henry Arthur",
         "Pick the hypothesis that better explains both observations",
@@ -116,7 +117,7 @@ def test_the_noise_ceiling_has_one_value_wherever_it_is_shown(make_study, tmp_pa
     (reliability,) = results.tables["ceiling"].query("method == 'robust'")["reliability"]
     folder = results.write(tmp_path / "report").parent
     for text in (page_text(folder / "index.html"), (folder / "text/results.tex").read_text()):
-        (value,) = set(re.findall(r"noise ceiling on \S+ is (\d\.\d\d)", text))
+        (value,) = set(re.findall(r"noise ceiling on \S+ was (\d\.\d\d)", text))
         assert value == f"{reliability**0.5:.2f}"
 
 
@@ -132,7 +133,7 @@ def test_a_study_by_link_never_mentions_prolific_or_what_participants_wrote(make
     folder = analyze(study).write(tmp_path / "report").parent
     page = page_text(folder / "index.html")
     assert "We recruited 8 participants through our SONA pool." in page
-    assert "gender (“Man”, 7; another answer, 1)" in page
+    assert "gender (7 “Man”, 1 other)" in page
     for path in folder.rglob("*.*"):
         assert not re.search("(?i)prolific|secret", path.read_text(encoding="utf-8")), path
 
@@ -213,7 +214,7 @@ def test_a_closed_model_on_a_stand_in_is_called_neither_greedy_nor_real(make_stu
     cli("-C", study.folder, "run", "--max-cost", 50)
     cli("-C", study.folder, "analyze")
     page = page_text(study.folder / "report/index.html")
-    assert "gpt-5 once an item, with the provider's default sampling" in page
+    assert "gpt-5 once per item, with the provider's default sampling" in page
     assert "The token counts of gpt-5 are the provider's own" in page
     assert f"The server at {router.url.split('/')[2]}, not OpenRouter" in page
     assert not re.search(r"\breal\b|through OpenRouter|so are the models", page)

@@ -31,20 +31,20 @@ PHRASES = {
     "headline": ["thought longer", "thought less", "The data do not show", "No verdict"],
     "opening": [
         *("significant within", "negative within", "in any of", "with a verdict"),
-        *("fragile", "holds under every", "falls in", "does not change"),
+        *("fragile", "held under every", "fell in", "did not change"),
     ],
     "groups": ["For sim", "In old", "significantly negative", "not significant", "no verdict"],
-    "group_differences": ["groups differ", "do not differ"],
-    "wordings": ["changes significantly for", "No wording"],
-    "thinking_off": ["falls from r", "rises from r", "does not change", "no verdict"],
-    "budgets": ["falls", "does not change", "both answered", "are slower on", "is lower with"],
-    "conditions": ["is higher", "is lower", "does not differ"],
+    "group_differences": ["groups differed", "did not differ"],
+    "wordings": ["changed significantly for", "No wording"],
+    "thinking_off": ["fell from r", "rose from r", "did not change", "no verdict"],
+    "budgets": ["fell", "did not change", "both answered", "were slower on", "was lower with"],
+    "conditions": ["was higher", "was lower", "did not differ"],
     "errors": ["less accurate", "more accurate", "no significant link"],
-    "consensus": ["the same items", "do not show"],
-    "within_items": ["took", "do not differ"],
-    "mixed": ["stays the same"],
-    "surface": ["verdict changes"],
-    "pairs": ["aligns more than", "not differ"],
+    "consensus": ["the same items", "no significant link"],
+    "within_items": ["took", "did not differ"],
+    "mixed": ["stayed the same"],
+    "surface": ["verdict changed"],
+    "pairs": ["aligned more than", "not differ"],
     "effort": ["the accuracy of", "the alignment of"],
 }
 
@@ -80,7 +80,7 @@ def odd_study(seed):
             trials.loc[old, "rt_ms"] = 1e8 / trials["rt_ms"]
         case "a slow group":
             trials = trials.drop(columns="participant_id")
-            trials.loc[old & (rng.random(len(trials)) < 0.5 + seed / 60), "rt_ms"] = 500_000
+            trials.loc[old & (rng.random(len(trials)) < 0.5 + seed / 60), "rt_ms"] *= 100
     return evidence_of(trials, samples, items, by=by)
 
 
@@ -143,7 +143,7 @@ def comparisons(evidence, *kinds):
 
 
 def direction(line):
-    return None if "no verdict" in line else ("rises" in line) - ("falls" in line)
+    return None if "no verdict" in line else ("rose" in line) - ("fell" in line)
 
 
 def test_the_studies_are_odd_enough(studies):
@@ -158,7 +158,7 @@ def test_the_first_screen(studies):
         plotted = robust(evidence, "alignment").query("headline")
         judged, headline = signs(plotted), text["headline"].replace("†", "")
         lines = [" ".join(line.replace("†", "").split()) for line in opening.opening(evidence)]
-        assert claims((s for s in lines if s.startswith("Alignment is")), plotted) == dict(judged)
+        assert claims((s for s in lines if s.startswith("Alignment was")), plotted) == dict(judged)
         assert all(name in text["opening"] for name in plotted.index)
 
         longer, less = (judged.index[judged == way] for way in (1, -1))
@@ -174,9 +174,9 @@ def test_the_first_screen(studies):
             counts += ["Both "] if len(meant) == 2 else []
             assert set(re.findall(NAME, who)) == set(meant) or who.startswith(tuple(counts))
 
-        if cap := re.search(rf"ceiling on r is ({NUMBER}) \[[^]]*\](\.|, so)", text["opening"]):
+        if cap := re.search(rf"ceiling on r was ({NUMBER}) \[[^]]*\](\.|, so)", text["opening"]):
             assert plotted["r"].abs().max() <= float(cap[1]) + HALF_A_DIGIT
-        if share := re.search(rf"so ({NAME})†? explains (\d+)%", text["opening"]):
+        if share := re.search(rf"so ({NAME})†? explained (\d+)%", text["opening"]):
             assert share[1] in longer
             assert int(share[2]) == round(100 * plotted["share"][share[1]]) <= 100
 
@@ -189,7 +189,7 @@ def test_the_checks_and_the_pairs(studies):
             found = signs(robust(evidence, table).filter(judged.index, axis=0), column)
             changed = {name for name, sign in found.items() if sign != judged[name]}
             assert set(re.findall(NAME, text[table])) == changed
-            assert ("stays the same" in text[table]) == bool(len(found) and not changed)
+            assert ("stayed the same" in text[table]) == bool(len(found) and not changed)
             lost |= changed
 
         others = robust(evidence, "sensitivity")
@@ -201,7 +201,7 @@ def test_the_checks_and_the_pairs(studies):
 
         pairs = comparisons(evidence, "models").set_index(["model_a", "model_b"])
         differ = {pair[:: int(sign)] for pair, sign in signs(pairs, "difference").items() if sign}
-        beats = re.findall(rf"({NAME}) aligns more than (.*?)\.", text["pairs"])
+        beats = re.findall(rf"({NAME}) aligned more than (.*?)\.", text["pairs"])
         assert {(high, low) for high, lows in beats for low in re.findall(NAME, lows)} <= differ
         assert bool(beats) == bool(differ)
 
@@ -221,7 +221,7 @@ def test_groups(studies):
             withheld = re.findall(name, line.partition("gets no verdict")[2])
             assert set(withheld) == set(rows.index[rows["verdict"] == "withheld"])
 
-        if brief := re.search(r"Taken by source, (.*) of the (\d) group", text["opening"]):
+        if brief := re.search(r"By source, (.*) of the (\d) group", text["opening"]):
             found = signs(groups.set_index("group"))
             counts = dict(re.findall(r"(significant|negative) within (\d)", brief[1]))
             assert int(counts.get("significant", 0)) == found.index[found > 0].nunique()
@@ -232,8 +232,8 @@ def test_groups(studies):
         for line in filter(None, split(text["group_differences"])):
             own = tests.loc[re.findall(NAME, line)]
             assert not own["withheld"].any()
-            assert set(own["p_holm"] >= 0.05) == {"do not differ" in line}
-            if ends := re.search(r"r is \S+ in (\w+) and \S+ in (\w+)", line):
+            assert set(own["p_holm"] >= 0.05) == {"did not differ" in line}
+            if ends := re.search(r"r was \S+ in (\w+) and \S+ in (\w+)", line):
                 r = groups.loc[own.index].set_index("group")["r"]
                 assert ends.groups() == (r.idxmax(), r.idxmin())
 
@@ -262,16 +262,16 @@ def test_changes_of_alignment(studies):
                 assert list(rows.loc[name, ["r_a", "r_b"]]) == list(map(number, ends))
 
         told = {
-            name: ("is lower" in line) - ("is higher" in line)
+            name: ("was lower" in line) - ("was higher" in line)
             for line in split(text["conditions"])
-            if line.startswith("Alignment")
+            if "main condition" in line
             for name in re.findall(NAME, line)
         }
         assert told == dict(signs(comparisons(evidence, "sampled", "effort"), "difference"))
 
         if text["wordings"].startswith("Over"):
             changed = signs(comparisons(evidence, "wording"), "difference")
-            line = split(text["wordings"].partition("changes significantly for")[2])[0]
+            line = split(text["wordings"].partition("changed significantly for")[2])[0]
             assert set(re.findall(NAME, line)) == set(changed.index[changed != 0])
 
 
@@ -301,7 +301,7 @@ def test_budgets(studies):
             continue
         rows = robust(evidence, "budgets").set_index("budget")
         told = {
-            int(budget.replace(",", "")): ("is higher" in line) - ("is lower" in line)
+            int(budget.replace(",", "")): ("was higher" in line) - ("was lower" in line)
             for line in split(text["budgets"])
             if line.startswith("Its alignment")
             for budget in re.findall(r"\d[\d,]*\d", line.partition("tokens")[0])
@@ -310,7 +310,7 @@ def test_budgets(studies):
         told = [
             0 if line.startswith("The data") else -1 if "quicker" in line else 1
             for line in split(text["budgets"])
-            if "needs more tokens" in line
+            if "needed more tokens" in line
         ]
         assert told == list(signs(evidence.tables["tokens_needed"].query("method == 'robust'")))
 
@@ -328,12 +328,11 @@ def test_errors(studies):
         gaps = rows["human_when_right"] - rows["human_when_wrong"]
         assert all(sign * gaps[name] > 0 for name, sign in named.items() if sign)
 
-        words = {0: "do not show", 1: "tend to fail on the same", -1: "tend to fail on different"}
+        words = {0: "no significant link", 1: "to fail on the same", -1: "to fail on different"}
         found = signs(evidence.tables["consensus"], p="p")
-        assert [words[sign] in text["consensus"] for sign in found] == [True] * bool(
-            text["consensus"]
-        )
-        words = {0: "do not differ", 1: "% longer", -1: "% less time"}
+        told = [words[sign] in text["consensus"] for sign in found]
+        assert told == ([True] if text["consensus"] else [])
+        words = {0: "did not differ", 1: "% longer", -1: "% less time"}
         found = signs(evidence.tables["within_items"].query("model == 'people'"), "slope", "p")
         told = [words[sign] in text["within_items"] for sign in found]
-        assert told == [True] * bool(text["within_items"])
+        assert told == ([True] if text["within_items"] else [])

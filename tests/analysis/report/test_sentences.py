@@ -39,34 +39,34 @@ def test_the_figure_marks_the_models_that_the_opening_names():
 def test_planted_effects_are_told():
     evidence = evidence_of(*simulated([0.6], 240, **EXPERIMENTS))
     text = said(evidence)
-    assert "It changes significantly for sim-a (wording-2)†." in text["wordings"]
-    assert "the alignment of sim-a falls from" in text["thinking_off"]
-    assert "the accuracy of sim-a falls from" in text["thinking_off"]
+    assert "It changed significantly for sim-a (wording-2)†." in text["wordings"]
+    assert "the alignment of sim-a fell from" in text["thinking_off"]
+    assert "the accuracy of sim-a fell from" in text["thinking_off"]
     for budget in (128, 512):
-        assert f"With a budget of {budget} tokens, the accuracy of sim-a falls" in text["budgets"]
-    assert "Participants are slower on the items for which sim-a needs more" in text["budgets"]
-    assert "With other instructions, alignment falls in 1 of 2 tests." in text["opening"]
-    assert "With thinking off, alignment falls, and accuracy falls." in text["opening"]
+        assert f"With a budget of {budget} tokens, the accuracy of sim-a fell" in text["budgets"]
+    assert "Participants were slower on the items for which sim-a needed more" in text["budgets"]
+    assert "With other instructions, alignment fell in 1 of 2 tests." in text["opening"]
+    assert "With thinking off, alignment fell, and accuracy fell." in text["opening"]
     assert "gave other instructions than participants read (2 conditions)" in methods(evidence)
 
 
 def test_no_effect_is_told_with_what_it_rules_out():
     text = said(evidence_of(*simulated([0.6], 240, **EXPERIMENTS, effect=False)))
-    assert "No wording changes it significantly; the data rule out a difference" in text["wordings"]
+    assert "No wording changed it significantly; the data rule out a difference" in text["wordings"]
     for measure in ("alignment", "accuracy"):
-        assert f"the {measure} of sim-a does not change significantly" in text["thinking_off"]
+        assert f"the {measure} of sim-a did not change significantly" in text["thinking_off"]
     assert text["thinking_off"].count("the data rule out") == 2
-    assert "Participants are slower" not in text["budgets"]
-    assert not re.search("falls|rises", text["budgets"])
-    assert "With thinking off, alignment does not change significantly, and" in text["opening"]
+    assert "Participants were slower" not in text["budgets"]
+    assert not re.search("fell|rose", text["budgets"])
+    assert "With thinking off, alignment did not change significantly, and" in text["opening"]
 
 
 def test_a_budget_is_said_and_drawn_to_differ_only_by_a_test_of_the_difference():
     evidence = evidence_of(*simulated([0.3], 80, seed=1, **EXPERIMENTS, effect=False))
     rows = robust(evidence, "budgets")
     assert {"positive", "unclear"} <= set(rows["verdict"])  # which is no difference
-    assert "does not differ significantly from that with none" in said(evidence)["budgets"]
-    assert not re.search("is lower|is higher|is significant with", said(evidence)["budgets"])
+    assert "did not differ significantly from that with none" in said(evidence)["budgets"]
+    assert not re.search("was lower|was higher|was significant with", said(evidence)["budgets"])
     axes = figures.whole(evidence, "budgets", "full").figure.axes
     marked = [x.get_ydata() for ax in axes for x in ax.lines if x.get_marker() == "D"]
     assert len(marked) == 2
@@ -76,14 +76,19 @@ def test_a_budget_is_said_and_drawn_to_differ_only_by_a_test_of_the_difference()
 @pytest.mark.parametrize(
     ("tokens", "rival", "finding", "in_brief"),
     [
-        (True, False, "thinking tokens predict response time beyond rival, which", "beyond rival"),
+        (
+            True,
+            False,
+            "thinking tokens predicted response time beyond rival, which",
+            "beyond rival",
+        ),
         (
             False,
             True,
-            "rival predicts response time beyond thinking tokens, which",
-            "thinking tokens add nothing significant to rival",
+            "rival predicted response time beyond thinking tokens, which",
+            "thinking tokens added nothing significant to rival",
         ),
-        (True, True, "thinking tokens and rival each predict response time", "beyond rival"),
+        (True, True, "thinking tokens and rival each predicted response time", "beyond rival"),
         (False, False, "neither thinking tokens nor rival significantly", "not significant"),
     ],
 )
@@ -112,7 +117,7 @@ def test_the_first_screen_says_that_the_real_syllogisms_verdict_is_fragile():
     )
     text = said(evidence_of(trials.rename(columns={"rt": "rt_s"}), samples, items))
     assert text["headline"].endswith("took longer, but the finding is fragile.")
-    assert "is fragile: it is lost" in text["opening"]
+    assert "was fragile: it lost its significance" in text["opening"]
 
 
 def test_a_verdict_that_rests_on_a_few_items_is_fragile_and_a_firm_one_is_not():
@@ -123,14 +128,14 @@ def test_a_verdict_that_rests_on_a_few_items_is_fragile_and_a_firm_one_is_not():
     odd = samples["item_id"].isin(slow) & (samples["model"] == "sim-a")
     samples.loc[odd, "thinking_tokens"] *= 40
     text = said(evidence_of(trials, samples, items))
-    assert re.search("The verdict on sim-a is fragile: it is lost .*on ranks", text["opening"])
+    assert re.search("alignment of sim-a was fragile: it lost .*on ranks", text["opening"])
     assert "fragile" not in text["headline"]
 
 
 def test_many_models_are_counted_and_not_listed():
     evidence = evidence_of(*simulated([0.7] * 13 + [0.0] * 12, 80, people=6))
     text = said(evidence)
-    assert re.search(r"Alignment is significant for \d+ models, from sim-", text["opening"])
+    assert re.search(r"Alignment was significant for \d+ models, from sim-", text["opening"])
     lines = [*text.values(), methods(evidence)]
     sentences = [sentence for line in lines for sentence in line.split(". ")]
     assert max(len(set(re.findall(r"sim-\w", sentence))) for sentence in sentences) <= 5
@@ -140,7 +145,7 @@ def test_several_runs_give_a_corrected_alignment_on_the_first_screen():
     trials, samples, items = simulated([0.6], 120, runs=[8])
     evidence = evidence_of(trials, samples.query("condition == 'recommended'"), items)
     (row,) = evidence.headline
-    told = f"Corrected for the noise between runs, alignment is r = {row.r_corrected:.2f} ["
+    told = f"Corrected for the noise between runs, alignment was r = {row.r_corrected:.2f} ["
     assert told in said(evidence)["opening"]
     assert "Corrected r" in views.all_views(evidence)["alignment"].headers
     assert "greedy" not in methods(evidence)
@@ -152,7 +157,7 @@ def test_arbitrary_groups_give_no_finding_and_no_number_across_them():
     evidence = evidence_of(trials, samples.query("condition == 'greedy'"), items, by="arbitrary")
     assert (robust(evidence, "groups")["p"] < 0.05).any()
     text = said(evidence)
-    assert "no alignment is significant in any of the 20 groups" in text["opening"]
+    assert "no alignment was significant in any of the 20 groups" in text["opening"]
     assert text["across_groups"].endswith("nothing for thinking tokens to follow.")
     texts = figures.whole(evidence, "across_groups", "full").texts
     assert not [one for one in texts if "r =" in one.get_text()]
@@ -164,7 +169,7 @@ def test_groups_that_differ_in_both_measures_get_an_answer_with_intervals():
     trials.loc[trials["item_id"].isin(fresh), "rt_ms"] *= 2
     samples.loc[samples["item_id"].isin(fresh), "thinking_tokens"] *= 3
     text = said(evidence_of(trials, samples, items, by="source"))["across_groups"]
-    assert "Thinking is longer in the groups where participants are slower" in text
+    assert "Thinking was longer in the groups where participants were slower" in text
     assert re.search(r"\(\d\.\d\d \[.*\] times as many tokens in fresh as in", text)
     assert "This is not alignment" in text
     assert "r =" not in text
@@ -175,8 +180,8 @@ def test_groups_of_participants_are_shown_with_their_ceilings_and_their_test():
     trials["pressure"] = np.where(pd.factorize(trials["participant_id"])[0] % 4, "none", "high")
     evidence = evidence_of(trials, samples.query("condition == 'greedy'"), items, by="pressure")
     text = said(evidence)
-    assert "pool all participants. By pressure, alignment is significant" in text["opening"]
-    assert "do not differ significantly" in text["group_differences"]
+    assert "pool all participants. By pressure, alignment was significant" in text["opening"]
+    assert "did not differ significantly" in text["group_differences"]
     assert "permuting their labels, among each block's participants" in methods(evidence)
     assert "Noise ceiling" in views.all_views(evidence)["groups"].headers
     assert "across_groups" not in figures.available(evidence)
@@ -191,7 +196,7 @@ def test_counts_that_cannot_be_checked_are_coarse_or_are_zero_are_told():
     samples.loc[samples.index[closed][:3], "thinking_tokens"] = 0
     evidence = evidence_of(trials, samples, items)
     for text in (said(evidence)["warnings"], methods(evidence)):
-        assert "The token counts of sim-a are the provider's own, and can't be checked" in text
+        assert "The token counts of sim-a are the provider's own, and cannot be checked" in text
         assert "sim-a come in steps of 64 tokens" in text
         assert "sim-a did not think at all on 3 of the items" in text
 
@@ -202,9 +207,11 @@ def test_groups_that_differ_are_told_apart_from_those_that_do_not():
     spoilt = fresh & (aligned["model"] == "sim-a")
     aligned.loc[spoilt, "thinking_tokens"] = aligned["thinking_tokens"][spoilt].to_numpy()[::-1]
     text = said(evidence_of(trials, aligned, items, by="source"))
-    assert re.search(r"For sim-a, [^;]* It is not significant in fresh", text["groups"])
-    assert re.search(r"For sim-a the groups differ .* and \S+ in fresh", text["group_differences"])
-    assert "do not differ significantly for sim-b; the data rule out" in text["group_differences"]
+    assert re.search(r"For sim-a, [^;]* It was not significant in fresh", text["groups"])
+    assert re.search(
+        r"For sim-a the groups differed .* and \S+ in fresh", text["group_differences"]
+    )
+    assert "did not differ significantly for sim-b; the data rule out" in text["group_differences"]
 
 
 def test_a_group_that_is_a_number_is_named_with_its_column():
@@ -219,7 +226,7 @@ def test_too_little_data_gets_no_verdict_until_the_loss_is_accepted():
     text = said(evidence_of(slow, samples, items))
     assert text["headline"].startswith("No verdict")
     assert "`exclusions.max_rt_ms` (now 120,000)" in text["opening"]
-    assert not re.search("significant|thought|tend to", " ".join(text.values()))
+    assert not re.search("significant|thought|tended to", " ".join(text.values()))
     text = said(evidence_of(slow, samples, items, max_excluded_share=1))
     assert text["headline"].startswith("sim-a thought longer")
     assert "were lost to exclusions" in text["opening"]
@@ -240,23 +247,23 @@ def test_a_condition_with_too_little_left_gets_the_reason_in_place_of_a_verdict(
     cut = samples["condition"].isin(["thinking-off", "wording-1"]) & (samples["item_id"] > "i0039")
     samples.loc[cut, ["status", "choice"]] = "truncated", ""
     text = said(evidence_of(trials, samples, items))
-    assert "in what is left, which gets no verdict" in text["thinking_off"]
+    assert "in the data that remained, which get no verdict" in text["thinking_off"]
     for part in ("thinking_off", "wordings"):
-        assert re.search(r"has no token count for 4\d of 80 items, mostly as `trunc", text[part])
-        assert not re.search("significant|falls|rises", text[part])
+        assert re.search(r"had no token count for 4\d of 80 items, mostly as `trunc", text[part])
+        assert not re.search("significant|fell|rose", text[part])
 
 
 def test_answers_without_counts_are_still_judged():
     trials, samples, items = simulated([0.6], 240)
     text = said(evidence_of(trials, samples.assign(thinking_tokens=np.nan), items))
-    assert "less accurate on the items that a model missed, for sim-a" in text["errors"]
+    assert "less accurate on the items missed by sim-a" in text["errors"]
 
 
 def test_the_ensemble_says_whom_it_leaves_out():
     trials, samples, items = simulated([0.5, 0.5, 0.5], 40)
     samples.loc[samples["model"] == "sim-c", "status"] = "truncated"
     text = said(evidence_of(trials, samples, items))
-    assert "The ensemble, a mean of 2 models without sim-c, has r" in text["opening"]
+    assert "The ensemble, a mean of 2 models without sim-c, had r" in text["opening"]
     assert not text["consensus"]
 
 
@@ -288,4 +295,4 @@ def test_published_figures_are_shown_only_for_art():
     assert "published" not in views.all_views(evidence)
     evidence.provenance = Provenance(source={"items": "ART's test split"})
     assert {"published", "published_models"} <= views.all_views(evidence).keys()
-    assert "test split of ART (Bhagavatula et al., 2020)" in methods(evidence)
+    assert "test split of the ART data set (Bhagavatula et al., 2020)" in methods(evidence)
