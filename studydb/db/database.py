@@ -6,7 +6,6 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,6 @@ from sqlalchemy import (
     URL,
     Connection,
     Engine,
-    Executable,
     Table,
     create_engine,
     event,
@@ -92,21 +90,11 @@ def lock(db: Connection, name: str) -> None:
 
 def upsert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """Give an insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
-    return dialect_insert(db.dialect.name, table)
+    statement: sqlite.Insert = import_module(f"sqlalchemy.dialects.{db.dialect.name}").insert(table)
+    return statement
 
 
 def insert_new(db: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
     """Insert rows. Those that are there already stay as they are."""
     if rows:
-        db.execute(_insert_or_ignore(db.dialect.name, table), rows)
-
-
-@cache  # building a statement takes longer than running it
-def _insert_or_ignore(dialect: str, table: Table) -> Executable:
-    return dialect_insert(dialect, table).on_conflict_do_nothing()
-
-
-def dialect_insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """Give `upsert` for a statement that is built once and kept."""
-    statement: sqlite.Insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
-    return statement
+        db.execute(upsert(db, table).on_conflict_do_nothing(), rows)

@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from studydb.db import tables
 from studydb.db.database import upsert
 
-_GET = select(tables.meta.c.value).filter_by(key=bindparam("key"))
-
 
 def get(db: Connection, key: str) -> Any:
-    return db.scalar(_GET, {"key": key})
+    return db.scalar(select(tables.meta.c.value).filter_by(key=key))
 
 
 def put(db: Connection, key: str, value: object) -> None:

@@ -4,12 +4,10 @@ import hashlib
 import json
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from studydb.db import tables
 from studydb.db.database import insert_new
-
-_FETCH = select(tables.texts.c.body).filter_by(hash=bindparam("hash"))
 
 
 def content_hash(body: object) -> str:
@@ -23,4 +21,4 @@ def store(db: Connection, body: object) -> str:
 
 
 def fetch(db: Connection, digest: str) -> Any:
-    return db.execute(_FETCH, {"hash": digest}).scalar_one()
+    return db.execute(select(tables.texts.c.body).filter_by(hash=digest)).scalar_one()

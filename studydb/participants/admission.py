@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, func, select
 
 from studydb.db import meta, texts
 from studydb.db.tables import now, participants
@@ -22,9 +22,6 @@ from studydb.participants.visitors import Visitor
 from studydb.study import Study
 
 MOST_REPEATS_NOTED = 10
-_ARRIVED = select(func.count()).where(
-    participants.c.kind == bindparam("kind"), participants.c.started_at > bindparam("since")
-)
 
 
 @dataclass(frozen=True)
@@ -180,6 +177,7 @@ def _pilots_in(db: Connection, block: int) -> int:
 
 def _limit_rate(db: Connection, study: Study, kind: Kind) -> None:
     """Refuses a newcomer if too many came in the last minute. Previews are counted apart."""
-    recent = db.execute(_ARRIVED, {"kind": kind, "since": now() - timedelta(minutes=1)})
+    lately = participants.c.started_at > now() - timedelta(minutes=1)
+    recent = db.execute(select(func.count()).where(participants.c.kind == kind, lately))
     if recent.scalar_one() >= study.settings.server.arrivals_per_minute:
         raise Refusal(Reason.BUSY)

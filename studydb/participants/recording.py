@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from statistics import pstdev
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from studydb.db.tables import now, participants, trials
 from studydb.design.formats import Choice, ResponseFormat
@@ -23,7 +23,6 @@ CHECK_TRIES = 2
 UNIFORM_BELOW_SD, UNIFORM_FROM_TRIALS = 0.1, 10
 
 _TrialRow = dict[str, object]
-_RTS = select(*trials.c["position", "rt_ms"]).filter_by(participant=bindparam("participant"))
 
 
 def mark_active(writer: Writer, label: str, at: datetime | None = None) -> Participant:
@@ -36,7 +35,8 @@ def mark_active(writer: Writer, label: str, at: datetime | None = None) -> Parti
 
 def stored_rts(db: Connection, person: Participant) -> dict[int, float]:
     """Give their stored response times, by position."""
-    return dict(db.execute(_RTS, {"participant": person.id}).all())
+    theirs = select(*trials.c["position", "rt_ms"]).filter_by(participant=person.id)
+    return dict(db.execute(theirs).all())
 
 
 def open_visit(writer: Writer, person: Participant, *, webdriver: bool) -> Participant:

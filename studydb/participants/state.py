@@ -33,13 +33,6 @@ from studydb.settings.design import Rules
 from studydb.study import Study
 
 _IDS_A_QUERY = 10_000
-# Built once, since every save runs it, and building it takes longer than running it.
-_TOUCH = (
-    update(participants)
-    .where(participants.c.label == bindparam("who"))
-    .values(last_seen_at=bindparam("at"))
-    .returning(participants)
-)
 
 
 class Writer:
@@ -52,7 +45,8 @@ class Writer:
 
     def touch(self, label: str, at: datetime | None = None) -> Participant | None:
         """Note that they were heard from. This locks their row too, so two tabs take turns."""
-        row = self.db.execute(_TOUCH, {"who": label, "at": at or now()}).first()
+        this = update(participants).filter_by(label=label).values(last_seen_at=at or now())
+        row = self.db.execute(this.returning(participants)).first()
         if row is None:
             return None
         if row.status == Progress.STARTED:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import groupby, zip_longest
 
 from sqlalchemy import Connection
@@ -45,14 +44,11 @@ def largest_stimuli(db: Connection, wording: Wording) -> Sequence[Stimulus]:
 
     They stand for all blocks, since the participant's own is not chosen yet.
     """
-    return _largest(tuple(item_cache.in_any_block(db)), wording)
 
-
-@lru_cache(maxsize=8)
-def _largest(items: tuple[Item, ...], wording: Wording) -> Sequence[Stimulus]:
     def option_count(item: Item) -> int:
         return len(item.options)
 
+    items = item_cache.in_any_block(db)
     shown = [item for item in items if item.has_text and option_count(item) <= len(wording.keys)]
     lines = min((len(item.context) for item in shown), default=0)
     stimuli = []

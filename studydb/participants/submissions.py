@@ -4,12 +4,11 @@ import re
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
-from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from studydb.db.database import dialect_insert
+from studydb.db.database import upsert
 from studydb.db.tables import listings, now, participants, submissions
 from studydb.study import Study
 
@@ -90,18 +89,14 @@ def submission_hash(study: Study, prolific_pid: str, submission_id: str) -> str:
     return study.keyed_hash(f"submission:{prolific_pid}:{submission_id}".lower())
 
 
-_ALL = select(*(submissions.c[field.name] for field in fields(Submission))).order_by("id")
-_OF_PERSON = _ALL.where(submissions.c.person_hash == bindparam("person"))
-
-
 def find_submissions(db: Connection, *where: ColumnElement[bool]) -> list[Submission]:
     """Finds submissions, in order of arrival."""
-    return [Submission(*row) for row in db.execute(_ALL.where(*where))]
+    query = select(*(submissions.c[field.name] for field in fields(Submission))).order_by("id")
+    return [Submission(*row) for row in db.execute(query.where(*where))]
 
 
 def of_person(db: Connection, study: Study, prolific_pid: str) -> list[Submission]:
-    theirs = db.execute(_OF_PERSON, {"person": person_hash(study, prolific_pid)})
-    return [Submission(*row) for row in theirs]
+    return find_submissions(db, submissions.c.person_hash == person_hash(study, prolific_pid))
 
 
 def of_participant(db: Connection, participant: int) -> list[Submission]:
@@ -112,36 +107,33 @@ def of_participant(db: Connection, participant: int) -> list[Submission]:
 
 def record(db: Connection, study: Study, ids: ProlificIds, participant: int | None) -> None:
     """Note a submission as it arrives, with what it is offered. Repeating this changes nothing."""
-    row = vars(ids) | {
-        "participant": participant,
-        "person_hash": person_hash(study, ids.prolific_pid),
-        "submission_hash": submission_hash(study, ids.prolific_pid, ids.submission_id),
-        "submitted_at": now(),
-    }
     offer = study.settings.prolific
-    terms = {"study": ids.study_id, "reward": offer.reward_cents, "code": offer.currency}
-    db.execute(_recording(db.dialect.name), row | terms)
+    row = upsert(db, submissions).values(
+        **vars(ids),
+        participant=participant,
+        person_hash=person_hash(study, ids.prolific_pid),
+        submission_hash=submission_hash(study, ids.prolific_pid, ids.submission_id),
+        submitted_at=now(),
+        offered_cents=_as_offered(ids, "reward_cents", "offered_cents", offer.reward_cents),
+        currency=_as_offered(ids, "currency", "currency", offer.currency),
+    )
+    db.execute(
+        row.on_conflict_do_update(
+            index_elements=["submission_hash"],
+            set_={"participant": participant},
+            where=submissions.c.participant.is_(None),
+        )
+    )
 
 
-def _as_offered(of_listing: str, of_submission: str, setting: str) -> ColumnElement[Any]:
+def _as_offered(
+    ids: ProlificIds, of_listing: str, of_submission: str, setting: int | str
+) -> ColumnElement[Any]:
     """Keep a Prolific study's own terms, though study.toml was changed for a later one."""
-    listed = select(listings.c[of_listing]).filter_by(study_id=bindparam("study"))
-    earlier = select(submissions.c[of_submission]).filter_by(study_id=bindparam("study"))
+    listed = select(listings.c[of_listing]).filter_by(study_id=ids.study_id)
+    earlier = select(submissions.c[of_submission]).filter_by(study_id=ids.study_id)
     last = earlier.order_by(submissions.c.id.desc()).limit(1)
-    return func.coalesce(listed.scalar_subquery(), last.scalar_subquery(), bindparam(setting))
-
-
-@cache
-def _recording(dialect: str) -> Executable:
-    row = dialect_insert(dialect, submissions).values(
-        offered_cents=_as_offered("reward_cents", "offered_cents", "reward"),
-        currency=_as_offered("currency", "currency", "code"),
-    )
-    return row.on_conflict_do_update(
-        index_elements=["submission_hash"],
-        set_={"participant": row.excluded.participant},
-        where=submissions.c.participant.is_(None),
-    )
+    return func.coalesce(listed.scalar_subquery(), last.scalar_subquery(), setting)
 
 
 def unchecked_participants(study: Study) -> int:

@@ -66,9 +66,6 @@ class Task(Section):
         description="Replaces the page's own sentences, by name. `thinkcost messages` lists them.",
     )
 
-    def __hash__(self) -> int:
-        return hash((self.question, self.language))  # pydantic's own fails on `messages`
-
     def message(self, name: str, **values: str) -> str:
         """Gives a sentence of the page, filling in the placeholders that `values` names."""
         text = self.messages.get(name, DEFAULT_MESSAGES[name])

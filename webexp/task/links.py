@@ -13,6 +13,7 @@ from studydb.participants.recruiters import recruiter_for
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.submissions import ProlificIds
 from studydb.participants.tokens import label_of, token_for
+from studydb.settings.server import LOCAL_URL
 from studydb.study import Study
 from thinkcost.webexp.auth import signed_in
 from thinkcost.webexp.prolific.arrivals import confirm
@@ -72,4 +73,4 @@ def preview_link(study: Study, base: str | None = None, block: int | None = None
 
 
 def _home(study: Study, base: str | None) -> str:
-    return (base or study.settings.server.public_url or "http://127.0.0.1:8000").rstrip("/") + "/"
+    return (base or study.settings.server.public_url or LOCAL_URL).rstrip("/") + "/"

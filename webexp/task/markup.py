@@ -1,7 +1,6 @@
 """The study's words as HTML. Whatever they hold stays text."""
 
 import re
-from functools import lru_cache
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
@@ -16,7 +15,6 @@ _RIGHT_TO_LEFT = {
 }
 
 
-@lru_cache(maxsize=16)
 def render_markdown(markdown: str) -> Markup:
     """Renders the consent form, instructions or debrief. Any HTML in it shows as text."""
     return Markup(MarkdownIt("js-default").render(markdown))

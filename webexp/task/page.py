@@ -1,11 +1,10 @@
 """The task's one page. Opening it makes no participant and takes no place."""
 
 from collections.abc import Collection, Iterable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Literal
 
 from flask import Blueprint, render_template, request
-from markupsafe import Markup
 
 from studydb.db.database import DATABASE_AWAY
 from studydb.design.formats import MAX_TYPED
@@ -65,9 +64,19 @@ def page() -> str:
             for outcome in ("incompatible_device", "no_consent")
         },
     }
-    counts = _option_counts(largest)
-    screens = _screens(wording, type(source), counts, study.consent, study.debrief, preview)
-    return _render("page", wording, type(source), screens=screens, settings=settings)
+    return _render(
+        "page",
+        wording,
+        type(source),
+        _option_counts(largest),
+        settings=settings,
+        preview=preview,
+        consent=study.consent,
+        debrief=study.debrief,
+        max_comment=MAX_COMMENT,
+        max_typed=MAX_TYPED,
+        max_text=MAX_TEXT,
+    )
 
 
 def render_text_preview(
@@ -111,23 +120,6 @@ def _visitor(study: Study, link: admission.Link) -> dict[str, object] | None:
 def _option_counts(stimuli: Iterable[Stimulus]) -> frozenset[int]:
     """Gives the numbers of options that the items have, with 0 for a typed answer."""
     return frozenset(len(stimulus.options) for stimulus in stimuli)
-
-
-@lru_cache(maxsize=8)
-def _screens(
-    wording: Wording,
-    source: type[Recruiter],
-    option_counts: frozenset[int],
-    consent: str,
-    debrief: str,
-    preview: bool,
-) -> Markup:
-    """Renders the screens, which are nearly all of the page and the same for everyone."""
-    texts = {"consent": consent, "debrief": debrief}
-    limits = {"max_comment": MAX_COMMENT, "max_typed": MAX_TYPED, "max_text": MAX_TEXT}
-    return Markup(
-        _render("screens", wording, source, option_counts, preview=preview, **texts, **limits)
-    )
 
 
 def _render(
