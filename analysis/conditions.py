@@ -26,7 +26,7 @@ EFFORTS: tuple[str, ...] = get_args(Effort)
 WHOLE_RUN = 0.9
 
 
-class Kind(StrEnum):
+class ConditionKind(StrEnum):
     """What a condition tries."""
 
     GREEDY = "greedy"
@@ -40,9 +40,9 @@ class Kind(StrEnum):
 
 # The experiments on thinking, each with its setting. One that combines them is of the first kind.
 EXPERIMENTS = {
-    Kind.BUDGET: "thinking_budget",
-    Kind.THINKING_OFF: "thinking",
-    Kind.WORDING: "instructions",
+    ConditionKind.BUDGET: "thinking_budget",
+    ConditionKind.THINKING_OFF: "thinking",
+    ConditionKind.WORDING: "instructions",
 }
 
 
@@ -150,16 +150,20 @@ class ModelCondition:
         )
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> ConditionKind:
         changed = differences(self.setup, Setup())
         for kind, setting in EXPERIMENTS.items():
             if setting in changed:
                 return kind
         if self.name == GREEDY:
-            return Kind.GREEDY
+            return ConditionKind.GREEDY
         if "effort" in changed and self.runs == 1:
-            return Kind.EFFORT
-        return Kind.SAMPLED if "temperature" in changed or self.runs > 1 else Kind.OTHER
+            return ConditionKind.EFFORT
+        return (
+            ConditionKind.SAMPLED
+            if "temperature" in changed or self.runs > 1
+            else ConditionKind.OTHER
+        )
 
     @property
     def sampled(self) -> bool:
@@ -275,7 +279,7 @@ class Ensemble:
     members: Sequence[ModelCondition]
     length_covariate: Length
     key = ConditionKey(ENSEMBLE, GREEDY)
-    kind = Kind.GREEDY
+    kind = ConditionKind.GREEDY
 
     @cached_property
     def ln_tokens(self) -> Floats:
@@ -328,7 +332,7 @@ def main_conditions(conditions: Sequence[ModelCondition]) -> list[ModelCondition
     for model in dict.fromkeys(one.model for one in conditions):
         own = [one for one in conditions if one.model == model and one.kind not in EXPERIMENTS]
         marked = [one for one in own if one.main]
-        unnamed = [one for one in own if one.name == UNSTATED and one.kind == Kind.OTHER]
+        unnamed = [one for one in own if one.name == UNSTATED and one.kind == ConditionKind.OTHER]
         if len(candidates := marked or unnamed or ([] if any_marked else own)) == 1:
             chosen += candidates
     return chosen if len(chosen) > 1 else [one for one in chosen if one.main]

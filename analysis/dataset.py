@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.frames import Frames
-from studydb.participants.record import NOT_PEOPLE
-from studydb.participants.record import Kind as Origin
+from studydb.participants.record import NOT_PEOPLE, Kind
 from studydb.participants.unlike import unlike_the_others
 from studydb.settings.analysis import Analysis
 from studydb.settings.design import Rules
@@ -95,7 +94,7 @@ class Dataset:
         # Item means, and trials without an id, are stored under a placeholder participant.
         is_placeholder = everyone["kind"].isin(NOT_PEOPLE)
         self.people = everyone[~is_placeholder].sort_values("participant_id")
-        self.means_only = bool(len(everyone)) and bool((everyone["kind"] == Origin.MEANS).all())
+        self.means_only = bool(len(everyone)) and bool((everyone["kind"] == Kind.MEANS).all())
         self.kept = kept_trials(self.trials)
         self.identified: Mask = (
             self.kept["participant_id"].isin(self.people["participant_id"]).values

@@ -23,7 +23,7 @@ from thinkcost.analysis.tables import (
     sampling,
     sensitivity,
 )
-from thinkcost.analysis.tables.table import Omission, Table
+from thinkcost.analysis.tables.table import Omission, ResultTable
 from thinkcost.analysis.verdicts import Judge
 
 Tables = dict[str, pd.DataFrame]
@@ -49,7 +49,7 @@ def compute(data: Dataset, backtracks: Mapping[int, int] | None = None) -> Table
     surface_fit, surface = objections.surface(data, judge)
     wordings, wording_summary = experiments.wordings(data, aligned.rows, compared.rows)
     mixed, checks = objections.mixed(data, judge), sensitivity.sensitivity(data, judge)
-    tables: dict[str, Table[Any]] = {
+    tables: dict[str, ResultTable[Any]] = {
         "alignment": aligned,
         "ceiling": ceiling,
         "comparisons": compared,
@@ -85,8 +85,8 @@ def compute(data: Dataset, backtracks: Mapping[int, int] | None = None) -> Table
     return _frames(tables) | plain
 
 
-def _frames(tables: Mapping[str, Table[Any]]) -> Tables:
-    omitted = Table(OmittedRow)
+def _frames(tables: Mapping[str, ResultTable[Any]]) -> Tables:
+    omitted = ResultTable(OmittedRow)
     omitted.rows = [
         OmittedRow(name, one) for name, table in tables.items() for one in table.omitted
     ]

@@ -20,7 +20,7 @@ from thinkcost.analysis.stats.correlation import (
 )
 from thinkcost.analysis.stats.covariates import residuals
 from thinkcost.analysis.stats.estimates import Estimate, geometric_ratio
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Verdict
 
 POINT_COLUMNS = (
@@ -52,8 +52,8 @@ def across_groups(
     data: Dataset,
     conditions: Mapping[ConditionKey, Mapping[str, Measured]],
     withheld: Collection[ConditionKey],
-) -> Table[AcrossRow]:
-    table = Table(AcrossRow)
+) -> ResultTable[AcrossRow]:
+    table = ResultTable(AcrossRow)
     if data.groups_share_items:
         return table
     headline = {one.key for group in data.groups.values() for one in group.headline}

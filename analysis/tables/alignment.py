@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import ENSEMBLE, ConditionKey, Kind, Measured
+from thinkcost.analysis.conditions import ENSEMBLE, ConditionKey, ConditionKind, Measured
 from thinkcost.analysis.dataset import Dataset, home_blocks
 from thinkcost.analysis.methods import METHODS, Method
 from thinkcost.analysis.stats import Undefined
@@ -19,7 +19,7 @@ from thinkcost.analysis.stats.correlation import (
     rank_permutation_p,
 )
 from thinkcost.analysis.stats.estimates import Estimate
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 FEWEST_SIZES = 4
@@ -38,7 +38,7 @@ class AlignmentRow(NamedTuple):
     p_holm: float
     share: Estimate
     truncated_share: float
-    kind: Kind
+    kind: ConditionKind
     headline: bool
     verdict: Verdict
     corrected: Corrected
@@ -53,8 +53,8 @@ class SizeRow(NamedTuple):
     p: float
 
 
-def ceiling(data: Dataset) -> Table[CeilingRow]:
-    table = Table(CeilingRow)
+def ceiling(data: Dataset) -> ResultTable[CeilingRow]:
+    table = ResultTable(CeilingRow)
     for method in METHODS:
         with table.attempt(method=method.name):
             data.require_people()
@@ -71,7 +71,7 @@ def ceiling(data: Dataset) -> Table[CeilingRow]:
 
 
 def aligned(
-    data: Dataset, method: Method, table: Table[Any], conditions: Sequence[Measured]
+    data: Dataset, method: Method, table: ResultTable[Any], conditions: Sequence[Measured]
 ) -> dict[Measured, Correlation]:
     """Align each condition that can be, and note in the table why the others cannot."""
     found = {}
@@ -87,8 +87,10 @@ def adjusted(data: Dataset, p: Mapping[Measured, float]) -> dict[Measured, float
     return dict(zip(p, holm_within(list(p.values()), families).tolist(), strict=True))
 
 
-def alignment(data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]) -> Table[AlignmentRow]:
-    table = Table(AlignmentRow)
+def alignment(
+    data: Dataset, judge: Judge, ceilings: Sequence[CeilingRow]
+) -> ResultTable[AlignmentRow]:
+    table = ResultTable(AlignmentRow)
     if not data.conditions:
         table.omit("no model has samples yet")
     elif len(data.main) > 1 and not data.ensemble:
@@ -131,8 +133,8 @@ def _share(result: Correlation, limit: Ceiling | None) -> Estimate:
     return Estimate(result.n_items, *np.minimum(ends**2 / limit.reliability, 1))
 
 
-def model_size(data: Dataset) -> Table[SizeRow]:
-    table = Table(SizeRow)
+def model_size(data: Dataset) -> ResultTable[SizeRow]:
+    table = ResultTable(SizeRow)
     for method in METHODS if len(data.main) >= FEWEST_SIZES else ():
         pairs = []
         for condition in data.main:

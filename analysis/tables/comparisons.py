@@ -11,7 +11,7 @@ from thinkcost.analysis.stats.correlation import holm
 from thinkcost.analysis.stats.differences import Difference, fisher_z, williams
 from thinkcost.analysis.tables.alignment import aligned
 from thinkcost.analysis.tables.effort import low_against_high
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 
@@ -23,13 +23,13 @@ class ComparisonRow(NamedTuple):
     method: str
     result: Difference
     p_holm: float
-    kind: str  # "models", "low_high", or the `Kind` of b
+    kind: str  # "models", "low_high", or the `ConditionKind` of b
     verdict: Verdict
 
 
-def comparisons(data: Dataset, judge: Judge) -> Table[ComparisonRow]:
+def comparisons(data: Dataset, judge: Judge) -> ResultTable[ComparisonRow]:
     """Compare pairs of alignments. Each kind of pair is a family for Holm's adjustment."""
-    table = Table(ComparisonRow)
+    table = ResultTable(ComparisonRow)
     families: dict[str, list[tuple[ModelCondition, ModelCondition]]] = defaultdict(list)
     families["models"] = list(combinations(data.main, 2))
     for condition in data.conditions:

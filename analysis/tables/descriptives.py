@@ -12,7 +12,7 @@ from thinkcost.analysis.attributes import is_typed, option_counts
 from thinkcost.analysis.conditions import (
     EXPERIMENTS,
     ConditionKey,
-    Kind,
+    ConditionKind,
     ModelCondition,
     differences,
     find_control,
@@ -28,7 +28,7 @@ from thinkcost.analysis.stats.estimates import (
     median,
     proportion,
 )
-from thinkcost.analysis.tables.table import Table
+from thinkcost.analysis.tables.table import ResultTable
 
 # The correct answer is in doubt where at most this share of at least so many participants gave it.
 DISPUTED_SHARE = 0.25
@@ -91,7 +91,7 @@ class ModelRow(NamedTuple):
     length_covariate: str
     share_first: Estimate
     chance_first: float
-    kind: Kind
+    kind: ConditionKind
     control: str
     also_differs: str
     instructions: str
@@ -108,16 +108,16 @@ class ModelRow(NamedTuple):
     count_step: int
 
 
-def exclusions(data: Dataset) -> Table[ExclusionRow]:
-    table = Table(ExclusionRow)
+def exclusions(data: Dataset) -> ResultTable[ExclusionRow]:
+    table = ResultTable(ExclusionRow)
     for person in data.people[data.people["excluded"] != ""].itertuples():
         table.add(ExclusionRow(participant_id=person.participant_id, rule=person.excluded))
     return table
 
 
-def counts(data: Dataset) -> Table[CountRow]:
+def counts(data: Dataset) -> ResultTable[CountRow]:
     """Count rows by outcome. Only kept participants' trials count, so none is excluded twice."""
-    table = Table(CountRow)
+    table = ResultTable(CountRow)
     people = data.people
     gone = data.trials["participant_id"].isin(people["participant_id"][people["excluded"] != ""])
     items = np.select([~data.answered, data.lacks_covariate], ["no_trials", "no_covariate"], "")
@@ -138,8 +138,8 @@ def counts(data: Dataset) -> Table[CountRow]:
     return table
 
 
-def blocks(data: Dataset) -> Table[BlockRow]:
-    table = Table(BlockRow)
+def blocks(data: Dataset) -> ResultTable[BlockRow]:
+    table = ResultTable(BlockRow)
     everyone, kept = (_people_by_block(data, trials) for trials in (data.trials, data.kept))
     rows_of = data.kept.groupby("block").indices
     for block, n_items in zip(*np.unique(data.blocks, return_counts=True), strict=True):
@@ -165,8 +165,8 @@ def _people_by_block(data: Dataset, trials: pd.DataFrame) -> pd.Series:
     return pd.Series(home_blocks(person[person >= 0], block[person >= 0])).value_counts()
 
 
-def descriptives(data: Dataset) -> Table[MeasureRow]:
-    table = Table(MeasureRow)
+def descriptives(data: Dataset) -> ResultTable[MeasureRow]:
+    table = ResultTable(MeasureRow)
 
     def add(measure: str, estimate: Estimate, method: str = "both") -> None:
         if estimate.n:
@@ -201,8 +201,8 @@ def _option_counts(data: Dataset) -> Ints:
     return np.where(counts > 0, counts, most)
 
 
-def models(data: Dataset) -> Table[ModelRow]:
-    table = Table(ModelRow)
+def models(data: Dataset) -> ResultTable[ModelRow]:
+    table = ResultTable(ModelRow)
     typed, options = is_typed(data.items), _option_counts(data)
     for condition in data.conditions:
         samples, control = condition.samples, find_control(condition, data.conditions)

@@ -8,7 +8,7 @@ from thinkcost.analysis.conditions import EFFORTS, EXPERIMENTS, ConditionKey, Mo
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.estimates import Estimate, mcnemar, mean, proportion, thirds
-from thinkcost.analysis.tables.table import Table
+from thinkcost.analysis.tables.table import ResultTable
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 THIRDS = ("hardest", "middle", "easiest")
@@ -53,8 +53,8 @@ def low_against_high(data: Dataset) -> list[tuple[ModelCondition, ModelCondition
     return [(low, high) for low, high in pairs if low.setup.temperature == high.setup.temperature]
 
 
-def effort(data: Dataset) -> Table[EffortRow]:
-    table = Table(EffortRow)
+def effort(data: Dataset) -> ResultTable[EffortRow]:
+    table = ResultTable(EffortRow)
     conditions = [one for own in _levels(data).values() for one in own.values()]
     if not conditions:
         return table
@@ -81,8 +81,8 @@ def effort(data: Dataset) -> Table[EffortRow]:
     return table
 
 
-def effort_test(data: Dataset, judge: Judge) -> Table[EffortTestRow]:
-    table = Table(EffortTestRow)
+def effort_test(data: Dataset, judge: Judge) -> ResultTable[EffortTestRow]:
+    table = ResultTable(EffortTestRow)
     pairs = {low.model: (low, high) for low, high in low_against_high(data)}
     for model, conditions in _levels(data).items():
         with table.attempt(model):

@@ -19,7 +19,7 @@ from thinkcost.analysis.stats.estimates import (
     within_item_slope,
 )
 from thinkcost.analysis.tables.alignment import adjusted
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 MOST = 0.75
@@ -56,8 +56,8 @@ class WithinRow(NamedTuple):
     verdict: Verdict
 
 
-def errors(data: Dataset, judge: Judge) -> Table[ErrorRow]:
-    table = Table(ErrorRow)
+def errors(data: Dataset, judge: Judge) -> ResultTable[ErrorRow]:
+    table = ResultTable(ErrorRow)
     found: dict[ModelCondition, ErrorRow] = {}
     if not data.conditions:
         table.omit("no model has samples yet")
@@ -92,8 +92,8 @@ def errors(data: Dataset, judge: Judge) -> Table[ErrorRow]:
     return table
 
 
-def consensus(data: Dataset, judge: Judge) -> Table[ConsensusRow]:
-    table = Table(ConsensusRow)
+def consensus(data: Dataset, judge: Judge) -> ResultTable[ConsensusRow]:
+    table = ResultTable(ConsensusRow)
     if len(data.main) < 2:
         return table
     with table.attempt():
@@ -118,8 +118,8 @@ def consensus(data: Dataset, judge: Judge) -> Table[ConsensusRow]:
     return table
 
 
-def within_items(data: Dataset, judge: Judge) -> Table[WithinRow]:
-    table = Table(WithinRow)
+def within_items(data: Dataset, judge: Judge) -> ResultTable[WithinRow]:
+    table = ResultTable(WithinRow)
     with table.attempt("participants"):
         data.require_scores()
         slope = within_item_slope(data.rts.item, 1 - data.correct, data.speeds.adjusted(data.rts))

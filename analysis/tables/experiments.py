@@ -9,7 +9,7 @@ import numpy as np
 
 from thinkcost.analysis.conditions import (
     ConditionKey,
-    Kind,
+    ConditionKind,
     ModelCondition,
     differences,
     find_control,
@@ -27,7 +27,7 @@ from thinkcost.analysis.stats.correlation import (
 from thinkcost.analysis.stats.estimates import Estimate, mcnemar, mean, median, proportion
 from thinkcost.analysis.tables.alignment import AlignmentRow
 from thinkcost.analysis.tables.comparisons import ComparisonRow
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 
@@ -133,7 +133,7 @@ class Series(NamedTuple):
         return [*self.conditions, *filter(None, [self.control])]
 
 
-def _series(data: Dataset, kind: Kind) -> list[Series]:
+def _series(data: Dataset, kind: ConditionKind) -> list[Series]:
     found: dict[tuple[str, ModelCondition | None], list[ModelCondition]] = defaultdict(list)
     for condition in sorted(data.conditions, key=lambda one: (one.model, one.budget or 0)):
         if condition.kind == kind:
@@ -143,15 +143,15 @@ def _series(data: Dataset, kind: Kind) -> list[Series]:
 
 def wordings(
     data: Dataset, alignments: Sequence[AlignmentRow], comparisons: Sequence[ComparisonRow]
-) -> tuple[Table[WordingRow], Table[WordingSummaryRow]]:
-    table, summary = Table(WordingRow), Table(WordingSummaryRow)
+) -> tuple[ResultTable[WordingRow], ResultTable[WordingSummaryRow]]:
+    table, summary = ResultTable(WordingRow), ResultTable(WordingSummaryRow)
     aligned = {(row.key, row.method): row for row in alignments}
     differ = {
         (ConditionKey(row.model_b, row.condition_b), row.method)
         for row in comparisons
-        if row.kind == Kind.WORDING and row.verdict in (Verdict.POSITIVE, Verdict.NEGATIVE)
+        if row.kind == ConditionKind.WORDING and row.verdict in (Verdict.POSITIVE, Verdict.NEGATIVE)
     }
-    for method, series in product(METHODS, _series(data, Kind.WORDING)):
+    for method, series in product(METHODS, _series(data, ConditionKind.WORDING)):
         conditions = sorted(series.with_control, key=lambda one: one is not series.control)
         found = {one: row for one in conditions if (row := aligned.get((one.key, method.name)))}
         table.rows += [
@@ -190,9 +190,9 @@ def wordings(
     return table, summary
 
 
-def thinking(data: Dataset, judge: Judge) -> Table[ThinkingRow]:
-    table = Table(ThinkingRow)
-    for _, on, conditions in _series(data, Kind.THINKING_OFF):
+def thinking(data: Dataset, judge: Judge) -> ResultTable[ThinkingRow]:
+    table = ResultTable(ThinkingRow)
+    for _, on, conditions in _series(data, ConditionKind.THINKING_OFF):
         for off in conditions:
             with table.attempt(label(*off.key)):
                 if not on:
@@ -219,15 +219,15 @@ def budgets(
     judge: Judge,
     alignments: Sequence[AlignmentRow],
     comparisons: Sequence[ComparisonRow],
-) -> Table[BudgetRow]:
-    table = Table(BudgetRow)
+) -> ResultTable[BudgetRow]:
+    table = ResultTable(BudgetRow)
     aligned = {(row.key, row.method): row for row in alignments}
     changes = {
         (ConditionKey(row.model_b, row.condition_b), row.method): _alignment_change(row)
         for row in comparisons
-        if row.kind == Kind.BUDGET
+        if row.kind == ConditionKind.BUDGET
     }
-    all_series = _series(data, Kind.BUDGET)
+    all_series = _series(data, ConditionKind.BUDGET)
     accuracies = _accuracy_changes(all_series, judge, table)
     for method, series in product(METHODS, all_series):
         for one in series.with_control:
@@ -261,7 +261,7 @@ def _alignment_change(row: ComparisonRow) -> AlignmentChange:
 
 
 def _accuracy_changes(
-    all_series: Sequence[Series], judge: Judge, table: Table[BudgetRow]
+    all_series: Sequence[Series], judge: Judge, table: ResultTable[BudgetRow]
 ) -> dict[ModelCondition, BudgetChange]:
     """Test each budget's accuracy against its control's. All the tests are one family."""
     tests = {}
@@ -285,12 +285,12 @@ def _accuracy_changes(
     }
 
 
-def tokens_needed(data: Dataset, judge: Judge) -> Table[NeedRow]:
+def tokens_needed(data: Dataset, judge: Judge) -> ResultTable[NeedRow]:
     """Are the items that need a larger budget to be answered correctly the slow ones?"""
-    table = Table(NeedRow)
+    table = ResultTable(NeedRow)
     for method in METHODS:
         found: dict[ModelCondition, NeedRow] = {}
-        for series in _series(data, Kind.BUDGET):
+        for series in _series(data, ConditionKind.BUDGET):
             with table.attempt(series.model, method.name):
                 human, ordered = data.ln_rt(method), _by_budget(series)
                 need, never = _budget_needed(ordered)

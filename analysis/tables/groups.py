@@ -17,7 +17,7 @@ from thinkcost.analysis.stats.permutation import Units, permutation_test, shuffl
 from thinkcost.analysis.tables.across import across_groups
 from thinkcost.analysis.tables.alignment import AlignmentRow, CeilingRow, alignment, ceiling
 from thinkcost.analysis.tables.descriptives import ModelRow, models
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import HeavyExclusion, Judge, Verdict
 
 
@@ -61,10 +61,10 @@ class DifferenceRow(NamedTuple):
     withheld: bool
 
 
-def group_tables(data: Dataset, judge: Judge | None) -> dict[str, Table[Any]]:
+def group_tables(data: Dataset, judge: Judge | None) -> dict[str, ResultTable[Any]]:
     """Compute the tables of groups. `judge` is the whole's, if they are parts of one study."""
-    within, summary = Table(GroupRow), Table(SummaryRow)
-    heavy, of_models = Table(HeavyExclusionRow), Table(GroupModelRow)
+    within, summary = ResultTable(GroupRow), ResultTable(SummaryRow)
+    heavy, of_models = ResultTable(HeavyExclusionRow), ResultTable(GroupModelRow)
     if judge:
         heavy.rows += [HeavyExclusionRow("", one) for one in judge.heavy_exclusions]
     if data.groups and (lacking := _ungrouped(data)):
@@ -150,9 +150,9 @@ def _conditions_by_group(groups: Mapping[str, Dataset]) -> dict[ConditionKey, di
 def _differences(
     data: Dataset,
     conditions: Mapping[ConditionKey, Mapping[str, Measured]],
-    within: Table[GroupRow],
-) -> Table[DifferenceRow]:
-    table = Table(DifferenceRow)
+    within: ResultTable[GroupRow],
+) -> ResultTable[DifferenceRow]:
+    table = ResultTable(DifferenceRow)
     aligned: dict[tuple[ConditionKey, str], dict[str, AlignmentRow]] = defaultdict(dict)
     for group, row in within.rows:
         aligned[row.key, row.method][group] = row

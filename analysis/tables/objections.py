@@ -12,7 +12,7 @@ from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.correlation import Correlation, Explained, explained
 from thinkcost.analysis.stats.mixed import Mixed, MixedModels
 from thinkcost.analysis.tables.alignment import adjusted, aligned
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 
@@ -38,8 +38,8 @@ class SurfaceRow(NamedTuple):
     r_before: float
 
 
-def mixed(data: Dataset, judge: Judge) -> Table[MixedRow]:
-    table = Table(MixedRow)
+def mixed(data: Dataset, judge: Judge) -> ResultTable[MixedRow]:
+    table = ResultTable(MixedRow)
     fits: dict[Measured, Mixed] = {}
     with table.attempt():
         data.require_people()
@@ -66,9 +66,11 @@ def mixed(data: Dataset, judge: Judge) -> Table[MixedRow]:
     return table
 
 
-def surface(data: Dataset, judge: Judge) -> tuple[Table[SurfaceFitRow], Table[SurfaceRow]]:
+def surface(
+    data: Dataset, judge: Judge
+) -> tuple[ResultTable[SurfaceFitRow], ResultTable[SurfaceRow]]:
     """Find what the text's form explains of response times, and the alignment that it leaves."""
-    fits, table = Table(SurfaceFitRow), Table(SurfaceRow)
+    fits, table = ResultTable(SurfaceFitRow), ResultTable(SurfaceRow)
     conditions = [one for one in data.measured if one in data.headline or one is data.ensemble]
     with table.attempt():
         data.require_people()

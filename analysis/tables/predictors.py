@@ -14,7 +14,7 @@ from thinkcost.analysis.stats import ALPHA
 from thinkcost.analysis.stats.correlation import Correlation, holm_within
 from thinkcost.analysis.stats.estimates import Estimate
 from thinkcost.analysis.tables.alignment import aligned
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 
@@ -57,8 +57,10 @@ class _Contest(NamedTuple):
     tokens_add: Correlation
 
 
-def predictors(data: Dataset, judge: Judge, backtracks: Mapping[int, int]) -> Table[PredictorRow]:
-    table = Table(PredictorRow)
+def predictors(
+    data: Dataset, judge: Judge, backtracks: Mapping[int, int]
+) -> ResultTable[PredictorRow]:
+    table = ResultTable(PredictorRow)
     offered = {one: rivals(data, one, backtracks) for one in data.conditions}
     for name in data.options.analysis.predictors:
         if not any(rival.name == name for own in offered.values() for rival in own):

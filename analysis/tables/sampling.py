@@ -20,7 +20,7 @@ from thinkcost.analysis.stats.resampling import (
     row_correlations,
     runs_needed,
 )
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 
 
 class StepRow(NamedTuple):
@@ -58,9 +58,9 @@ def _ln_tokens_by_run(condition: ModelCondition) -> Floats:
     return ln_counts(tokens)
 
 
-def convergence(data: Dataset) -> tuple[Table[StepRow], Table[ConvergedRow]]:
+def convergence(data: Dataset) -> tuple[ResultTable[StepRow], ResultTable[ConvergedRow]]:
     """Give the curves of alignment over more and more runs, and the verdict on each."""
-    curves, verdicts = Table(StepRow), Table(ConvergedRow)
+    curves, verdicts = ResultTable(StepRow), ResultTable(ConvergedRow)
     for method, condition in product(METHODS, data.sampled):
         with curves.attempt(label(*condition.key), method.name):
             n_items = data.align(condition, method).n_items
@@ -93,8 +93,8 @@ def convergence(data: Dataset) -> tuple[Table[StepRow], Table[ConvergedRow]]:
     return curves, verdicts
 
 
-def single_runs(data: Dataset) -> Table[SingleRunRow]:
-    table = Table(SingleRunRow)
+def single_runs(data: Dataset) -> ResultTable[SingleRunRow]:
+    table = ResultTable(SingleRunRow)
     for method, condition in product(METHODS, data.sampled):
         with table.attempt(label(*condition.key), method.name):
             data.align(condition, method)

@@ -15,7 +15,7 @@ from thinkcost.analysis.stats.estimates import ln_counts
 from thinkcost.analysis.stats.speeds import fit_speeds
 from thinkcost.analysis.tables.alignment import AlignmentRow, adjusted, aligned
 from thinkcost.analysis.tables.objections import MixedRow, SurfaceRow
-from thinkcost.analysis.tables.table import Table, label
+from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 CHECKS = {
@@ -49,8 +49,8 @@ class FragilityRow(NamedTuple):
     fragile: bool
 
 
-def sensitivity(data: Dataset, judge: Judge) -> Table[CheckRow]:
-    table = Table(CheckRow)
+def sensitivity(data: Dataset, judge: Judge) -> ResultTable[CheckRow]:
+    table = ResultTable(CheckRow)
     with table.attempt():
         data.require_people()
         if not data.conditions:
@@ -79,9 +79,9 @@ def fragility(
     mixed: Sequence[MixedRow],
     surface: Sequence[SurfaceRow],
     checks: Sequence[CheckRow],
-) -> Table[FragilityRow]:
+) -> ResultTable[FragilityRow]:
     """Name the other analyses under which a significant verdict of the headline is lost."""
-    table = Table(FragilityRow)
+    table = ResultTable(FragilityRow)
     others = [(row.key, "mixed", row.verdict) for row in mixed]
     others += [(row.key, "surface", row.verdict) for row in surface if row.method == ROBUST.name]
     others += [
@@ -122,7 +122,7 @@ def _ln_tokens(condition: ModelCondition, check: str) -> Floats:
     return ln_counts(condition.item_means(tokens))
 
 
-def _ln_rts(data: Dataset, table: Table[CheckRow]) -> dict[str, dict[Method, Floats]]:
+def _ln_rts(data: Dataset, table: ResultTable[CheckRow]) -> dict[str, dict[Method, Floats]]:
     """Give the items' response times under each check that the data allow."""
     rts, speeds = data.rts, data.speeds
     ln_rts = {check: dict(data.ln_rts) for check in CHECKS}

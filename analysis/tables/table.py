@@ -23,7 +23,7 @@ class Omission(NamedTuple):
     reason: str
 
 
-class Table(Generic[Row]):
+class ResultTable(Generic[Row]):
     """A table whose rows are named tuples, and whose columns are their fields.
 
     A field that is itself a named tuple gives a column for each of its own. An `Estimate` called

@@ -289,15 +289,15 @@ def test_de_vardas_points_go_from_one_file_to_the_published_figure(cli, tmp_path
     cli("init", folder, "--items", points)
     cli("-C", folder, "import", "humans", points)
     cli("-C", folder, "import", "models", points, "--model=m", "--column=thinking_tokens=tokens")
-    remnant = cli("-C", folder, "analyze", "--by", "task").output
-    assert "No verdict" in remnant
-    assert "thought longer" not in remnant
+    printed = cli("-C", folder, "analyze", "--by", "task").output
+    assert "No verdict" in printed
+    assert "thought longer" not in printed
     with Study.open(folder) as study:
         configure(study, exclusions={"max_rt_ms": 10**7})
     cli("-C", folder, "analyze", "--by", "task")
     page = page_text(folder / "report/index.html")
     assert "significant in 6 groups, from Logic-ALE (r = 0.89) to H-ARC (0.37)." in page
-    assert "where participants are slower, for m (over 6 means, r = 0.99 [" in page
+    assert "where participants were slower, for m (over 6 means, r = 0.99 [" in page
     across = read(folder / "report", "across_groups")
     assert set(across.r_weighted.round(2)) == {0.94}
     assert "with unrecorded decoding" in page
