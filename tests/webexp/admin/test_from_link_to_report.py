@@ -118,4 +118,4 @@ def test_scripts_that_press_random_keys_are_flagged_and_the_report_says_so(make_
     flagged = words(site.admin.get("/admin/people?group=flagged"))
     assert [one.label in flagged for one in site.people()] == [False] * 12 + [True] * 3
     assert not any(one.flags or one.verdict for one in site.people())
-    assert "we flagged 3 for being at chance" in report_of(site)
+    assert re.search(r"for random responding \(.*?\), and flagged 3\.", report_of(site))
