@@ -6,8 +6,8 @@ import io
 import json
 import os
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +15,7 @@ from dotenv import dotenv_values
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from studydb.db import database, meta, schema
+from studydb.db import database, meta, schema, turns
 from studydb.decoding import read_text
 from studydb.errors import StudyError
 from studydb.settings import parse_settings
@@ -48,6 +48,7 @@ class Study:
         self._seen = {self.folder / name: "unread" for name in EDITED_FILES}
         self._files: dict[str, str] = {}
         self._served = self._files  # those last kept as served
+        self._takes_turns = False
         self._env = _read_env(self.folder / env_file)
         self.engine = database.connect(self._database_url())
 
@@ -66,6 +67,7 @@ class Study:
     def open_to_serve(cls, folder: Path | str) -> Self:
         """Open a study for its server. After a faulty edit, it has the files last served."""
         study = cls(folder, _env_to_serve(Path(folder)))
+        study._takes_turns = study.engine.name == "sqlite"
         try:
             study._check_database()
             study._load_last_served()
@@ -127,8 +129,11 @@ class Study:
     def read(self) -> AbstractContextManager[Connection]:
         return database.reading(self.engine)
 
-    def write(self) -> AbstractContextManager[Connection]:
-        return database.writing(self.engine)
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        turn = turns.turn(self.folder) if self._takes_turns else nullcontext()
+        with turn, database.writing(self.engine) as db:
+            yield db
 
     def migrate(self) -> None:
         if self._migrations_due():
