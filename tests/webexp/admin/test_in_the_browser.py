@@ -204,7 +204,7 @@ def test_a_whole_study_with_no_command_after_the_password(deployed, prolific, br
         # The files.
         me.next_step_is("Make the report and the export")
         me.go("Go to the results")
-        me.sees("out of date, because there were changes to the participants and the blocks")
+        me.sees("out of date, because there was a change to the blocks")
         me.press("Make the export")
         me.press("Make the report")
         with zipfile.ZipFile(me.download("Download the export")) as export:
