@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
-BENCHMARKS := timing server harness engines analysis imports calibration
+BENCHMARKS := score timing server harness engines analysis imports calibration
 LOWEST := .venv/lowest
 SMOKE_TESTS := tests/thinkcost/test_demo.py tests/thinkcost/test_api.py tests/harness/test_engines.py \
 	tests/studydb/io/test_reader.py tests/webexp/server/test_serving.py
