@@ -13,6 +13,7 @@ import pandas as pd
 from studydb.errors import StudyError
 from studydb.io.reading.grids import open_grids
 from studydb.io.reading.grids.grid import FORMATTED, MAX_CELLS, MAX_ROWS, NESTED, BadRow, Grid
+from studydb.io.reading.grids.json_cells import with_json_fields
 from studydb.io.reading.headers import find_header, header_key, match_columns, other_columns
 from studydb.io.reading.table import OWN, Table, quote
 from studydb.io.reading.values import MISSING
@@ -66,8 +67,10 @@ def read_table(
             raise StudyError(f"{quote(name)} is not a column to map. Use {', '.join(names)}.")
     joins = {name: theirs.split("+") for name, theirs in columns.items() if "+" in theirs}
     besides = [*own, *chain(*joins.values())]
-    with open_grids(path, [*columns.values(), *besides]) as grids:
+    wanted = [*columns.values(), *besides]
+    with open_grids(path, wanted) as grids:
         grid, start, headers = find_header(path, grids, names, besides)
+        grid, headers = with_json_fields(grid, headers, wanted)
         source = f"{path} [{grid.part}]" if len(grids) > 1 and grid.is_sheet else str(path)
         joins = {name: parts for name, parts in joins.items() if columns[name] not in headers}
         positions = match_columns(source, headers, names | dict.fromkeys(joins, ()), columns)

@@ -50,7 +50,7 @@ def records_grid(
     flatten = logs.flattener(keys)
     own = [key for key in keys if not flatten or key not in logs.NOT_COLUMNS]
     header = list(dict.fromkeys([*(logs.FIELDS if flatten else ()), *own]))
-    paths = {name: re.findall(r"[^.\[\]]+", name) for name in wanted if name not in header}
+    paths = {name: steps_of(name) for name in wanted if name not in header}
     paths = {name: steps for name, steps in paths.items() if steps and steps[0] in keys}
 
     def rows(needed: Collection[int]) -> Rows:
@@ -63,7 +63,7 @@ def records_grid(
             fields = record | nested | (flatten(record) if flatten else {})
             row = [""] * len(names)
             for position in needed:
-                row[position] = _text(fields.get(names[position]))
+                row[position] = as_cell(fields.get(names[position]))
             yield row
         if unseen:
             has = ", ".join(examples())
@@ -84,7 +84,11 @@ def _paths_in(value: object, path: str = "") -> Iterator[str]:
         yield path
 
 
-def _text(value: object) -> str:
+def steps_of(path: str) -> list[str]:
+    return re.findall(r"[^.\[\]]+", path)
+
+
+def as_cell(value: object) -> str:
     if isinstance(value, list | dict):
         return NESTED + json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None else str(value)

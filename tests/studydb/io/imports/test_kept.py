@@ -58,6 +58,21 @@ def test_an_answer_in_a_survey_row_describes_its_participant(importer):
     assert frames.load_participants(importer.study)["age"].tolist() == [30]
 
 
+def test_a_survey_row_is_read_in_csv_too_where_its_answers_are_json_in_one_cell(importer):
+    def saved(person, age):
+        return (
+            '"participant_id","trial_type","rt_ms","response","item_id","correct"\n'
+            f'"{person}","html-keyboard-response","900","f","001","true"\n'
+            f'"{person}","html-keyboard-response","900","{{","",""\n'
+            f'"{person}","survey-text","5000","{{""age"":""{age}"",""comments"":""No""}}","",""\n'
+        )
+
+    joined = saved("p1", 30) + saved("p2", 41)
+    assert "no column 'response.hand'" in importer.refusal("humans", joined, "--keep=response.hand")
+    importer("humans", joined, "--keep=age=response.age")
+    assert frames.load_participants(importer.study)["age"].tolist() == [30, 41]
+
+
 @pytest.mark.parametrize(
     ("header", "value"),
     [
