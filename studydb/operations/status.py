@@ -96,6 +96,10 @@ def _for_participants(study: Study, filled: list[Places], obstacles: list[str]) 
         lacking = counted(missing, "more usable participant")
         return [f"Open blocks need {lacking}. Keep `thinkcost serve` running."]
     which = "--all" if short == filled else " ".join(str(row.block) for row in short)
+    if all(row.usable for row in short):  # recruiting was ended early, or the trials were imported
+        lacking = counted(sum(wanted - row.usable for row in short), "usable participant")
+        reopen = f"Closed blocks lack {lacking}. If you want them: `thinkcost blocks open {which}`."
+        return [] if obstacles else [reopen]
     return obstacles or [
         f"Let participants in: `thinkcost check`, then `thinkcost blocks open {which}`."
     ]

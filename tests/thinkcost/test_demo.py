@@ -44,3 +44,14 @@ def test_status_leads_from_consent_to_the_report(cli, make_study):
     assert (now["blocks"][0]["usable"], now["blocks"][0]["open"], now["owed"]) == (1, 29, 1)
     assert "29 more usable participants" in now["next_steps"][0]
     assert "Next: 1 to pay" in cli("-C", study.folder, "status").output
+    cli("-C", study.folder, "blocks", "close", "--all")
+    assert "Closed blocks lack 29 usable participants" in status()["next_steps"][0]
+
+
+def test_status_asks_for_no_consent_form_where_the_trials_were_imported(cli, tmp_path):
+    items, trials, folder = tmp_path / "items.csv", tmp_path / "trials.csv", tmp_path / "study"
+    items.write_text("item_id,context,answer,block\nsum,1 + 1,2,1")
+    trials.write_text("participant_id,item_id,rt_ms\np1,sum,900")
+    assert "import humans" in cli("init", folder, "--items", items).output
+    cli("-C", folder, "import", "humans", trials)
+    assert "consent" not in cli("-C", folder, "status").output

@@ -68,6 +68,8 @@ def init(folder: Path, items_file: Path | None, suite: str | None, **options: An
         )
     elif has_text:
         click.echo(f"Next: fill in {folder / 'consent.md'}, then see `{here} status`.")
+        if items_file:
+            click.echo(f"Or, if the trials exist already: `{here} import humans FILE`.")
     else:
         click.echo(
             "The items have no text (no column context), so they serve only for analysis.\n"
