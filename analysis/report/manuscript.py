@@ -15,7 +15,7 @@ from thinkcost.analysis.figures.style import WIDTHS
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.predictors import DESCRIPTIONS
 from thinkcost.analysis.report import latex, sentences
-from thinkcost.analysis.report.sentences import caveats, checks, opening, study, words
+from thinkcost.analysis.report.sentences import caveats, checks, groups, opening, study, words
 from thinkcost.analysis.report.templating import GAP, SETTING, render
 from thinkcost.analysis.report.views import setup
 from thinkcost.analysis.report.views.view import View
@@ -76,6 +76,7 @@ def _paragraphs(name: str, evidence: Evidence, **more: object) -> list[str]:
         f"text/{name}.txt",
         evidence,
         study=study,
+        groups=groups,
         held=evidence.data.held_constant(ROBUST),
         checks=checks.CHECK_PHRASES,
         other_questions=OTHER_QUESTIONS,

@@ -25,6 +25,12 @@ def _plural(evidence: Evidence) -> str:
     return "studies" if evidence.data.combined else "groups"
 
 
+def sizes(evidence: Evidence) -> str:
+    """Name the groups of participants, each with the number whose trials were kept."""
+    groups = evidence.data.groups.items()
+    return listed([f"{_named(evidence, name)} (n = {one.n_people:,})" for name, one in groups])
+
+
 def within(evidence: Evidence) -> list[str]:
     """Write a line for each model or for each group, whichever are fewer."""
     rows = rows_within(evidence)

@@ -214,6 +214,15 @@ def test_groups_that_differ_are_told_apart_from_those_that_do_not():
     assert "did not differ significantly for sim-b; the data rule out" in text["group_differences"]
 
 
+def test_the_methods_give_each_group_its_number_of_kept_participants():
+    trials, samples, items = simulated([0.8], 40, people=10)
+    people = trials["participant_id"].unique()
+    trials["arm"] = np.where(trials["participant_id"].isin(people[:4]), "rushed", "calm")
+    trials.loc[trials["participant_id"] == people[0], "rt_ms"] = 310  # too fast, like the 11th
+    text = methods(evidence_of(trials, samples, items, by="arm"))
+    assert "The groups were calm (n = 6) and rushed (n = 3)." in text
+
+
 def test_a_group_that_is_a_number_is_named_with_its_column():
     text = said(evidence_of(*simulated([0.8], 80), by="block"))
     assert re.search(r"significant in block 1 \(r = .*\) and block 2 ", text["groups"])
