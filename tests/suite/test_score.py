@@ -13,6 +13,8 @@ from studydb.design import wording
 from studydb.design.scoring import example_answer
 from studydb.settings.design import Wording
 from tests.harness.server import completion, stand_in
+from tests.support.needs import ROOT
+from thinkcost.analysis.phrasing import interval
 from thinkcost.analysis.stats.scores import mean_alignment, score_difference
 
 HIDDEN = "--trace", "hidden"
@@ -178,3 +180,14 @@ def test_a_model_that_fails_does_not_hold_back_the_others_scores(server, cli, tm
     asked = "--via", server.url, *HIDDEN, "--out", tmp_path, "--task", "binary", "--items", 10
     assert "The scores so far" in cli("score", "planted", "gone", *asked, fails=True).output
     assert summary(tmp_path)["models"]["planted"]["score"] > 0.8
+
+
+def test_the_docs_give_the_result_that_the_references_counts_give(tmp_path):
+    tables = thinkcost.score(out=tmp_path).tables
+    readme, page = ((ROOT / name).read_text() for name in ("README.md", "docs/score.md"))
+    (overall,) = tables["scores"].itertuples()
+    assert overall.departures == "30 items a task, 1 run an item, a cap of 1,024 tokens"
+    assert interval(overall.score, overall.ci_low, overall.ci_high) in readme
+    assert len(tables["tasks"]) == len(suite.TASKS)
+    for row in tables["tasks"].itertuples():
+        assert f"| `{row.task}` | {interval(row.r, row.ci_low, row.ci_high)} |" in page
