@@ -96,7 +96,7 @@ def findings(tables: Tables) -> list[str]:
 def _alignment(row: Row) -> str:
     score = f"Its score is {_with_interval('score', row)}"
     score += f", with {row.departures}." if row.departures else "."
-    name = "The reference model, SmolLM3-3B," if row.model == suite.REFERENCE else row.model
+    name = "SmolLM3-3B, the reference model," if row.model == suite.REFERENCE else row.model
     if row.ci_low > 0:
         return f"{name} thinks longer where people are slower. {score}"
     if row.ci_high < 0:

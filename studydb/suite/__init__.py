@@ -75,7 +75,8 @@ def reference_samples(task: str) -> tuple[pd.DataFrame, dict[str, Any]]:
     ran = tomllib.loads((folder(task).parent / "reference.toml").read_text(encoding="utf-8"))
     counts = dict.fromkeys(("run", "prompt_tokens", "thinking_tokens"), "Int64")
     samples = _read(task, "reference").replace({"thinking_tokens": {"": None}}).astype(counts)
-    return samples.assign(model=REFERENCE, condition=CONDITION, count_source="ids"), ran
+    named = samples.assign(model=REFERENCE, condition=CONDITION, main=True)
+    return named.assign(count_source="ids"), ran
 
 
 def _read(task: str, name: str) -> pd.DataFrame:
