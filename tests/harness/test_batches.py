@@ -2,6 +2,7 @@
 
 import random
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -234,3 +235,18 @@ def test_the_limits_of_containers_and_slurm_count(
     for name, value in slurm.items():
         monkeypatch.setenv(f"SLURM_{name}", value)
     assert memory.memory_bytes(torch.device("cpu")) == megabytes * 2**20
+
+
+@pytest.mark.parametrize("calls", [1, 2, 7])
+def test_small_calls_get_one_thread_each_and_leave_torch_its_own(packed, calls):
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        numbered = [lambda n=n: (n, torch.get_num_threads()) for n in range(calls)]
+        assert packed.run_all(numbered) == [(n, 1) for n in range(calls)]
+        with ThreadPoolExecutor() as later:
+            assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)

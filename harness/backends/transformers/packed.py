@@ -7,7 +7,7 @@ attention comes out the same whatever else is in the batch.
 
 from collections import deque
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +17,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from thinkcost.harness.backends.local import Draft, shared_length
 from thinkcost.harness.backends.transformers.loading import Network
+from thinkcost.harness.backends.transformers.threads import run_all
 
 # In these, only plain attention (with or without a window) mixes tokens. Each one is tested.
 ARCHITECTURES = ("gemma3_text", "llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "smollm3")
@@ -158,17 +159,16 @@ def _attend(
     sizes = [group * (end - start) for _, stretches in rows for start, end in stretches]
     queries = iter(grouped.split(sizes, dim=2))
     news = torch.stack([key, value]).split([cache.end - cache.start for cache, _ in rows], dim=3)
-    outputs = []
+    calls = []
+    attention = partial(scaled_dot_product_attention, scale=scaling)
     for (cache, stretches), new in zip(rows, news, strict=True):
         held = cache.write(module.layer_idx, new)
         for start, end in stretches:
             first = max(0, start + 1 - sliding_window) if sliding_window else 0
             keys, values = held.narrow(3, first, end - first).unbind()
             mask = _mask(end - start, end - first, group, sliding_window)
-            outputs.append(
-                scaled_dot_product_attention(next(queries), keys, values, mask, scale=scaling)
-            )
-    by_token = torch.cat(outputs, dim=2)[0].unflatten(1, (tokens, -1)).transpose(0, 1)
+            calls.append(partial(attention, next(queries), keys, values, mask))
+    by_token = torch.cat(run_all(calls), dim=2)[0].unflatten(1, (tokens, -1)).transpose(0, 1)
     return by_token.reshape(1, tokens, heads, size), None
 
 
