@@ -83,7 +83,8 @@ def assert_as_alone(batch, network, rows):
     import torch
 
     for row in rows:
-        alone = network(torch.tensor([row.prompt_ids + row.ids[:-1]])).logits[0, -row.wanted :]
+        ids = torch.tensor([row.prompt_ids + row.ids[:-1]], device=network.device)
+        alone = network(ids).logits[0, -row.wanted :]
         torch.testing.assert_close(torch.stack(row.logits), alone, atol=1e-4, rtol=1e-4)
         with torch.inference_mode():
             read = batch.logits(row.prompt_ids + row.ids[:-1], len(row.prompt_ids) - 1)
@@ -113,9 +114,12 @@ def test_a_packed_batch_computes_what_the_model_computes_alone(packed, architect
 
 @pytest.mark.parametrize("architecture", PADDED)
 def test_a_padded_batch_computes_what_the_model_computes_alone(architecture):
+    import torch
+
     from thinkcost.harness.backends.transformers.padded import PaddedBatch
 
-    rows, network = make_rows(), make_network(architecture, PADDED[architecture])
+    device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+    rows, network = make_rows(), make_network(architecture, PADDED[architecture]).to(device)
     batch = PaddedBatch(network, cache_tokens=90)
     was_put_back, _ = write(batch, rows)
     assert was_put_back
