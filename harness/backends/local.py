@@ -53,6 +53,8 @@ class Draft:
         self._budget = 0 if request.sampling.thinking is False else request.sampling.thinking_budget
         self._tokenizer = tokenizer
         self._forced: list[int] = []
+        if self._tags and request.sampling.thinking_budget and not self._is_thinking:
+            self._forced = [self._tags[0]]  # or the model might think where no budget counts
         self._answer_start: int | None = None  # where the model goes on after the cue
 
     def __len__(self) -> int:

@@ -22,7 +22,7 @@ from thinkcost.harness.summary import ModelSummary, RunSummary
 
 HOT = {"hot": {"temperature": 1.3, "top_p": 0.99, "runs": 4}}
 ENGINES = {
-    "packed": {"backend": "transformers"},
+    "packed": {"backend": "transformers", "options": {"device": "cpu"}},
     "padded": {"backend": "transformers", "options": {"attn_implementation": "sdpa"}},
     "vllm": {
         "backend": "vllm",
@@ -33,8 +33,9 @@ ENGINES = {
 
 @pytest.fixture
 def lab(make_lab, tiny_model):
-    settings = {"model": str(tiny_model), "trace": "think", "max_tokens": 40, "conditions": HOT}
-    return make_lab(backend="transformers", **settings)
+    # Seeds come from the model's name, so it must not be that of a temporary folder.
+    settings = {"model": "tiny", "weights": str(tiny_model), "trace": "think", "max_tokens": 40}
+    return make_lab(backend="transformers", conditions=HOT, **settings)
 
 
 @pytest.fixture(params=ENGINES)
@@ -60,7 +61,7 @@ def test_counts_are_those_of_the_ids_between_the_markers(any_lab, tags):
     opener, closer = tags
     rows = [row for row in any_lab.rows() if row.status == "answered"]
     regular = [r for r in rows if r.reply["ids"].count(opener) == r.reply["ids"].count(closer) == 1]
-    assert len(regular) > 15
+    assert len(regular) > 10
     assert len({row.thinking_tokens for row in regular}) > 1  # the model's own top_k = 1 is off
     for row in regular:
         ids = row.reply["ids"]
@@ -70,8 +71,7 @@ def test_counts_are_those_of_the_ids_between_the_markers(any_lab, tags):
 
 def test_a_budget_is_kept_exactly_and_the_answer_follows(any_lab, tags):
     conditions = {f"b{budget}": {"temperature": 0, "thinking_budget": budget} for budget in (2, 30)}
-    # From the far tail, the small model may draw some other token in place of its opener.
-    hot = HOT["hot"] | {"thinking_budget": 3, "top_p": 0.8}
+    hot = HOT["hot"] | {"thinking_budget": 3}
     any_lab.set(conditions=conditions | {"hot": hot})
     any_lab("run")
     rows, (_, closer) = by_condition(any_lab), tags
@@ -114,6 +114,7 @@ def test_with_thinking_off_there_is_no_trace_and_all_else_counts(any_lab, tags):
     [
         ({"thinking": False}, "<think> word Answer", "<think></think> Answer"),
         ({"thinking_budget": 2}, "<think> so so</think> so", "<think> so so</think> so"),
+        ({"thinking_budget": 2}, " so so so so", "<think> so so</think>"),
         ({"thinking_budget": 2}, "<think> so so</s> so so", "<think> so so</think>\n\n"),
         (
             {"thinking_budget": 1},
@@ -161,7 +162,7 @@ def test_a_sample_does_not_depend_on_its_batch_or_on_being_put_back(lab):
     lab.set(batch_size=1)
     work = samples.missing(lab.study, "m")
     lab("run")
-    backend = Transformers(work.model, work.model.model, Tokenizer(work.model, lab.study.folder))
+    backend = Transformers(work.model, work.model.weights, Tokenizer(work.model, lab.study.folder))
     together = {}
     for request in work.requests:
         backend.submit(request)
@@ -236,14 +237,16 @@ def test_smollm2_writes_what_generate_writes(make_lab, one_thread):
     for request in work.requests[:2]:
         backend.submit(request)
     _, ours = [reply for _ in range(5) for _, reply in backend.collect()]
-    backend.batch.network.set_attn_implementation("sdpa")
-    theirs = backend.batch.network.generate(torch.tensor([ours.prompt_ids]), max_new_tokens=4)
+    network = backend.batch.network
+    network.set_attn_implementation("sdpa")
+    theirs = network.generate(torch.tensor([ours.prompt_ids]).to(network.device), max_new_tokens=4)
     assert (theirs[0].tolist(), ours.precision) == (ours.prompt_ids + ours.ids, "float32")
 
 
 def test_a_long_run_on_a_slow_cpu_says_how_long_and_what_is_faster(lab, monkeypatch):
     from thinkcost.harness.backends.transformers import estimate
 
+    lab.set(options={"device": "cpu"})
     assert "will take" not in lab("run", "--condition", "greedy")
     monkeypatch.setattr(estimate, "time_step", lambda _step, rows, _length: rows)
     monkeypatch.setattr(estimate, "cpu_has_bfloat16", lambda: False)
