@@ -67,9 +67,10 @@ def write(batch, rows):
     waiting, was_put_back, has_joined = deque(rows), False, False
     with torch.inference_mode():
         while waiting or batch.rows:
+            before = set(batch.rows)
             due, logits = batch.step(waiting)
             was_put_back |= any(row.ids for row in waiting)
-            has_joined |= {bool(row.ids) for row in due} == {True, False}
+            has_joined |= {row in before for row in batch.rows} == {True, False}
             for row, own in zip(due, logits, strict=True):
                 row.logits.append(own)
                 row.ids.append(int(own.argmax()))
@@ -121,8 +122,7 @@ def test_a_padded_batch_computes_what_the_model_computes_alone(architecture):
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     rows, network = make_rows(), make_network(architecture, PADDED[architecture]).to(device)
     batch = PaddedBatch(network, cache_tokens=90)
-    was_put_back, _ = write(batch, rows)
-    assert was_put_back
+    assert write(batch, rows) == (True, "sliding_window" not in PADDED[architecture])
     assert_as_alone(batch, network, rows)
 
 

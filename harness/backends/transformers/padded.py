@@ -1,7 +1,7 @@
 """A batch padded to one length, with the model's own cache and masks.
 
-It is right for any architecture, and an accelerator computes all its rows in one go. It takes in
-new rows only once it is empty.
+It is right for any architecture, and an accelerator computes all its rows in one go. Where every
+layer has plain attention, new rows join as others end. Elsewhere they wait until it is empty.
 """
 
 import inspect
@@ -10,11 +10,15 @@ from typing import Any
 
 import torch
 import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from thinkcost.harness.backends.local import Draft, shared_length
 from thinkcost.harness.backends.transformers.loading import Network
 
 _PAD = -1
+JOINING_SHARE = 1 / 8  # of the rows; reading new prompts takes passes of its own, so they gather
+# cuDNN's attention plans anew for each length, which makes a step four times as slow.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class PaddedBatch:
@@ -24,20 +28,28 @@ class PaddedBatch:
         # Models differ in what they call the cache.
         takes = inspect.signature(network.forward).parameters
         self._cache_name = "cache" if "cache" in takes else "past_key_values"
-        # Padding goes after a shared prefix, where a sliding window or a recurrence would feel it.
+        # A sliding window or a recurrence would feel padding in the middle of a row.
         layers = transformers.DynamicCache(config=network.config.get_text_config()).layers
-        self._may_share = all(type(layer) is transformers.DynamicLayer for layer in layers)
+        self._is_plain = all(type(layer) is transformers.DynamicLayer for layer in layers)
         self._cache: Any = None
-        self._mask = torch.empty(0)
+        self._mask = torch.empty(1, 0, dtype=torch.long, device=network.device)
 
     def step(self, waiting: deque[Draft]) -> tuple[list[Draft], torch.Tensor]:
         """Give the rows that are due a token, and their logits."""
-        logits = self._go_on(waiting) if self.rows else self._start(waiting)
-        return list(self.rows), logits
+        if not self.rows:
+            self._cache = None  # frees the last rows' memory
+        logits = [self._go_on(waiting)] if self.rows else []
+        may_join = self._is_plain and len(waiting) >= JOINING_SHARE * len(self.rows)
+        if (may_join or not self.rows) and (admitted := self._admit(waiting)):
+            new = PaddedBatch(self.network, self.cache_tokens)
+            logits.append(new._start(admitted))
+            self._join(new)
+        return list(self.rows), torch.cat(logits)
 
     def remove(self, draft: Draft) -> None:
         del self.rows[draft]
 
+    @sdpa_kernel(ATTENTION)
     def logits(self, ids: list[int], first: int) -> torch.Tensor:
         """Give one text's logits from position `first` on."""
         inputs, kept = torch.tensor([ids], device=self.network.device), len(ids) - first
@@ -47,22 +59,40 @@ class PaddedBatch:
         """Do the work of one step, but for attending to `length` tokens, so it can be timed."""
         self.logits([0] * rows, 0)
 
-    def _start(self, waiting: deque[Draft]) -> torch.Tensor:
-        """Take the rows that fit with room to grow. What their prompts share is computed once."""
-        width = 0
+    def _admit(self, waiting: deque[Draft]) -> list[Draft]:
+        """Take the rows that fit with room to grow."""
+        admitted: list[Draft] = []
+        width = max(map(len, self.rows), default=0)
         while waiting:
-            wider = max(width, len(waiting[0]))
-            if self.rows and (len(self.rows) + 1) * wider > 0.75 * self.cache_tokens:
+            width, others = max(width, len(waiting[0])), len(self.rows) + len(admitted)
+            if others and (others + 1) * width > 0.75 * self.cache_tokens:
                 break
-            self.rows[waiting.popleft()], width = 0, wider
-        rows = [draft.prompt_ids + draft.ids for draft in self.rows]
+            admitted.append(waiting.popleft())
+        return admitted
+
+    def _start(self, drafts: list[Draft]) -> torch.Tensor:
+        """Read the rows' prompts. What they share is computed once."""
+        self.rows = dict.fromkeys(drafts, 0)
+        rows, width = [draft.prompt_ids + draft.ids for draft in drafts], max(map(len, drafts))
         # Every row keeps one token at least, to predict the next from.
-        shared = shared_length(*(ids[:-1] for ids in rows)) if self._may_share else 0
-        self._cache, self._mask = None, torch.empty(1, 0, dtype=torch.long).to(self.network.device)
+        shared = shared_length(*(ids[:-1] for ids in rows)) if self._is_plain else 0
         if shared:
             self._forward([rows[0][:shared]])
         self._rearrange()
         return self._forward([[_PAD] * (width - len(ids)) + ids[shared:] for ids in rows])
+
+    def _join(self, new: "PaddedBatch") -> None:
+        """Put another batch's rows under these, and drop the positions that are all padding."""
+        if self.rows:
+            mask = _stack(self._mask, new._mask, 1)
+            used = mask.any(dim=0).nonzero()[:, 0]
+            new._mask = mask[:, used]
+            for upper, lower in zip(self._cache.layers, new._cache.layers, strict=True):
+                lower.keys = _stack(upper.keys, lower.keys, 2)[:, :, used]
+                lower.values = _stack(upper.values, lower.values, 2)[:, :, used]
+                upper.keys = upper.values = None  # so that the cache is never in memory twice
+        self.rows = {draft: place for place, draft in enumerate([*self.rows, *new.rows])}
+        self._cache, self._mask = new._cache, new._mask
 
     def _go_on(self, waiting: deque[Draft]) -> torch.Tensor:
         """Take a step. Rows that have outgrown the memory wait, and later go on."""
@@ -80,6 +110,7 @@ class PaddedBatch:
         if self._cache is not None:
             self._cache.reorder_cache(places)
 
+    @sdpa_kernel(ATTENTION)
     def _forward(self, rows: list[list[int]]) -> torch.Tensor:
         ids = torch.tensor(rows, device=self.network.device)
         self._mask = torch.cat([self._mask, (ids != _PAD).long()], dim=1)
@@ -93,3 +124,11 @@ class PaddedBatch:
         )
         self._cache = output[self._cache_name]
         return output.logits[:, -1]
+
+
+def _stack(upper: torch.Tensor, lower: torch.Tensor, positions: int) -> torch.Tensor:
+    """Join two batches' rows. The shorter get zeros at the start of the dimension `positions`."""
+    width = max(upper.shape[positions], lower.shape[positions])
+    later = (0, 0) * (upper.dim() - 1 - positions)
+    pad = torch.nn.functional.pad
+    return torch.cat([pad(t, (*later, width - t.shape[positions], 0)) for t in (upper, lower)])
