@@ -3,8 +3,9 @@
 Each case writes a file of 5,000 participants by 40 trials with distinct RTs, and runs the real
 `thinkcost import` on it in a process of its own, into a new SQLite study. The jsPsych case has the
 wide rows that jsPsych writes, and keeps two columns. "again" imports the first file a second time,
-which must add nothing. The samples are a tenth as many, each with a trace of 4,000 characters. Time
-is the whole command's, start-up included, and memory is its peak resident size.
+which must add nothing. "jspsych files" has a file for each of 1,200 participants. The samples are a
+tenth as many as the trials, each with a trace of 4,000 characters. Time is the whole command's,
+start-up included, and memory is its peak resident size.
 
 Then a block is opened. The large files must be refused, and the largest that are allowed are
 imported. Meanwhile this process takes the database's write lock twenty times a second, as a save
@@ -30,6 +31,7 @@ BUDGET_SECONDS = 15
 BUDGET_GB = 1
 BUDGET_WAIT = 2
 ITEMS, BLOCK = 160, 40
+FILES = 1200
 TRIALS_A_SAMPLE = 10
 # The size of a trial with its share of a participant, and of a sample with its trace.
 SIZES = {"tidy.csv": 1 + 3 / BLOCK, "samples.csv": 2 + 4}
@@ -50,10 +52,10 @@ ROWS = {
 }
 
 
-def write_trials(path: Path, count: int) -> None:
+def write_trials(path: Path, count: int, first: int = 0) -> None:
     with path.open("w") as file:
         file.write(HEADERS[path.name])
-        for trial in range(count):
+        for trial in range(first, first + count):
             person, right = trial // BLOCK, trial % 7 > 1
             row = ROWS[path.name].format(
                 person=person,
@@ -103,11 +105,12 @@ def write(path: Path, rows: int) -> Path:
     return path
 
 
-def run_import(study: Path, file: Path, rows: int, refusal: str = "") -> tuple[float, int]:
-    """Import a file, and check that the study then holds this many rows."""
+def run_import(study: Path, files: list[Path], rows: int, refusal: str = "") -> tuple[float, int]:
+    """Import files of one kind, and check that the study then holds this many rows."""
+    file = files[0]
     what, table = ("models", "samples") if file.name == "samples.csv" else ("humans", "trials")
     keep = ["--keep=index", "--keep=group"] if file.name == "jspsych.csv" else []
-    used = thinkcost("-C", study, "import", what, file, *keep, refusal=refusal)
+    used = thinkcost("-C", study, "import", what, *files, *keep, refusal=refusal)
     with closing(sqlite3.connect(study / "study.db")) as db:
         (stored,) = db.execute(f"SELECT count(*) FROM {table}").fetchone()
     if stored != rows:
@@ -123,14 +126,27 @@ def at_rest(folder: Path, trials: int) -> list[Target]:
         rows = trials // TRIALS_A_SAMPLE if case == "samples.csv" else trials
         if not file.exists():
             thinkcost("init", study, "--items", folder / "items.csv")
-        seconds, peak = run_import(study, write(file, rows), rows)
-        size = file.stat().st_size
-        print(f"{case:<15} {size / 1e6:4.0f} MB file  {seconds:5.1f} s  {peak / 1e6:4.0f} MB peak")
-        targets += [
-            Target(f"{case}: seconds", seconds, at_most=BUDGET_SECONDS),
-            Target(f"{case}: GB", peak / 1e9, at_most=BUDGET_GB),
-        ]
+        targets += measured(case, study, [write(file, rows)], rows)
     return targets
+
+
+def many_files(folder: Path, count: int) -> list[Target]:
+    files = [folder / "people" / str(person) / "jspsych.csv" for person in range(count)]
+    for person, file in enumerate(files):
+        file.parent.mkdir(parents=True)
+        write_trials(file, BLOCK, first=person * BLOCK)
+    thinkcost("init", study := folder / "people-study", "--items", folder / "items.csv")
+    return measured("jspsych files", study, files, count * BLOCK)
+
+
+def measured(case: str, study: Path, files: list[Path], rows: int) -> list[Target]:
+    seconds, peak = run_import(study, files, rows)
+    size = sum(file.stat().st_size for file in files)
+    print(f"{case:<15} {size / 1e6:4.0f} MB read  {seconds:5.1f} s  {peak / 1e6:4.0f} MB peak")
+    return [
+        Target(f"{case}: seconds", seconds, at_most=BUDGET_SECONDS),
+        Target(f"{case}: GB", peak / 1e9, at_most=BUDGET_GB),
+    ]
 
 
 def while_running(folder: Path) -> list[Target]:
@@ -143,8 +159,8 @@ def while_running(folder: Path) -> list[Target]:
         with ThreadPoolExecutor(1) as saves:
             waited = saves.submit(longest_wait, study / "study.db", stop := threading.Event())
             try:
-                run_import(study, write(folder / name, 2 * most), 0, "saves would have to wait")
-                run_import(study, write(folder / name, most), most)
+                run_import(study, [write(folder / name, 2 * most)], 0, "saves would have to wait")
+                run_import(study, [write(folder / name, most)], most)
             finally:
                 stop.set()
         label = f"{name}, {most:,} rows into a running study: longest wait in seconds"
@@ -155,13 +171,15 @@ def while_running(folder: Path) -> list[Target]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200_000)
-    trials = parser.parse_args().trials
+    parser.add_argument("--files", type=int, default=FILES)
+    asked = parser.parse_args()
     os.environ.pop("THINKCOST_DATABASE_URL", None)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         items = "".join(f"i{n},{n // BLOCK + 1},A,30\n" for n in range(ITEMS))
         (folder / "items.csv").write_text("item_id,block,answer,word_count\n" + items)
-        conclude(at_rest(folder, trials) + while_running(folder))
+        targets = at_rest(folder, asked.trials) + many_files(folder, asked.files)
+        conclude(targets + while_running(folder))
 
 
 if __name__ == "__main__":

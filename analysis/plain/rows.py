@@ -44,7 +44,7 @@ def read_trials(
     # An import would stop to ask whether another column holds these. Here they are just absent.
     absent = {name: "" for name in ("participant_id", "correct") if name not in table}
     options = TrialOptions(columns=absent, rt_unit="ms" if "rt_ms" in frame else None)
-    read = trial_files.TrialFiles([], catalogue, options, ImportSummary()).trials_of(table)
+    read = trial_files.TrialFiles(catalogue, options, ImportSummary()).trials_of(table)
     read = with_time_outs_marked(read, ImportSummary())
 
     table = table.only(table.cells.index.isin(read.index))

@@ -15,6 +15,7 @@ from studydb.io.imports.options import ImportOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.items import files as item_files
 from studydb.io.items.attributes import Attributes, describe_attributes, read_attributes
+from studydb.io.reading.reader import read_table
 from studydb.io.reading.table import listed, quote
 from studydb.phrases import counted
 from studydb.study import Study
@@ -66,9 +67,15 @@ def import_attributes(
 def _read(
     path: Path, catalogue: Catalogue, options: ImportOptions, summary: ImportSummary
 ) -> dict[str, Attributes]:
-    table = rows.read_rows(
-        path, item_files.COLUMNS, options, summary, aliases=item_files.ALIASES, others=True
+    table = read_table(
+        path,
+        item_files.COLUMNS,
+        aliases=item_files.ALIASES,
+        columns=options.columns,
+        own=rows.where_columns(options),
+        others=True,
     )
+    table = rows.selected(table, options, summary)
     rows.require(table, "item_id")
     ids = catalogue.ids(table["item_id"])
     table.refuse(ids.isna() & ids.isna().all(), "item_id", "which is not an item of this study.")

@@ -45,12 +45,14 @@ def headers_by_name(keep: Sequence[str]) -> dict[str, str]:
 
 def filled_from_other_rows(table: Table, header: str) -> Table:
     """Copy a value such as age to a participant's trials, where only their survey row has it."""
-    cells, on_item = table[OWN + header], values.given(table["item_id"])
-    if "participant_id" not in table or values.given(cells[on_item]).any():
+    if "participant_id" not in table:
         return table
-    theirs = cells.where(values.given(cells)).groupby(table["participant_id"])
+    cells, on_item = table[OWN + header], values.given(table["item_id"])
+    stated = values.given(cells)
+    theirs = cells.where(stated).groupby(table["participant_id"])
     filled = theirs.transform("first").where(theirs.transform("nunique") == 1, "")
-    return table.with_column(OWN + header, filled)
+    is_on_trials = (stated & on_item).groupby(table.files).transform("any")
+    return table.with_column(OWN + header, cells.where(is_on_trials, filled))
 
 
 def read_column(table: Table, header: str, *, exported: bool) -> pd.Series:

@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
 from studydb.errors import StudyError
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.reading.grids.grid import MAX_ROWS
-from studydb.io.reading.table import OWN, Table, quote
+from studydb.io.reading.table import OWN, ROWS_A_FILE, Table, quote
 from studydb.io.reading.values import loose_spelling
+
+Part = TypeVar("Part", Table, pd.DataFrame)
 
 _NAMING = ("participant_id", "model", "condition", "item_id", "run")
 
@@ -20,17 +23,13 @@ def distinct_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def located(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
-    """Add each row's file and number, which `place` needs."""
-    file = pd.Series(file_of(table), rows.index, dtype=object)
-    return rows.assign(file=file, row=rows.index)
-
-
-def file_of(table: Table) -> str:
-    return f"{table.source}, {table.unit}"
+    """Add each row's file and key, which `place` needs."""
+    names = {file: f"{source}, {table.unit}" for file, source in table.sources.items()}
+    return rows.assign(file=pd.Series(table.files.map(names), rows.index, object), row=rows.index)
 
 
 def place(row: pd.Series) -> str:
-    return f"{row['file']} {row['row']:.0f}"
+    return f"{row['file']} {int(row['row']) % ROWS_A_FILE}"
 
 
 def first(rows: pd.DataFrame) -> Iterator[pd.Series]:
@@ -38,18 +37,21 @@ def first(rows: pd.DataFrame) -> Iterator[pd.Series]:
     return (row for _, row in rows.head(1).iterrows())
 
 
-def joined(parts: Iterable[pd.DataFrame], noun: str, summary: ImportSummary) -> pd.DataFrame:
-    """Join the rows of all files in one frame."""
-    frames, total = [], 0
-    for part in parts:
-        if len(part):
-            frames.append(part)
+def within_limit(files: Iterable[Part]) -> Iterator[Part]:
+    """Yield what each file gives, and stop before they fill the memory."""
+    total = 0
+    for part in files:
         total += len(part)
         if total > MAX_ROWS:
-            raise StudyError(f"One import takes up to {MAX_ROWS:,} {noun}. Import fewer files.")
-    if not total:
-        raise StudyError(f"Found no {noun} to import.\n{summary}".strip())
-    return pd.concat(frames, ignore_index=True)
+            raise StudyError(f"One import takes up to {MAX_ROWS:,} rows. Import fewer files.")
+        yield part
+
+
+def joined(parts: Iterable[pd.DataFrame], noun: str, summary: ImportSummary) -> pd.DataFrame:
+    """Join the rows of all files in one frame."""
+    if frames := [part for part in parts if len(part)]:
+        return pd.concat(frames, ignore_index=True)
+    raise StudyError(f"Found no {noun} to import.\n{summary}".strip())
 
 
 def one_spelling(

@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 
 from studydb.io.imports.summary import ImportSummary
+from studydb.io.reading.table import Table
+from studydb.io.reading.values import text
 
 TIME_OUT = "timeout"  # the reason for which such a trial is excluded
 
 _LEAST_SHARE = 0.01  # of the trials. A smaller pile is only reported
 _LEAST_TRIALS = 5
+_LEAST_TICKS = 3  # of a clock that counts whole seconds
 _TIMES_AS_DENSE = 5  # as the values just below
 
 
@@ -30,6 +33,29 @@ def with_time_outs_marked(trials: pd.DataFrame, summary: ImportSummary) -> pd.Da
     )
     marks = trials["excluded"].mask(trials.index.isin(pile.index), TIME_OUT)
     return with_time_outs_marked(trials.assign(excluded=marks), summary)  # another group's too
+
+
+def refuse_abrupt_end(table: Table, times: pd.Series, is_marked: pd.Series) -> None:
+    """Ask about times in whole seconds that stop short, where many more would be slower still.
+
+    One second can hold more responses than there are time-outs, so no pile need stand out. And a
+    file whose time-outs were taken out ends in the same way.
+    """
+    counts = times.value_counts().sort_index()
+    if len(counts) < _LEAST_TICKS or (times % 1000).any():
+        return
+    # If the times thinned out as they did from the second before, the next second would have these.
+    foreseen = counts * (counts / counts.shift()).clip(upper=1)
+    slower = len(times) - counts.cumsum()
+    ends = counts.index[foreseen >= 2 * _LEAST_TRIALS * (1 + slower)]
+    if ends.empty:
+        return
+    cause = (
+        "and the times stop short there, as at a deadline. Mark any time-outs in a column timeout. "
+        f"Or give --deadline {ends[0]:.0f} if these are time-outs, and --deadline inf if not."
+    )
+    if at_a_limit(times, text(table, "participant_id"), table["item_id"]).empty:
+        table.refuse((times == ends[0]) & ~is_marked, "rt_ms", cause)
 
 
 def at_a_limit(values: pd.Series, whose: pd.Series, items: pd.Series) -> pd.Series:

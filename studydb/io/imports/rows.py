@@ -2,18 +2,15 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
-
-import pandas as pd
 
 from studydb.errors import StudyError
 from studydb.io.imports.options import ImportOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.reading import values
 from studydb.io.reading.headers import header_key
-from studydb.io.reading.reader import read_table
 from studydb.io.reading.table import OWN, Table, quote
 
 _CONDITION = re.compile(r"\s*([^=<>!~]*[^=<>!~\s])\s*(!=|==?)\s*(.*?)\s*", re.DOTALL)
@@ -36,33 +33,18 @@ class _Filter(NamedTuple):
     values: list[str]
 
 
-def read_rows(
-    path: Path,
-    expected: Sequence[str],
-    options: ImportOptions,
-    summary: ImportSummary,
-    *,
-    aliases: Mapping[str, Sequence[str]] | None = None,
-    free: Collection[str] = (),
-    own: Collection[str] = (),
-    others: bool = False,
-) -> Table:
-    """Read a file as `read_table` does, with the user's `--column` and `--where`."""
-    filters = _filters(options.where)
-    table = read_table(
-        path,
-        expected,
-        aliases=aliases,
-        columns=options.columns,
-        free=free,
-        own=[*own, *(one.column for one in filters)],
-        others=others,
-    )
-    for one in filters:
-        has = _has(table[_column(table, one.column)], one.values)
+def where_columns(options: ImportOptions) -> list[str]:
+    """List the headers that must be read besides ours, for `selected`."""
+    return [one.column for one in _filters(options.where)]
+
+
+def selected(table: Table, options: ImportOptions, summary: ImportSummary) -> Table:
+    """Give the rows that `--where` chooses."""
+    for one in _filters(options.where):
+        found = table.by_file(_column(table, one.column), partial(_matches, wanted=one.values))
         verb = "is not" if one.keeps else "is"
         why = f"whose {one.column} {verb} {' or '.join(map(quote, one.values))}"
-        table = summary.skip(table, has != one.keeps, why)
+        table = summary.skip(table, found != one.keeps, why)
     return table
 
 
@@ -111,15 +93,14 @@ def _column(table: Table, name: str) -> str:
     return found
 
 
-def _has(cells: pd.Series, wanted: Sequence[str]) -> pd.Series:
+def _matches(cells: list[str], wanted: Sequence[str]) -> dict[str, bool]:
     """Find cells with these values, in any case. 1 also finds 1.0 and true, if no cell holds 1."""
-    folded = values.folded(cells)
-    distinct = set(folded.unique())
+    distinct = set(map(str.casefold, cells))
     matching: set[str] = set()
     for value in map(str.casefold, wanted):
         alike = (cell for cell in distinct if _meaning(cell) == _meaning(value))
         matching.update([value] if value in distinct else alike)
-    return folded.isin(matching)
+    return {cell: cell.casefold() in matching for cell in cells}
 
 
 def _meaning(cell: str) -> object:

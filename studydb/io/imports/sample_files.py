@@ -19,6 +19,7 @@ from studydb.io.imports.options import SampleOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.items.attributes import ROW_NUMBERS, attribute_name, attribute_values
 from studydb.io.reading import values
+from studydb.io.reading.reader import read_table
 from studydb.io.reading.table import OWN, Table, listed, quote
 from studydb.models.status import FINISHED, SampleStatus
 from studydb.settings.models import GREEDY
@@ -63,11 +64,16 @@ class SampleFiles:
     traces: list[pd.DataFrame] = field(default_factory=list)
 
     def read(self, path: Path) -> pd.DataFrame:
-        options, summary = self.options, self.summary
-        table = rows.read_rows(
-            path, COLUMNS, options, summary, aliases=ALIASES, free=_FREE, others=True
+        table = read_table(
+            path,
+            COLUMNS,
+            aliases=ALIASES,
+            columns=self.options.columns,
+            free=_FREE,
+            own=rows.where_columns(self.options),
+            others=True,
         )
-        return self.samples_of(table)
+        return self.samples_of(rows.selected(table, self.options, self.summary))
 
     def samples_of(self, table: Table) -> pd.DataFrame:
         """Give the samples in a table's rows, under those rows' numbers."""
@@ -98,6 +104,7 @@ class SampleFiles:
         # A simulated study may hold a real model's samples, which its export tells by their source.
         simulated = values.truths(table, "simulated")
         simulated &= ~values.text(table, "source").isin(("run", "imported"))
+        is_unscored = "correct" not in table.headers
         samples |= {
             "prompt_tokens": self._counts(table, "prompt_tokens", least=1),
             "thinking_tokens": self._counts(table, "thinking_tokens", least=0),
@@ -107,6 +114,8 @@ class SampleFiles:
             **facts,
             "simulated": simulated,
             "exported": _is_export(table),
+            # How the sample came, if it is in an export from before samples had scores.
+            "old_source": table["source"] if _is_export(table) and is_unscored else "",
             **self._further(table),
         }
         found = pd.DataFrame(samples, table.cells.index)
@@ -169,7 +178,7 @@ class SampleFiles:
                     f"--condition names one, such as {GREEDY}."
                 )
             return is_greedy.map({True: GREEDY, False: UNSTATED}).astype(object)
-        conditions = values.names(table, "condition")
+        conditions = values.names(table, "condition", values.NOT_WORDS)
         greedy = values.folded(conditions) == GREEDY
         # As a condition of its own, a slip would take its samples out of the main analysis.
         alike = conditions.str.normalize("NFKC").str.fullmatch(r"\W*greedy\W*", case=False)
@@ -229,7 +238,7 @@ class SampleFiles:
             replies = zip(
                 table["reply"][ended], items["item_id"][ended], rotations[ended], strict=True
             )
-            choices[ended] = [self._choice_in(*reply) for reply in replies]
+            choices[ended] = [self.choice_in(*reply) for reply in replies]
         elif "correct" in table and items["options"].eq(2).all():
             choices = responses.scored_choices(table, items, responses.stated_scores(table))
         else:
@@ -251,7 +260,8 @@ class SampleFiles:
             choices = choices.mask(statuses == SampleStatus.UNPARSED, "")
         return choices, statuses.where(statuses != "", read).astype(object)
 
-    def _choice_in(self, reply: str, item_id: str, rotation: int) -> str:
+    def choice_in(self, reply: str, item_id: str, rotation: int) -> str:
+        """Read the item's own letter, or the typed answer, from a reply. "" if it has none."""
         assert self.read_answer
         item = self.catalogue.by_id[item_id]
         if item.has_text:
@@ -332,13 +342,20 @@ def _facts(table: Table) -> dict[str, pd.Series]:
         values.coded(table, "thinking", values.TRUTH, cause)
     has_budget = "thinking_budget" in table
     return numbers | {
-        **{name: values.text(table, name) for name in ("effort", "instructions")},
+        "effort": _efforts(table),
+        "instructions": values.text(table, "instructions"),
         "thinking": values.truths(table, "thinking", missing=True),
         "main": values.truths(table, "main"),
         "thinking_budget": values.wholes(table, "thinking_budget", least=1, optional=True)
         if has_budget
         else unknown.astype("Int64"),
     }
+
+
+def _efforts(table: Table) -> pd.Series:
+    """Read the reasoning effort. Python writes None for no value, but none is a level."""
+    efforts = values.text(table, "effort")
+    return efforts.mask(table["effort"] == "none", "none") if "effort" in table else efforts
 
 
 def _is_ordinary(facts: dict[str, pd.Series]) -> pd.Series:

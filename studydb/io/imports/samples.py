@@ -7,7 +7,7 @@ import pandas as pd
 
 from studydb.design.items import all_items
 from studydb.errors import StudyError
-from studydb.io.imports import bulk, kept, matching, stored, storing
+from studydb.io.imports import bulk, kept, matching, old_exports, stored, storing
 from studydb.io.imports.bulk import VERSION
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.options import SampleOptions
@@ -52,7 +52,7 @@ def import_samples(
         catalogue, changes_seen = Catalogue(all_items(db)), storing.changes_so_far(db)
         versions, held = stored.versions(db), stored.samples(db)
     files = SampleFiles(catalogue, options or SampleOptions(), read_answer, summary)
-    samples = consistent(_read(files, paths), versions, summary)
+    samples = consistent(old_exports.read_again(_read(files, paths), files), versions, summary)
 
     known = matching.beside_stored(samples, held, _KEY)
     # An imported error gives way to a later result, and never displaces one.
@@ -86,7 +86,7 @@ def consistent(
 
 def _read(files: SampleFiles, paths: Sequence[Path]) -> pd.DataFrame:
     """Read the samples of all files, each with its row of an export's traces."""
-    parts = (files.read(path) for path in matching.distinct_files(paths))
+    parts = matching.within_limit(map(files.read, matching.distinct_files(paths)))
     samples = matching.joined(parts, "samples", files.summary)
     if not files.traces:
         return samples

@@ -3,6 +3,7 @@
 import pandas as pd
 from sqlalchemy import Connection, select
 
+from studydb.db import log
 from studydb.db import tables as t
 from studydb.design.items import IS_CURRENT
 from studydb.frames import read_frame
@@ -25,6 +26,18 @@ def trials(db: Connection) -> pd.DataFrame:
     texts = dict.fromkeys(("participant_id", "kind", "item_id", "choice", "excluded"), "object")
     rows = read_frame(db, query, rt_ms="float64", attributes="object", **texts)
     return rows.fillna({"excluded": ""})
+
+
+def skipped_time_outs(db: Connection) -> int | None:
+    """Count the time-outs that imports of trials skipped, or give None where that is unknown."""
+    imports = [entry.detail for entry in log.entries(db, "import") if entry.detail.get("trials")]
+    counts = [detail.get("time_outs") for detail in imports]
+    # After an erasure, nothing tells how many of them were that participant's.
+    return (
+        None
+        if not counts or None in counts or log.count(db, "erase")
+        else sum(filter(None, counts))
+    )
 
 
 def versions(db: Connection) -> pd.DataFrame:

@@ -51,10 +51,12 @@ def store_trials(
     revised: pd.DataFrame,
     people: pd.DataFrame,
     source: bulk.Source,
+    time_outs: int | None,
 ) -> None:
     """Add `new` trials, and change stored ones and stored participants.
 
     `revised` is as `Writer.revise_trials` takes it. `people` has id and attributes.
+    `time_outs` counts the trials that were skipped for want of a response, if that is known.
     """
     if new.empty and revised.empty and people.empty:
         return
@@ -64,7 +66,8 @@ def store_trials(
         for batch in bulk.records(revised):
             writer.revise_trials(batch)
         set_attributes(writer.db, t.participants.c.id, people)
-        log.record(writer.db, "import", trials=len(new), revised=len(revised) + len(people))
+        changes = len(revised) + len(people)
+        log.record(writer.db, "import", trials=len(new), revised=changes, time_outs=time_outs)
 
 
 def store_samples(

@@ -1,9 +1,10 @@
-"""One file of trials, as a lab's program wrote it, to a frame."""
+"""Files of trials, as a lab's program wrote them, to a frame."""
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -12,14 +13,15 @@ from studydb.design.formats import LETTERS
 from studydb.errors import StudyError
 from studydb.frames import scores as score
 from studydb.io.columns import COLUMNS as EXPORTED
-from studydb.io.imports import events, kept, matching, responses, rows
+from studydb.io.imports import events, kept, matching, piles, responses, rows
 from studydb.io.imports.catalogue import Catalogue
 from studydb.io.imports.events import is_export
 from studydb.io.imports.options import TrialOptions
 from studydb.io.imports.summary import ImportSummary
 from studydb.io.reading import values
 from studydb.io.reading.headers import header_key
-from studydb.io.reading.table import OWN, MissingColumn, Table, listed, quote
+from studydb.io.reading.reader import read_table
+from studydb.io.reading.table import OWN, MissingColumn, Table, joined_by_layout, listed, quote
 from studydb.participants.exclusions import PARTICIPANT_RULES
 from studydb.participants.record import NOT_PEOPLE, Kind
 from studydb.phrases import counted
@@ -50,29 +52,51 @@ _NO_IDS = "If the file has no participant ids, add --column participant_id=."
 class TrialFiles:
     """Reads the files of one import."""
 
-    paths: list[Path]
     catalogue: Catalogue
     options: TrialOptions
     summary: ImportSummary
-    # With `repeats`: the participant_id and item_id of each showing that got no response.
+    # The participant_id and item_id of each row with no response, and whether it `showed` the item.
     unanswered: list[pd.DataFrame] = field(default_factory=list)
-    turns: dict[str, int] = field(default_factory=dict)  # of each `file`, as the frames name it
 
-    def read(self, path: Path) -> pd.DataFrame:
-        """Give a file's trials, with the columns to keep under `OWN` and their names."""
-        keep = kept.headers_by_name(self.options.keep)
+    def read(self, paths: list[Path]) -> pd.DataFrame:
+        """Give the trials in the files' order, with each column to keep under `OWN` and its name.
+
+        A study often has a file for each participant, so the rows are worked on all together.
+        """
+        stems = Counter(path.stem for path in paths)
+        files = matching.within_limit(self._file(path, stems) for path in paths)
+        parts = map(self._with_kept, joined_by_layout(files))
+        return matching.joined(parts, "trials", self.summary).sort_values("row", ignore_index=True)
+
+    def _file(self, path: Path, stems: Counter[str]) -> Table:
+        """Read one file. `stems` counts the names of all the import's files."""
         try:
-            table = self._table(path, COLUMNS, keep)
+            table = self._table(path, COLUMNS, self._to_keep(), stems)
         except MissingColumn as error:
             self._refuse_one_row_a_person(path, error.headers)
             raise
-        if is_export(table):
-            mapped = self.options.columns
-            ours = (*EXPORTED["trials"], *_OF_A_FRAME, *mapped, *mapped.values())
-            if attributes := [header for header in table.headers if header not in ours]:
-                keep = {header: header for header in attributes} | keep
-                table = self._table(path, [name for name in COLUMNS if name in ours], keep)
-        elif "rotation" not in self.options.columns:
+        if is_export(table) and (keep := self._to_keep(table)):
+            # An attribute may be called `response`, which in a lab's file would be read as one.
+            expected = [name for name in COLUMNS if name in self._of_an_export()]
+            return self._table(path, expected, keep, stems)
+        return table
+
+    def _of_an_export(self) -> set[str]:
+        mapped = self.options.columns
+        return {*EXPORTED["trials"], *_OF_A_FRAME, *mapped, *mapped.values()}
+
+    def _to_keep(self, table: Table | None = None) -> dict[str, str]:
+        """Give the headers to keep, by their names: those asked for, and an export's attributes."""
+        headers = table.headers if table is not None and is_export(table) else []
+        attributes = {header: header for header in headers if header not in self._of_an_export()}
+        return attributes | kept.headers_by_name(self.options.keep)
+
+    def _with_kept(self, table: Table) -> pd.DataFrame:
+        table, keep = rows.selected(table, self.options, self.summary), self._to_keep(table)
+        if self.options.keys and "choice" not in table:
+            table.require(("choice", "response"), hint="Name the keys with --column choice=NAME.")
+            table = table.with_column("choice", table["response"], table.found["response"])
+        if "rotation" not in self.options.columns and not is_export(table):
             table = table.without("rotation")  # a lab's own is likelier an angle
         if "left" not in self.options.columns and not self.options.keys:
             table = table.without("left")
@@ -91,9 +115,8 @@ class TrialFiles:
         return trials
 
     def trials_of(self, table: Table) -> pd.DataFrame:
-        """Give the trials among a table's rows, under those rows' numbers."""
-        self.turns[matching.file_of(table)] = len(self.turns)
-        table = self._only_trials(table)
+        """Give the trials among a table's rows, under those rows' keys."""
+        table, tells_time_outs = self._only_trials(table)
         table, items = self.catalogue.find(table, self.summary)
         used = (f"{name} from {quote(table.found[name])}" for name in _MAIN if name in table)
         self.summary.note(f"Took {', '.join(used)}.")
@@ -114,6 +137,8 @@ class TrialFiles:
         if not is_export(table):
             cause = "which is after the response. Ignore it with --column first_key_ms=."
             table.refuse(first_keys > times, "first_key_ms", cause)
+        if not tells_time_outs:
+            piles.refuse_abrupt_end(table, times, reasons != "")
         trials = {
             "participant_id": people,
             "kind": kinds,
@@ -132,7 +157,9 @@ class TrialFiles:
         }
         return matching.located(pd.DataFrame(trials, copy=False), table)
 
-    def _table(self, path: Path, expected: list[str], keep: dict[str, str]) -> Table:
+    def _table(
+        self, path: Path, expected: list[str], keep: dict[str, str], stems: Counter[str]
+    ) -> Table:
         """Read the file's rows, with the columns that a trial needs."""
         columns = dict(self.options.columns)
         by_name = columns.get("participant_id") == FILE_NAME
@@ -142,26 +169,22 @@ class TrialFiles:
         times = columns.get("rt_ms", "")
         beside = {times.replace("response_time", "response"), times.replace(".rt", ".keys")}
         aliases = ALIASES | {"response": [*(beside - {times}), "key_press"]}
-        options = replace(self.options, columns=columns)
-        table = rows.read_rows(
-            path, expected, options, self.summary, aliases=aliases, free=_FREE, own=keep.values()
-        )
+        own = [*keep.values(), *rows.where_columns(self.options)]
+        table = read_table(path, expected, aliases=aliases, columns=columns, free=_FREE, own=own)
         if absent := [header for header in keep.values() if OWN + header not in table]:
             table.require(*(f"{quote(header)} to keep" for header in absent))
 
         unnamed = "participant_id" not in table and "participant_id" not in columns
-        if by_name or (unnamed and len(self.paths) > 1):
-            if [other.stem for other in self.paths].count(path.stem) > 1:
+        if by_name or (unnamed and stems.total() > 1):
+            if stems[path.stem] > 1:
                 raise StudyError(f"{path} has no participant_id, and another file has its name.")
             self.summary.note("Took each file's name as its participant_id.")
             table = table.with_column("participant_id", path.stem, FILE_NAME)
         elif unnamed and rows.likely_header(table, "participant_id"):
             needed = "participant_id", "item_id", "rt_ms"
             rows.require(table, *needed, hint=f"{_NO_IDS}{_score_fault(table)}")
-        rows.require(table, "item_id", "rt_ms", hint=_score_fault(table))
-        if self.options.keys and "choice" not in table:
-            table.require(("choice", "response"), hint="Name the keys with --column choice=NAME.")
-            table = table.with_column("choice", table["response"], table.found["response"])
+        if "item_id" not in table or "rt_ms" not in table:
+            rows.require(table, "item_id", "rt_ms", hint=_score_fault(table))
         return table
 
     def _refuse_one_row_a_person(self, path: Path, headers: Sequence[str]) -> None:
@@ -177,7 +200,8 @@ class TrialFiles:
         first, last = re.split(r"[_. ]", header)[0], re.split(r"[_. ]", header)[-1]
         return any(name in self.catalogue.by_id for name in (header, first, last))
 
-    def _only_trials(self, table: Table) -> Table:
+    def _only_trials(self, table: Table) -> tuple[Table, bool]:
+        """Give the rows that are responses, and whether anything tells the time-outs from them."""
         table = events.on_items(table, self.catalogue, self.summary)
         missed, was_shown = events.without_response(table, self.catalogue)
         table = self._without(table, missed, missed & was_shown, "with no response in time")
@@ -188,15 +212,17 @@ class TrialFiles:
         if self.options.deadline:
             late = self._times(table, "rt_ms") >= self.options.deadline
             table = self._without(table, late, late, "at the deadline")
-        return table
+        is_told = self.options.deadline or missed.any() or "timed_out" in table or is_export(table)
+        return table, bool(is_told)
 
     def _without(self, table: Table, missed: pd.Series, shown: pd.Series, why: str) -> Table:
         """Skip the `missed` rows. Those that were `shown` count as showings for `--repeats`."""
-        if self.options.repeats and "participant_id" in table:
-            seen = table.only(shown)
-            ids = {"participant_id": seen["participant_id"].str.removesuffix(".0")}
-            ids["item_id"] = self.catalogue.ids(seen["item_id"])
-            self.unanswered.append(matching.located(pd.DataFrame(ids), seen))
+        ids = {
+            "participant_id": values.text(table, "participant_id")[missed].str.removesuffix(".0"),
+            "item_id": self.catalogue.ids(table["item_id"][missed]),
+        }
+        unanswered = pd.DataFrame(ids).assign(showed=shown[missed])
+        self.unanswered.append(matching.located(unanswered, table.only(missed)))
         return self.summary.skip(table, missed, why)
 
     def _single_presses(self, table: Table, column: str) -> Table:
@@ -325,7 +351,7 @@ class TrialFiles:
 
     def _refuse_seconds(self, table: Table, times: pd.Series, people: pd.Series) -> None:
         if not self._unit(table):
-            typical = times.groupby(people).transform("median")
+            typical = times.groupby([table.files, people]).transform("median")
             cause = "and this participant's RTs look like seconds, not milliseconds."
             table.refuse(typical < SECONDS_BELOW, "rt_ms", f"{cause} {_WHICH_UNIT}")
 

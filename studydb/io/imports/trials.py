@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from studydb import frames
@@ -58,15 +57,16 @@ def import_trials(
     with study.read() as db:
         catalogue, changes_seen = Catalogue(all_items(db)), storing.changes_so_far(db)
         people, held = stored.participants(db), stored.trials(db)
-    files = TrialFiles(matching.distinct_files(paths), catalogue, options, summary)
-    trials = matching.joined(map(files.read, files.paths), "trials", summary)
+    files = TrialFiles(catalogue, options, summary)
+    trials = files.read(matching.distinct_files(paths))
     _refuse_none_kept(trials)
     trials = _labelled(study, trials, set(people.index), summary)
     if trials.empty:
         return summary
     trials["who"], held["who"] = _who(trials), _who(held)
+    unanswered = _unanswered(study, files, trials["who"].unique())
     if options.repeats:
-        trials = _first_showings(study, trials, files)
+        trials = _first_showings(trials, unanswered, summary)
     trials = matching.without_repeats(trials, _KEY, summary, _REPEATED)
     if trials["simulated"].nunique() > 1:
         raise StudyError("These trials are partly simulated and partly real. Keep them apart.")
@@ -81,8 +81,9 @@ def import_trials(
     revised, described = _revised(known, summary), _newly_described(trials, people)
     touched = trials.index.isin([*new.index, *revised.index, *described.index])
     _refuse_taken_labels(trials[touched], people["kind"])
+    time_outs = _count_time_outs(new, known, unanswered)
     new = _with_stand_ins(new, people.index)
-    storing.store_trials(study, changes_seen, new, revised, described, source)
+    storing.store_trials(study, changes_seen, new, revised, described, source, time_outs)
     summary.read, summary.added = len(trials), len(new)
     summary.contents = _contents(trials, source)
     if not trials["exported"].all():  # an export brings its own rules
@@ -129,18 +130,40 @@ def _who(trials: pd.DataFrame) -> pd.Series:
     return who
 
 
-def _first_showings(study: Study, trials: pd.DataFrame, files: TrialFiles) -> pd.DataFrame:
+def _unanswered(study: Study, files: TrialFiles, labels: Collection[str]) -> pd.DataFrame:
+    """Give the rows on main items that had no response. `who` is one of `labels`, or missing."""
+    rows = pd.concat(files.unanswered, ignore_index=True)
+    rows = rows[
+        rows["item_id"].isin([i.item_id for i in files.catalogue.by_id.values() if i.block])
+    ]
+    spelled = {values.loose_spelling(label): label for label in labels}
+    ids = rows["participant_id"].unique()
+    who = {id_: spelled.get(values.loose_spelling(label_of(study, id_))) for id_ in ids}
+    return rows.assign(who=rows["participant_id"].map(who))
+
+
+def _first_showings(
+    trials: pd.DataFrame, unanswered: pd.DataFrame, summary: ImportSummary
+) -> pd.DataFrame:
     """Keep first showings, in the order of the files and their rows. A time-out was one too."""
-    spelled = {values.loose_spelling(label): label for label in trials["who"].unique()}
-    showings = [trials[[*_KEY, "file", "row"]]]
-    for missed in files.unanswered:
-        labels = (values.loose_spelling(label_of(study, id_)) for id_ in missed["participant_id"])
-        missed = missed.assign(who=[spelled.get(label) for label in labels])
-        showings.append(missed.set_axis(np.full(len(missed), -1)))
-    rows = pd.concat(showings)
-    rows = rows.assign(file=rows["file"].map(files.turns)).sort_values(["file", "row"])
-    later = rows.index[rows.duplicated(_KEY)]
-    return matching.skipping(trials, later[later >= 0], "showing an item again", files.summary)
+    showings = pd.concat([rows[[*_KEY, "row"]] for rows in (trials, unanswered.query("showed"))])
+    later = ~trials["row"].isin(showings.groupby(_KEY)["row"].min())
+    return matching.skipping(trials, trials.index[later], "showing an item again", summary)
+
+
+def _count_time_outs(
+    new: pd.DataFrame, known: pd.DataFrame, unanswered: pd.DataFrame
+) -> int | None:
+    """Count the items that the participants of the `new` trials saw and never answered.
+
+    It is None for an export, for trials that are nobody's, and where an earlier import of the same
+    participant may have counted some.
+    """
+    is_nobodys = new["kind"].isin(NOT_PEOPLE).any() and not unanswered.empty
+    if new["exported"].any() or is_nobodys or new["who"].isin(known["who"]).any():
+        return None
+    theirs = unanswered[unanswered["who"].isin(new["who"])].set_index(_KEY).index
+    return len(theirs.difference(new.set_index(_KEY).index))
 
 
 def _against_stored(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 
 import pandas as pd
 
@@ -90,17 +91,22 @@ def attribute_values(table: Table, column: str, way_out: str, *, exact: bool) ->
     stated = set(cells[values.given(cells)].unique())
     numbers = {cell for cell in stated if values.is_number(cell) and not re.match(r"0\d", cell)}
     if numbers == stated and (stated or "none" not in set(values.folded(cells))):
-        # Beside 980, 1.234 has thousands. Otherwise only a comma leaves it in doubt.
-        if not exact and any(re.fullmatch(r"\d{3}", cell) for cell in stated):
-            return values.numbers(table, column, "thousands", way_out)
-        has_comma = any("," in cell for cell in stated)
-        return values.numbers(table, column, None if has_comma else "decimal", way_out)
+        read = partial(_measures, hint=way_out, has_points=exact or table.has_decimal_points)
+        return table.by_file(column, read).astype("float64")
     words = stated - numbers
     is_measure = len(numbers) > len(words) and any(re.search("[.,]", cell) for cell in numbers)
     has_errors = numbers and all(map(values.SPREADSHEET_ERROR.fullmatch, words))
     if not exact and (is_measure or has_errors):
         table.refuse(cells.isin(words), column, f"among numbers. {way_out}")
-    return cells.where(values.given(cells) | values.folded(cells).eq("none"))
+    return cells.where(values.given(cells, values.NOT_WORDS))
+
+
+def _measures(cells: list[str], hint: str, has_points: bool) -> dict[str, float]:
+    """Read numbers. Beside 980, 1.234 has thousands. Otherwise only a comma leaves it in doubt."""
+    if not has_points and any(re.fullmatch(r"\d{3}", cell) for cell in cells):
+        return values.floats(cells, "thousands", hint, has_points)
+    has_comma = any("," in cell for cell in cells)
+    return values.floats(cells, None if has_comma else "decimal", hint, has_points)
 
 
 def _refuse_near_duplicates(table: Table, column: str, known: pd.Series, hint: str) -> None:

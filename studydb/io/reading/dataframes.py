@@ -28,7 +28,7 @@ def frame_table(
     cells = {column: _texts(frame.iloc[:, at], source) for column, at in positions.items()}
     found = {column: headers[at] for column, at in positions.items()}
     rows = pd.DataFrame(cells, frame.index, dtype=object)
-    return Table(source, rows, headers, found, has_decimal_points=True)
+    return Table({0: source}, rows, headers, found, has_decimal_points=True)
 
 
 def _texts(column: pd.Series, source: str) -> np.ndarray:

@@ -3,27 +3,38 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from heapq import nlargest
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from studydb.errors import StudyError
+from studydb.io.reading.grids.fields import steps_of
 from studydb.io.reading.grids.grid import MAX_COLUMNS, BadRow, Grid
 from studydb.io.reading.table import OWN, MissingColumn, listed, quote
 
 HEADER_WITHIN = 50
 
 
+class Field(NamedTuple):
+    """Where a value stands in a row: its column, and the path to it inside that cell."""
+
+    position: int
+    steps: Sequence[str] = ()
+
+
+@lru_cache(1024)  # the files of one import repeat their headers
 def header_key(header: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header[:200])).casefold()
 
 
 def _head(grid: Grid) -> Iterator[list[str]]:
     with suppress(BadRow):  # the wrong separator, or else reported when the rows are read
-        for row in islice(grid.rows(()), 1 if grid.of_records else HEADER_WITHIN):
+        for row in islice(grid.rows(), 1 if grid.of_records else HEADER_WITHIN):
             yield row[: MAX_COLUMNS + 1]
             if len(row) > MAX_COLUMNS:
                 break
@@ -36,7 +47,8 @@ def find_header(
     besides: Sequence[str],
 ) -> tuple[Grid, int, list[str]]:
     """Find the row that names the most expected columns. Give its grid, number and cells."""
-    spellings = chain(*names.values(), besides)
+    spellings = list(chain(*names.values(), besides))
+    spellings += [step for spelling in spellings for step in steps_of(spelling)[:1]]
     wanted = set(map(header_key, spellings)) - {""}
     candidates = []
     for grid in grids:
@@ -49,7 +61,7 @@ def find_header(
     if not candidates:
         try:
             for grid in grids:
-                next(grid.rows(()), None)
+                next(grid.rows(), None)
         except BadRow as error:
             raise StudyError(f"{path}, row 1: {error}.") from None
         raise StudyError(f"{path} holds no table.")
@@ -77,7 +89,7 @@ def _is_comment(row: list[str]) -> bool:
 def _no_header(path: Path, grid: Grid, row: list[str], names: list[str]) -> StudyError:
     return MissingColumn(
         f"{path} has no header with any of the columns {', '.join(names[:8])}. "
-        f"Its first row is {listed([*row, *grid.nested_fields()])}. "
+        f"Its first row is {listed([*row, *grid.nested_fields])}. "
         f"Add a header row, or name your columns with --column, as in --column {names[0]}=NAME.",
         row,
     )
@@ -90,6 +102,18 @@ def _has_row_names(grid: Grid, start: int, width: int) -> bool:
     rows = [row for row in islice(_head(grid), start, None) if row]
     numbers = {row[0] for row in rows if len(row) == width + 1 and row[0].isdigit()}
     return 1 < len(rows) == len(numbers) and any(row[-1] for row in rows)
+
+
+def nested_columns(grid: Grid, headers: list[str], wanted: Iterable[str]) -> dict[str, Field]:
+    """Find those of `wanted` that name a field inside a column, such as `response.age`."""
+    # In a table, `resp.rt` is likelier to be the column `resp_rt` than a field of `resp`.
+    flat = set() if grid.of_records else set(map(header_key, headers))
+    paths = {name: steps_of(name) for name in wanted if name not in headers}
+    return {
+        name: Field(headers.index(steps[0]), steps[1:])
+        for name, steps in paths.items()
+        if len(steps) > 1 and steps[0] in headers and header_key(name) not in flat
+    }
 
 
 def match_columns(

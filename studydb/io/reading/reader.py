@@ -1,5 +1,6 @@
 """The one reader: from a file as users save it to a table of text under our column names."""
 
+import json
 import re
 import unicodedata
 from array import array
@@ -12,11 +13,18 @@ import pandas as pd
 
 from studydb.errors import StudyError
 from studydb.io.reading.grids import open_grids
+from studydb.io.reading.grids.fields import find
 from studydb.io.reading.grids.grid import FORMATTED, MAX_CELLS, MAX_ROWS, NESTED, BadRow, Grid
-from studydb.io.reading.grids.json_cells import with_json_fields
-from studydb.io.reading.headers import find_header, header_key, match_columns, other_columns
-from studydb.io.reading.table import OWN, Table, quote
-from studydb.io.reading.values import MISSING
+from studydb.io.reading.headers import (
+    Field,
+    find_header,
+    header_key,
+    match_columns,
+    nested_columns,
+    other_columns,
+)
+from studydb.io.reading.table import OWN, Table, listed, quote
+from studydb.io.reading.values import NOT_WORDS
 
 MAX_TEXT = 20_000
 FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how text starts that a spreadsheet would run
@@ -67,37 +75,46 @@ def read_table(
             raise StudyError(f"{quote(name)} is not a column to map. Use {', '.join(names)}.")
     joins = {name: theirs.split("+") for name, theirs in columns.items() if "+" in theirs}
     besides = [*own, *chain(*joins.values())]
-    wanted = [*columns.values(), *besides]
-    with open_grids(path, wanted) as grids:
+    with open_grids(path) as grids:
         grid, start, headers = find_header(path, grids, names, besides)
-        grid, headers = with_json_fields(grid, headers, wanted)
         source = f"{path} [{grid.part}]" if len(grids) > 1 and grid.is_sheet else str(path)
         joins = {name: parts for name, parts in joins.items() if columns[name] not in headers}
-        positions = match_columns(source, headers, names | dict.fromkeys(joins, ()), columns)
-        positions |= match_columns(source, headers, {OWN + h: [h] for h in besides}, {})
+        wanted = [*(theirs for name, theirs in columns.items() if name not in joins), *besides]
+        nested = nested_columns(grid, headers, wanted)
+        fields = [*map(Field, range(len(headers))), *nested.values()]
+        named = [h if h in wanted or h not in grid.hidden else "" for h in [*headers, *nested]]
+        positions = match_columns(source, named, names | dict.fromkeys(joins, ()), columns)
+        positions |= match_columns(source, named, {OWN + h: [h] for h in besides}, {})
         if others:
-            positions |= other_columns(headers, positions.values(), columns)
+            positions |= other_columns(named, positions.values(), columns)
         table = Table(
-            source,
+            {0: source},
             cells=pd.DataFrame(),
-            headers=[header for header in headers if header],
-            found={name: headers[position] for name, position in positions.items()},
+            headers=[header for header in named if header],
+            found={name: named[position] for name, position in positions.items()},
             unit="record" if grid.of_records else "row",
-            nested_fields=grid.nested_fields(),
+            nested_fields=grid.nested_fields,
             has_decimal_points=grid.of_records,
         )
-        table = replace(table, cells=_read_cells(table, grid, start, headers, positions, free))
+        places = {name: fields[position] for name, position in positions.items()}
+        table = replace(table, cells=_read_cells(table, grid, start, headers, places, free))
+    for name, field in places.items():
+        if field.steps and not any(table[name].tolist()):
+            raise StudyError(
+                f"{source}: no {table.unit} has a field {quote(table.found[name])}. "
+                f"Its columns are {listed([*headers, *grid.nested_fields])}."
+            )
     for name, parts in joins.items():
         table = table.with_column(name, _joined(table, parts), columns[name])
     return table
 
 
 def _joined(table: Table, headers: list[str]) -> pd.Series:
-    """Join columns with a space. The result is empty where any of them is."""
+    """Join columns with a space. The result is empty where any of them has no word."""
     if absent := [header for header in headers if OWN + header not in table]:
         table.require(*absent)
     rows = table.cells[[OWN + header for header in headers]].to_numpy().tolist()
-    joined = [" ".join(row) if MISSING.isdisjoint(map(str.casefold, row)) else "" for row in rows]
+    joined = [" ".join(row) if NOT_WORDS.isdisjoint(map(str.casefold, row)) else "" for row in rows]
     return pd.Series(joined, table.cells.index, dtype=object)
 
 
@@ -134,21 +151,20 @@ def _read_cells(
     grid: Grid,
     start: int,
     headers: list[str],
-    positions: Mapping[str, int],
+    places: Mapping[str, Field],
     free: Collection[str],
 ) -> pd.DataFrame:
     width = max((i for i, header in enumerate(headers) if header), default=0) + 1
-    kept: dict[str, list[str]] = {name: [] for name in positions}
+    kept: dict[str, list[str]] = {name: [] for name in places}
     targets = []
-    for name, position in positions.items():
+    for name, field in places.items():
         passes = [NESTED] if name in free else []
         if name.startswith(OWN):
             passes = [NESTED, FORMATTED]
-        targets.append((kept[name].append, _Tidied(passes), position))
+        targets.append((kept[name].append, _Tidied(passes), *field))
     numbers = array("q")
     number, cells = 0 if grid.of_records else start, 0
-    last = headers[width - 1]
-    rows = islice(grid.rows(set(positions.values())), start, None)
+    rows = islice(grid.rows(), start, None)
     try:
         while True:
             number += 1
@@ -157,21 +173,38 @@ def _read_cells(
             cells += max(len(row), width)
             if number > MAX_ROWS or cells > MAX_CELLS:
                 raise BadRow(f"this is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
-            if not "".join(row).strip():
+            if grid.of_records:
+                if all(row[field.position] in (None, "") for field in places.values()):
+                    continue
+            elif not "".join(row).strip():
                 continue
-            if len(row) < width:
-                if grid.separator == " ":
-                    raise BadRow("a cell is missing, and spaces don't show which. Save it as CSV")
-                row += [""] * (width - len(row))
-            elif len(row) > len(headers) and not grid.is_sheet and "".join(row[width:]).strip():
-                raise BadRow("there are more cells than headers. Quote text that holds a separator")
-            if row[width - 1].strip() == last and all(
-                header_key(row[i]) == header_key(headers[i]) for i in positions.values()
-            ):
-                continue  # the header again, where files were joined end to end
-            for append, tidied, position in targets:
-                append(tidied[row[position]])
+            else:
+                _fit(row, grid, width, len(headers))
+                if row[width - 1].strip() == headers[width - 1] and all(
+                    header_key(row[at]) == header_key(headers[at]) for at, _ in places.values()
+                ):
+                    continue  # the header again, where files were joined end to end
+            for append, tidied, position, steps in targets:
+                append(tidied[_as_text(find(row[position], steps) if steps else row[position])])
             numbers.append(number)
     except BadRow as error:
         raise table.error(number, f"{error}.") from None
     return pd.DataFrame(kept, index=pd.Index(numbers, dtype="int64"), dtype=object)
+
+
+def _fit(row: list[str], grid: Grid, named: int, headers: int) -> None:
+    """Fill a short row up to the last `named` column, and refuse one whose cells have shifted."""
+    if len(row) < named:
+        if grid.separator == " ":
+            raise BadRow("a cell is missing, and spaces don't show which. Save it as CSV")
+        row += [""] * (named - len(row))
+    elif len(row) > headers and not grid.is_sheet and "".join(row[named:]).strip():
+        raise BadRow("there are more cells than headers. Quote text that holds a separator")
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict):
+        return NESTED + json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else str(value)

@@ -1,6 +1,7 @@
 """A file's cells under our column names, and refusals that name the row."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -9,6 +10,15 @@ from studydb.errors import StudyError
 
 # Before a header, this names the file's own column in a `Table`, apart from any of ours.
 OWN = "="
+# A row's key is its number, plus this for each file that the import read before.
+ROWS_A_FILE = 10**9
+
+
+class BadCells(Exception):
+    """These cells of a column can't be read."""
+
+    def __init__(self, cells: Collection[str], cause: str) -> None:
+        self.cells, self.cause = cells, cause
 
 
 class MissingColumn(StudyError):
@@ -21,19 +31,29 @@ class MissingColumn(StudyError):
 
 @dataclass(frozen=True)
 class Table:
-    """The expected columns that a file has.
+    """The expected columns that a file has, or several files that are laid out alike.
 
-    `cells` holds trimmed text, "" where empty, and its index is each row's number in the file.
+    `cells` holds trimmed text, "" where empty, and its index is each row's key.
     `headers` is the file's whole header as written, and `found` the header of each column kept.
     """
 
-    source: str
+    sources: Mapping[int, str]  # the name of each file, by its place in the import
     cells: pd.DataFrame
     headers: list[str]
     found: dict[str, str]
     unit: str = "row"
     nested_fields: Sequence[str] = ()  # examples, for a message
     has_decimal_points: bool = False  # its numbers were stored as numbers, so 1.234 is not 1234
+
+    @property
+    def source(self) -> str:
+        """Name the first file, for a message that is true of them all."""
+        return next(iter(self.sources.values()))
+
+    @property
+    def files(self) -> pd.Index:
+        """Give each row's key in `sources`."""
+        return self.cells.index // ROWS_A_FILE
 
     def __contains__(self, column: str) -> bool:
         return column in self.found
@@ -61,8 +81,22 @@ class Table:
         used = {header for name, header in self.found.items() if not name.startswith(OWN)}
         return [header for header in self.headers if header not in used]
 
+    def by_file(self, column: str, read: Callable[[list[str]], Mapping[str, object]]) -> pd.Series:
+        """Give what `read` makes of each file's distinct cells, as each may be saved its own way.
+
+        `read` may raise `BadCells`. A cell that it leaves out gives None.
+        """
+        found: list[object] = []
+        for _, cells in self[column].groupby(self.files):
+            try:
+                found += map(read(cells.unique().tolist()).get, cells.tolist())
+            except BadCells as bad:
+                self.refuse(cells.isin(bad.cells), column, bad.cause)
+        return pd.Series(found, self.cells.index, dtype=object)
+
     def place(self, row: int) -> str:
-        return f"{self.source}, {self.unit} {row}"
+        file, number = divmod(row, ROWS_A_FILE)
+        return f"{self.sources[file]}, {self.unit} {number}"
 
     def error(self, row: int, cause: str) -> StudyError:
         return StudyError(f"{self.place(row)}: {cause}")
@@ -86,6 +120,25 @@ class Table:
                 f"Its columns are {listed([*self.headers, *self.nested_fields])}. {hint}".strip(),
                 self.headers,
             )
+
+
+def joined_by_layout(tables: Iterable[Table]) -> list[Table]:
+    """Join the files that have the same columns, so that their rows are worked on at once."""
+    layouts: dict[object, dict[int, Table]] = defaultdict(dict)
+    for file, table in enumerate(tables):
+        layouts[table.unit, frozenset(table.found.items())][file] = table
+    return [_joined(alike) for alike in layouts.values()]
+
+
+def _joined(alike: dict[int, Table]) -> Table:
+    cells = pd.concat({file: table.cells for file, table in alike.items()})
+    files, numbers = map(cells.index.get_level_values, (0, 1))
+    return replace(
+        alike[min(alike)],
+        sources={file: table.source for file, table in alike.items()},
+        cells=cells.set_axis(files * ROWS_A_FILE + numbers),
+        headers=list(dict.fromkeys(h for table in alike.values() for h in table.headers)),
+    )
 
 
 def quote(value: str) -> str:

@@ -1,21 +1,23 @@
 """Reads a table's text as ids, numbers and marks, and refuses what could be read two ways."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from studydb.design.formats import LETTERS
-from studydb.io.reading.table import Table
+from studydb.io.reading.table import BadCells, Table
 
 MAX_NAME = 200
 MAX_WHOLE = 2**31 - 1  # PostgreSQL's integer
 
 # How R, pandas, JavaScript and Excel write "no value".
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "undefined"})
+NOT_WORDS = MISSING - {"none"}  # for where a word is expected, as in the name of a condition
 TRUTH = {
     word: truth
     for truth, words in (
@@ -31,6 +33,8 @@ NUMBERED = {
 }
 SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|-?[Ii]nf(inity)?")
 UNKNOWN = "\0"  # the words of an option, where the study has none
+
+LoneMark = Literal["decimal", "thousands"] | None
 
 _NUMBER = (  # {0} groups thousands, as a space or an apostrophe may, and {1} is the decimal mark
     r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0}\s'’]\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:[eE][+-]?\d+)?"
@@ -60,61 +64,67 @@ def loose_spelling(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
-def given(cells: pd.Series) -> pd.Series:
+def given(cells: pd.Series, missing: Collection[str] = MISSING) -> pd.Series:
     """Tell which cells hold a value."""
-    return ~cells.isin([cell for cell in cells.unique() if cell.casefold() in MISSING])
+    return ~cells.isin([cell for cell in cells.unique() if cell.casefold() in missing])
 
 
-def names(table: Table, column: str) -> pd.Series:
+def names(table: Table, column: str, missing: Collection[str] = MISSING) -> pd.Series:
     """Read ids as text, so 007 is not 7. Only a column that pandas made floats of loses its .0."""
     cells = table[column]
-    table.refuse(~given(cells), column, "but every row needs one.")
-    distinct = cells.unique()
-    odd = [cell for cell in distinct if len(cell) > MAX_NAME or "\n" in cell or "\t" in cell]
+    table.refuse(~given(cells, missing), column, "but every row needs one.")
+    odd = [cell for cell in cells.unique() if len(cell) > MAX_NAME or "\n" in cell or "\t" in cell]
     table.refuse(cells.isin(odd), column, f"but a name is one line of up to {MAX_NAME} characters.")
-    if all(re.fullmatch(r"\d+\.0", cell) for cell in distinct):
-        return cells.map({cell: cell.removesuffix(".0") for cell in distinct}).astype(object)
-    return cells
+    return table.by_file(column, _without_decimals)
+
+
+def _without_decimals(cells: list[str]) -> dict[str, str]:
+    are_floats = all(re.fullmatch(r"\d+\.0", cell) for cell in cells)
+    return {cell: cell.removesuffix(".0") if are_floats else cell for cell in cells}
 
 
 def numbers(
     table: Table,
     column: str,
-    lone_mark: Literal["decimal", "thousands"] | None = None,
+    lone_mark: LoneMark = None,
     hint: str = "Save it without thousands separators.",
 ) -> pd.Series:
-    """Read floats, NaN where missing. The whole column settles whether . or , is the decimal mark.
+    """Read floats, NaN where missing. A file's column settles whether . or , is the decimal mark.
 
     Where nothing settles it, as in a column of 1.234 and 987, `lone_mark` says what the mark is.
     """
-    cells = table[column]
-    if odd := {cell: _plain(cell) for cell in cells.unique() if not cell.isascii()}:
-        cells = cells.map(odd).fillna(cells)
-    distinct = [cell for cell in cells.unique() if cell.casefold() not in MISSING]
-    not_point = [cell for cell in distinct if not _WITH_POINT.fullmatch(cell)]
-    not_comma = next((cell for cell in distinct if not _WITH_COMMA.fullmatch(cell)), None)
+    read = partial(floats, lone_mark=lone_mark, hint=hint, has_points=table.has_decimal_points)
+    return table.by_file(column, read).astype("float64")
+
+
+def floats(cells: list[str], lone_mark: LoneMark, hint: str, has_points: bool) -> dict[str, float]:
+    """Read the distinct cells of one file's column, for `Table.by_file`."""
+    plain = {cell: _plain(cell) for cell in cells if cell.casefold() not in MISSING}
+    not_point = [cell for cell, text in plain.items() if not _WITH_POINT.fullmatch(text)]
+    not_comma = next((text for text in plain.values() if not _WITH_COMMA.fullmatch(text)), None)
     if not_point and not_comma:
-        neither = [cell for cell in not_point if not _WITH_COMMA.fullmatch(cell)]
-        table.refuse(cells.isin(neither), column, "which is not a number.")
-        table.refuse(cells.isin(not_point), column, f"but {not_comma!r} has a decimal point.")
+        if neither := [cell for cell in not_point if not is_number(cell)]:
+            raise BadCells(neither, "which is not a number.")
+        raise BadCells(not_point, f"but {not_comma!r} has a decimal point.")
     decimal = "," if not_point else "."
     if not not_point and not not_comma:
-        marked = [cell for cell in distinct if "." in cell or "," in cell]
-        marks = {mark for mark in ".," if any(mark in cell for cell in marked)}
+        marked = [cell for cell, text in plain.items() if "." in text or "," in text]
+        marks = {mark for mark in ".," if any(mark in plain[cell] for cell in marked)}
         # 95.125 among many like 812.345 has a decimal point: few values run to six digits.
-        doubtful = [cell for cell in marked if re.fullmatch(_TWO_READINGS, cell)]
-        if 2 * len(doubtful) <= len(marked) or (table.has_decimal_points and marks == {"."}):
+        doubtful = [cell for cell in marked if re.fullmatch(_TWO_READINGS, plain[cell])]
+        if 2 * len(doubtful) <= len(marked) or (has_points and marks == {"."}):
             doubtful = []
-        if len(marks) > 1 or not lone_mark:
-            table.refuse(cells.isin(doubtful), column, f"which can be read two ways. {hint}")
+        if doubtful and (len(marks) > 1 or not lone_mark):
+            raise BadCells(doubtful, f"which can be read two ways. {hint}")
         is_grouping = bool(doubtful) and lone_mark == "thousands"
         decimal = "," if (marks == {","}) != is_grouping else "."
     grouping = "." if decimal == "," else ","
-    read = np.array(
-        [float(_GROUPING.sub("", c).replace(grouping, "").replace(decimal, ".")) for c in distinct]
-    )
-    found = cells.map(pd.Series(read, index=pd.Index(distinct, dtype=object))).astype("float64")
-    table.refuse(np.isinf(found), column, "which is too large.")
+    found = {
+        cell: float(_GROUPING.sub("", text).replace(grouping, "").replace(decimal, "."))
+        for cell, text in plain.items()
+    }
+    if too_large := [cell for cell, number in found.items() if math.isinf(number)]:
+        raise BadCells(too_large, "which is too large.")
     return found
 
 
@@ -133,7 +143,7 @@ def other_readings(cell: str) -> list[str]:
 
 def _plain(number: str) -> str:
     """Replace full-width digits and a typographic minus."""
-    return number.translate(_PLAIN_FORMS)
+    return number if number.isascii() else number.translate(_PLAIN_FORMS)
 
 
 def wholes(table: Table, column: str, *, least: int = 0, optional: bool = False) -> pd.Series:
@@ -202,18 +212,19 @@ def options(table: Table, column: str, texts: pd.DataFrame, hint: str = "") -> p
     distinct = pairs.drop_duplicates().itertuples(index=False, name=None)
     found = [_readings(cell, words) for *words, cell in distinct]
     readings = pd.DataFrame(found, columns=range(3), dtype=object).take(group).set_axis(cells.index)
-    _, words, digits = each = [readings[way] for way in readings]
+    letters, words, digits = each = [readings[way] for way in readings]
     needed = given(cells) | words.notna()  # an option may be the word None
-    fitting = [reading for reading in each if reading[needed].notna().all()]
-    if not fitting:
-        span = "A or B, 1 or 2" if texts.shape[1] == 2 else "its option's letter or number"
-        cause = f"but it must be {span}, or the option's words, the same way throughout."
-        nearest = max(each, key=pd.Series.count)
-        table.refuse(nearest.isna() & needed, column, f"{cause} {hint}".strip())
-    if fitting[0] is words and fitting[-1] is digits:
-        cause = "which could be an option's number or its words. Write its letter."
-        table.refuse(needed & (words != digits), column, cause)
-    return fitting[0].fillna("")
+    as_letters, as_words, as_digits = (
+        (reading.notna() | ~needed).groupby(table.files).transform("all") for reading in each
+    )
+    unread = needed & ~(as_letters | as_words | as_digits)
+    span = "A or B, 1 or 2" if texts.shape[1] == 2 else "its option's letter or number"
+    cause = f"but it must be {span}, or the option's words, the same way throughout."
+    nearest = max(each, key=lambda reading: reading[unread].count())
+    table.refuse(unread & nearest.isna(), column, f"{cause} {hint}".strip())
+    cause = "which could be an option's number or its words. Write its letter."
+    table.refuse(needed & ~as_letters & as_words & as_digits & (words != digits), column, cause)
+    return letters.where(as_letters, words.where(as_words, digits)).fillna("")
 
 
 def _readings(cell: str, words: Sequence[str]) -> tuple[str | None, str | None, str | None]:

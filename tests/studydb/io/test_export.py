@@ -308,6 +308,8 @@ def test_participants_attributes_leave_as_totals_and_singly_only_on_request(
         ("confidence",),
     )
     assert loaded.participants["condition"].tolist() == ["calm", "rushed", "calm"]
+    again = "-C", tmp_path / "again", "import", "humans", data_file(out, "trials")
+    assert "Skipped 4 rows whose" in cli(*again, "--where=participant_id=p0").output
     assert "no attribute 'sex'" in cli(*command, tmp_path / "x", "--keep=sex", fails=True).output
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from studydb.io.reading.grids.grid import BadRow, Grid, Rows
@@ -18,7 +18,7 @@ def delimited_grids(data: bytes, encoding: str, *, starts_quoted: bool) -> list[
     ]
 
 
-def _rows(data: bytes, encoding: str, separator: str, _needed: Collection[int]) -> Rows:
+def _rows(data: bytes, encoding: str, separator: str) -> Rows:
     # jsPsych can put a whole image in a cell. The reader limits the cells that it keeps.
     csv.field_size_limit(MAX_LINE)
     lines = _lines(io.TextIOWrapper(io.BytesIO(data), encoding, newline=""))

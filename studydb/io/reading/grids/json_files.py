@@ -4,7 +4,7 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ _DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # Python writes NaN 
 _NOT_SPACE = re.compile(r"\S")
 
 
-def json_grids(path: Path, data: bytes, encoding: str, wanted: Sequence[str]) -> list[Grid]:
+def json_grids(path: Path, data: bytes, encoding: str) -> list[Grid]:
     """Give the file's own records first, and then each list of records inside them."""
     found = list(_parse(str(path), data, encoding))
     is_arrays = all(isinstance(value, list) for value in found)
@@ -38,13 +38,13 @@ def json_grids(path: Path, data: bytes, encoding: str, wanted: Sequence[str]) ->
         if not isinstance(record, dict):
             raise StudyError(f'{path}, record {number}: each row must be an object, {{"…": …}}.')
     if is_arrays:
-        return [list_grid(records, wanted)]
-    inner = [list_grid(listed, wanted, key) for key, listed in _inner_lists(records).items()]
+        return [list_grid(records)]
+    inner = [list_grid(listed, key) for key, listed in _inner_lists(records).items()]
     own = _rows_of(records[0]) if len(records) == 1 else records
-    return [list_grid(own, wanted), *inner]
+    return [list_grid(own), *inner]
 
 
-def eval_log_grid(path: Path, data: bytes, wanted: Sequence[str]) -> Grid:
+def eval_log_grid(path: Path, data: bytes) -> Grid:
     """Read an `.eval` file, which is a zip archive with a JSON file for each sample."""
 
     def members(pattern: str) -> Iterator[Record]:
@@ -64,7 +64,7 @@ def eval_log_grid(path: Path, data: bytes, wanted: Sequence[str]) -> Grid:
         start = next(members(r"header\.json|_journal/start\.json"), {})
         return ({"plan": start.get("plan")} | sample for sample in members(r"samples/.*\.json"))
 
-    return records_grid(samples, logs.INSPECT_KEYS, wanted)
+    return records_grid(samples, logs.INSPECT_KEYS)
 
 
 def _parse(source: str, data: bytes, encoding: str) -> Iterator[Any]:

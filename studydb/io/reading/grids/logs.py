@@ -1,8 +1,9 @@
 """Batch results and Inspect logs, whose nested fields are known, as the columns of samples."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
+from studydb.io.reading.grids.fields import find
 from studydb.io.reading.grids.grid import BadRow
 from studydb.models.replies import Completion, Usage
 from studydb.models.status import SampleStatus
@@ -33,19 +34,6 @@ def flattener(keys: Collection[str]) -> Callable[[Record], Record] | None:
     if {"id", "epoch", "output"} <= set(keys):
         return _inspect_sample
     return _batch_result if {"custom_id", "response", "error"} <= set(keys) else None
-
-
-def find(value: Any, steps: Sequence[str]) -> Any:
-    """Give the field at a path, or None. A list of several takes a position, from 0."""
-    for step in steps:
-        if isinstance(value, list) and step.isdecimal() and len(step) < 10:
-            value = value[int(step)] if int(step) < len(value) else None
-        elif isinstance(value, list):
-            found = [inner for one in value if (inner := find(one, [step])) is not None]
-            value = found[0] if len(found) == 1 else found or None
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    return value
 
 
 def _at(record: Any, path: str) -> Any:

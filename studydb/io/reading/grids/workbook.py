@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, pairwise
@@ -62,7 +62,7 @@ def _most_tags_in_a_row(sheet: bytes) -> int:
     return max(sheet.count(b"<", start, end) for start, end in pairwise(ends))
 
 
-def _rows(path: Path, sheet: Any, _needed: Collection[int]) -> Rows:
+def _rows(path: Path, sheet: Any) -> Rows:
     sheet.reset_dimensions()  # some writers state a wrong size, which would cut rows off
     with _damage(path):
         for row in sheet.iter_rows():

@@ -68,7 +68,7 @@ def test_a_survey_row_is_read_in_csv_too_where_its_answers_are_json_in_one_cell(
         )
 
     joined = saved("p1", 30) + saved("p2", 41)
-    assert "no column 'response.hand'" in importer.refusal("humans", joined, "--keep=response.hand")
+    assert "a field 'response.hand'" in importer.refusal("humans", joined, "--keep=response.hand")
     importer("humans", joined, "--keep=age=response.age")
     assert frames.load_participants(importer.study)["age"].tolist() == [30, 41]
 

@@ -254,3 +254,14 @@ def test_seconds_can_be_named_and_an_item_can_be_in_two_columns(make_importer):
     content = "rule,form,Time (s)\nMP,plain,4.5\nMP,negated,9.25\n"
     importer("humans", content, "--column=item_id=rule+form", "--column=rt_s=Time (s)")
     assert importer.trials("item_id", "rt_ms") == [("MP plain", 4500), ("MP_negated", 9250)]
+
+
+def test_a_part_of_an_items_name_may_be_none_or_a_nested_field(make_importer):
+    importer = make_importer([Item(name, (), (), "", 1) for name in ("MP none", "MT None")])
+    timeline = [
+        {"trial_type": "key", "rt_ms": 900, "stimulus": {"rule": rule, "negation": negation}}
+        for rule, negation in (("MP", "none"), ("MT", "None"), ("MT", None), ("MT", "NA"))
+    ]
+    item = "--column=item_id=stimulus.rule+stimulus.negation"
+    assert "Skipped 2 rows with no item" in importer("humans", json.dumps(timeline), item)
+    assert importer.trials("item_id") == [("MP none",), ("MT None",)]

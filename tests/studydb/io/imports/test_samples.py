@@ -132,3 +132,10 @@ def test_replies_that_were_cut_off_are_never_counted_as_whole(importer):
     assert "6 counts pile up at 4,096" in importer.refusal("models", content("why", "cut"))
     assert "6 truncated" in importer("models", content("finish_reason", "cut"))
     assert "Added 0" in importer("models", content("why", "truncated"))
+
+
+def test_none_is_a_level_of_effort_and_may_name_a_condition(importer):
+    rows = "m,none,001,9,none\nm,usual,001,9,None\n"
+    importer("models", "model,condition,item_id,thinking_tokens,effort\n" + rows)
+    specs = frames.load(importer.study).versions.set_index("condition")["spec"]
+    assert specs.to_dict() == {"none": {"effort": "none"}, "usual": {}}

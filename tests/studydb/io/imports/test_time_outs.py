@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from studydb.design.items import Item
-from studydb.io.imports import piles
+from studydb.io.imports import piles, stored
 from tests.support.needs import shared_data
 from thinkcost.analysis.plain import from_frames
 
@@ -100,6 +100,32 @@ def test_whole_seconds_beside_finer_times_make_no_pile(each):
             np.where(whose % 2, coarse, fine),
         ):
             assert piles.at_a_limit(pd.Series(times), whose, items).empty
+
+
+@pytest.mark.parametrize("rounded", [np.floor, np.ceil])
+def test_whole_seconds_that_stop_short_are_asked_about(importer, rounded):
+    times = np.random.default_rng(6).lognormal(np.log(3000), 0.4, 600)
+    cut, whole = (1000 * rounded(each / 1000) for each in (times.clip(max=5000), times))
+    content = trials(cut).to_csv(index=False)
+    assert "give --deadline 5000 if these are time-outs" in importer.refusal("humans", content)
+    importer("humans", content, "--deadline=5000")
+    assert len(importer.trials()) == (cut < 5000).sum()
+    samples = pd.DataFrame({"item_id": ["q1"], "thinking_tokens": [9]})
+    for rows in trials(whole), trials(cut).assign(timeout=False):
+        assert set(from_frames(rows, samples).frames.trials["excluded"]) <= {"", "anticipation"}
+
+
+def test_skipped_time_outs_are_counted_once_or_else_not_at_all(importer):
+    def counted(rows):
+        importer("humans", "participant_id,item_id,rt_ms,correct\n" + rows)
+        with importer.study.read() as db:
+            return stored.skipped_time_outs(db)
+
+    first = "p1,q1,,\np1,q1,900,1\np1,q2,,\np1,q2,,0\n"  # each item follows a fixation
+    assert counted(first) == counted(first) == 1
+    grown = first + "p2,q1,800,1\np2,q2,,0\np2,q3,,0\n"
+    assert counted(grown) == 3
+    assert counted(grown + "p2,q4,700,1\n") is None
 
 
 def test_each_groups_deadline_is_found(importer):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -98,6 +99,43 @@ def test_jspsych_files_one_a_participant(importer, save):
 def test_one_bad_file_keeps_all_out(importer, save):
     files = [save(TWO, "good.csv"), save(f"{HEADER}\np2,nope,A,900\n", "bad.csv")]
     assert "bad.csv, row 2: column 'item_id' holds 'nope'" in importer.refusal("humans", files)
+
+
+def test_files_with_the_same_columns_may_each_be_saved_their_own_way(importer, save):
+    contents = [
+        f"{HEADER},take,load\n1.0,001,Venus,2000.5,1.0,1.234\n1.0,002,Ice,1.5e3,1.0,0.5\n",
+        f'{HEADER},take,load\n2,001,2,"2,000",1,980\n2,002,1,987,1,980\n',
+        "take,load,choice,rt_ms,item_id,participant_id,correct\n1,1,B,800,001,3,1\n",
+        f"{HEADER},take,load\n4,001,B,812.5,TRUE,2.5\n".replace(",", ";").replace(".", ","),
+    ]
+    files = [save(content, f"{n}.csv") for n, content in enumerate(contents)]
+    importer("humans", files, "--rt-unit=ms", "--where=take=1", "--keep=load")
+    assert importer.trials("participant_id", "choice", "rt_ms", "load") == [
+        ("1", "B", 2000.5, 1.234),
+        ("1", "A", 1500, 0.5),
+        ("2", "B", 2000, 980),
+        ("2", "A", 987, 980),
+        ("3", "B", 800, 1),
+        ("4", "B", 812.5, 2.5),
+    ]
+
+
+def test_a_fault_among_many_files_is_named_with_its_own_file_and_row(importer, save):
+    for row, cause in {
+        "p,002,A,slow": "s2.csv, row 3: column 'rt_ms' holds 'slow'",
+        "p,002,f,900": "s2.csv, row 3: column 'choice' holds 'f'",
+        "p0,001,A,900": "s2.csv, row 3: participant_id 'p0', item_id '001' is in .*s0.csv, row 2",
+    }.items():
+        files = [
+            save(f"{HEADER}\np{n},001,B,900\n{row if n == 2 else ''}", f"s{n}.csv")
+            for n in range(4)
+        ]
+        assert re.search(cause, importer.refusal("humans", files))
+
+
+def test_an_answer_key_is_no_score_in_files_of_one_participant_either(importer, save):
+    files = [save(f"{SCORED}\np{n},001,1,900\np{n},002,0,900\n", f"{n}.csv") for n in range(5)]
+    assert "looks like an answer key" in importer.refusal("humans", files)
 
 
 def test_a_failure_while_storing_leaves_nothing(importer, monkeypatch):
