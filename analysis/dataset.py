@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from studydb.frames import Frames
+from studydb.io.imports.bulk import VERSION
 from studydb.participants.record import NOT_PEOPLE, Kind
 from studydb.participants.unlike import unlike_the_others
 from studydb.settings.analysis import Analysis
@@ -149,6 +150,11 @@ class Dataset:
             why = "every one was excluded" if len(self.trials) else "there are none yet"
             raise Undefined(f"it needs participants' trials, and {why}")
 
+    def require_single_trials(self) -> None:
+        self.require_people()
+        if self.means_only:
+            raise Undefined("it needs single trials, and the data are means of items")
+
     def require_scores(self) -> None:
         self.require_people()
         if np.isnan(self.correct).all():
@@ -265,9 +271,9 @@ class Dataset:
 
 def _counted_at_the_cap(frames: Frames) -> pd.DataFrame:
     """Let the samples that reached the token cap count, at the cap or else at their own length."""
-    samples = frames.samples
-    caps = {v.version: v.spec.get("max_tokens") for v in frames.versions.itertuples()}
-    cap = samples["version"].map(caps).astype(float).fillna(samples["thinking_tokens"])
+    samples, specs = frames.samples, frames.versions.set_index(VERSION)["spec"]
+    caps = specs.map(lambda spec: spec.get("max_tokens")).astype(float)
+    cap = samples[VERSION].join(caps, on=VERSION)["spec"].fillna(samples["thinking_tokens"])
     capped = samples["status"].isin(AT_THE_CAP) & (cap > 0)
     # A trace well short of the cap had ended, or a small context cut it. Its own count stands.
     is_short = (samples["thinking_tokens"] < 0.95 * cap).fillna(False)

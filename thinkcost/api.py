@@ -220,6 +220,8 @@ def compare(*studies: Study | str | os.PathLike[str]) -> analysis.Results:
             one if isinstance(one, Study) else stack.enter_context(open(one)) for one in studies
         ]
         analysis.require_several(opened)
+        for study in opened:
+            study.refresh()
         return analysis.compare(opened)
 
 

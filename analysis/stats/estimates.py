@@ -9,6 +9,8 @@ from thinkcost.analysis.stats import ALPHA, ROUNDING, Z95, Floats, Ints, Undefin
 
 # A standard error from fewer clusters than this is itself too uncertain to report.
 FEWEST_CLUSTERS = 5
+# The interval of a ratio says nothing beyond this, as with groups of two items, and can overflow.
+WIDEST_MARGIN = np.log(1e6)
 
 
 class Estimate(NamedTuple):
@@ -109,6 +111,8 @@ def geometric_ratio(ln_a: Floats, ln_b: Floats, pairs: int) -> tuple[Estimate, f
     df = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
     gap, se = ln_a.mean() - ln_b.mean(), np.sqrt(variances.sum())
     margin = stdtrit(df, 1 - ALPHA / 2 / pairs) * se
+    if margin > WIDEST_MARGIN:
+        margin = np.nan
     ratio = Estimate(int(sizes.sum()), *np.exp([gap, gap - margin, gap + margin]))
     return ratio, min(2 * pairs * float(stdtr(df, -abs(gap / se))), 1)
 

@@ -6,9 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkcost.analysis.conditions import ENSEMBLE, ConditionKey, ConditionKind, Measured
+from thinkcost.analysis.conditions import (
+    ENSEMBLE,
+    ConditionKey,
+    ConditionKind,
+    Measured,
+    best_length,
+)
 from thinkcost.analysis.dataset import Dataset, home_blocks
-from thinkcost.analysis.methods import METHODS, Method
+from thinkcost.analysis.methods import METHODS, ROBUST, Method
 from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.attenuation import Corrected, corrected_correlation
 from thinkcost.analysis.stats.ceiling import Ceiling, fitted_ceiling, split_half_ceiling
@@ -57,9 +63,7 @@ def ceiling(data: Dataset) -> ResultTable[CeilingRow]:
     table = ResultTable(CeilingRow)
     for method in METHODS:
         with table.attempt(method=method.name):
-            data.require_people()
-            if data.means_only:
-                raise Undefined("it needs single trials, and the data are means of items")
+            data.require_single_trials()
             if method.robust:
                 controls = data.controls(method, data.mean_length)
                 result = fitted_ceiling(data.rts, data.speeds, controls)
@@ -68,6 +72,16 @@ def ceiling(data: Dataset) -> ResultTable[CeilingRow]:
                 result = split_half_ceiling(data.rts, blocks, data.rng("halves"))
             table.add(CeilingRow(method=method.name, ceiling=result, n_people=data.n_people))
     return table
+
+
+def ceiling_of_task(data: Dataset) -> float:
+    """Give the noise ceiling, as an r, with word count as the length. No model can move it."""
+    words = best_length(data.ln_words, data.ln_words, data.answered).values
+    with suppress(Undefined):
+        data.require_single_trials()
+        ceiling = fitted_ceiling(data.rts, data.speeds, data.controls(ROBUST, words))
+        return float(np.sqrt(ceiling.reliability))
+    return np.nan
 
 
 def aligned(

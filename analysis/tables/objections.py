@@ -8,7 +8,6 @@ from thinkcost.analysis.attributes import surface_features
 from thinkcost.analysis.conditions import ConditionKey, Measured
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS, ROBUST
-from thinkcost.analysis.stats import Undefined
 from thinkcost.analysis.stats.correlation import Correlation, Explained, explained
 from thinkcost.analysis.stats.mixed import Mixed, MixedModels
 from thinkcost.analysis.tables.alignment import adjusted, aligned
@@ -42,9 +41,7 @@ def mixed(data: Dataset, judge: Judge) -> ResultTable[MixedRow]:
     table = ResultTable(MixedRow)
     fits: dict[Measured, Mixed] = {}
     with table.attempt():
-        data.require_people()
-        if data.means_only:
-            raise Undefined("it needs single trials, and the data are means of items")
+        data.require_single_trials()
         models = MixedModels(data.rts, data.speeds)
         for condition in data.conditions:
             with table.attempt(label(*condition.key)):

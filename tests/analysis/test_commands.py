@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+import thinkcost
 from studydb import frames
 from studydb.db import meta
 from studydb.design.items import correct_item, main_items
@@ -254,6 +255,16 @@ def test_by_and_covariate_apply_to_one_report(make_study, cli):
     )
     assert not (study.folder / "report").exists()
     assert "`colour`" in cli("-C", study.folder, "analyze", "--by", "colour", fails=True).output
+
+
+def test_open_studies_are_compared_under_the_rules_that_they_have_now(make_study):
+    studies = [make_study(blocks=1, block_size=12) for _ in range(2)]
+    for study in studies:
+        store(study, *rows_for(study, people=3))
+    with thinkcost.open(studies[0].folder) as first:
+        configure(studies[0], exclusions={"min_rt_ms": 9000})
+        summary = thinkcost.compare(first, studies[1].folder).tables["group_summary"]
+    assert summary.n_trials[0] < summary.n_trials[1] == 36
 
 
 def test_compare_sets_studies_side_by_side(make_study, cli, tmp_path):

@@ -103,6 +103,17 @@ def test_replies_at_the_cap_count_at_it_when_asked():
     assert (model.accuracy, model.reply_accuracy, model.truncated_counted) == (1, 0.6, True)
 
 
+def test_each_imported_model_counts_at_its_own_cap():
+    trials, samples, items = planted(0.2, count=40)
+    samples.loc[0, ["status", "choice", "thinking_tokens"]] = "truncated", "", np.nan
+    samples["status"] = samples.status.fillna("answered")
+    both = pd.concat([samples, samples.assign(model="m2")], ignore_index=True)
+    data = from_frames(trials, both, items)
+    versions = data.frames.versions.assign(spec=[{"max_tokens": 1000}, {"max_tokens": 4000}])
+    data = with_columns(data, versions=versions, settings={"count_truncated": True})
+    assert [model.tokens[0] for model in data.conditions] == [1000, 4000]
+
+
 def test_a_main_condition_that_is_not_greedy_stands_for_its_model():
     items = item_frame(40)
     trials, samples = drawn(items, r=[0.6, 0.5, 0.4], runs=[3], people=8, thinking_off=True)

@@ -9,13 +9,14 @@ from statsmodels.stats.multitest import multipletests
 
 from benchmarks import calibration
 from studydb.errors import StudyError
-from tests.analysis.support import one, planted, with_columns
-from thinkcost.analysis import tables
+from tests.analysis.support import assert_no_bare_nan, one, planted, with_columns
+from thinkcost.analysis import align, tables
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.plain import from_frames
 from thinkcost.analysis.selection import combine
 from thinkcost.analysis.stats import ceiling
+from thinkcost.analysis.tables.alignment import ceiling_of_task
 from thinkcost.analysis.tables.groups import group_tables
 
 
@@ -54,6 +55,14 @@ def test_studies_side_by_side_share_a_family_and_say_which_is_simulated():
     assert points.human_residual.corr(points.model_residual) == pytest.approx(groups.r.iloc[1])
 
 
+def test_a_tasks_ceiling_is_the_same_whichever_models_ran():
+    trials, samples, items = planted(0.15, count=40)
+    wordy = samples.assign(prompt_tokens=samples.thinking_tokens)
+    few, other = (from_frames(trials, rows, items) for rows in (samples[:12], wordy))
+    alone = one(tables.compute(few)["ceiling"], method="robust").reliability
+    assert ceiling_of_task(few) == ceiling_of_task(other) == pytest.approx(alone**0.5)
+
+
 def test_arbitrary_halves_leave_a_model_nothing_to_follow():
     trials, samples, items = planted(0.15)
     data = from_frames(trials, samples, items.assign(half=items.index % 2), by="half")
@@ -80,6 +89,17 @@ def test_a_model_that_thinks_longer_in_the_slower_groups_follows_them(groups):
         assert (row.r_means, row.p, row.r_means_low) == pytest.approx(
             (*theirs, theirs.confidence_interval().low)
         )
+
+
+def test_many_groups_of_two_items_give_a_ratio_without_an_endless_interval(tmp_path, monkeypatch):
+    monkeypatch.setattr("thinkcost.analysis.figures.FIGURES", {})
+    trials, samples, items = planted(0.2, count=40)
+    samples.loc[::2, "thinking_tokens"] *= 3
+    results = align(trials, samples, items.assign(pair=items.index // 2), by="pair")
+    row = one(results.tables["across_groups"], method="robust")
+    assert row.tokens_ratio > 1
+    assert np.isnan([row.tokens_ratio_low, row.tokens_ratio_high]).all()
+    assert_no_bare_nan(results.write(tmp_path).parent)
 
 
 def by_participants(data, values):
