@@ -126,45 +126,66 @@ def test_a_padded_batch_computes_what_the_model_computes_alone(architecture):
     assert_as_alone(batch, network, rows)
 
 
-@pytest.mark.parametrize("has_bfloat16", [True, False])
-def test_in_bfloat16_a_packed_row_is_near_to_float32(packed, monkeypatch, has_bfloat16):
-    import torch
-
+@pytest.fixture(params=["ReorderedLinear", "WideningLinear"])
+def faster_layer(request, monkeypatch):
+    """Each of the two layers for a CPU, which `replace_layers` is made to choose."""
     from thinkcost.harness.backends.transformers import linear
 
-    if has_bfloat16 and not linear.cpu_has_bfloat16():
-        pytest.skip("This CPU lacks AVX-512 BF16.")
-    monkeypatch.setattr(linear, "cpu_has_bfloat16", lambda: has_bfloat16)
+    is_native = request.param == "ReorderedLinear"
+    if not (linear.cpu_has_bfloat16() if is_native else linear.cpu_has_fbgemm()):
+        pytest.skip(f"This CPU can't run {request.param}.")
+    monkeypatch.setattr(linear, "cpu_has_bfloat16", lambda: is_native)
+    return getattr(linear, request.param)
+
+
+def test_in_bfloat16_a_row_is_near_to_float32_and_the_same_in_any_batch(packed, faster_layer):
+    import torch
+
+    from thinkcost.harness.backends.transformers.linear import replace_layers
+
     network, exact = make_network("llama", {}).bfloat16(), make_network("llama", {})
-    linear.replace_layers(network, may_reorder=True)
-    assert type(network.lm_head) is (
-        linear.ReorderedLinear if has_bfloat16 else linear.WidenedLinear
-    )
+    replace_layers(network)
+    assert type(network.lm_head) is type(network.model.layers[0].mlp.up_proj) is faster_layer
     batch, together = packed.PackedBatch(network, cache_tokens=70), make_rows()
     write(batch, together)
     for row, other in zip(make_rows(), together, strict=True):
         first = exact(torch.tensor([row.prompt_ids])).logits[0, -1]
         torch.testing.assert_close(other.logits[0].float(), first, atol=0.15, rtol=0)
-        if has_bfloat16:  # there a row is also the same in any batch
-            write(batch, [row])
-            assert torch.equal(torch.stack(row.logits), torch.stack(other.logits))
+        write(batch, [row])
+        assert torch.equal(torch.stack(row.logits), torch.stack(other.logits))
 
 
-@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-@pytest.mark.parametrize("shape", [(1, 1, 32), (1, 4, 32), (5, 7, 32)])
-def test_a_widened_layer_keeps_half_precision_weights_and_gives_their_product(precision, shape):
+@pytest.mark.parametrize("shape", [(1, 1, 600), (1, 4, 600), (5, 30, 600)])
+@pytest.mark.parametrize("size", [1e-6, 1, 1e6])
+def test_a_faster_layer_keeps_every_weight_and_gives_their_product(faster_layer, shape, size):
     import torch
 
-    from thinkcost.harness.backends.transformers.linear import WidenedLinear
-
     torch.manual_seed(0)
-    dtype = getattr(torch, precision)
-    layer, inputs = torch.nn.Linear(32, 50, dtype=dtype), torch.randn(shape).to(dtype)
-    widened = WidenedLinear(layer, torch.empty(32 * 8))  # the last block is a short one
+    layer, inputs = torch.nn.Linear(600, 50).bfloat16(), torch.randn(shape).bfloat16()
+    layer.weight.data *= size  # beyond the range of float16, at either end
+    faster = faster_layer(layer)
+    assert torch.equal(faster.weight, layer.weight)
     with torch.inference_mode():
         exact = inputs.double() @ layer.weight.double().T + layer.bias.double()
-        torch.testing.assert_close(widened(inputs), exact.to(dtype))
-    assert widened.weight is layer.weight
+        torch.testing.assert_close(faster(inputs), exact.bfloat16(), rtol=0.01, atol=1e-5 * size)
+        assert torch.equal(faster(inputs)[:1, :1], faster(inputs[:1, :1]))
+
+
+@pytest.mark.parametrize("architecture", [*PADDED, "phi3", "jamba"])
+def test_any_architecture_runs_on_the_faster_layers(faster_layer, architecture):
+    import torch
+
+    from thinkcost.harness.backends.transformers.linear import replace_layers
+
+    # Jamba reads some of its layers' weights itself.
+    mamba = {"attn_layer_period": 2, "attn_layer_offset": 1, "use_mamba_kernels": False}
+    settings = PADDED.get(architecture, mamba | {"num_experts": 1, "num_experts_per_tok": 1})
+    network, ids = make_network(architecture, settings).bfloat16(), torch.arange(9)[None]
+    with torch.no_grad():
+        before = network(ids).logits
+        replace_layers(network)
+        torch.testing.assert_close(network(ids).logits, before, atol=0.1, rtol=0)
+    assert type(network.lm_head) is faster_layer
 
 
 @pytest.mark.parametrize(

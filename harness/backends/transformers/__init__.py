@@ -27,8 +27,7 @@ class Transformers:
             packs = packed.suits(network) and "attn_implementation" not in model.options
             kind = packed.PackedBatch if packs else padded.PaddedBatch
             self.batch = kind(network, loading.cache_tokens(network))
-            # Other architectures may read a layer's weights themselves, in their usual layout.
-            linear.replace_layers(network, may_reorder=packs)
+            linear.replace_layers(network)
         self._is_on_cpu = network.get_input_embeddings().weight.device.type == "cpu"
         context = getattr(network.config.get_text_config(), "max_position_embeddings", 2**31)
         self.drafts = Drafts(tokenizer, context, precision_name(network.dtype))
