@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,6 +32,7 @@ from thinkcost.harness.budget import TRIAL_REPLIES, Bill
 
 MOMENT_S = 0.2
 TIME_OUTS = 4  # of one request, each with twice the wait of the last
+BILLED_IN_VAIN = 20  # attempts in a row. Waiting out an outage must not cost an hour of replies
 # What every further request would meet too. A 403 is not among them: OpenRouter gives it for a
 # single prompt that a moderator flags.
 _REFUSALS = {
@@ -63,7 +65,7 @@ class ServerSession:
         # None says that a flight's first token has come.
         self._news: SimpleQueue[tuple[Flight, Attempt | Exception | None]] = SimpleQueue()
         self._failures: Counter[tuple[int, Ending]] = Counter()
-        self._landed_tokens = self._replies = 0
+        self._landed_tokens = self._replies = self._billed_in_vain = 0
         self._shows_trace = False
         self._last_trouble = ""
 
@@ -139,6 +141,7 @@ class ServerSession:
                 self._pacer.note_taken()
             self._pacer.note_reply()
             self._replies += 1
+            self._billed_in_vain = 0
             return Outcome(request, reply)
         try:
             if self._learn_from_refusal(tried, flight) or self._retry(request, tried, flight):
@@ -175,15 +178,26 @@ class ServerSession:
         # Where no reply has ever come in time, another try would buy the same again.
         if ending is Ending.TIMED_OUT and not (self._replies or self.tokens):
             return False
-        self._last_trouble = tried.said
-        self._pacer.note_failure(flight.sent_at, min(tried.retry_after_s, model.outage_s))
-        if self._pacer.down_for_s >= model.outage_s:
-            raise StudyError(
-                f"Nothing got through for {model.outage_s:g} s (`outage_s`). {tried.said}"
-            )
+        self._note_failure(tried, flight)
         if ending is Ending.BUSY:
             return True
         self._failures[id(request), ending] += 1
         failed = self._failures[id(request), Ending.FAILED]
         timed_out = self._failures[id(request), Ending.TIMED_OUT]
         return failed + timed_out <= model.retries and timed_out < TIME_OUTS
+
+    def _note_failure(self, tried: Attempt, flight: Flight) -> None:
+        """Slow down. Raises once the trouble has lasted too long, or cost too much."""
+        outage_s, self._last_trouble = self._model.outage_s, tried.said
+        # One lost connection cuts all that are in flight, so only those sent afterwards count.
+        is_later = time.monotonic() - flight.sent_at < self._pacer.down_for_s
+        if is_later and tried.may_be_billed and not self._bill.is_free:
+            self._billed_in_vain += 1
+        self._pacer.note_failure(flight.sent_at, min(tried.retry_after_s, outage_s))
+        if self._billed_in_vain >= BILLED_IN_VAIN:
+            raise StudyError(
+                f"{BILLED_IN_VAIN} attempts in a row gave no whole reply, and may have been "
+                f"billed. {tried.said}"
+            )
+        if self._pacer.down_for_s >= outage_s:
+            raise StudyError(f"Nothing got through for {outage_s:g} s (`outage_s`). {tried.said}")

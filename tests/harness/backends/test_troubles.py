@@ -119,6 +119,29 @@ def test_replies_that_are_cut_count_against_the_limit(lab, server, prices):
     assert summary.reached_max_cost
 
 
+def test_a_server_that_bills_but_never_finishes_is_not_waited_out(lab, server, monkeypatch):
+    monkeypatch.setattr("thinkcost.harness.backends.server.pacing.LONGEST_PAUSE_S", 0.01)
+    lab.set(conditions=WARM, retries=8, concurrency=4, input_price=1, output_price=1)
+    server.answer = lambda body: cut(by_seed(body))
+    assert "20 attempts in a row gave no whole reply" in lab("run", fails=True)
+    assert len(server.requests) <= 4 + 20 + 3  # those in flight when it began, and when it ended
+    lab.set(input_price=0, output_price=0)
+    server.answer = in_turn(*[server.answer] * 30)
+    assert "36 answered" in lab("run")
+
+
+def test_one_lost_connection_under_many_replies_does_not_stop_the_run(lab, server):
+    def cut_together(body):
+        yield from islice(streamed(by_seed(body)), 3)
+        all_under_way.wait(60)
+        raise ConnectionError
+
+    all_under_way = threading.Barrier(30)
+    lab.set(conditions=WARM, retries=1, input_price=1, output_price=1)
+    server.answer = in_turn(*[cut_together] * 30)
+    assert "36 answered" in lab("run")
+
+
 def test_with_prices_replies_at_the_cap_do_not_pass_the_limit(lab, server):
     lab.set(conditions=WARM, input_price=0, output_price=100, max_tokens=1000)
     server.answer = in_turn(
