@@ -19,11 +19,10 @@ from studydb.settings import explain
 from studydb.settings.models import Model
 from studydb.study import Study
 from thinkcost.harness import jobfiles, stored
-from thinkcost.harness.backends import Surroundings
 from thinkcost.harness.backends.kinds import backend_of
 from thinkcost.harness.jobfiles import JobHeader, ResultsHeader
 from thinkcost.harness.parallel import OnProgress, run_together
-from thinkcost.harness.runner import Destination, Measuring, Runner, Shared
+from thinkcost.harness.runner import Destination, Runner, Shared
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import RunSummary
 
@@ -41,7 +40,7 @@ def write_job(work: Workload, path: Path) -> JobHeader | None:
     Where nothing is pending, it writes none and gives None.
     """
     study = work.study
-    backend = backend_of(work.model, Surroundings(study.folder, study.env))
+    backend = backend_of(work.model, study.folder, study.env)
     passes = measures.missing(work, with_key=False) if backend.can_measure else []
     if not work.requests and not passes:
         return None
@@ -104,10 +103,9 @@ def run_shard(
                 for item in jobfiles.read_results_header(earlier).measures
             }
             passes = [p for p in job.passes[shard - 1 :: shards] if p.item_version not in measured]
-            runner.drive(
-                [Destination(runner.requests, lambda _: _results_saver(job, results))],
-                [Measuring(passes, partial(_write_measures, job, folder, stem))],
-            )
+            new_saver = partial(_results_saver, job, results)
+            store_measures = partial(_write_measures, job, folder, stem)
+            runner.drive([Destination(runner.requests, new_saver, passes, store_measures)])
 
     drop_finished()
     return run_together({runner: task}, shared, progress)

@@ -9,7 +9,7 @@ from studydb.models import stored
 from studydb.models.conditions import describe_condition
 from studydb.models.samples import Workload
 from studydb.phrases import counted
-from thinkcost.harness.backends import Backend, Surroundings
+from thinkcost.harness.backends import Backend
 from thinkcost.harness.backends.kinds import backend_of
 from thinkcost.harness.budget import GUESSED_REPLY_TOKENS
 from thinkcost.harness.parsing.thoughts import CHARACTERS_A_TOKEN
@@ -62,7 +62,7 @@ def preview(works: Sequence[Workload]) -> Iterator[str]:
 
 
 def _backend(work: Workload) -> Backend:
-    return backend_of(work.model, Surroundings(work.study.folder, work.study.env))
+    return backend_of(work.model, work.study.folder, work.study.env)
 
 
 def _priced_backend(group: Sequence[Workload]) -> Backend:

@@ -14,10 +14,11 @@ from studydb.phrases import counted
 from studydb.settings.models import Model
 from studydb.study import Study
 from thinkcost.harness import stored
+from thinkcost.harness.backends import Backend
 from thinkcost.harness.budget import Budget
 from thinkcost.harness.parallel import OnProgress, run_together
 from thinkcost.harness.parsing.tokenizer import locate
-from thinkcost.harness.runner import Destination, Measuring, Runner, Shared
+from thinkcost.harness.runner import Destination, Runner, Shared
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import RunSummary
 
@@ -31,29 +32,7 @@ def run_models(
     new_versions: bool = False,
     progress: OnProgress | None = None,
 ) -> RunSummary:
-    """Ask the models whatever is pending, and store each reply.
-
-    Parameters
-    ----------
-    study : Study
-    models, conditions : sequence of str
-        By their names in study.toml. Left out, all.
-    max_cost : float, optional
-        Dollars for all models together. Every attempt that may be billed counts.
-    new_versions : bool
-        Whether a condition whose settings have changed since its samples may start again.
-    progress : callable, optional
-        Given the run so far a few times a second, from another thread, and once at the end.
-
-    Returns
-    -------
-    RunSummary
-
-    Raises
-    ------
-    RunError
-        If a model stopped short, once the others have finished.
-    """
+    """Ask the models whatever is pending. This is `Study.run`, which describes the arguments."""
     works = plan(study, models, conditions)
     if not new_versions and (changes := changed_conditions(works)):
         raise StudyError(" ".join(changes) + " Pass `new_versions=True` to start again.")
@@ -132,20 +111,15 @@ def _run_model(group: Sequence[Workload], runner: Runner) -> None:
     with ExitStack() as locks:
         for work in sorted(group, key=lambda work: work.study.folder):  # or two runs might deadlock
             locks.enter_context(runner.locked(_own_file(work, ".lock")))
-        works = [work for work in (_catch_up(work, runner) for work in group) if work.requests]
+        works = [_catch_up(work, runner) for work in group]
         runner.requests = pending_requests(works)
-        measuring = [
-            Measuring(measures.missing(work), partial(measures.save, work.study, work.versions))
-            for work in group
-            if runner.backend.can_measure
-        ]
-        # Attempts that gave no sample belong to no one study, so the first one's log has them.
-        logs = [saving.Spending(runner.name, runner.lost_dollars) for _ in works[:1]]
+        # Attempts that gave no sample belong to no one study, so the first with work logs them.
+        works.sort(key=lambda work: not work.requests)
+        logs = [saving.Spending(runner.name, runner.lost_dollars)]
         logs += [saving.Spending(runner.name) for _ in works[1:]]
         parts = list(zip(works, logs, strict=True))
-        destinations = [Destination(w.requests, partial(_new_saver, w, log)) for w, log in parts]
         try:
-            runner.drive(destinations, measuring)
+            runner.drive([_destination(work, log, runner.backend) for work, log in parts])
         finally:
             for work, log in parts:
                 where = f"{work.study.folder.name}: " if len(group) > 1 else ""
@@ -166,15 +140,22 @@ def _own_file(work: Workload, suffix: str) -> Path:
     return work.study.folder / f".{panel.digest(work.name)[:12]}{suffix}"
 
 
-def _new_saver(work: Workload, log: saving.Spending, in_flight: int) -> Saver:
-    spool.keep_out_of_git(work.study.folder)
-    unsaved = spool.Spool(_own_file(work, ".unsaved"), work.versions, in_flight)
-    return Saver(lambda page: saving.save(work.study, work.versions, page, log), unsaved)
+def _destination(work: Workload, log: saving.Spending, backend: Backend) -> Destination:
+    def new_saver() -> Saver:
+        spool.keep_out_of_git(work.study.folder)
+        in_flight = min(backend.most_at_once, len(work.requests))
+        unsaved = spool.Spool(_own_file(work, ".unsaved"), work.versions, in_flight)
+        return Saver(lambda page: saving.save(work.study, work.versions, page, log), unsaved)
+
+    passes = measures.missing(work) if backend.can_measure else []
+    store_measures = partial(measures.save, work.study, work.versions)
+    return Destination(work.requests, new_saver, passes, store_measures)
 
 
 def _wrap_up(work: Workload, log: saving.Spending) -> list[str]:
     """Log what was lost since the last sample, and give any warnings about the samples."""
-    if not _own_file(work, ".unsaved").exists():  # or else the database is in trouble
+    # A file that is left over shows that the database is in trouble.
+    if work.requests and not _own_file(work, ".unsaved").exists():
         with suppress(saving.CannotSaveYet):
             with saving.brief_write(work.study) as db:
                 log.record(db)

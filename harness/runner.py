@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from studydb.models.samples import UNREAD, Reading, Reply, Sample
 from studydb.models.status import SampleStatus
 from studydb.phrases import counted
 from studydb.settings.models import Model
-from thinkcost.harness.backends import Env, Session, Surroundings
+from thinkcost.harness.backends import Env, Session
 from thinkcost.harness.backends.kinds import backend_of
 from thinkcost.harness.budget import NO_PRICES, TRIAL_REPLIES, Budget
 from thinkcost.harness.parsing.reader import Asked, why_no_count
@@ -39,20 +39,17 @@ class Shared:
 
 
 class Destination(NamedTuple):
-    """Where the samples of some requests go: a study, or a file of results."""
+    """Some work, and where its results go: to a study, or to a job's files."""
 
     requests: Sequence[Request]
-    new_saver: Callable[[int], Saver]  # it is told how many replies may be on their way
-
-
-class Measuring(NamedTuple):
-    """Some forward passes, and what stores their measures as they come."""
-
+    new_saver: Callable[[], Saver]
     passes: Sequence[ForwardPass]
-    store: Callable[[Iterator[Measured]], object]
+    store_measures: Callable[[Iterator[Measured]], object]
 
 
 class Runner:
+    """Runs one model. It stops buying replies once they fail, or give no count."""
+
     def __init__(
         self,
         name: str,
@@ -63,7 +60,7 @@ class Runner:
         env: Env,
     ) -> None:
         self.name, self.model, self.requests, self.shared = name, model, requests, shared
-        self.backend = backend_of(model, Surroundings(folder, env, self.note))
+        self.backend = backend_of(model, folder, env, self.note)
         self.activity = "waiting its turn"
         self.error: str | None = None
         self.is_over = False
@@ -123,23 +120,23 @@ class Runner:
         if self.requests:
             self.backend.prepare(self.requests)
 
-    def drive(self, destinations: Sequence[Destination], measuring: Sequence[Measuring]) -> None:
+    def drive(self, destinations: Sequence[Destination]) -> None:
         """Run `requests`, each of which has one destination, and then the forward passes.
 
         Raises if any request is left as an error.
         """
         if not self.requests:
-            self._only_measure(measuring)
+            self._measure(destinations)
             return
         self.prepare()
         with ExitStack() as stack:
             session = self.backend.open(self.requests, self._bill, self._wait)
             stack.enter_context(closing(session))
-            for requests, new_saver in destinations:
-                saver = new_saver(min(self.backend.most_at_once, len(requests)))
+            for destination in (d for d in destinations if d.requests):
+                saver = destination.new_saver()
                 stack.callback(saver.close, self.shared.interrupted)
                 self._savers.append(saver)
-                self._saver_of |= dict.fromkeys(map(id, requests), saver)
+                self._saver_of |= dict.fromkeys(map(id, destination.requests), saver)
             self._session, self._began, self.activity = session, time.monotonic(), ""
             try:
                 self._feed(session)
@@ -149,29 +146,18 @@ class Runner:
             finally:
                 self._bill.in_flight, self._tokens, self._session = 0, session.tokens, None
                 self._ended = time.monotonic()
-            with self._noting_unmeasured():
-                self._measure(session, measuring)
+            self._measure(destinations, session)
         if errors := self._statuses[SampleStatus.ERROR]:
             failed = counted(errors, "request")
             raise StudyError(f"{failed} failed, and a rerun asks again. {self._last_error}")
 
-    def _only_measure(self, measuring: Sequence[Measuring]) -> None:
-        """Load the model just for its measures, unless that would mean a download."""
-        if not any(part.passes for part in measuring):
+    def _measure(self, destinations: Sequence[Destination], session: Session | None = None) -> None:
+        """Take the forward passes. A failure is only noted, as the run's samples are all there."""
+        total, done = sum(len(destination.passes) for destination in destinations), 0
+        if not total:
             return
-        with self._noting_unmeasured():
-            if not self.backend.is_at_hand:
-                raise StudyError(
-                    "Its engine or its weights are not on this machine. `thinkcost jobs write` "
-                    "makes a job for the machine that has them."
-                )
-            with closing(self.backend.open([], self._bill, self._wait)) as session:
-                self._measure(session, measuring)
 
-    def _measure(self, session: Session, measuring: Sequence[Measuring]) -> None:
-        total, done = sum(len(part.passes) for part in measuring), 0
-
-        def measured(passes: Sequence[ForwardPass]) -> Iterator[Measured]:
+        def measured(session: Session, passes: Sequence[ForwardPass]) -> Iterator[Measured]:
             nonlocal done
             for item in passes:
                 self._wait(f"forward passes, {done}/{total}", 0)
@@ -179,18 +165,23 @@ class Runner:
                     done += 1
                     yield found
 
-        for passes, store in measuring:
-            store(measured(passes))
+        try:
+            with nullcontext(session) if session else closing(self._open_to_measure()) as engine:
+                for destination in destinations:
+                    destination.store_measures(measured(engine, destination.passes))
+        except StudyError as error:
+            self.note(f"some forward-pass measures are missing. {error}")
         if done:
             self.note(f"measured {counted(done, 'item')} by one forward pass")
 
-    @contextmanager
-    def _noting_unmeasured(self) -> Iterator[None]:
-        """Report a failure to measure without failing the run, whose samples are all there."""
-        try:
-            yield
-        except StudyError as error:
-            self.note(f"some forward-pass measures are missing. {error}")
+    def _open_to_measure(self) -> Session:
+        """Load the model just for its measures, unless that would mean a download."""
+        if not self.backend.is_at_hand:
+            raise StudyError(
+                "Its engine or its weights are not on this machine. `thinkcost jobs write` "
+                "makes a job for the machine that has them."
+            )
+        return self.backend.open([], self._bill, self._wait)
 
     def _feed(self, session: Session) -> None:
         """Keep the session full. Whatever stops it, it waits for the replies that are paid for."""
@@ -230,7 +221,6 @@ class Runner:
         reading = Reading(reader=UNREAD, status=SampleStatus.ERROR, answer_text="It was not read.")
         with self._stopping_on_failure():
             reading = self.backend.load_reader().read(reply, Asked.of(request))
-        self.backend.charge(self._bill, reading)
         if reading.status != SampleStatus.ERROR:
             self._sample_dollars += reading.cost or 0
         key = {name: getattr(request, name) for name in Key.model_fields}

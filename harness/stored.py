@@ -17,7 +17,7 @@ from studydb.models.stored import StoredSample
 from studydb.phrases import counted
 from studydb.settings.models import GREEDY, Model
 from studydb.study import Study
-from thinkcost.harness.backends import Backend, Surroundings
+from thinkcost.harness.backends import Backend
 from thinkcost.harness.backends.kinds import backend_of
 from thinkcost.harness.parsing.reader import Asked, Reader, read_choice, reader_name, tokenizer_of
 from thinkcost.harness.summary import format_dollars
@@ -78,7 +78,7 @@ def update_readings(study: Study, name: str | None = None, own: Backend | None =
 
 
 def _backend(study: Study, model: Model) -> Backend:
-    return backend_of(model, Surroundings(study.folder, study.env))
+    return backend_of(model, study.folder, study.env)
 
 
 def _versions_by_model(study: Study) -> list[tuple[str, Model, list[int]]]:

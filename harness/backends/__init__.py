@@ -6,20 +6,20 @@ requests and gives back replies.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from studydb.errors import StudyError
 from studydb.models.measures import ForwardPass, Measured
 from studydb.models.panel import Request
-from studydb.models.samples import Reading, Reply
+from studydb.models.samples import Reply
 from studydb.settings.models import Model
 from thinkcost.harness.budget import Bill
 from thinkcost.harness.parsing.reader import Reader
 from thinkcost.harness.parsing.tokenizer import Tokenizer
 
 Env = Callable[[str], str | None]  # gives a secret or an address, by its name in .env
+Note = Callable[[str], None]  # tells the user something
 Wait = Callable[[str, float], None]  # shows a reason while it sleeps; Ctrl-C ends it
 
 
@@ -49,23 +49,15 @@ class Session(Protocol):
         """Drop whatever has not finished."""
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What a back end needs from the study, or from the job that stands in for one."""
-
-    folder: Path  # from which folders in the settings are named
-    env: Env
-    note: Callable[[str], None] = lambda _: None  # tells the user something, once
-
-
 class Backend(ABC):
     """One model's way of being run. Making one loads nothing and asks no server."""
 
     takes_turns = False  # it needs this machine's memory, so only one such model runs at a time
     can_measure = False  # it gives the measures from one forward pass
 
-    def __init__(self, model: Model, around: Surroundings) -> None:
-        self.model, self.around = model, around
+    def __init__(self, model: Model, folder: Path, env: Env, note: Note) -> None:
+        """`folder` is the one from which the settings name other folders."""
+        self.model, self.folder, self.env, self.note = model, folder, env, note
         self._reader: Reader | None = None
 
     @abstractmethod
@@ -91,10 +83,6 @@ class Backend(ABC):
     @abstractmethod
     def describe(self, request: Request) -> Iterator[str]:
         """Give lines that show a request as the model would get it."""
-
-    @abstractmethod
-    def charge(self, bill: Bill, reading: Reading) -> None:
-        """Add a reply's price to the bill, unless its session has."""
 
     @abstractmethod
     def load_tokenizer(self) -> Tokenizer | None:
@@ -131,4 +119,4 @@ class Backend(ABC):
 
     def price(self, prompt_tokens: float, generated: float) -> float | None:
         """Work out the dollars for that many tokens. None where no price is known."""
-        return self.model.price(prompt_tokens, generated)
+        return None

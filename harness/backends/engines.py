@@ -11,7 +11,6 @@ from huggingface_hub import try_to_load_from_cache
 from studydb.errors import StudyError, missing_extra
 from studydb.models.measures import ForwardPass, Measured
 from studydb.models.panel import Request, samplings_of
-from studydb.models.samples import Reading
 from studydb.settings.models import TransformersModel
 from thinkcost.harness.backends import Backend, Session, Wait, forward_pass, local
 from thinkcost.harness.budget import Bill
@@ -48,7 +47,7 @@ class LocalBackend(Backend):
 
             engine = Transformers(model, source, self._tokenizer)
             if estimate := engine.estimate(requests):
-                self.around.note(estimate)
+                self.note(estimate)
             return engine
         from thinkcost.harness.backends.vllm import VLLM
 
@@ -78,15 +77,12 @@ class LocalBackend(Backend):
             form = "as the model reads it"
         yield f"--- item {request.item_id}: {form} ---\n{text}\n---"
 
-    def charge(self, bill: Bill, reading: Reading) -> None:
-        bill.add(reading.cost or 0)
-
     def load_tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.model, self.around.folder)
+        return Tokenizer(self.model, self.folder)
 
     @property
     def _source(self) -> str:
-        return locate(self.around.folder, self.model.weights or self.model.hub_id)
+        return locate(self.folder, self.model.weights or self.model.hub_id)
 
     @property
     def _tokenizer(self) -> Tokenizer:

@@ -1,7 +1,9 @@
 """Finds the back end that a model's settings name."""
 
+from pathlib import Path
+
 from studydb.settings.models import Model
-from thinkcost.harness.backends import Backend, Surroundings
+from thinkcost.harness.backends import Backend, Env, Note
 from thinkcost.harness.backends.engines import LocalBackend
 from thinkcost.harness.backends.server.backend import ServerBackend
 
@@ -12,5 +14,5 @@ _KINDS: dict[str, type[Backend]] = {
 }
 
 
-def backend_of(model: Model, around: Surroundings) -> Backend:
-    return _KINDS[model.backend](model, around)
+def backend_of(model: Model, folder: Path, env: Env, note: Note = lambda _: None) -> Backend:
+    return _KINDS[model.backend](model, folder, env, note)

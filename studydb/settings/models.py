@@ -156,8 +156,6 @@ class Model(Section):
     options: dict[str, JsonValue] = Field(
         {}, description="Passed on to vLLM's `LLM`, to `from_pretrained`, or in each request."
     )
-    input_price: float | None = Field(None, ge=0, description="Dollars a million prompt tokens.")
-    output_price: float | None = Field(None, ge=0, description="Dollars a million generated.")
 
     def __new__(cls, **given: Any) -> Any:
         return super().__new__(BACKENDS.get(given.get("backend", ""), cls))
@@ -202,8 +200,6 @@ class Model(Section):
         json.dumps(self.options, allow_nan=False)
         if clash := self.options.keys() & {*_SET_BY_US, *Sampling.model_fields}:
             raise ValueError(f"`{min(clash)}` can't be set through `options`")
-        if (self.input_price is None) != (self.output_price is None):
-            raise ValueError("give both `input_price` and `output_price`, or neither")
         if self.trace == "hidden" and not self.has_provider:
             raise ValueError("only a model behind a server can have a hidden trace")
         if self.trace_markers and (self.trace != "think" or len(set(self.trace_markers)) < 2):
@@ -282,9 +278,7 @@ class Model(Section):
 
     def price(self, prompt_tokens: float | None, generated: float | None) -> float | None:
         """Work out dollars from token counts. None where no prices are set."""
-        if self.input_price is None or self.output_price is None or generated is None:
-            return None
-        return ((prompt_tokens or 0) * self.input_price + generated * self.output_price) / 1e6
+        return None
 
 
 class VLLMModel(Model):
@@ -320,9 +314,11 @@ class ServerModel(Model):
     outage_s: float = Field(
         3600, gt=0, le=10**6, description="How long to go on trying while only failures come."
     )
+    input_price: float | None = Field(None, ge=0, description="Dollars a million prompt tokens.")
+    output_price: float | None = Field(None, ge=0, description="Dollars a million generated.")
 
     @model_validator(mode="after")
-    def _check_address(self) -> Self:
+    def _check_server(self) -> Self:
         if not self.base_url and not self.provider:
             raise ValueError("give `base_url` for a server, or `provider` for OpenRouter")
         address = urlsplit(self.base_url or OPENROUTER)
@@ -334,11 +330,18 @@ class ServerModel(Model):
             raise ValueError("OpenRouter needs a `provider`, as each runs a model its own way")
         if clash := {"model", "messages", "temperature", "provider"}.intersection(self.omit):
             raise ValueError(f"`{min(clash)}` can't be omitted")
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both `input_price` and `output_price`, or neither")
         return self
 
     def recorded(self) -> dict[str, Any]:
         omit, options = sorted(self.omit) or None, self.options or None
         return {"provider": self.provider, "omit": omit, "options": options}
+
+    def price(self, prompt_tokens: float | None, generated: float | None) -> float | None:
+        if self.input_price is None or self.output_price is None or generated is None:
+            return None
+        return ((prompt_tokens or 0) * self.input_price + generated * self.output_price) / 1e6
 
     @property
     def served_id(self) -> str:

@@ -14,6 +14,15 @@ def test_another_back_ends_settings_are_kept_but_not_used(lab, server):
     assert not hasattr(lab.study.settings.models["m"], "base_url")
 
 
+def test_a_providers_prices_are_not_charged_once_the_model_runs_here(make_lab, tiny_model):
+    prices = {"input_price": 1000, "output_price": 1000}
+    lab = make_lab(
+        backend="transformers", model=str(tiny_model), trace="none", max_tokens=2, **prices
+    )
+    assert "$" not in lab("run", "--dry-run") + lab("run")
+    assert [row.cost for row in lab.rows()] == [None] * 6
+
+
 def test_a_named_temperature_drops_the_presets_filters():
     conditions = {"usual": {}, "hot": {"temperature": 2}, "off": {"thinking": False}}
     model = Model(backend="vllm", model="Qwen/Qwen3-32B", conditions=conditions)
@@ -38,7 +47,7 @@ def test_a_named_temperature_drops_the_presets_filters():
         ({"model": "my/own", "trace": "none", "conditions": {"x": {}}}, "needs a temperature"),
         ({"options": {"temperature": 1}}, "can't be set through `options`"),
         ({"backend": "openai", "provider": "p", "omit": ["temperature"]}, "can't be omitted"),
-        ({"input_price": 1}, "give both"),
+        ({"backend": "openai", "provider": "p", "input_price": 1}, "give both"),
     ],
 )
 def test_a_faulty_model_is_explained(settings, said):

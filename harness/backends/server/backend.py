@@ -8,7 +8,6 @@ from functools import cached_property
 
 from studydb.errors import StudyError
 from studydb.models.panel import Request, samplings_of
-from studydb.models.samples import Reading
 from studydb.settings.models import ServerModel
 from thinkcost.harness.backends import Backend, Wait
 from thinkcost.harness.backends.server import billing
@@ -33,7 +32,7 @@ class ServerBackend(Backend):
 
     @cached_property
     def _address(self) -> Address:
-        return Address.of(self.model, self.around.env)
+        return Address.of(self.model, self.env)
 
     def check(self, requests: Sequence[Request]) -> list[str]:
         self.check_job(requests)
@@ -59,7 +58,7 @@ class ServerBackend(Backend):
             url, name = self._address.url, self.model.key_name
             raise StudyError(f"Put the key for {url} in .env, as {name}=...")
         with suppress(StudyError):
-            if self.model.hides_trace or tokenizer_file(self.model, self.around.folder):
+            if self.model.hides_trace or tokenizer_file(self.model, self.folder):
                 return
         self.load_reader()
 
@@ -78,7 +77,7 @@ class ServerBackend(Backend):
         if bill.has_limit and self.price(1, 1) is None and not dialect.may_state_cost:
             raise StudyError(NO_PRICES)
         for caveat in caveats(model, dialect, requests):
-            self.around.note(caveat)
+            self.note(caveat)
         self._session = ServerSession(model, self._address, dialect, requests, bill)
         return self._session
 
@@ -89,18 +88,15 @@ class ServerBackend(Backend):
         del fields["messages"]
         yield f"  sent to {self._address.url} with {json.dumps(fields)}"
 
-    def charge(self, bill: Bill, reading: Reading) -> None:
-        """Do nothing: the session charges for every attempt, failed ones too."""
-
     def load_tokenizer(self) -> Tokenizer | None:
         if self.model.hides_trace:
             return None
         try:
-            return Tokenizer(self.model, self.around.folder, only_counts=True)
+            return Tokenizer(self.model, self.folder, only_counts=True)
         except StudyError as error:
             if self.model.tokenizer:
                 raise
-            self.around.note(
+            self.note(
                 f"{error}\nWithout one, counts are the provider's own. If the model is open, "
                 "set `tokenizer` to its Hugging Face id."
             )

@@ -85,7 +85,7 @@ def add(
     names = [model.name for model in added]
     say(describe_price(plan(study, names)))
     entries = [study.settings.models[name] for name in names]
-    if any(entry.output_price for entry in entries):
+    if any(entry.price(1, 1) for entry in entries):
         say("The first figure guesses 1,000 tokens a reply; the second has every reply at its cap.")
     for key in sorted({entry.key_name for entry in entries if entry.key_name}):
         if not study.env(key):
