@@ -3,8 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from huggingface_hub.errors import RemoteEntryNotFoundError
 from pydantic import ValidationError
 from tomlkit.items import Table
 
+from studydb import suite
 from studydb.editing import editing_settings
 from studydb.errors import StudyError
 from studydb.models import panel, services
@@ -26,94 +26,114 @@ from thinkcost.harness.backends.server import openrouter, probe
 from thinkcost.harness.backends.server.connection import Address
 from thinkcost.harness.paper import PAPER, Candidate
 from thinkcost.harness.parsing.tokenizer import locate
+from thinkcost.harness.run import changed_conditions, plan
 
 PROMPT_ROOM = 2048  # tokens of an endpoint's context that the cap leaves to the prompt
 
 Entry = dict[str, Any]  # a model's table in study.toml
-Conditions = Mapping[str, Mapping[str, Any]]
-
-
-@dataclass(frozen=True)
-class Added:
-    """A model that is now in study.toml."""
-
-    name: str
-    how: str  # where it runs, in a few words
 
 
 def add_models(
-    studies: Study | Sequence[Study],
-    ids: Sequence[str] = (),
-    *,
-    via: str,
-    paper: bool = False,
-    trace: Trace | None = None,
-    conditions: Conditions | None = None,
-    max_tokens: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    update: bool = False,
-) -> list[Added]:
+    study: Study, ids: Sequence[str], via: str, settings: Entry, *, paper: bool = False
+) -> dict[str, str]:
     """Add models to study.toml, all or none. One that is there already keeps its entry.
 
     Parameters
     ----------
-    studies : Study or sequence of Study
-        Each gets the same entry, and a provider is asked about a model only once.
+    study : Study
     ids : sequence of str
         Ids on Hugging Face or OpenRouter, folders, or the names that a server has for them.
     via : str
         "openrouter", "vllm", "transformers", or the address of an OpenAI-style server.
+    settings : dict
+        Further lines for each new entry, such as `trace`. An endpoint may lower `max_tokens`.
     paper : bool
         Add the eight models of Arthur (2026) too, with that study's conditions.
-    trace : {"think", "harmony", "hidden", "none"}, optional
-        How the models mark their thinking, where that can't be worked out.
-    conditions : mapping, optional
-        As in study.toml, in place of `greedy`. The first is the main condition. A model that is
-        there already has the `runs` of these raised, if need be.
-    max_tokens : int, optional
-        The cap on a reply. An endpoint with less room lowers it.
-    settings : mapping, optional
-        Further lines for each new entry.
-    update : bool
-        Let `via` and `settings` change an entry that is there already. Its conditions stay.
 
     Returns
     -------
-    list of Added
+    dict of str to str
+        Each model's name in study.toml, and where it runs in a few words.
     """
-    studies = [studies] if isinstance(studies, Study) else studies
-    _check_settings(settings or {})
-    given = {"trace": trace, "max_tokens": max_tokens} | dict(settings or {})
-    given = {key: value for key, value in given.items() if value is not None}
-    if conditions:
-        given |= {"main_condition": next(iter(conditions)), "conditions": conditions}
-    added, entries = [], {}
+    _check_settings(settings)
+    added, tables = {}, {}
     for candidate in _candidates(ids, paper):
-        there = _existing(studies, candidate)
-        if there and not update:
-            entry, how = there, "there already"
-        elif there and _via(there) == via:
-            entry, how = there | dict(settings or {}), "there already"
+        if _existing(study, candidate):
+            added[candidate.name] = "there already"
         else:
-            entry, how = _new_entry(studies, candidate, via, given)
-        entries[candidate] = entry
-        added.append(Added(candidate.name, how))
-    for study in studies:
-        with editing_settings(study) as document:
-            models = document.setdefault("models", tomlkit.table(is_super_table=True))
-            for candidate, entry in entries.items():
-                if candidate.name not in models:
-                    models[candidate.name] = _table(entry, candidate)
-                elif update and (settings or _via(models[candidate.name]) != via):
-                    own = models[candidate.name].unwrap().get("conditions", {})
-                    kept = {"conditions": own | entry.get("conditions", {})}
-                    models[candidate.name] = _table(entry | kept, candidate)
-                _raise_runs(models[candidate.name].get("conditions", {}), conditions or {})
+            entry, added[candidate.name] = _new_entry([study], candidate, via, settings)
+            tables[candidate.name] = _table(entry, candidate)
+    with editing_settings(study) as document:
+        _models_in(document).update(tables)
     return added
 
 
-def _via(entry: Mapping[str, Any]) -> str:
-    return "openrouter" if entry.get("provider") else str(entry.get("base_url") or entry["backend"])
+def add_to_suite(
+    studies: Sequence[Study], ids: Sequence[str], via: str, settings: Entry, runs: int
+) -> list[str]:
+    """Give each study these models under the suite's condition, and list their names.
+
+    `via` and `settings` also change an entry that is there. If that would make stored samples an
+    old version, it raises, and no study is changed.
+    """
+    _check_settings(settings)
+    entries = {c: _suite_entry(studies, c, via, settings) for c in _candidates(ids, paper=False)}
+    names = [candidate.name for candidate in entries]
+    with ExitStack() as stack:
+        for study in sorted(studies, key=lambda study: study.folder):  # or two might deadlock
+            document = stack.enter_context(editing_settings(study))
+            models = _models_in(document)
+            for candidate, shared in entries.items():
+                own = models.unwrap().get(candidate.name, {})
+                if (entry := _updated(own, shared, has_settings=bool(settings))) != own:
+                    models[candidate.name] = _table(entry, candidate)
+                condition = models[candidate.name]["conditions"][suite.CONDITION]
+                condition["runs"] = max(runs, condition.get("runs", 1))
+            edited = study.with_file("study.toml", tomlkit.dumps(document))
+            if changes := changed_conditions(plan(edited, names)):
+                raise StudyError(f"{changes[0]} Ask as before, or score into another folder.")
+    return names
+
+
+def _suite_entry(
+    studies: Sequence[Study], candidate: Candidate, via: str, settings: Entry
+) -> Entry:
+    """Give the entry that the tasks share. A provider is asked only if it is new or changed."""
+    existing = [entry for study in studies if (entry := _existing(study, candidate))]
+    if there := next((entry for entry in existing if _suits(entry, via)), None):
+        # A task's further conditions are its own, and may need files that only it has.
+        entry = there | _only(there["conditions"][suite.CONDITION])
+    else:
+        entry = {"max_tokens": suite.MAX_TOKENS} | _only({"runs": 1})
+    if settings or not there:
+        entry, _ = _new_entry(studies, candidate, via, entry | settings)
+    return entry
+
+
+def _only(condition: Entry) -> Entry:
+    """Give the lines of an entry whose one condition is the suite's."""
+    return {"main_condition": suite.CONDITION, "conditions": {suite.CONDITION: condition}}
+
+
+def _suits(entry: Entry, via: str) -> bool:
+    return _via(entry) == via and suite.CONDITION in entry.get("conditions", {})
+
+
+def _updated(own: Entry, shared: Entry, *, has_settings: bool) -> Entry:
+    """Bring one study's entry into line with the shared one. Its further conditions stay."""
+    if own and _suits(own, _via(shared)):
+        return own | shared | {"conditions": own["conditions"]} if has_settings else own
+    return shared | {"conditions": own.get("conditions", {}) | shared["conditions"]}
+
+
+def _models_in(document: tomlkit.TOMLDocument) -> Any:
+    return document.setdefault("models", tomlkit.table(is_super_table=True))
+
+
+def _via(entry: Entry) -> str:
+    if entry["backend"] != "openai":
+        return str(entry["backend"])
+    return "openrouter" if entry.get("provider") else str(entry["base_url"])
 
 
 def _check_settings(settings: Mapping[str, Any]) -> None:
@@ -150,25 +170,23 @@ def _candidate(given: str) -> Candidate:
     return Candidate(name[:80], model)
 
 
-def _existing(studies: Sequence[Study], candidate: Candidate) -> Entry | None:
-    """Give the entry that some study has for the model already."""
-    found = [
-        s.settings.models[candidate.name] for s in studies if candidate.name in s.settings.models
-    ]
-    if any(model.hub_id != candidate.model for model in found):
+def _existing(study: Study, candidate: Candidate) -> Entry | None:
+    """Give the entry that the study has for the model already."""
+    if (model := study.settings.models.get(candidate.name)) is None:
+        return None
+    if model.hub_id != candidate.model:
         raise StudyError(
             f"study.toml has another model called `{candidate.name}`. Rename that one."
         )
-    if not found:
-        return None
-    return {"backend": found[0].backend} | found[0].model_dump(mode="json", exclude_defaults=True)
+    return {"backend": model.backend} | model.model_dump(mode="json", exclude_defaults=True)
 
 
 def _new_entry(
-    studies: Sequence[Study], candidate: Candidate, via: str, given: Entry
+    studies: Sequence[Study], candidate: Candidate, via: str, settings: Entry
 ) -> tuple[Entry, str]:
     """Work out a model's entry, and say in a few words where it will run."""
-    entry = {"backend": via, "model": candidate.model, "conditions": candidate.conditions} | given
+    entry: Entry = {"backend": via, "model": candidate.model, "conditions": candidate.conditions}
+    entry |= settings
     if find_preset(candidate.model):
         entry.pop("trace", None)
     if via in ("vllm", "transformers"):
@@ -280,12 +298,6 @@ def _validated(entry: Entry) -> Model:
         return Model.model_validate(entry)
     except ValidationError as error:
         raise StudyError(f"{entry['model']}: {explain(error)}") from error
-
-
-def _raise_runs(written: dict[str, Any], wanted: Conditions) -> None:
-    for name, condition in wanted.items():
-        if name in written and written[name].get("runs", 1) < condition.get("runs", 1):
-            written[name]["runs"] = condition["runs"]
 
 
 def _table(entry: Entry, candidate: Candidate) -> Table:

@@ -14,9 +14,10 @@ from studydb.models.samples import Workload
 from studydb.operations.suite import create_suite_study, follows_protocol
 from studydb.settings.presets import Trace
 from studydb.study import Study
+from studydb.suite import data
 from thinkcost.analysis.suite import Scores
-from thinkcost.harness.adding import add_models
-from thinkcost.harness.run import changed_conditions, plan, run_plan
+from thinkcost.harness.adding import add_to_suite
+from thinkcost.harness.run import plan, run_plan
 from thinkcost.harness.summary import RunError, RunSummary
 
 
@@ -105,26 +106,12 @@ def pending(
         return []
     if via is None:
         raise StudyError("Say where the model runs, as in `--via openrouter`.")
-    before = {path: path.read_bytes() for path in (s.folder / "study.toml" for s in studies)}
-    added = add_models(
-        studies,
-        [_absolute(model) if via in ("vllm", "transformers") else model for model in models],
-        via=via,
-        trace=trace,
-        conditions={suite.CONDITION: {"runs": runs}},
-        max_tokens=suite.MAX_TOKENS,
-        settings={
-            key: _absolute(value) if key in ("tokenizer", "weights") else value
-            for key, value in (settings or {}).items()
-        },
-        update=True,
-    )
-    names = [model.name for model in added]
+    ids = [_absolute(model) if via in ("vllm", "transformers") else model for model in models]
+    lines: dict[str, Any] = {"trace": trace} if trace else {}
+    for key, value in (settings or {}).items():
+        lines[key] = _absolute(value) if key in ("tokenizer", "weights") else value
+    names = add_to_suite(studies, ids, via, lines, runs)
     works = [work for study in studies for work in plan(study, names, [suite.CONDITION])]
-    if changes := changed_conditions(works):
-        for path, text in before.items():
-            path.write_bytes(text)
-        raise StudyError(f"{changes[0]} Ask as before, or score into another folder.")
     return [_within(work, runs, items) for work in works]
 
 
@@ -163,7 +150,7 @@ def _open(folder: Path) -> Study:
 def _within(work: Workload, runs: int, items: int) -> Workload:
     """Keep the first runs and items, in the protocol's order, so that a stop favours no item."""
     with work.study.read() as db:
-        order = suite.in_order([item.item_id for item in main_items(db)])[:items]
+        order = data.in_order([item.item_id for item in main_items(db)])[:items]
     place = {item_id: number for number, item_id in enumerate(order)}
     kept = [one for one in work.requests if one.run <= runs and one.item_id in place]
     kept.sort(key=lambda one: (one.run, place[one.item_id]))

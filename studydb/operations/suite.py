@@ -13,6 +13,7 @@ from studydb.io.imports.bulk import store_samples, store_trials
 from studydb.models.panel import digest
 from studydb.operations.create import Draw, create_study
 from studydb.study import Study
+from studydb.suite import data
 
 _PROTOCOL = "suite_protocol"
 
@@ -41,20 +42,20 @@ def follows_protocol(study: Study) -> bool:
 
 
 def _fill(folder: Path, task: str, with_reference: bool) -> None:
-    items = suite.items(task)
-    settings = ExportedSettings(format=1, seed=Draw.seed, **suite.settings(task))
+    items = data.items(task)
+    settings = ExportedSettings(format=1, seed=Draw.seed, **data.settings(task))
     source = {"items": f"the task `{task}` of thinkcost's suite, version {suite.VERSION}"}
     template = "plain" if items[0].options else "typed"
     with create_study(
         folder, items, Draw(), task=template, source=source, exported=settings
     ) as study:
-        shutil.copyfile(suite.folder(task) / "instructions.md", folder / "instructions.md")
-        shutil.copyfile(suite.folder(task) / "LICENSE", folder / "DATA-LICENSE")
+        shutil.copyfile(data.folder(task) / "instructions.md", folder / "instructions.md")
+        shutil.copyfile(data.folder(task) / "LICENSE", folder / "DATA-LICENSE")
         study.refresh()
         with study.write() as db:
-            store_trials(db, suite.trials(task, items), "imported", study.settings.exclusions)
+            store_trials(db, data.trials(task, items), "imported", study.settings.exclusions)
             if with_reference:
-                samples, ran = suite.reference_samples(task)
+                samples, ran = data.reference_samples(task)
                 store_samples(db, samples, "imported", {suite.REFERENCE: ran})
             meta.put(db, _PROTOCOL, _protocol(study))
 

@@ -11,6 +11,7 @@ from studydb import suite
 from studydb.design.formats import LETTERS
 from studydb.design.scoring import example_answer, is_correct
 from studydb.models.panel import digest
+from studydb.suite import data
 from studydb.suite.items import NUMBER_WORDS
 from tests.support.needs import shared_data
 
@@ -20,14 +21,14 @@ def right_options(item):
 
 
 def test_sums():
-    for item in suite.items("sums"):
+    for item in data.items("sums"):
         a, _, b, _, shown = item.context[0].split()
         a, b, shown = (int(n) if n.isdigit() else NUMBER_WORDS.index(n) for n in (a, b, shown))
         assert right_options(item) == {str(a + b == shown)}
 
 
 def test_binary():
-    for item in suite.items("binary"):
+    for item in data.items("binary"):
         a, sign, b = item.context[0].split()
         result = int(a, 2) + int(sign + b, 2)
         assert is_correct(f"{result:05b}", item.answer)
@@ -35,7 +36,7 @@ def test_binary():
 
 
 def test_anagrams():
-    for item in suite.items("anagrams"):
+    for item in data.items("anagrams"):
         for word in item.answer.split("|"):
             assert sorted(word.upper()) == sorted(item.context[0].split())
             assert is_correct(word.upper(), item.answer)
@@ -49,7 +50,7 @@ def test_directions():
     def sign(value):
         return (value > 0) - (value < 0)
 
-    for item in suite.items("directions"):
+    for item in data.items("directions"):
         (x, first, y), (y_again, second, z) = (
             re.fullmatch(r"The (\w+) is (\S+) of the (\w+)\.", line).groups()
             for line in item.context[:2]
@@ -69,7 +70,7 @@ def test_syllogisms():
         inside = [(predicate in kind) != bool(negated) for kind in world if subject in kind]
         return {"All": all(inside), "Some": any(inside), "No": not any(inside)}[quantifier]
 
-    for item in suite.items("syllogisms"):
+    for item in data.items("syllogisms"):
         groups = set(re.findall(r"\w+s\b", " ".join(item.context)))
         assert len(groups) == 3
         kinds = [set(compress(groups, has)) for has in product((0, 1), repeat=3) if any(has)]
@@ -95,7 +96,7 @@ def test_game_of_24():
         a, sign, b = term(), tokens.pop(0), term()
         return a / b if sign == "/" else {"+": a + b, "-": a - b, "*": a * b}[sign]
 
-    for item in suite.items("game-of-24"):
+    for item in data.items("game-of-24"):
         solution = example_answer(item.answer)
         assert sorted(re.findall(r"\d+", solution)) == sorted(item.context[0].split())
         assert work_out(re.findall(r"\d+|\S", solution)) == 24
@@ -105,9 +106,9 @@ def test_game_of_24():
 def test_the_protocol_changes_only_with_its_version():
     words = [
         (
-            (suite.folder(task) / "instructions.md").read_text(encoding="utf-8"),
-            suite.settings(task)["exclusions"],
-            [(item.item_id, item.lines, item.answer) for item in suite.items(task)],
+            (data.folder(task) / "instructions.md").read_text(encoding="utf-8"),
+            data.settings(task)["exclusions"],
+            [(item.item_id, item.lines, item.answer) for item in data.items(task)],
         )
         for task in suite.TASKS
     ]
@@ -118,7 +119,7 @@ def test_the_protocol_changes_only_with_its_version():
 
 @pytest.mark.parametrize("task", suite.TASKS)
 def test_the_figures_are_the_sources_own_and_come_with_its_notice(task):
-    assert "Permission is hereby granted" in (suite.folder(task) / "LICENSE").read_text()
+    assert "Permission is hereby granted" in (data.folder(task) / "LICENSE").read_text()
     for name in ("items.csv", "trials.csv"):
         source = pd.read_csv(shared_data(f"suite/{task}/{name}"), dtype=str)
-        assert source.equals(pd.read_csv(suite.folder(task) / name, dtype=str))
+        assert source.equals(pd.read_csv(data.folder(task) / name, dtype=str))

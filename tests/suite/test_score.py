@@ -12,6 +12,7 @@ from studydb import suite
 from studydb.design import wording
 from studydb.design.scoring import example_answer
 from studydb.settings.design import Wording
+from studydb.suite import data
 from tests.harness.server import completion, stand_in
 from tests.support.needs import ROOT
 from thinkcost.analysis.phrasing import interval
@@ -25,10 +26,10 @@ def prompts():
     """Each prompt's task, key and mean ln response time."""
     found = {}
     for task in suite.TASKS:
-        items = suite.items(task)
-        trials = suite.trials(task, items)
+        items = data.items(task)
+        trials = data.trials(task, items)
         times = np.log(trials["rt_ms"]).groupby(trials["item_id"]).mean()
-        instructions = (suite.folder(task) / "instructions.md").read_text()
+        instructions = (data.folder(task) / "instructions.md").read_text()
         check = {"question": "?", "options": ["a", "b"], "answer": 1}
         words = Wording(comprehension=check, instructions=instructions)
         for item in items:

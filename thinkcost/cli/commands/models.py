@@ -29,7 +29,7 @@ def _read_settings(_context: object, _option: object, lines: tuple[str, ...]) ->
 
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options `via`, `trace` and `settings` of `add_models`."""
+    """Give a command the options `via`, `trace` and `settings`."""
     via = click.option(
         "--via",
         metavar="WHERE",
@@ -79,12 +79,11 @@ def add(
     if not ids and not paper:
         raise click.UsageError("Name a model, or give --paper.")
     study = open_study()
-    added = add_models(study, ids, via=via, paper=paper, trace=trace, settings=settings)
-    for model in added:
-        say(f"{model.name}: {model.how}")
-    names = [model.name for model in added]
-    say(describe_price(plan(study, names)))
-    entries = [study.settings.models[name] for name in names]
+    added = add_models(study, ids, via, settings | ({"trace": trace} if trace else {}), paper=paper)
+    for name, how in added.items():
+        say(f"{name}: {how}")
+    say(describe_price(plan(study, list(added))))
+    entries = [study.settings.models[name] for name in added]
     if any(entry.price(1, 1) for entry in entries):
         say("The first figure guesses 1,000 tokens a reply; the second has every reply at its cap.")
     for key in sorted({entry.key_name for entry in entries if entry.key_name}):

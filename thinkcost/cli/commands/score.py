@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from studydb.suite import ITEMS, RUNS
 from thinkcost.cli import main
 from thinkcost.cli.commands.models import model_options
 from thinkcost.cli.commands.run import run_options, run_works
@@ -22,8 +23,8 @@ from thinkcost.cli.commands.run import run_options, run_works
     help="Holds a study for each task, score.json and the report.",
 )
 @click.option("--task", "tasks", multiple=True, metavar="NAME", help="Only this one. Repeatable.")
-@click.option("--runs", default=4, metavar="K", show_default=True, help="Runs of each item.")
-@click.option("--items", default=100, metavar="N", show_default=True, help="Items of each task.")
+@click.option("--runs", default=RUNS, metavar="K", show_default=True, help="Runs of each item.")
+@click.option("--items", default=ITEMS, metavar="N", show_default=True, help="Items of each task.")
 @run_options
 def score(
     out: Path,
