@@ -131,6 +131,16 @@ def _write_measures(job: JobHeader, folder: Path, stem: str, new: Iterable[Measu
         draft.replace(draft.with_suffix(".jsonl"))
 
 
+def own_results(study: Study, folder: Path) -> list[Path]:
+    """List a study's result files in a folder, which other studies' jobs may write to as well."""
+    mark, files = study_mark(study), sorted(folder.glob("*.jsonl"))
+    if own := [path for path in files if jobfiles.read_results_header(path).study == mark]:
+        return own
+    if files:
+        raise StudyError(f"{folder} holds only the results of another study.")
+    raise StudyError(f"{folder} holds no result files.")
+
+
 def import_results(study: Study, path: Path) -> Imported:
     """Store a file of results. A faulty one is refused before any of it is stored."""
     header = jobfiles.read_results_header(path)

@@ -117,6 +117,16 @@ def test_the_wrong_file_is_refused_whole(lab, make_lab, served, job, results, cl
     assert lab.rows() == []
 
 
+def test_several_studies_can_share_a_folder_of_results(lab, make_lab, served, results, cli):
+    other, folder = make_lab(**served), results.parent
+    assert "only the results of another study" in other("jobs", "import", folder, fails=True)
+    other("jobs", "write", "m", folder.with_name("other.jsonl"))
+    cli("jobs", "run", folder.with_name("other.jsonl"))
+    for study in lab, other:
+        study("jobs", "import", folder)
+    assert (len(lab.rows()), len(other.rows())) == (18, 6)
+
+
 def test_a_damaged_job_is_refused_or_read(job):
     good = job.read_bytes()
 

@@ -71,19 +71,14 @@ def run_job(file: Path, shard: str, out: Path | None, **places: str | None) -> N
 @jobs.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 def import_(paths: tuple[Path, ...]) -> None:
-    """Take in result files, or folders of them. Doing so twice adds nothing."""
+    """Take in result files, or this study's files in a folder. Doing so twice adds nothing."""
     from thinkcost.cli.progress import say
-    from thinkcost.harness.jobs import import_results
+    from thinkcost.harness.jobs import import_results, own_results
 
     study = open_study()
     for path in paths:
-        files = sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
-        if not files:
-            raise click.ClickException(f"{path} holds no result files.")
-        for file in files:
+        for file in own_results(study, path) if path.is_dir() else [path]:
             imported = import_results(study, file)
-            say(
-                "\n".join(
-                    [f"{file}: {imported.results} results, {imported.new} new", *imported.notes]
-                )
-            )
+            say(f"{file}: {imported.results} results, {imported.new} new")
+            for note in imported.notes:
+                say(note)
