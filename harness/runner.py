@@ -96,19 +96,19 @@ class Runner:
         return max(0, self._bill.dollars - self._sample_dollars)
 
     def note(self, text: str) -> None:
-        self.shared.notes.append(f"{self.name}: {text}")
+        """Tell the user something, once. Any further lines are advice that models may share."""
+        notes = self.shared.notes
+        notes += [line for line in f"{self.name}: {text}".splitlines() if line not in notes]
 
     @contextmanager
     def locked(self, path: Path) -> Iterator[None]:
         """Hold a lock, so that no two runners pay for one request. It ends with its process."""
-        lock, has_said = FileLock(path), False
+        lock = FileLock(path)
         while not lock.is_locked:
             try:
                 lock.acquire(blocking=False)
             except Timeout:
-                if not has_said:
-                    self.note("waiting for another runner to finish")
-                has_said = True
+                self.note("waiting for another runner to finish")
                 self._wait("waiting for another runner", 0.2)
         try:
             self.activity = "loading"

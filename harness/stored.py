@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 from studydb.design.scoring import is_correct
 from studydb.errors import StudyError
@@ -15,7 +15,7 @@ from studydb.models.samples import UNREAD, Reading, Workload
 from studydb.models.status import FINISHED, SampleStatus
 from studydb.models.stored import StoredSample
 from studydb.phrases import counted
-from studydb.settings.models import GREEDY, Model
+from studydb.settings.models import BACKENDS, GREEDY, Model
 from studydb.study import Study
 from thinkcost.harness.backends import Backend
 from thinkcost.harness.backends.kinds import backend_of
@@ -25,18 +25,8 @@ from thinkcost.harness.summary import format_dollars
 _MEASURED = ("status", "choice", "thinking_tokens")
 
 
-@dataclass(frozen=True)
-class Reread:
-    name: str
-    read: int
-    changed: int
-
-    def __str__(self) -> str:
-        return f"{self.name}: read {counted(self.read, 'reply', 'replies')}; {self.changed} changed"
-
-
-def reread(study: Study, names: Sequence[str] = ()) -> Iterator[Reread]:
-    """Read every stored reply of the named models, or of all, again."""
+def reread(study: Study, names: Sequence[str] = ()) -> Iterator[str]:
+    """Read every stored reply of the named models, or of all, again, and say what came of it."""
     groups = _versions_by_model(study)
     if unknown := set(names) - {name for name, _, _ in groups}:
         raise StudyError(f"`{min(unknown)}` has no stored replies.")
@@ -66,14 +56,14 @@ def update_readings(study: Study, name: str | None = None, own: Backend | None =
             reader = backend.load_reader()
             stale.pop(reader.name, None)
             if stale:
-                notes.append(str(_read_again(study, other, reader, stale)))
+                notes.append(_read_again(study, other, reader, stale))
         except StudyError as error:
             if backend is own:
                 raise
             done = _replace(study, other, stale, _new_answer)
             notes.append(f"{done}. Only their answers were read, and not their counts. {error}")
     if name is None and (ids := stored.imported_to_read_again(study)):
-        notes.append(str(_replace(study, "imported samples", {"": ids}, _new_imported_answer)))
+        notes.append(_replace(study, "imported samples", {"": ids}, _new_imported_answer))
     return notes
 
 
@@ -93,11 +83,11 @@ def _model_of(study: Study, version: Version) -> Model:
     if current and current.hub_id == version.spec["model"]:
         return current
     keys = ("model", "trace", "trace_markers", "tokenizer", "revision")
-    known = {key: version.spec.get(key) for key in keys}
-    return Model.model_construct(backend=version.spec["engine"], **known)  # type: ignore[arg-type]
+    known: dict[str, Any] = {key: version.spec.get(key) for key in keys}
+    return BACKENDS[str(version.spec["engine"])].model_construct(**known)
 
 
-def _read_again(study: Study, name: str, reader: Reader, ids: dict[str, list[int]]) -> Reread:
+def _read_again(study: Study, name: str, reader: Reader, ids: dict[str, list[int]]) -> str:
     """Read these samples again. `ids` are under the name of the reader that read them last."""
     if reader.tokenizer is None and not reader.model.hides_trace and any(map(tokenizer_of, ids)):
         raise StudyError("Its stored replies were counted with a tokenizer, so it needs one.")
@@ -106,7 +96,8 @@ def _read_again(study: Study, name: str, reader: Reader, ids: dict[str, list[int
 
 def _replace(
     study: Study, name: str, ids: dict[str, list[int]], anew: Callable[[StoredSample], Reading]
-) -> Reread:
+) -> str:
+    """Give these samples new readings, and say how many changed."""
     read = changed = 0
     for page in stored.pages(study, sorted(row for rows in ids.values() for row in rows)):
         fresh = [(old, anew(old)) for old in page]
@@ -118,7 +109,7 @@ def _replace(
         )
     if changed:
         saving.record(study, "reread", name, changed=changed)
-    return Reread(name, read, changed)
+    return f"{name}: read {counted(read, 'reply', 'replies')}; {changed} changed"
 
 
 def _new_reading(reader: Reader, old: StoredSample) -> Reading:

@@ -13,7 +13,7 @@ from typing import Any
 
 import tokenizers
 from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import RemoteEntryNotFoundError
+from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
 from studydb.errors import StudyError
 from studydb.models.replies import one_line
@@ -186,4 +186,6 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub, the disk and a model's code raise different kinds
-        raise StudyError(f"The tokenizer of {name} can't be loaded: {one_line(error)}") from error
+        is_offline = isinstance(error, LocalEntryNotFoundError)
+        why = "Hugging Face can't be reached." if is_offline else one_line(error)
+        raise StudyError(f"The tokenizer of {name} can't be loaded: {why}") from error

@@ -1,3 +1,4 @@
+import socket
 import time
 
 import pytest
@@ -27,9 +28,17 @@ def tokenizers(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def make_reader(tokenizers):
+def dead_url():
+    """An address where nothing listens, since the port is held here."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}/v1"
+
+
+@pytest.fixture(scope="session")
+def make_reader(tokenizers, dead_url):
     def make(trace="think", tokenizer="plain", model="stand-in:1b", **more):
-        entry = {"backend": "openai", "base_url": "http://127.0.0.1:9/v1", **more}
+        entry = {"backend": "openai", "base_url": dead_url, **more}
         settings = Model(**entry, model=model, trace=trace, tokenizer=tokenizer)
         return Reader(settings, Tokenizer(settings, tokenizers) if tokenizer else None)
 
@@ -57,12 +66,12 @@ def tiny_model(tmp_path_factory, one_thread):
 
 
 @pytest.fixture(autouse=True)
-def _hurry(monkeypatch):
+def _hurry(monkeypatch, dead_url):
     """Pauses are a fiftieth of their length, and the real OpenRouter is out of reach."""
     monkeypatch.setattr("thinkcost.harness.backends.server.pacing.FIRST_PAUSE_S", 0.01)
     monkeypatch.setattr("thinkcost.harness.backends.server.pacing.LONGEST_PAUSE_S", 0.4)
     monkeypatch.setattr("thinkcost.harness.saver.RETRY_S", 0.04)
-    monkeypatch.setenv("OPENROUTER_API_URL", "http://127.0.0.1:9/")
+    monkeypatch.setenv("OPENROUTER_API_URL", dead_url)
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def test_the_papers_plan_is_added_beside_what_the_file_had(panel_lab):
     assert path.read_text() == after
 
 
-def test_single_models_are_added_all_or_none(panel_lab, router):
+def test_single_models_are_added_all_or_none(panel_lab, router, dead_url):
     add = "models", "add"
     assert "no preset" in panel_lab(*add, "qwen3-32b", "my/Own.1", "--via", "vllm", fails=True)
     assert "is not openrouter" in panel_lab(*add, "qwen3-32b", "--via", "cloud", fails=True)
@@ -47,7 +47,7 @@ def test_single_models_are_added_all_or_none(panel_lab, router):
         said = panel_lab(*add, "qwen3-32b", "--via", "vllm", "--set", line, fails=True)
         assert line.partition("=")[0] in said
     assert panel_lab.models == {}
-    panel_lab(*add, 'my/"Own".1', "--trace", "harmony", "--via", "http://127.0.0.1:9/v1")
+    panel_lab(*add, 'my/"Own".1', "--trace", "harmony", "--via", dead_url)
     panel_lab(*add, "Qwen/Qwen3-0.6B", "--via", "transformers")
     panel_lab(*add, "qwen/qwen3-32b", "--via", "openrouter")
     assert {name: (m.backend, m.trace, m.conditions) for name, m in panel_lab.models.items()} == {

@@ -13,7 +13,7 @@ from studydb.errors import StudyError
 from studydb.models import panel, samples
 from studydb.models.replies import Completion
 from studydb.settings.models import Model
-from tests.harness.conftest import Panel
+from tests.harness.conftest import Lab, Panel
 from tests.harness.makers import CLOSED, SUMMARY, difficulty, maker_of
 from tests.harness.openrouter import schema
 from tests.harness.server import completion
@@ -40,7 +40,23 @@ def logged_dollars(study):
         return sum(entry.detail["dollars"] for entry in log.entries(db, "run"))
 
 
-def test_a_panel_of_open_and_closed_models_runs_to_a_report(make_study, cli, router, tmp_path):
+def alignments(lab, name):
+    """Each model's, with participants who are slow where the model `name` finds an item hard."""
+    with lab.study.read() as db:
+        needs = {i.item_id: difficulty(panel.prompt(lab.study, name, i)) for i in main_items(db)}
+    rows = [
+        f"p{person},{item},{2000 + 2 * need + (need * (person + 3)) % 900},{'AB'[need % 2]}"
+        for person in range(8)
+        for item, need in needs.items()
+    ]
+    path = lab.study.folder / "trials.csv"
+    path.write_text("\n".join(["participant_id,item_id,rt_ms,choice", *rows]))
+    lab("import", "humans", path)
+    with thinkcost.open(lab.study.folder) as study:
+        return study.analyze().tables["alignment"].query("method == 'robust'").set_index("model")
+
+
+def test_a_panel_of_open_and_closed_models_runs_to_a_report(make_study, cli, router):
     lab = Panel(make_study(blocks=1, block_size=30), cli)
     router.validator = schema("ChatRequest")
     ids = "qwen/qwen3-32b", "openai/gpt-oss-20b", GPT, CLAUDE, GEMINI
@@ -60,20 +76,7 @@ def test_a_panel_of_open_and_closed_models_runs_to_a_report(make_study, cli, rou
     assert set(found.samples["address"]) == {f"127.0.0.1:{router.server.server_port}"}
     assert found.versions["main"].all()
 
-    with lab.study.read() as db:
-        needs = {i.item_id: difficulty(panel.prompt(lab.study, "gpt-5", i)) for i in main_items(db)}
-    rows = [
-        f"p{person},{item},{2000 + 2 * need + (need * (person + 3)) % 900},{'AB'[need % 2]}"
-        for person in range(8)
-        for item, need in needs.items()
-    ]
-    (path := tmp_path / "trials.csv").write_text(
-        "\n".join(["participant_id,item_id,rt_ms,choice", *rows])
-    )
-    lab("import", "humans", path)
-    with thinkcost.open(lab.study.folder) as study:
-        results = study.analyze()
-    rows = results.tables["alignment"].query("method == 'robust'").set_index("model")
+    rows = alignments(lab, "gpt-5")
     assert set(rows.index) == {*lab.models, "ensemble"}
     assert (rows["n_items"] == 30).all()
     assert (rows.loc[list(closed), "r"] > 0.7).all()
@@ -115,22 +118,26 @@ def test_anthropics_own_address_gives_no_count_and_so_little_is_bought(make_lab)
         by_host(lab.study.settings.models["m"], "https://api.anthropic.com/v1")
 
 
-def test_a_known_service_gets_its_own_key_and_no_other_does(panel_lab):
+def test_a_known_service_gets_its_own_key_and_no_other_does(panel_lab, server):
     said = panel_lab("models", "add", "gpt-5", "--via", "https://api.openai.com/v1")
     assert "as OPENAI_API_KEY" in said
     assert "The price of gpt-5 is unknown" in said
-    panel_lab("models", "add", "o3", "--via", "http://127.0.0.1:9/v1")
+    panel_lab("models", "add", "o3", "--via", server.url)
     assert [model.key_name for model in panel_lab.models.values()] == ["OPENAI_API_KEY", None]
     deepseek = "deepseek-reasoner", "--trace", "think", "--via", "https://api.deepseek.com/v1"
     assert "main condition, `default`" in panel_lab("models", "add", *deepseek)
 
 
-def test_an_entry_that_worked_round_greedy_has_nothing_pending(make_lab, router):
+def test_an_entry_that_worked_round_greedy_has_a_verdict_and_nothing_pending(
+    make_study, cli, router
+):
     warm = {"warm": {"temperature": 1}}
-    lab = make_lab(backend="openai", model=GPT, provider="openai", trace="think", conditions=warm)
+    entry = {"backend": "openai", "model": GPT, "provider": "openai", "trace": "think"}
+    lab = Lab(make_study(blocks=1, block_size=30), cli, **entry, conditions=warm)
     lab("run", "--condition", "warm")
     assert [(p.condition, p.wanted - p.done) for p in samples.progress(lab.study)] == [("warm", 0)]
     assert stored_counts(lab.study, "m") == true_counts(lab.study, "m", GPT)
+    assert alignments(lab, "m").loc["m", "verdict"] == "positive"
     lab.set(trace="hidden")
     assert "nothing is pending" in lab("run")
 
@@ -202,6 +209,16 @@ def test_a_summary_that_an_earlier_release_counted_is_counted_afresh(lab, server
     assert {(row.thinking_tokens, row.count_source) for row in lab.rows()} == {(1200, "provider")}
     assert "nothing is pending" in lab("run")
     assert len(server.requests) == 6
+
+
+def test_a_closed_model_that_has_left_study_toml_keeps_its_providers_count(make_lab, router):
+    lab = make_lab(backend="openai", model=GPT, provider="openai", trace="think")
+    lab.set(main_condition="default")
+    router.server.answer = lambda _: completion(reasoning=FORTY, usage=reported(33))
+    lab("run")
+    lab.set(model=CLAUDE)
+    assert "0 changed" in lab("traces", "reread")
+    assert {(row.thinking_tokens, row.count_source) for row in lab.rows()} == {(33, "provider")}
 
 
 def test_a_price_that_left_out_geminis_thinking_is_put_right_on_upgrade(lab, server):

@@ -248,6 +248,18 @@ def test_a_providers_count_is_announced_and_mended_by_naming_a_tokenizer(lab, se
     assert ({row.thinking_tokens for row in lab.rows()}, len(server.requests)) == ({3}, 6)
 
 
+def test_advice_on_missing_tokenizers_is_given_once(lab, server, served, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    usage = {"completion_tokens_details": {"reasoning_tokens": 9}}
+    server.answer = lambda _: completion(reasoning=". word word", usage=usage)
+    lab.set(tokenizer=None, model="lab/one")
+    del served["tokenizer"]
+    configure(lab.study, models={"other": served | {"model": "lab/two"}})
+    said = lab("run")
+    assert "other: The tokenizer of lab/two can't be loaded: Hugging Face can't be reached" in said
+    assert (said.count("can't be loaded"), said.count("Without a tokenizer")) == (2, 1)
+
+
 @pytest.mark.parametrize("folder", ["./no/such/folder", "only-config"])
 def test_a_named_tokenizer_that_is_missing_stops_before_any_request(lab, server, folder):
     (lab.study.folder / "only-config").mkdir()

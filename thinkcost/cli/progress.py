@@ -1,16 +1,16 @@
 """What a run shows while it works."""
 
-from __future__ import annotations
-
 import sys
 import time
-from typing import TYPE_CHECKING, Self
+from typing import Self
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+from rich.text import Text
 
 from studydb.phrases import harmless
 from thinkcost.harness.summary import ModelSummary, RunSummary, format_dollars
-
-if TYPE_CHECKING:
-    from rich.live import Live
 
 LOG_EVERY_S = 30  # where the output is a file, which can't show bars
 # Many replies are under way at once, so the first few to end say little about the time left.
@@ -33,8 +33,6 @@ class Display:
 
     def __enter__(self) -> Self:
         if sys.stdout.isatty():
-            from rich.live import Live
-
             self._live = Live(transient=True, auto_refresh=False)
             self._live.start()
         return self
@@ -75,10 +73,6 @@ class Display:
                 say(f"{model.name}: {_line(model)}")
 
     def _draw(self, live: Live, running: list[ModelSummary], dollars: float) -> None:
-        from rich.progress_bar import ProgressBar
-        from rich.table import Column, Table
-        from rich.text import Text
-
         columns = Column(no_wrap=True), Column(width=10), Column(no_wrap=True, ratio=1)
         table = Table.grid(*columns, padding=(0, 1), expand=True)
         for model in running:

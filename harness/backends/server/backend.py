@@ -97,8 +97,9 @@ class ServerBackend(Backend):
             if self.model.tokenizer:
                 raise
             self.note(
-                f"{error}\nWithout one, counts are the provider's own. If the model is open, "
-                "set `tokenizer` to its Hugging Face id."
+                f"{error}\nWithout a tokenizer, counts are the provider's own. The first run that "
+                "can load one counts them afresh, at no cost. `tokenizer` in study.toml names "
+                "another Hugging Face id, or a folder."
             )
             return None
 

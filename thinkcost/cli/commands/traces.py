@@ -35,6 +35,6 @@ def reread(models: tuple[str, ...]) -> None:
 
     done = None
     for done in stored.reread(open_study(), models):
-        click.echo(str(done))
+        click.echo(done)
     if done is None:
         click.echo("No model has run yet.")
