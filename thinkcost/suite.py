@@ -1,11 +1,13 @@
 """Scores models on the suite: makes its studies, runs the models and compares the results."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from studydb import suite
 from studydb.design.items import main_items
@@ -15,10 +17,12 @@ from studydb.operations.suite import create_suite_study, follows_protocol
 from studydb.settings.presets import Trace
 from studydb.study import Study
 from studydb.suite import data
-from thinkcost.analysis.suite import Scores
 from thinkcost.harness.adding import add_to_suite
 from thinkcost.harness.run import plan, run_plan
 from thinkcost.harness.summary import RunError, RunSummary
+
+if TYPE_CHECKING:
+    from thinkcost.analysis.suite import Scores
 
 
 def score(
@@ -117,6 +121,8 @@ def pending(
 
 def report(folder: Path) -> Scores:
     """Compare all the models in the folder's studies, and write `score.json` and the report."""
+    from thinkcost.analysis.suite import Scores  # late, so that the price comes sooner
+
     with task_studies(folder, _tasks_in(folder)) as studies:
         changed = [study.folder.name for study in studies if not follows_protocol(study)]
         scores = Scores.of(studies, changed)
