@@ -6,10 +6,10 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from studydb.design.scoring import is_correct
 from studydb.errors import StudyError
 from studydb.models import panel, saving, stored
 from studydb.models.conditions import describe_condition
+from studydb.models.old_answers import settled_answer
 from studydb.models.panel import Version
 from studydb.models.samples import UNREAD, Reading, Workload
 from studydb.models.status import FINISHED, SampleStatus
@@ -130,16 +130,12 @@ def _new_answer(old: StoredSample) -> Reading:
 
 
 def _new_imported_answer(old: StoredSample) -> Reading:
-    """Read an imported reply again, bearing in mind that its file may have stated the answer.
-
-    So no answer is taken away, and a right one that the reply spells out is not made wrong.
-    """
+    """Read an imported reply again, bearing in mind that its file may have stated the answer."""
     before, new = old.reading, _new_answer(old)
-    said, key = before.choice or "", old.correct_answer
-    was_right = is_correct(said, key) and said.casefold() in (before.answer_text or "").casefold()
-    if not new.choice or (was_right and not is_correct(new.choice, key)):
-        new = before
-    return new.model_copy(update={"reader": UNREAD})
+    text = before.answer_text or ""
+    answer = settled_answer(before.choice or "", new.choice or "", text, old.correct_answer)
+    kept = new if answer and answer == new.choice else before
+    return kept.model_copy(update={"reader": UNREAD})
 
 
 def _asked(old: StoredSample) -> Asked:
