@@ -71,6 +71,15 @@ def test_a_notebook_shows_the_finding_with_its_figure(results):
     assert "r\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}0.00" not in html
 
 
+def test_the_terminal_tells_of_groups_and_of_rivals_once():
+    trials, samples, items = simulated([0.8], 80)
+    items["rarity"] = items.index * 7 % 11
+    greedy = samples.query("condition == 'greedy'")
+    printed = str(align(trials, greedy, items, by="source", predictors="rarity"))
+    for finding in ("pool all items", "groups did not differ", "beyond rarity"):
+        assert printed.count(finding) == 1
+
+
 def test_frames_with_no_rows_give_a_report_that_says_so(tmp_path):
     trials, samples, _ = simulated([0.5], 8)
     page = page_text(align(trials[:0], samples[:0]).write(tmp_path))

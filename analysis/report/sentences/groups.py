@@ -61,11 +61,12 @@ def within(evidence: Evidence) -> list[str]:
     return [*caveats.losses(evidence, of_groups=True), *lines]
 
 
-def in_brief(evidence: Evidence) -> list[str]:
-    """Sum the groups up for the first screen, whose r may come from their differences alone."""
+def pooled(evidence: Evidence) -> list[str]:
+    """Say in how many groups alignment holds, since the whole r may come from their differences."""
     rows, total = rows_within(evidence), len(evidence.data.groups)
     positive, negative, unclear = ({row.group for row in some} for some in words.by_verdict(rows))
-    if total < 2 or not (judged := len(positive | negative | unclear)):
+    judged = len(positive | negative | unclear)
+    if total < 2 or not judged or not evidence.headline:
         return []
     whose = "alignment was" if len({row.key for row in rows}) == 1 else "some model's alignment was"
     ways = {"significant": positive, "significantly negative": negative}
@@ -73,11 +74,17 @@ def in_brief(evidence: Evidence) -> list[str]:
     within = f"{whose} {listed(found)}" if found else "no alignment was significant in any"
     among = counted(judged, "group") + (" with a verdict" if judged < total else "")
     data = evidence.data
-    sentence = f"Those figures pool all {data.grouped}. By {data.by}, {within} of the {among}."
-    tests = _judged(evidence, "group_differences")
+    return [f"Those figures pool all {data.grouped}. By {data.by}, {within} of the {among}."]
+
+
+def in_brief(evidence: Evidence) -> list[str]:
+    """Sum the groups up for the first screen."""
+    sentences, tests = pooled(evidence), _judged(evidence, "group_differences")
     if differ := [row for row in tests if row.differs]:
-        return [f"{sentence} The groups differed significantly for {words.who(evidence, differ)}."]
-    return [f"{sentence} The groups did not differ significantly." if tests else sentence]
+        sentences.append(f"The groups differed significantly for {words.who(evidence, differ)}.")
+    elif tests:
+        sentences.append("The groups did not differ significantly.")
+    return sentences
 
 
 def _judged(evidence: Evidence, table: str) -> list[Row]:

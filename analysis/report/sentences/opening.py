@@ -82,7 +82,7 @@ def _across_studies(evidence: Evidence) -> str:
 
 def opening(evidence: Evidence) -> list[str]:
     """Write the points under the headline: the finding, and what the further analyses add."""
-    if evidence.data.combined or not evidence.headline or evidence.too_little_left:
+    if not evidence.headline or evidence.too_little_left:
         return finding(evidence)
     further = groups.in_brief(evidence), rivals.in_brief(evidence), conditions.in_brief(evidence)
     return [*finding(evidence), *(" ".join(sentences) for sentences in further if sentences)]
