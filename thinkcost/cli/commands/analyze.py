@@ -3,7 +3,6 @@
 import atexit
 import gc
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,10 @@ import click
 from thinkcost.cli import main, open_study, study_folder
 
 
-def _collect_garbage_seldom() -> None:
+def _pause_garbage_collection() -> None:
     """Save a quarter of a report's time: its many objects all live until the command ends."""
-    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-    gc.set_threshold(200_000)
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
     atexit.register(gc.freeze)
 
 
@@ -73,7 +72,7 @@ def analyze(
     **selection: Any,
 ) -> None:
     """Write report/: one self-contained page, with its tables and figures as files."""
-    _collect_garbage_seldom()
+    _pause_garbage_collection()
     from studydb.operations import outputs
     from thinkcost import analysis
 
@@ -108,7 +107,7 @@ def analyze(
 @_selection_options
 def compare(folders: tuple[Path, ...], out: Path, **selection: Any) -> None:
     """Write one report on several studies: alignment within each, and across them."""
-    _collect_garbage_seldom()
+    _pause_garbage_collection()
     from studydb.study import Study
     from thinkcost import analysis
 
