@@ -22,6 +22,7 @@ COLUMN_GAP = 7
 NARROWEST_NAME = 68  # names wrap to this before a table is split
 LINES_A_FLOAT = 44
 FLOATS_AT_ONCE = 8  # LaTeX stops when too many wait for a page
+_NO_BREAK = re.compile(" (?=CI|r$)")  # a header's last line is never one of these alone
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma"
@@ -114,7 +115,7 @@ def table(view: View, width: float, label: str, stamps: Sequence[str], *, spans:
     columns = [
         Column(
             group,
-            _spell(header).replace("% CI", "%\N{NO-BREAK SPACE}CI"),
+            _NO_BREAK.sub("\N{NO-BREAK SPACE}", _spell(header)),
             _spelled_apart([row[n] for row in view.rows]),
             n < view.text_columns,
         )

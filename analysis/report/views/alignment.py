@@ -23,6 +23,7 @@ from thinkcost.analysis.report.views.view import (
 )
 
 METHOD = column("method", lambda name: capital(METHOD_NAMES[name]))
+ARTHURS_R = {"Arthur's r": number("r")}
 TRUNCATED = column("truncated_share", percent)
 
 
@@ -48,7 +49,7 @@ def _alignment(evidence: Evidence) -> View:
     if more := corrected(rows):
         caption += ". The corrected r estimates the alignment of unlimited runs"
     names, robust = {"Model": evidence.name, "Items": ITEMS}, {"r [95% CI]": R, "Holm p": HOLM}
-    return side_by_side(caption, rows, names, {**robust, **more}, paper={"r": number("r")})
+    return side_by_side(caption, rows, names, {**robust, **more}, paper=ARTHURS_R)
 
 
 def changes_summary(evidence: Evidence) -> View:
@@ -135,14 +136,14 @@ def views(evidence: Evidence) -> dict[str, View]:
             evidence.ranked("surface"),
             {"Model": name, "Items": ITEMS},
             {"Before": number("r_before"), "r [95% CI]": R, "Holm p": HOLM},
-            paper={"r [95% CI]": R},
+            paper={"Arthur's r [95% CI]": R},
         ),
         "sensitivity": side_by_side(
             "Alignment with one choice changed",
             evidence.ranked("sensitivity"),
             {"Model": name, "Change": column("check", CHECK_PHRASES.__getitem__), "Items": ITEMS},
             {"r [95% CI]": R, "Holm p": HOLM},
-            paper={"r [95% CI]": R},
+            paper={"Arthur's r [95% CI]": R},
             text_columns=2,
         ),
         "comparisons": side_by_side(

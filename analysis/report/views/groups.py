@@ -3,7 +3,7 @@
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import decimal, percent, whole
 from thinkcost.analysis.report.sentences.groups import rows_within
-from thinkcost.analysis.report.views.alignment import corrected
+from thinkcost.analysis.report.views.alignment import ARTHURS_R, corrected
 from thinkcost.analysis.report.views.view import (
     HOLM,
     ITEMS,
@@ -41,7 +41,7 @@ def views(evidence: Evidence) -> dict[str, View]:
             rows,
             _names(evidence),
             {"r [95% CI]": R, "Holm p": HOLM, **_ceiling(evidence), **corrected(rows)},
-            paper={"r": number("r")},
+            paper=ARTHURS_R,
             text_columns=2,
         ),
         "group_differences": simple(

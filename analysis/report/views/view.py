@@ -71,8 +71,9 @@ def side_by_side(
 ) -> View:
     """Make a table in which each line has the results of both methods.
 
-    The `leading` columns come first, then those of the `robust` method, and then those of the
-    `paper` method, which by default are the same.
+    The `leading` columns come first, and then the `robust` ones under each method's name. Where
+    only a column of the paper's method is wanted, give it as `paper`, with a header that says so:
+    the method's name would not fit above it.
     """
     names = list(leading.values())[:text_columns]
     parts = {"robust": robust, "paper": paper or robust}
@@ -90,8 +91,11 @@ def side_by_side(
     ]
     groups = [
         ("", len(leading)),
-        *((capital(METHOD_NAMES[m]), len(c)) for m, c in parts.items()),
+        (capital(METHOD_NAMES["robust"]), len(robust)),
+        ("" if paper else capital(METHOD_NAMES["paper"]), len(parts["paper"])),
     ]
+    if paper:
+        caption += f". Arthur's r is found from the same data by the {METHOD_NAMES['paper']}"
     return View(caption, [*leading, *chain(*parts.values())], cells, text_columns, groups)
 
 

@@ -106,6 +106,13 @@ def test_names_stay_distinct_and_stay_text(results, report):
     assert f"'{ODD[-1]}" in (report / "tables/alignment.csv").read_text(encoding="utf-8")
 
 
+def test_the_main_tables_header_is_not_wrapped_even_beside_long_names(report):
+    header = (report / "tables/alignment.tex").read_text(encoding="utf-8").partition("midrule\n")[0]
+    assert "Robust method" in header
+    assert r"Holm p & Corrected r & Arthur's r \\" in header
+    assert header.count(r"\begin{tabular}") == 1
+
+
 def test_another_wording_is_marked_in_every_file_that_shows_it(report):
     marks = {
         ".tex": "Not the wording that",
