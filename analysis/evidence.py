@@ -33,6 +33,10 @@ class Row(SimpleNamespace):
         return cells[column], cells[f"{ends}_low"], cells[f"{ends}_high"]
 
 
+def rows_of(table: pd.DataFrame) -> list[Row]:
+    return [Row(**record) for record in table.to_dict("records")]
+
+
 class Evidence:
     """Looks up rows of the result tables, and names the models and groups in them.
 
@@ -70,8 +74,7 @@ class Evidence:
     def rows(self, table: str, /, **where: object) -> list[Row]:
         """Find the rows with these values. A table that this analysis lacks has none."""
         if table not in self._rows:
-            records = self.tables[table].to_dict("records") if table in self.tables else []
-            self._rows[table] = [Row(**record) for record in records]
+            self._rows[table] = rows_of(self.tables[table]) if table in self.tables else []
         return [row for row in self._rows[table] if where.items() <= vars(row).items()]
 
     def row(self, table: str, /, **where: object) -> Row | None:
@@ -85,12 +88,12 @@ class Evidence:
         """Sort rows by their model: the best aligned first, and the ensemble last."""
         return sorted(self.rows(table, **where), key=lambda row: self._places.get(row.model, -1))
 
-    def conditions_in(self, table: str) -> list[ConditionKey]:
-        """List the headline conditions, of the whole or of a group, that a table covers."""
+    def shown(self, table: str) -> list[Row]:
+        """Take the robust method's rows of the headline conditions, of the whole or of a group."""
         parts = self.data, *self.data.groups.values()
-        shown = {one.key for data in parts for one in data.headline}
+        keys = {one.key for data in parts for one in data.headline}
         rows = (row for row in self.ranked(table) if getattr(row, "method", "robust") == "robust")
-        return list(dict.fromkeys(row.key for row in rows if row.key in shown))
+        return [row for row in rows if row.key in keys]
 
     def budget_series(self) -> list[list[Row]]:
         """Group the rows of `budgets` that share a model and a control, by rising budget."""

@@ -20,20 +20,14 @@ class Plot(NamedTuple):
     draw: Callable[[Sheet, Evidence, Sequence[Any]], None]
 
 
-def _models(table: str, **where: object) -> Callable[[Evidence], list[str]]:
-    return lambda evidence: list(dict.fromkeys(r.model for r in evidence.ranked(table, **where)))
-
-
 def _conditions(*kinds: str) -> Plot:
     return Plot(partial(intervals.beside_control, kinds=kinds), intervals.conditions)
 
 
 FIGURES = {
     "alignment": Plot(intervals.with_ensemble, intervals.alignment),
-    "groups": Plot(partial(Evidence.conditions_in, table="groups"), intervals.groups),
-    "across_groups": Plot(
-        partial(Evidence.conditions_in, table="across_groups"), scatters.across_groups
-    ),
+    "groups": Plot(intervals.grouped, intervals.groups),
+    "across_groups": Plot(lambda evidence: evidence.shown("across_groups"), scatters.across_groups),
     "predictors": Plot(intervals.rival_rows, intervals.predictors),
     "wordings": _conditions("wording"),
     "thinking_off": _conditions("thinking_off"),
@@ -41,12 +35,12 @@ FIGURES = {
     "residuals": Plot(lambda evidence: evidence.headline, scatters.residual_scatters),
     "model_size": Plot(intervals.by_size, intervals.model_size),
     "sensitivity": Plot(intervals.checked, intervals.sensitivity),
-    "errors": Plot(partial(Evidence.conditions_in, table="errors"), intervals.errors),
+    "errors": Plot(lambda evidence: evidence.shown("errors"), intervals.errors),
     "consensus": Plot(lambda evidence: evidence.rows("consensus"), scatters.consensus),
     "within_items": Plot(lambda evidence: evidence.ranked("within_items"), intervals.within_items),
     "conditions": _conditions("sampled", "effort", "greedy", "other"),
     "convergence": Plot(curves.sampled_conditions, curves.convergence),
-    "effort": Plot(_models("effort"), curves.effort),
+    "effort": Plot(curves.models_with_effort, curves.effort),
 }
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from thinkcost.analysis.conditions import ConditionKey
 from thinkcost.analysis.evidence import Evidence, Row
-from thinkcost.analysis.figures.intervals import R, values
+from thinkcost.analysis.figures.intervals import estimates
 from thinkcost.analysis.figures.names import Names
 from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
 from thinkcost.analysis.figures.style import (
@@ -28,8 +28,6 @@ from thinkcost.analysis.stats import ALPHA, Floats
 from thinkcost.analysis.stats.resampling import STABLE_WIDTH
 from thinkcost.analysis.tables.effort import THIRDS
 
-ACCURACY = ("accuracy", "accuracy_low", "accuracy_high")
-TOKENS = ("mean_tokens", "mean_tokens_low", "mean_tokens_high")
 CURVES = [mark._replace(line=line) for mark, line in zip(SERIES, cycle(("-", "--", ":")))]
 
 
@@ -53,8 +51,8 @@ def budgets(sheet: Sheet, evidence: Evidence, series: Sequence[list[Row]]) -> No
     names, every = Names(evidence), evidence.rows("budgets", method="robust")
     differs = Mark(ORANGE, "D")
     sheet.legend([(differs, f"differs from no budget (Holm p < {ALPHA})")])
-    accuracy = Scale.over("Accuracy", values(every, *ACCURACY), 1, most=4, share=True)
-    alignment = Scale.over("Alignment (r)", values(every, *R), 0, most=4)
+    accuracy = Scale.over("Accuracy", estimates(every, "accuracy"), 1, most=4, share=True)
+    alignment = Scale.over("Alignment (r)", estimates(every), 0, most=4)
     panels = []
     for rows in series:
         steps = [whole(row.budget) if known(row.budget) else "none" for row in rows]
@@ -62,10 +60,12 @@ def budgets(sheet: Sheet, evidence: Evidence, series: Sequence[list[Row]]) -> No
         panels += [Panel(name, x, accuracy), Panel("", x, alignment)]
     for (left, right), rows in zip(_pairs(sheet, panels), series, strict=True):
         places = np.arange(len(rows), dtype=float)
-        for ax, columns, test in (left, ACCURACY, "change_verdict"), (right, R, "r_change_verdict"):
-            _curve(ax, places, values(rows, *columns), UNCLEAR._replace(line="-"))
-            marked = [row if getattr(row, test) in SIGNIFICANT else None for row in rows]
-            draw(ax, differs, places, values(marked, columns[0])[0])
+        for ax, column, test in (left, "accuracy", "change"), (right, "r", "r_change"):
+            _curve(ax, places, estimates(rows, column), UNCLEAR._replace(line="-"))
+            marked = [
+                row if getattr(row, f"{test}_verdict") in SIGNIFICANT else None for row in rows
+            ]
+            draw(ax, differs, places, estimates(marked, column)[0])
         segments(right, -1, 0, len(rows), 0, MUTED, 0.5)
 
 
@@ -93,7 +93,7 @@ def convergence(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) 
     for ax, key in zip(axes, keys, strict=True):
         for method, line in lines.items():
             rows = evidence.rows("convergence", model=key[0], condition=key[1], method=method)
-            k, r, low, high = values(rows, "k", "mean_r", "low", "high")
+            k, r, low, high = np.reshape([(x.k, x.mean_r, x.low, x.high) for x in rows], (-1, 4)).T
             if method == "robust":
                 ax.fill([*k, *k[::-1]], [*low, *high[::-1]], color=BLUE, alpha=0.16, linewidth=0)
             else:
@@ -104,15 +104,19 @@ def convergence(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) 
                 draw(ax, points[method], k[k == at], r[k == at])
 
 
+def models_with_effort(evidence: Evidence) -> list[str]:
+    return list(dict.fromkeys(row.model for row in evidence.ranked("effort")))
+
+
 def effort(sheet: Sheet, evidence: Evidence, models: Sequence[str]) -> None:
     names, every = Names(evidence), evidence.rows("effort")
     marks = dict(zip(dict.fromkeys(row.effort for row in every), cycle(CURVES)))
     sheet.legend((mark, f"{level} effort") for level, mark in marks.items())
     x = _steps("Third of the items, by participants' accuracy", THIRDS)
-    accuracy = Scale.over("Accuracy", values(every, *ACCURACY), 1, most=4, share=True)
+    accuracy = Scale.over("Accuracy", estimates(every, "accuracy"), 1, most=4, share=True)
     panels = []
     for model in models:
-        tokens = values(evidence.rows("effort", model=model), *TOKENS)
+        tokens = estimates(evidence.rows("effort", model=model), "mean_tokens")
         y = Scale.over("Thinking tokens", tokens, 0, most=4)
         panels += [Panel(names(model), x, accuracy), Panel("", x, y)]
     for pair, model in zip(_pairs(sheet, panels), models, strict=True):
@@ -120,8 +124,8 @@ def effort(sheet: Sheet, evidence: Evidence, models: Sequence[str]) -> None:
             rows = evidence.rows("effort", model=model, effort=level)
             shift = 0.09 * (number - (len(marks) - 1) / 2)
             places = np.array([THIRDS.index(row.third) + shift for row in rows])
-            for ax, measure in zip(pair, (ACCURACY, TOKENS), strict=True):
-                _curve(ax, places, values(rows, *measure), mark)
+            for ax, column in zip(pair, ("accuracy", "mean_tokens"), strict=True):
+                _curve(ax, places, estimates(rows, column), mark)
 
 
 def power(sheet: Sheet, table: pd.DataFrame) -> None:

@@ -31,20 +31,27 @@ def write(evidence: Evidence, folder: Path) -> dict[str, list[str]]:
                 path = folder / (stem if number == 1 else f"{stem}-{number}")
                 sheets[path] = sheet
                 if width == "full":
-                    markup.setdefault(name, []).append(_inline(write_svg(sheet, path)))
+                    markup.setdefault(name, []).append(_inline(_write_svg(sheet, path)))
                 elif name == figures.first(evidence):  # for a phone's first screen
                     markup.setdefault(stem, []).append(_inline(as_svg(sheet)))
-    write_pdfs(sheets)
+    _write_pdfs(sheets)
     return markup
 
 
-def write_svg(sheet: Sheet, stem: Path) -> str:
+def save(sheet: Sheet, stem: Path) -> str:
+    """Save one figure as SVG and as PDF, and return the SVG."""
+    svg = _write_svg(sheet, stem)
+    _write_pdfs({stem: sheet})
+    return svg
+
+
+def _write_svg(sheet: Sheet, stem: Path) -> str:
     svg = as_svg(sheet)
     stem.with_suffix(".svg").write_text(svg, encoding="utf-8")
     return svg
 
 
-def write_pdfs(sheets: Mapping[Path, Sheet]) -> None:
+def _write_pdfs(sheets: Mapping[Path, Sheet]) -> None:
     texts = [text for sheet in sheets.values() for text in sheet.texts]
     with _font_of(text.get_text() for text in texts) as font:
         for text in texts:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from thinkcost.analysis.conditions import ENSEMBLE, ConditionKey
 from thinkcost.analysis.evidence import REWORDED, Evidence, Row
@@ -30,27 +30,19 @@ from thinkcost.analysis.stats import ALPHA, Floats
 from thinkcost.analysis.tables.sensitivity import CHECKS
 from thinkcost.analysis.verdicts import Verdict
 
-R = ("r", "ci_low", "ci_high")
 CEILING = Mark(BLUE, line="--")
 CORRECTED = Mark(PINK, "v", 3.4)
+UNJUDGED = Mark(BLUE, "|", 6)
 
 
-class Family(NamedTuple):
-    """A model's conditions, each after the one that it is compared with."""
-
-    model: str
-    rows: list[Row]
-
-
-def values(rows: Sequence[Row | None], *columns: str) -> Floats:
-    """Make an array of each column, with NaN for a row that is missing."""
-    cells = [[getattr(row, name) if row else np.nan for row in rows] for name in columns]
-    return np.array(cells, dtype=float)
+def estimates(rows: Sequence[Row | None], column: str = "r") -> Floats:
+    """Give a column's values and the two ends of their intervals, with NaN for a missing row."""
+    cells = [row.estimate(column) if row else (np.nan,) * 3 for row in rows]
+    return np.array(cells, dtype=float).reshape(-1, 3).T
 
 
-def _dots(
-    ax: Axes, y: Sequence[float] | Floats, ends: Floats, mark: Mark, weight: float = 1
-) -> None:
+def dots(ax: Axes, y: ArrayLike, ends: Floats, mark: Mark, weight: float = 1) -> None:
+    """Draw `estimates` as marks on their intervals."""
     segments(ax, ends[1], y, ends[2], y, mark.color, weight)
     draw(ax, mark, ends[0], y)
 
@@ -70,7 +62,7 @@ def _judged(
         (Mark(MUTED, "x", 3.6), "no verdict", (Verdict.WITHHELD,)),
     ]
     kinds = [kind for kind in kinds if any(row.verdict in kind[2] for row in rows)]
-    (corrected,) = values(rows, "r_corrected")
+    corrected = estimates(rows, "r_corrected")[0]
     if np.isfinite(corrected).any():
         keys = [*keys, (CORRECTED, "corrected for noise between runs")]
     sheet.legend([*((mark, name) for mark, name, _ in kinds), *keys])
@@ -85,17 +77,16 @@ def _judged(
         ]
     cells = zip(*columns.values(), strict=True)
     filled = [line if line.heading else line._replace(cells=next(cells)) for line in lines]
-    ax, places = sheet.rows(filled, x, list(columns), least=11.5 + 1.5 * lift)
-    y = np.array(places)
+    ax, y = sheet.rows(filled, x, list(columns), least=11.5 + 1.5 * lift)
     for mark, _, meant in kinds:
         marked = [row if row.verdict in meant else None for row in rows]
-        _dots(ax, y - lift, values(marked, *R), mark)
+        dots(ax, y - lift, estimates(marked), mark)
     draw(ax, CORRECTED, corrected, y - lift - 3.5)
     return ax, y
 
 
 def _alignment_scale(rows: Sequence[Row | None], *more: Floats) -> Scale:
-    return Scale.over(ALIGNMENT, 0, values(rows, *R, "r_corrected"), *more)
+    return Scale.over(ALIGNMENT, 0, estimates(rows), estimates(rows, "r_corrected")[0], *more)
 
 
 def with_ensemble(evidence: Evidence) -> list[Row]:
@@ -106,11 +97,11 @@ def with_ensemble(evidence: Evidence) -> list[Row]:
 def alignment(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     names, paper = Names(evidence), evidence.by_condition("alignment", method="paper")
     every, ceilings = with_ensemble(evidence), evidence.rows("ceiling", method="robust")
-    ceiling = np.sqrt(values(ceilings, "reliability", *R[1:]).clip(0))
-    x = _alignment_scale(every, values([paper.get(row.key) for row in every], *R), ceiling)
+    ceiling = np.sqrt(estimates(ceilings, "reliability").clip(0))
+    x = _alignment_scale(every, estimates([paper.get(row.key) for row in every]), ceiling)
     keys = [(HOLLOW, METHOD_NAMES["paper"]), *((CEILING, "noise ceiling") for _ in ceilings)]
     ax, y = _judged(sheet, [PlotRow(names(*row.key)) for row in rows], rows, x, keys, lift=2.2)
-    _dots(ax, y + 3.2, values([paper.get(row.key) for row in rows], *R), HOLLOW, 0.5)
+    dots(ax, y + 3.2, estimates([paper.get(row.key) for row in rows]), HOLLOW, 0.5)
     bottom = ax.get_ylim()[0]
     for r, low, high in ceiling.T:
         draw(ax, CEILING, [r, r], [0, bottom], linewidth=0.7)
@@ -134,10 +125,14 @@ def predictors(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
         (HOLLOW, "the rival, given tokens", "predictor_given_tokens"),
     ]
     sheet.legend((mark, name) for mark, name, _ in series)
-    every = [row.estimate(column) for row in rival_rows(evidence) for _, _, column in series]
+    every = [estimates(rival_rows(evidence), column) for _, _, column in series]
     ax, y = sheet.rows(lines, Scale.over("Correlation with response time", 0, every), least=17)
     for shift, (mark, _, column) in zip((-4.6, 0, 4.6), series, strict=True):
-        _dots(ax, np.add(y, shift), np.array([row.estimate(column) for row in rows]).T, mark, 0.7)
+        dots(ax, y + shift, estimates(rows, column), mark, 0.7)
+
+
+def grouped(evidence: Evidence) -> list[ConditionKey]:
+    return list(dict.fromkeys(row.key for row in evidence.shown("groups")))
 
 
 def groups(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> None:
@@ -155,17 +150,18 @@ def groups(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> No
     draw(ax, mark, ceilings, y)
 
 
-def beside_control(evidence: Evidence, kinds: Sequence[str]) -> list[Family]:
+def beside_control(evidence: Evidence, kinds: Sequence[str]) -> list[list[Row]]:
+    """List each model's conditions of these kinds, each after the one that it is compared with."""
     found = evidence.by_condition("alignment", method="robust")
     families: dict[str, dict[str, Row]] = {}
     for one in evidence.ranked("models"):
         if one.kind in kinds and one.key in found:
             pair = (found.get((one.model, name)) for name in (one.control, one.condition))
             families.setdefault(one.model, {}).update((row.condition, row) for row in pair if row)
-    return [Family(model, list(rows.values())) for model, rows in families.items() if len(rows) > 1]
+    return [list(rows.values()) for rows in families.values() if len(rows) > 1]
 
 
-def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> None:
+def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[list[Row]]) -> None:
     names, setups = Names(evidence), evidence.by_condition("models")
 
     def name(row: Row) -> str:
@@ -174,11 +170,11 @@ def conditions(sheet: Sheet, evidence: Evidence, families: Sequence[Family]) -> 
         return names.short(row.condition) + mark + (f" (T={heat:g})" if heat and heat > 0 else "")
 
     lines = []
-    for model, own in families:
-        lines += [PlotRow(names(model), heading=True), *(PlotRow(name(row)) for row in own)]
-    rows = [row for family in families for row in family.rows]
+    for own in families:
+        lines += [PlotRow(names(own[0].model), heading=True), *(PlotRow(name(row)) for row in own)]
+    rows = [row for own in families for row in own]
     single = evidence.by_condition("single_runs", method="robust")
-    alone = values([single.get(row.key) for row in rows], "single_run_r")[0]
+    alone = estimates([single.get(row.key) for row in rows], "single_run_r")[0]
     keys = [(THIRD, "one run alone, on average")] if np.isfinite(alone).any() else []
     ax, y = _judged(sheet, lines, rows, _alignment_scale(rows, alone), keys)
     draw(ax, THIRD, alone, y)
@@ -194,9 +190,9 @@ def by_size(evidence: Evidence) -> list[Row]:
 def model_size(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     names, sizes = Names(evidence), evidence.data.parameters
     lines = [PlotRow(names(row.model), [f"{sizes[row.model]:,g}B"]) for row in rows]
-    x = Scale.over(ALIGNMENT, 0, values(by_size(evidence), *R))
+    x = Scale.over(ALIGNMENT, 0, estimates(by_size(evidence)))
     ax, y = sheet.rows(lines, x, ["Size"])
-    _dots(ax, y, values(rows, *R), Mark(BLUE, "|", 6))
+    dots(ax, y, estimates(rows), UNJUDGED)
 
 
 def checked(evidence: Evidence) -> list[Row]:
@@ -218,33 +214,29 @@ def sensitivity(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
     sheet.legend([(main, "main analysis, 95% CI"), *((m, CHECKS[n]) for n, m in marks.items())])
     every = checked(evidence)
     moved = [found[name].get(row.key) for name in marks for row in every]
-    x = Scale.over(ALIGNMENT, 0, values(every, *R), values(moved, "r"))
-    ax, places = sheet.rows([PlotRow(names(*row.key)) for row in rows], x, least=18)
-    y, (r, low, high) = np.array(places), values(rows, *R)
+    x = Scale.over(ALIGNMENT, 0, estimates(every), estimates(moved)[0])
+    ax, y = sheet.rows([PlotRow(names(*row.key)) for row in rows], x, least=18)
+    r, low, high = estimates(rows)
     segments(ax, low, y, high, y, main.color, 1.6)
     segments(ax, r, y - 8, r, y + 8, MUTED, 0.6)
     for shift, (name, mark) in zip(np.linspace(-6, 6, len(marks)), marks.items(), strict=True):
-        draw(ax, mark, values([found[name].get(row.key) for row in rows], "r")[0], y + shift)
+        draw(ax, mark, estimates([found[name].get(row.key) for row in rows])[0], y + shift)
 
 
-def errors(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> None:
-    names, found = Names(evidence), evidence.by_condition("errors")
-    right, wrong = (
-        [f"human_when_{word}{end}" for end in ("", "_low", "_high")] for word in ("right", "wrong")
-    )
+def errors(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
+    names, every = Names(evidence), evidence.shown("errors")
     sheet.legend([(FILLED, "items that the model got right"), (HOLLOW, "items that it got wrong")])
-    every = values([found[key] for key in evidence.conditions_in("errors")], *right, *wrong)
-    x = Scale.over("Participants' accuracy on those items", every, 1, share=True)
-    lines = [PlotRow(names(*key), [whole(found[key].n_wrong)]) for key in keys]
+    ends = estimates(every, "human_when_right"), estimates(every, "human_when_wrong")
+    x = Scale.over("Participants' accuracy on those items", *ends, 1, share=True)
+    lines = [PlotRow(names(*row.key), [whole(row.n_wrong)]) for row in rows]
     ax, y = sheet.rows(lines, x, ["Wrong"], least=13)
-    rows = [found[key] for key in keys]
-    _dots(ax, np.array(y) - 2, values(rows, *right), FILLED)
-    _dots(ax, np.array(y) + 2, values(rows, *wrong), HOLLOW)
+    dots(ax, y - 2, estimates(rows, "human_when_right"), FILLED)
+    dots(ax, y + 2, estimates(rows, "human_when_wrong"), HOLLOW)
 
 
 def within_items(sheet: Sheet, evidence: Evidence, rows: Sequence[Row]) -> None:
-    names, slope = Names(evidence), ("slope", *R[1:])
+    names = Names(evidence)
     label = "Change in ln response time or ln thinking tokens when wrong"
-    x = Scale.over(label, 0, values(evidence.rows("within_items"), *slope))
+    x = Scale.over(label, 0, estimates(evidence.rows("within_items"), "slope"))
     ax, y = sheet.rows([PlotRow(names(*r.key) if r.condition else "participants") for r in rows], x)
-    _dots(ax, y, values(rows, *slope), Mark(BLUE, "|", 6))
+    dots(ax, y, estimates(rows, "slope"), UNJUDGED)

@@ -6,7 +6,6 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from thinkcost.analysis.conditions import ConditionKey
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.figures.names import Names
 from thinkcost.analysis.figures.sheet import Panel, Scale, Sheet, draw, segments
@@ -77,8 +76,8 @@ def consensus(sheet: Sheet, evidence: Evidence, _: Sequence[Row]) -> None:
     draw(ax, means, middles, value)
 
 
-def across_groups(sheet: Sheet, evidence: Evidence, keys: Sequence[ConditionKey]) -> None:
-    names = Names(evidence)
+def across_groups(sheet: Sheet, evidence: Evidence, shown: Sequence[Row]) -> None:
+    names, keys = Names(evidence), [row.key for row in shown]
     items = evidence.tables["group_costs"].dropna(subset=["model_cost", "human_cost_robust"])
     by_condition = dict(iter(items.groupby(["model", "condition"])))
     drawn = {group for key in keys for group in by_condition[key]["group"]}

@@ -34,6 +34,7 @@ from thinkcost.analysis.figures.style import (
     spell,
 )
 from thinkcost.analysis.labels import wrapped
+from thinkcost.analysis.stats import Floats
 
 EDGE, GAP = 2, 7
 TICK_ROW = 13  # the height of an axis's ticks with their labels
@@ -130,7 +131,7 @@ class Sheet:
 
     def rows(
         self, lines: Sequence[PlotRow], x: Scale, headers: Sequence[str] = (), least: float = 11.5
-    ) -> tuple[Axes, list[float]]:
+    ) -> tuple[Axes, Floats]:
         """Lay out a dot plot. Give its axes, and in points the y of each line but the headings."""
         indent = INDENT if any(line.heading for line in lines) else 0
         most = self.width * (0.42 if self.narrow else 0.38) - indent
@@ -176,7 +177,7 @@ class Sheet:
             segments(ax, at, 0, at, self.height - top, colour, 0.5, zorder=0.5)
         self.height += TICK_ROW
         self._centred(x.label, (left + right) / 2)
-        return ax, places
+        return ax, np.array(places)
 
     def panels(self, panels: Sequence[Panel], columns: int, height: float) -> list[Axes]:
         """Lay out a grid of plots. Panels with one scale share its labels."""

@@ -79,13 +79,10 @@ def _add_times(evidence: Evidence, items: list[Detail]) -> None:
     data = evidence.data
     outcomes = ("Mean",) * 3 if data.means_only else ("Right", "Wrong", "Not scored")
     kind = np.select([data.correct == 1, data.correct == 0], [0, 1], 2)
-    # Sorted, so that nobody's answers can be followed from item to item.
-    order = np.lexsort((data.rts.value, kind, data.rts.item))
-    cells, starts = np.unique((3 * data.rts.item + kind)[order], return_index=True)
-    for cell, seconds in zip(
-        cells, np.split(data.rts.value[order].round(2), starts)[1:], strict=True
-    ):
-        items[cell // 3].times.append(Times(outcomes[cell % 3], seconds.tolist()))
+    trials = pd.DataFrame({"item": data.rts.item, "kind": kind, "seconds": data.rts.value.round(2)})
+    for (item, place), seconds in trials.groupby(["item", "kind"])["seconds"]:
+        # Sorted, so that nobody's answers can be followed from item to item.
+        items[item].times.append(Times(outcomes[place], sorted(seconds)))
 
 
 def _add_samples(evidence: Evidence, items: list[Detail]) -> None:

@@ -15,11 +15,11 @@ from thinkcost.analysis.figures.style import WIDTHS
 from thinkcost.analysis.methods import ROBUST
 from thinkcost.analysis.predictors import DESCRIPTIONS
 from thinkcost.analysis.report import latex, sentences
-from thinkcost.analysis.report.sentences import caveats, checks, groups, opening, study, words
+from thinkcost.analysis.report.sentences import caveats, checks, words
 from thinkcost.analysis.report.templating import GAP, SETTING, render
 from thinkcost.analysis.report.views import setup
 from thinkcost.analysis.report.views.view import View
-from thinkcost.analysis.stats import ALPHA, resampling
+from thinkcost.analysis.stats import ALPHA
 from thinkcost.analysis.tables.sensitivity import OTHER_QUESTIONS
 
 # Each citation as the prose spells it. The keys are those of thinkcost.bib.
@@ -59,12 +59,7 @@ def compose(evidence: Evidence) -> Manuscript:
     }
     return Manuscript(
         methods={heading: paragraphs for heading, paragraphs in methods.items() if paragraphs},
-        results=_paragraphs(
-            "results",
-            evidence,
-            finding=opening.finding(evidence),
-            answers=sentences.answers(evidence),
-        ),
+        results=_paragraphs("results", evidence, answers=sentences.answers(evidence)),
         closing={heading: paragraphs for heading, paragraphs in closing.items() if paragraphs},
         prompts=_prompts(evidence),
         tables=setup.views(evidence),
@@ -75,14 +70,11 @@ def _paragraphs(name: str, evidence: Evidence, **more: object) -> list[str]:
     text = render(
         f"text/{name}.txt",
         evidence,
-        study=study,
-        groups=groups,
         held=evidence.data.held_constant(ROBUST),
         checks=checks.CHECK_PHRASES,
         other_questions=OTHER_QUESTIONS,
         rivals=DESCRIPTIONS,
         alpha=ALPHA,
-        resampling=resampling,
         **more,
     )
     paragraphs = (re.sub(r"[ \n]+", " ", part).strip() for part in text.split("\n\n"))
@@ -122,7 +114,6 @@ def write(evidence: Evidence, text: Manuscript, figure_parts: int, folder: Path)
             tables=tables,
             first=figures.first(evidence),
             figure_parts=figure_parts,
-            definition=opening.definition(evidence),
         )
         (folder / f"{name}.tex").write_text(source + "\n", encoding="utf-8")
     references = resource("templates/report/latex/thinkcost.bib").read_text(encoding="utf-8")

@@ -2,18 +2,14 @@
 
 from base64 import b64encode
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
-from studydb.resources import resource
 from thinkcost.analysis import figures
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures import files as figure_files
 from thinkcost.analysis.figures.style import styled
 from thinkcost.analysis.report import explorer, files, manuscript, sentences, views
-from thinkcost.analysis.report.sentences import caveats, opening, study
 from thinkcost.analysis.report.templating import render
-from thinkcost.analysis.stats import resampling
 from thinkcost.analysis.tables import descriptives
 
 
@@ -28,21 +24,16 @@ def write(evidence: Evidence, folder: Path) -> Path:
         manuscript.write(
             evidence, text, len(drawn.get(figures.first(evidence), ())), draft / "text"
         )
-        page = _with_first_screen(
+        page = render(
             "index.html",
             evidence,
             views=shown | text.tables,
             figures=drawn,
             text=text,
             answers=sentences.answers(evidence),
-            omissions=partial(caveats.omissions, evidence),
-            unaligned=partial(caveats.unaligned, evidence),
-            variant_changes=study.variant_changes(evidence),
             details=details,
             details_json=explorer.as_json(details),
             written=datetime.now(UTC),
-            asset=lambda name: resource(f"static/report/{name}").read_text(encoding="utf-8"),
-            resampling=resampling,
             descriptives=descriptives,
         )
         (draft / "index.html").write_text(page, encoding="utf-8")
@@ -55,17 +46,4 @@ def for_notebook(evidence: Evidence) -> str:
     sheets = [figures.whole(evidence, name, "full")] if name in figures.available(evidence) else []
     with styled():
         images = [b64encode(figure_files.as_svg(sheet).encode()).decode() for sheet in sheets]
-    return _with_first_screen("notebook.html", evidence, figure=images)
-
-
-def _with_first_screen(template: str, evidence: Evidence, **more: object) -> str:
-    return render(
-        template,
-        evidence,
-        headline=opening.headline(evidence),
-        size=opening.size(evidence),
-        opening=opening.opening(evidence),
-        definition=opening.definition(evidence),
-        warnings=caveats.warnings(evidence),
-        **more,
-    )
+    return render("notebook.html", evidence, figure=images)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from thinkcost.analysis.evidence import Row
+from thinkcost.analysis.evidence import rows_of
 from thinkcost.analysis.figures import curves, files
 from thinkcost.analysis.figures.sheet import Sheet
 from thinkcost.analysis.figures.style import styled
@@ -20,12 +20,11 @@ def write(table: pd.DataFrame, folder: Path) -> None:
     with styled():
         sheet = Sheet("full", ["SIMULATED DATA"])
         curves.power(sheet, table)
-        files.write_svg(sheet.finish(), folder / "power")
-        files.write_pdfs({folder / "power": sheet})
+        files.save(sheet.finish(), folder / "power")
 
 
 def views(table: pd.DataFrame) -> list[View]:
-    rows = [Row(**record) for record in table.to_dict("records")]
+    rows = rows_of(table)
     design = {"Items": column("items"), "Participants\na block": column("people")}
     chance = partial(percent, digits=0)
     greedy = {

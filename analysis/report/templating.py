@@ -11,11 +11,24 @@ from studydb.phrases import counted
 from studydb.resources import resource
 from thinkcost.analysis import phrasing
 from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence
-from thinkcost.analysis.report.sentences import words
+from thinkcost.analysis.report.sentences import caveats, groups, opening, study, words
+from thinkcost.analysis.stats import resampling
 
 GAP = re.compile(r"\[\[(.+?)\]\]")  # marks what the authors must fill in
 SETTING = re.compile(r"`([\w. ]+)`")  # a setting or a command, between backticks
 _SHORT_NAME = re.compile(r"(?<![\w-])\w{1,9}(?:-\w{1,9}){1,2}(?![\w-])")
+_SHARED = {
+    "say": phrasing,
+    "words": words,
+    "caveats": caveats,
+    "groups": groups,
+    "opening": opening,
+    "study": study,
+    "resampling": resampling,
+    "counted": counted,
+    "version": cache(version),
+    "asset": lambda name: resource(f"static/report/{name}").read_text(encoding="utf-8"),
+}
 
 
 def render(template: str, evidence: Evidence, **more: object) -> str:
@@ -33,8 +46,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"sentence": _sentence, "footnote": _footnote}
-    environment.globals |= {"say": phrasing, "words": words, "counted": counted}
-    environment.globals["version"] = cache(version)
+    environment.globals |= _SHARED
     return environment
 
 

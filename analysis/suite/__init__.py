@@ -1,6 +1,5 @@
 """Models' scores on the suite: the tables, the figure, `score.json` and the report."""
 
-import io
 import json
 import os
 from base64 import b64encode
@@ -10,19 +9,16 @@ from typing import Any, Self
 
 import pandas as pd
 from matplotlib.figure import Figure
-from rich.console import Console
 
 from studydb import suite
 from studydb.errors import StudyError
-from studydb.resources import resource
 from studydb.study import Study
 from thinkcost.analysis import side_by_side
 from thinkcost.analysis.evidence import Evidence
-from thinkcost.analysis.figures.files import write_pdfs, write_svg
+from thinkcost.analysis.figures.files import save
 from thinkcost.analysis.figures.style import styled
-from thinkcost.analysis.report import files
+from thinkcost.analysis.report import files, terminal
 from thinkcost.analysis.report.templating import render
-from thinkcost.analysis.report.views.view import plain
 from thinkcost.analysis.suite import tables, words
 from thinkcost.analysis.suite.figure import draw_scores
 
@@ -75,14 +71,10 @@ class Scores:
 
     def __str__(self) -> str:
         """Give the tables and findings as `thinkcost score` prints them."""
-        text = io.StringIO()
-        console = Console(file=text, width=120, force_jupyter=False, color_system=None)
         shown = words.views(self.tables)
-        for name in filter(shown.__contains__, ("tasks", "forward_pass", "scores")):
-            console.print(shown[name].for_terminal(simulated=self._evidence.simulated), "")
-        for line in words.findings(self.tables):
-            console.print(plain(line), soft_wrap=True)
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+        views = [shown[name] for name in ("tasks", "forward_pass", "scores") if name in shown]
+        findings = words.findings(self.tables)
+        return terminal.as_text(views, findings, width=120, simulated=self._evidence.simulated)
 
     __repr__ = __str__
 
@@ -91,9 +83,7 @@ class Scores:
         folder.mkdir()
         sheet = draw_scores(self.tables["scores"], self.tables["tasks"])
         sheet.figure.savefig(folder / "score.png", dpi=340)
-        svg = write_svg(sheet, folder / "score")
-        write_pdfs({folder / "score": sheet})
-        return svg
+        return save(sheet, folder / "score")
 
     def _page(self, svg: str) -> str:
         samples = self._evidence.data.frames.samples
@@ -105,7 +95,6 @@ class Scores:
             findings=words.findings(self.tables),
             counted_by_provider=sorted({*samples["model"][samples["count_source"] == "provider"]}),
             image=b64encode(svg.encode()).decode(),
-            css=resource("static/report/report.css").read_text(encoding="utf-8"),
         )
 
     def _summary(self) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 """The suite's figure: the best models' overall score, and their alignment on each task."""
 
-from typing import Any
-
-import numpy as np
 import pandas as pd
 
 from studydb import suite
+from thinkcost.analysis.evidence import Row, rows_of
+from thinkcost.analysis.figures.intervals import dots
 from thinkcost.analysis.figures.sheet import PlotRow, Scale, Sheet, draw, segments
 from thinkcost.analysis.figures.style import INK, RULE, SERIES, UNCLEAR, Mark, styled
 from thinkcost.analysis.phrasing import interval
@@ -27,7 +26,7 @@ def draw_scores(scores: pd.DataFrame, by_task: pd.DataFrame) -> Sheet:
 
     sheet = Sheet("full")
     sheet.note(f"Do models think longest where people do? (thinkcost suite {suite.VERSION})", INK)
-    keys = [(marks[row.model], _with_score(row)) for row in shown.itertuples()]
+    keys = [(marks[row.model], _with_score(row)) for row in rows_of(shown)]
     sheet.legend([*keys, (CEILING, "noise ceiling")])
     x = Scale.over(
         "Correlation of thinking tokens with response time, with 95% interval",
@@ -40,18 +39,15 @@ def draw_scores(scores: pd.DataFrame, by_task: pd.DataFrame) -> Sheet:
     draw(ax, CEILING, ceilings, y)
     below = places[0] + height / 2
     segments(ax, x.limits[0], below, x.limits[1], below, RULE, 0.7)
-    for model, shift in zip(
-        shown["model"], np.arange(len(shown)) - (len(shown) - 1) / 2, strict=True
-    ):
-        own = rows[rows["model"] == model]
-        at = y[own["task"]].to_numpy() + _STEP * shift
-        segments(ax, own["ci_low"], at, own["ci_high"], at, marks[model].color)
-        draw(ax, marks[model], own["r"], at)
+    for number, model in enumerate(shown["model"]):
+        own, shift = rows[rows["model"] == model], number - (len(shown) - 1) / 2
+        ends = own[["r", "ci_low", "ci_high"]].to_numpy(float).T
+        dots(ax, y[own["task"]].to_numpy() + _STEP * shift, ends, marks[model], 0.9)
     for row in shown[shown["departures"] != ""].itertuples():
         sheet.note(f"* {row.model}: {row.departures}.")
     return sheet.finish()
 
 
-def _with_score(row: Any) -> str:
+def _with_score(row: Row) -> str:
     name = f"{row.model}*" if row.departures else row.model
-    return f"{name}: {interval(row.score, row.ci_low, row.ci_high)}"
+    return f"{name}: {interval(*row.estimate('score'))}"

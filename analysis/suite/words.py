@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from studydb import suite
-from thinkcost.analysis.evidence import Row
+from thinkcost.analysis.evidence import Row, rows_of
 from thinkcost.analysis.phrasing import decimal, interval, listed, p_value, percent
 from thinkcost.analysis.report.views.view import View, column, estimate, number, simple
 from thinkcost.analysis.stats import ALPHA
@@ -22,21 +22,21 @@ def views(tables: Tables) -> dict[str, View]:
     shown = {
         "scores": simple(
             "Overall score",
-            _rows(tables["scores"]),
+            rows_of(tables["scores"]),
             {
                 "Model": column("model", str),
                 "Departs from the protocol by": lambda row: row.departures or "nothing",
-                "Score [95% CI]": partial(_with_interval, "score"),
+                "Score [95% CI]": estimate("score"),
             },
             text_columns=2,
         ),
         "tasks": simple(
             "Each task",
-            _rows(tables["tasks"]),
+            rows_of(tables["tasks"]),
             {
                 "Model": column("model", str),
                 "Task": column("task", str),
-                "r [95% CI]": partial(_with_interval, "r"),
+                "r [95% CI]": estimate("r"),
                 "Ceiling": number("ceiling"),
                 "Model right": column("accuracy", _percent),
                 "People right": column("human_accuracy", _percent),
@@ -46,19 +46,19 @@ def views(tables: Tables) -> dict[str, View]:
         ),
         "comparisons": simple(
             "Differences in score, on the items that both models were asked",
-            _rows(tables["comparisons"]),
+            rows_of(tables["comparisons"]),
             {
                 "Model": column("a", str),
                 "Minus": column("b", str),
                 "Items": column("items"),
-                "Difference [95% CI]": partial(_with_interval, "difference"),
+                "Difference [95% CI]": estimate("difference"),
                 "Holm p": column("p_holm", p_value),
             },
             text_columns=2,
         ),
         "forward_pass": simple(
             "Thinking tokens against one forward pass, averaged over the tasks",
-            _rows(tables["forward_pass"]),
+            rows_of(tables["forward_pass"]),
             {
                 "Model": column("model", str),
                 "Rival": column("predictor", _RIVALS.__getitem__),
@@ -75,7 +75,7 @@ def views(tables: Tables) -> dict[str, View]:
 def findings(tables: Tables) -> list[str]:
     """Say what the best model shows, how it compares with the next, and who has no score."""
     said, by_task = [], tables["tasks"]
-    ranked = _rows(tables["scores"].dropna(subset="score"))
+    ranked = rows_of(tables["scores"].dropna(subset="score"))
     # A reader came for their own models, so the reference speaks only when it is alone.
     own = [row for row in ranked if not row.reference] or ranked
     if own:
@@ -85,16 +85,16 @@ def findings(tables: Tables) -> list[str]:
         second = own[1:2] or [row for row in ranked if row is not own[0]]
         pair = [row.model for row in (own[0], *second)]
         compared = tables["comparisons"]
-        said += map(_difference, _rows(compared[compared[["a", "b"]].isin(pair).all(axis=1)]))
+        said += map(_difference, rows_of(compared[compared[["a", "b"]].isin(pair).all(axis=1)]))
     for model, rivals in tables["forward_pass"].groupby("model"):
         said.append(_forward_pass(str(model), rivals))
-    for row in _rows(by_task[by_task["r"].isna()]):
+    for row in rows_of(by_task[by_task["r"].isna()]):
         said.append(f"{row.model} has no score, as it has no r on {row.task}: {row.reason}.")
     return said
 
 
 def _alignment(row: Row) -> str:
-    score = f"Its score is {_with_interval('score', row)}"
+    score = f"Its score is {interval(*row.estimate('score'))}"
     score += f", with {row.departures}." if row.departures else "."
     name = "SmolLM3-3B, the reference model," if row.model == suite.REFERENCE else row.model
     if row.ci_low > 0:
@@ -106,7 +106,7 @@ def _alignment(row: Row) -> str:
 
 def _difference(row: Row) -> str:
     figures = f"on the {row.items} items that both were asked, their scores differ by"
-    figures += f" {_with_interval('difference', row)}"
+    figures += f" {interval(*row.estimate('difference'))}"
     if row.p_holm >= ALPHA:
         return f"The data do not tell {row.a} from {row.b}: {figures}."
     more = "more" if row.difference > 0 else "less"
@@ -121,11 +121,3 @@ def _forward_pass(model: str, rivals: pd.DataFrame) -> str:
             f"forward pass, with r of {least} or more."
         )
     return f"The data do not show that the thinking of {model} adds to one forward pass."
-
-
-def _with_interval(name: str, row: Row) -> str:
-    return interval(getattr(row, name), row.ci_low, row.ci_high)
-
-
-def _rows(table: pd.DataFrame) -> list[Row]:
-    return [Row(**record) for record in table.to_dict("records")]

@@ -15,7 +15,7 @@ MANY_TRUNCATED = 0.05
 def losses(evidence: Evidence, *, of_groups: bool = False) -> list[str]:
     """Tell where so much data was lost that what is left may not stand for the whole."""
     headline = [one.key for one in evidence.data.headline]
-    shown = {("", ""), *headline, *evidence.conditions_in("groups")}
+    shown = {("", ""), *headline, *(row.key for row in evidence.shown("groups"))}
     rows = [row for row in evidence.rows("losses") if row.key in shown]
     of_whole = [row for row in rows if not row.group]
     if not of_groups:

@@ -9,14 +9,12 @@ from thinkcost.analysis.verdicts import Verdict
 
 
 def errors(evidence: Evidence) -> list[str]:
-    found = evidence.by_condition("errors")
-    rows = [found[key] for key in evidence.conditions_in("errors")]
     starts = (
         "Participants were less accurate on the items missed by",
         "Participants were more accurate on the items missed by",
         "Participants' accuracy had no significant link with the errors of",
     )
-    return words.verdicts(rows, evidence.name, starts, "point_biserial")
+    return words.verdicts(evidence.shown("errors"), evidence.name, starts, "point_biserial")
 
 
 def consensus(evidence: Evidence) -> list[str]:

@@ -10,12 +10,6 @@ from thinkcost.analysis.verdicts import Verdict
 MOST_LINES = 8
 
 
-def rows_within(evidence: Evidence) -> list[Row]:
-    """Take the rows that the figure of groups draws."""
-    shown = set(evidence.conditions_in("groups"))
-    return [row for row in evidence.ranked("groups", method="robust") if row.key in shown]
-
-
 def _named(evidence: Evidence, group: str) -> str:
     """Write `block 3`, as a bare number would read as a count."""
     return f"{evidence.data.by} {group}" if is_number(group) else evidence.group(group)
@@ -33,7 +27,7 @@ def sizes(evidence: Evidence) -> str:
 
 def within(evidence: Evidence) -> list[str]:
     """Write a line for each model or for each group, whichever are fewer."""
-    rows = rows_within(evidence)
+    rows = evidence.shown("groups")
 
     def group(row: Row) -> str:
         return _named(evidence, row.group)
@@ -63,7 +57,7 @@ def within(evidence: Evidence) -> list[str]:
 
 def pooled(evidence: Evidence) -> list[str]:
     """Say in how many groups alignment holds, since the whole r may come from their differences."""
-    rows, total = rows_within(evidence), len(evidence.data.groups)
+    rows, total = evidence.shown("groups"), len(evidence.data.groups)
     positive, negative, unclear = ({row.group for row in some} for some in words.by_verdict(rows))
     judged = len(positive | negative | unclear)
     if total < 2 or not judged or not evidence.headline:
@@ -91,9 +85,8 @@ def _judged(evidence: Evidence, table: str) -> list[Row]:
     """Take a table's rows for the models that have a verdict in every group."""
     if evidence.rows("losses", model="", withheld=True):
         return []
-    withheld = {row.key for row in rows_within(evidence) if row.verdict == Verdict.WITHHELD}
-    found = evidence.by_condition(table, method="robust")
-    return [found[key] for key in evidence.conditions_in(table) if key not in withheld]
+    withheld = {row.key for row in evidence.shown("groups") if row.verdict == Verdict.WITHHELD}
+    return [row for row in evidence.shown(table) if row.key not in withheld]
 
 
 def differences(evidence: Evidence) -> list[str]:

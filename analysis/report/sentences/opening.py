@@ -63,7 +63,7 @@ def _who(evidence: Evidence, some: list[Row], last: str = "and") -> str:
 
 
 def _across_studies(evidence: Evidence) -> str:
-    rows = groups.rows_within(evidence)
+    rows = evidence.shown("groups")
     positive, negative, unclear = words.by_verdict(rows)
     if not (judged := positive + negative + unclear):
         return NO_VERDICT if rows else "No study has an alignment yet."

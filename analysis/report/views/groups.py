@@ -2,7 +2,6 @@
 
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.phrasing import decimal, percent, whole
-from thinkcost.analysis.report.sentences.groups import rows_within
 from thinkcost.analysis.report.views.alignment import ARTHURS_R, corrected
 from thinkcost.analysis.report.views.view import (
     HOLM,
@@ -30,7 +29,7 @@ def _ceiling(evidence: Evidence) -> Columns:
 
 def summary(evidence: Evidence) -> View:
     columns = {**_names(evidence), "r [95% CI]": R, "Holm p": HOLM, **_ceiling(evidence)}
-    return simple(f"Alignment by {evidence.data.by}", rows_within(evidence), columns, 2)
+    return simple(f"Alignment by {evidence.data.by}", evidence.shown("groups"), columns, 2)
 
 
 def views(evidence: Evidence) -> dict[str, View]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from studydb.models.services import is_own_address
-from thinkcost.analysis.evidence import Evidence, Row
+from thinkcost.analysis.evidence import Evidence, Row, rows_of
 from thinkcost.analysis.phrasing import DASH, capital, decimal, listed, whole
 from thinkcost.analysis.report.sentences.study import decoding
 from thinkcost.analysis.report.views.view import View, column, simple
@@ -53,8 +53,7 @@ def _versions(evidence: Evidence) -> Iterator[Row]:
     for name, study in evidence.studies.items():
         frames, chosen = study.data.frames, study.provenance.selection
         samples = dict(iter(frames.samples.groupby(["model", "condition", "version"])))
-        for version in frames.versions.to_dict("records"):
-            row = Row(**version)
+        for row in rows_of(frames.versions):
             row.samples = samples[*row.key, row.version]
             row.size = study.data.parameters.get(row.model)
             row.label = f"{study.name(row)} in {name}" if name else study.name(row)
