@@ -110,6 +110,22 @@ def test_a_planted_rival_or_token_effect_gets_its_sentence(tokens, rival, findin
     assert drawn == [row.r, row.tokens_given_predictor, row.predictor_given_tokens]
 
 
+def test_tokens_that_add_in_the_wrong_direction_are_not_said_to_add_nothing():
+    text = said(evidence_of(*planted(tokens=-0.3), predictors="rival"))["predictors"]
+    assert text.startswith("For m1, thinking was significantly shorter where participants took")
+
+
+def test_a_model_is_not_said_to_beat_a_rival_that_it_was_not_tested_against():
+    trials, samples, items = planted(tokens=0.3)
+    noise = np.random.default_rng(2).normal(size=len(samples))
+    samples = pd.concat([samples.assign(entropy=noise), samples.assign(model="m2")])
+    both = said(evidence_of(trials, samples, items, predictors=["rival", "entropy"]))
+    assert "beyond each rival that could be measured for the model" in both["opening"]
+    alone = samples.query("model == 'm1'")
+    one = said(evidence_of(trials, alone, items, predictors=["rival", "entropy"]))
+    assert "beyond each of 2 rivals" in one["opening"]
+
+
 def test_the_first_screen_says_that_the_real_syllogisms_verdict_is_fragile():
     folder = shared_data("syllogisms")
     trials, samples, items = (
