@@ -19,6 +19,7 @@ from studydb.settings import Settings
 from studydb.settings.analysis import Variant
 from studydb.settings.design import Wording
 from studydb.study import Study
+from thinkcost.analysis.conditions import ConditionKey
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.selection import Selection
 
@@ -30,6 +31,8 @@ ART_FILES = {
     "93bd86eb8961583b2181ac0834cd9bd26da3fd822f043a4d5bc7bda61a08834f": "test",
     "e8a7f2e50aa3812c1e998843888bc94519b2b1aae146a368799eedb235d3c51c": "development",
 }
+
+Prompt = tuple[ConditionKey, str]
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Provenance:
     practice_items: int = 0
     pool: int = 0  # all the items that the blocks were drawn from, if any were left over
     items_in_study: int = 0  # of which a variant may keep fewer
-    prompts: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by model and condition
+    prompts: Sequence[Prompt] = ()
     period: tuple[datetime, datetime] | None = None  # in which participants were recruited
     pay: PayFacts | None = None
     erased: int = 0
@@ -74,8 +77,7 @@ def read_provenance(
     items_in_study: int,
 ) -> Provenance:
     return replace(
-        _read_study(study, data),
-        selection=selection,
+        _read_study(study, data, selection),
         variant_name=variant_name,
         variant=variant,
         items_in_study=items_in_study,
@@ -84,11 +86,11 @@ def read_provenance(
 
 
 def read_several(studies: Mapping[str, Study], data: Dataset, selection: Selection) -> Provenance:
-    each = {name: _read_study(study, data.groups[name]) for name, study in studies.items()}
-    return Provenance(studies={n: replace(one, selection=selection) for n, one in each.items()})
+    each = {name: _read_study(one, data.groups[name], selection) for name, one in studies.items()}
+    return Provenance(studies=each)
 
 
-def _read_study(study: Study, data: Dataset) -> Provenance:
+def _read_study(study: Study, data: Dataset, selection: Selection) -> Provenance:
     frozen, deviations = freeze.frozen_design(study), freeze.deviations(study)
     pay, unchecked = pay_facts(study), unchecked_participants(study)
     with study.read() as db:
@@ -110,31 +112,32 @@ def _read_study(study: Study, data: Dataset) -> Provenance:
             frozen_hash=frozen["sha256"] if frozen else "",
             deviations=deviations,
             interim_analyses=interim.count_interim_analyses(db),
+            selection=selection,
         )
 
 
-def _prompts(study: Study, data: Dataset, items: Sequence[Item]) -> dict[tuple[str, str], str]:
-    """Give each condition's prompt, with placeholders for an item's text.
+def _prompts(study: Study, data: Dataset, items: Sequence[Item]) -> list[Prompt]:
+    """Give the prompt of each version of each condition, with placeholders for an item's text.
 
     A version records its prompt for an item with two options. Where the words around the item are
     still the study's, they are swapped for those of the commonest response format.
     """
     if not items:
-        return {}
+        return []
     ((options, _),) = Counter(len(item.options) for item in items).most_common(1)
     words = study.wording.model_copy(update={"instructions": ""})
     lines = tuple("{context}" for _ in words.context_labels or [""])
     recorded = Item("", lines, ("{first}", "{second}"), "A")
     usual = next(item for item in items if len(item.options) == options)
     usual = replace(usual, context=lines, options=("{option}",) * options)
-    prompts = {}
+    prompts = []
     for version in data.frames.versions.itertuples():
         if text := version.spec.get("prompt"):
             for steps in (False, True):
                 old, new = (wording.prompt(words, i, step_by_step=steps) for i in (recorded, usual))
                 text = text.replace(old, new)
-            prompts[version.model, version.condition] = text
-    return prompts
+            prompts.append((ConditionKey(version.model, version.condition), text))
+    return list(dict.fromkeys(prompts))
 
 
 def _traces(study: Study, sample_ids: list[int]) -> dict[int, str]:

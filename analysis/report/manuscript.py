@@ -84,7 +84,7 @@ def _paragraphs(name: str, evidence: Evidence, **more: object) -> list[str]:
 def _prompts(evidence: Evidence) -> dict[str, str]:
     given = defaultdict(list)
     for name, one in evidence.studies.items():
-        for key, prompt in one.provenance.prompts.items():
+        for key, prompt in one.provenance.prompts:
             given[name, prompt].append(one.label(*key))
     return {
         f"Prompt {number}{name and f', of {name}'}, for {words.few(labels, 'condition')}": prompt

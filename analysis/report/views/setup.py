@@ -20,23 +20,24 @@ def views(evidence: Evidence) -> dict[str, View]:
         (row.model, _checkpoint(row), _engine(row)): row for row in rows if row.source == "run"
     }
     checkpoints = simple(
-        "The models. Parameters are in billions, and the cap is the most tokens allowed in a reply",
+        "The models. Parameters are in billions",
         known.values(),
         {
             "Model": column("model", str),
             "Checkpoint": _checkpoint,
             "Run by": _engine,
             "Parameters": lambda row: f"{row.size:,g}" if row.size else DASH,
-            "Cap": lambda row: whole(row.spec.get("max_tokens")),
         },
         text_columns=3,
     )
     conditions = simple(
-        "The models' conditions. Thinking tokens and dollars are totals over the replies",
+        "The models' conditions. The cap is the most tokens allowed in a reply. Thinking tokens "
+        "and dollars are totals over the replies",
         rows,
         {
             "Model": column("label", str),
             "Settings": lambda row: capital(decoding(row.spec, row.condition)),
+            "Cap": lambda row: whole(row.spec.get("max_tokens")),
             "Runs": lambda row: whole(row.samples["run"].nunique()),
             "Replies": lambda row: whole(len(row.samples)),
             "Thinking tokens": lambda row: whole(row.samples["thinking_tokens"].sum(min_count=1)),

@@ -19,6 +19,7 @@ from tests.support.needs import program
 from tests.support.studies import configure, filler_items
 from tests.webexp.prolific.lab import Lab
 from thinkcost.analysis import analyze, compare, figures
+from thinkcost.analysis.report import manuscript
 from thinkcost.analysis.simulation import simulate
 
 CREDIT = r"The items are ours (CC BY 4.0), 100% of them: \input{x} & more."
@@ -148,6 +149,22 @@ def test_the_prompt_of_a_typed_task_has_no_options(make_study, cli, router, tmp_
     sent = router.server.requests[-1]["messages"][0]["content"]
     assert sent.splitlines()[-1].split()[-1].strip('."') in appendix
     assert "Option A" not in appendix
+
+
+def test_pooled_versions_each_have_their_own_cap_and_prompt(make_study, cli, router):
+    study = make_study(blocks=1, block_size=2)
+    add = "models", "add", "qwen/qwen3-32b", "--via", "openrouter"
+    cli("-C", study.folder, *add, "--set", "max_tokens=9000")
+    cli("-C", study.folder, "run", "--max-cost", 1)
+    settings = study.folder / "study.toml"
+    settings.write_text(settings.read_text().replace("9000", "7000"))
+    (study.folder / "instructions.md").write_text("Think again.")
+    cli("-C", study.folder, "run", "--max-cost", 1, "--yes")
+    study.refresh()
+    text = manuscript.compose(analyze(study, pool_versions=True)._evidence)
+    table = text.tables["conditions"]
+    assert {row[table.headers.index("Cap")] for row in table.rows} == {"9,000", "7,000"}
+    assert ["Think again." in prompt for prompt in text.prompts.values()] == [False, True]
 
 
 def test_a_comparison_says_which_study_is_simulated_and_which_models_it_lacks(
