@@ -27,24 +27,27 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     writer.write_csv(table, path)
 
 
+def write_csvs(evidence: Evidence, tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
+    """Write the tables into a new folder. A column marks simulated data, and another a variant."""
+    folder.mkdir()
+    marks = {"simulated": evidence.simulated, "variant": evidence.provenance.variant_name}
+    marks = {name: mark for name, mark in marks.items() if mark}
+    for name, table in tables.items():
+        write_csv(table.assign(**marks), folder / f"{name}.csv")
+
+
 def write_tables(evidence: Evidence, views: Mapping[str, View], folder: Path) -> None:
     """Write each table as CSV and each view as LaTeX. A view with no table is its own CSV."""
-    folder.mkdir()
-    variant = evidence.provenance.variant_name
-    marks = {
-        name: v for name, v in {"simulated": evidence.simulated, "variant": variant}.items() if v
-    }
     own = {
-        name: pd.DataFrame(v.rows, columns=v.headers)
-        for name, v in views.items()
+        name: pd.DataFrame(view.rows, columns=view.headers)
+        for name, view in views.items()
         if name not in evidence.tables
     }
-    for name, table in (own | evidence.tables).items():
-        write_csv(table.assign(**marks), folder / f"{name}.csv")
+    write_csvs(evidence, own | evidence.tables, folder)
     for name, view in views.items():
         for width, points in WIDTHS.items():
             stem = file_stem(name, width)
-            label = latex.label(variant, stem)
+            label = latex.label(evidence.provenance.variant_name, stem)
             text = latex.table(view, points, label, evidence.stamps, spans=width == "full")
             (folder / f"{stem}.tex").write_text(text, encoding="utf-8")
 

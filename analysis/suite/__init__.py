@@ -54,15 +54,14 @@ class Scores:
 
     def figure(self) -> Figure:
         """Draw the best models' scores. `savefig` writes the figure."""
-        return draw_scores(self.tables["scores"], self.tables["tasks"]).figure
+        return draw_scores(self.tables, self._evidence.stamps).figure
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Write `score.json` and `report/` into the folder, and give the path of the page."""
         report = Path(folder, "report")
         with files.replacing(report) as draft:
-            (draft / "tables").mkdir()
-            for name, table in {**self.tables, "omitted": self._evidence.tables["omitted"]}.items():
-                files.write_csv(table, draft / "tables" / f"{name}.csv")
+            omitted = {"omitted": self._evidence.tables["omitted"]}
+            files.write_csvs(self._evidence, self.tables | omitted, draft / "tables")
             page = self._page(self._write_figure(draft / "figures"))
             (draft / "index.html").write_text(page, encoding="utf-8")
             (draft / "score.json").write_text(json.dumps(self._summary(), indent=2) + "\n")
@@ -81,7 +80,7 @@ class Scores:
     @styled()
     def _write_figure(self, folder: Path) -> str:
         folder.mkdir()
-        sheet = draw_scores(self.tables["scores"], self.tables["tasks"])
+        sheet = draw_scores(self.tables, self._evidence.stamps)
         sheet.figure.savefig(folder / "score.png", dpi=340)
         return save(sheet, folder / "score")
 
@@ -101,7 +100,8 @@ class Scores:
         models = _by(self.tables["scores"], "model")
         for model, rows in self.tables["tasks"].groupby("model"):
             models[model]["tasks"] = _by(rows.drop(columns=["model", "reason"]), "task")
-        return {"suite": suite.VERSION, "models": models}
+        mark = {"simulated": True} if self._evidence.simulated else {}
+        return {"suite": suite.VERSION, **mark, "models": models}
 
 
 def _by(table: pd.DataFrame, key: str) -> Any:

@@ -1,5 +1,7 @@
 """The suite's figure: the best models' overall score, and their alignment on each task."""
 
+from collections.abc import Mapping, Sequence
+
 import pandas as pd
 
 from studydb import suite
@@ -15,7 +17,8 @@ _STEP = 4.6  # points between two models' marks
 
 
 @styled()
-def draw_scores(scores: pd.DataFrame, by_task: pd.DataFrame) -> Sheet:
+def draw_scores(tables: Mapping[str, pd.DataFrame], stamps: Sequence[str]) -> Sheet:
+    scores, by_task = tables["scores"], tables["tasks"]
     others = scores[~scores["reference"]].head(MOST_MODELS)
     shown = scores[scores["reference"] | scores["model"].isin(others["model"])]
     marks = dict(zip(others["model"], SERIES, strict=False))
@@ -24,7 +27,7 @@ def draw_scores(scores: pd.DataFrame, by_task: pd.DataFrame) -> Sheet:
     rows = pd.concat([overall, by_task[by_task["model"].isin(shown["model"])]])
     ceilings = rows.groupby("task", sort=False)["ceiling"].first()
 
-    sheet = Sheet("full")
+    sheet = Sheet("full", stamps)
     sheet.note(f"Do models think longest where people do? (thinkcost suite {suite.VERSION})", INK)
     keys = [(marks[row.model], _with_score(row)) for row in rows_of(shown)]
     sheet.legend([*keys, (CEILING, "noise ceiling")])

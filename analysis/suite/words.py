@@ -81,7 +81,10 @@ def findings(tables: Tables) -> list[str]:
     if own:
         said.append(_alignment(own[0]))
         above = by_task.loc[(by_task["model"] == own[0].model) & (by_task["ci_low"] > 0), "task"]
-        said.append(f"Task by task, its interval is above zero on {listed([*above]) or 'none'}.")
+        said.append(
+            "Task by task, with no allowance for the number of tasks, its interval is above zero "
+            f"on {listed([*above]) or 'none'}."
+        )
         second = own[1:2] or [row for row in ranked if row is not own[0]]
         pair = [row.model for row in (own[0], *second)]
         compared = tables["comparisons"]
