@@ -1,7 +1,7 @@
 """A dataset with its tables: what figures, sentences and the report are made from."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from types import SimpleNamespace
 
@@ -16,7 +16,12 @@ from thinkcost.analysis.provenance import Provenance
 from thinkcost.analysis.tables import Tables
 
 REWORDED = "†"
-REWORDED_NOTE = f"{REWORDED} Not the wording that participants read."
+
+
+def footnote(texts: Iterable[str]) -> str:
+    """Give the note that explains `REWORDED`, if any of these texts has that mark."""
+    is_marked = any(REWORDED in text for text in texts)
+    return f"{REWORDED} Not the wording that participants read." if is_marked else ""
 
 
 class Row(SimpleNamespace):

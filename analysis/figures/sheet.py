@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, ScaledTranslation
 from numpy.typing import ArrayLike
 
-from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE
+from thinkcost.analysis.evidence import footnote
 from thinkcost.analysis.figures.style import (
     FAINT,
     HEADING,
@@ -100,8 +100,8 @@ class Sheet:
             self._paragraph(" · ".join(stamps), self.width - EDGE, ha="right", color="#8a4b00")
 
     def finish(self) -> Self:
-        if any(REWORDED in text.get_text() for text in self.texts):
-            self.note(REWORDED_NOTE)
+        if note := footnote(text.get_text() for text in self.texts):
+            self.note(note)
         self.height += EDGE
         self.figure.set_size_inches(self.width / 72, self.height / 72)
         for ax, (left, top, width, height) in self._boxes.items():

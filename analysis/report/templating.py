@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from studydb.phrases import counted
 from studydb.resources import resource
 from thinkcost.analysis import phrasing
-from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence
+from thinkcost.analysis.evidence import Evidence, footnote
 from thinkcost.analysis.report.sentences import caveats, groups, opening, study, words
 from thinkcost.analysis.stats import resampling
 
@@ -45,7 +45,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"sentence": _sentence, "footnote": _footnote}
+    environment.filters |= {"sentence": _sentence, "footnote": footnote}
     environment.globals |= _SHARED
     return environment
 
@@ -54,7 +54,3 @@ def _sentence(text: str) -> Markup:
     """Show a setting as code and a gap as marked, and keep a short name on one line."""
     html = _SHORT_NAME.sub(r"<span>\g<0></span>", str(escape(text)))
     return Markup(GAP.sub(r"<mark>[\1]</mark>", SETTING.sub(r"<code>\1</code>", html)))
-
-
-def _footnote(lines: list[str]) -> str:
-    return REWORDED_NOTE if any(REWORDED in line for line in lines) else ""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from studydb.payments.rates import money
 from studydb.phrases import as_text
+from studydb.settings.design import Rules
 from thinkcost.analysis import attributes
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.evidence import Evidence
@@ -42,11 +43,10 @@ def rewards(offered: Collection[tuple[int, str]]) -> str:
     return listed([money(cents, currency) for cents, currency in offered], last="or")
 
 
-def exclusions(data: Dataset, *, recruited: bool) -> str:
-    """List each rule that could exclude a participant, with how many it did."""
-    rules, found = data.rules, data.people["excluded"].value_counts()
+def participant_rules(rules: Rules) -> dict[str, str]:
+    """Say what a participant did to be excluded under each rule."""
     slow, lapses = rules.max_rt_ms / 1000, 100 * rules.max_lapse_share
-    reasons = {
+    return {
         "too_fast": f"had a median response time under {rules.min_ms_per_word:g} ms per word",
         "away": f"took over {slow:,g} s on more than {lapses:g}% of trials",
         "incomplete": f"answered under {100 * rules.min_answered_share:g}% of their items",
@@ -54,11 +54,14 @@ def exclusions(data: Dataset, *, recruited: bool) -> str:
         "returned": "withdrew",
         "manual": "were set aside by the experimenter",
     }
-    applied = {
-        "away",
-        *found.index,
-        *(["incomplete", "attention", "returned"] if recruited else []),
-    }
+
+
+def exclusions(data: Dataset, *, recruited: bool) -> str:
+    """List each rule that could exclude a participant, with how many it did."""
+    reasons, found = participant_rules(data.rules), data.people["excluded"].value_counts()
+    applied = {"away", *found.index}
+    if recruited:
+        applied |= {"incomplete", "attention", "returned"}
     if data.items["word_count"].notna().any():
         applied.add("too_fast")
     told = [f"{text} (n = {found.get(n, 0):,})" for n, text in reasons.items() if n in applied]

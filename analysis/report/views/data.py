@@ -4,6 +4,7 @@ from studydb.settings.design import Rules
 from thinkcost.analysis.evidence import Evidence, Row
 from thinkcost.analysis.methods import METHOD_NAMES
 from thinkcost.analysis.phrasing import percent, whole
+from thinkcost.analysis.report.sentences.study import participant_rules
 from thinkcost.analysis.report.views.view import (
     ITEMS,
     View,
@@ -29,7 +30,7 @@ def views(evidence: Evidence) -> dict[str, View]:
     return {
         "counts": simple(
             "What was excluded, under the first rule that applies. Trials are those of kept "
-            "participants",
+            "participants. Anyone who is still at work counts as incomplete",
             (row for row in evidence.rows("counts") if row.outcome != "all" and row.n),
             {
                 "Of": lambda row: f"{LEVELS[row.level]} ({whole(totals[row.level])})",
@@ -92,17 +93,10 @@ def _uncounted(row: Row) -> str:
 
 
 def _meanings(rules: Rules) -> dict[str, str]:
-    slow = f"{rules.max_rt_ms / 1000:g} s"
     return {
-        "too_fast": f"Median RT under {rules.min_ms_per_word:g} ms per word",
-        "away": f"More than {100 * rules.max_lapse_share:g}% of their trials took over {slow}",
-        "incomplete": f"Answered under {100 * rules.min_answered_share:g}% of their block: "
-        "they left, or are still under way",
-        "attention": f"Failed more than {rules.max_failed_checks} of the attention trials",
-        "returned": "Returned the study, or withdrew",
-        "manual": "Excluded by the experimenter",
+        **{rule: f"They {did}" for rule, did in participant_rules(rules).items()},
         "anticipation": f"Faster than {rules.min_rt_ms:g} ms",
-        "lapse": f"Slower than {slow}",
+        "lapse": f"Slower than {rules.max_rt_ms / 1000:g} s",
         "interrupted": "The page was hidden or left, or the item may have been seen before",
         "timeout": "Its time is in a pile at one value, as at a deadline",
         "old_version": "The item was corrected afterwards",

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from studydb.phrases import harmless
-from thinkcost.analysis.evidence import REWORDED, REWORDED_NOTE, Evidence, Row
+from thinkcost.analysis.evidence import Evidence, Row, footnote
 from thinkcost.analysis.methods import METHOD_NAMES
 from thinkcost.analysis.phrasing import DASH, capital, decimal, interval, p_value, whole
 from thinkcost.analysis.verdicts import Verdict
@@ -30,8 +30,7 @@ class View:
 
     @property
     def note(self) -> str:
-        names = chain.from_iterable(row[: self.text_columns] for row in self.rows)
-        return REWORDED_NOTE if any(REWORDED in name for name in names) else ""
+        return footnote(name for row in self.rows for name in row[: self.text_columns])
 
     def for_terminal(self, *, simulated: bool) -> Table:
         table = Table(
