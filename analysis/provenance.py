@@ -10,6 +10,7 @@ import pandas as pd
 from studydb.db import meta
 from studydb.design import freeze, interim, wording
 from studydb.design.items import PRACTICE, Item, all_items
+from studydb.io.imports.stored import skipped_time_outs
 from studydb.models.traces import read_traces
 from studydb.participants import erasures
 from studydb.participants.period import recruiting_period
@@ -50,6 +51,7 @@ class Provenance:
     period: tuple[datetime, datetime] | None = None  # in which participants were recruited
     pay: PayFacts | None = None
     erased: int = 0
+    time_outs: int | None = None  # that imports skipped, where that is known
     unchecked: int = 0  # participants whom Prolific has never confirmed
     frozen_on: datetime | None = None
     frozen_hash: str = ""
@@ -107,6 +109,7 @@ def _read_study(study: Study, data: Dataset, selection: Selection) -> Provenance
             period=recruiting_period(db),
             pay=pay,
             erased=erasures.erased_count(db),
+            time_outs=skipped_time_outs(db),
             unchecked=unchecked,
             frozen_on=datetime.fromisoformat(frozen["design"]["frozen_on"]) if frozen else None,
             frozen_hash=frozen["sha256"] if frozen else "",

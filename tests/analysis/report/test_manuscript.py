@@ -13,7 +13,7 @@ from sqlalchemy import select, update
 from studydb.db import tables as t
 from studydb.design.blocks import close_blocks, open_blocks
 from studydb.errors import StudyError
-from tests.analysis.report.support import page_text
+from tests.analysis.report.support import methods, page_text
 from tests.analysis.support import rows_for, store
 from tests.support.needs import program
 from tests.support.studies import configure, filler_items
@@ -137,6 +137,24 @@ def test_a_study_by_link_never_mentions_prolific_or_what_participants_wrote(make
     assert "gender (7 “Man”, 1 other)" in page
     for path in folder.rglob("*.*"):
         assert not re.search("(?i)prolific|secret", path.read_text(encoding="utf-8")), path
+
+
+def test_the_methods_count_the_time_outs_that_an_import_skipped(make_study, cli, tmp_path):
+    study, file = make_study(blocks=1, block_size=8), tmp_path / "trials.csv"
+    trials, _ = rows_for(study)
+    trials.assign(timeout=trials.index % 9 == 0).to_csv(file, index=False)
+    for _ in range(2):
+        cli("-C", study.folder, "import", "humans", file)
+    text = methods(analyze(study)._evidence)
+    assert "leave out 8 trials with no response in time. [[The deadline.]]" in text
+    assert "This left 56 trials" in text
+
+
+def test_time_outs_that_the_study_has_no_record_of_are_a_marked_gap(make_study):
+    study = make_study(blocks=1, block_size=8)
+    configure(study, analysis={"materials": CREDIT})
+    text = methods(analyze(store(study, *rows_for(study)))._evidence)
+    assert "[[Any deadline, and the number of trials with no response" in text
 
 
 @pytest.mark.usefixtures("_no_figures")
