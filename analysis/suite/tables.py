@@ -11,6 +11,7 @@ from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.stats.correlation import holm
 from thinkcost.analysis.stats.scores import Score, ScoreDifference, mean_alignment, score_difference
 from thinkcost.analysis.suite.departures import departures
+from thinkcost.analysis.tables.alignment import ceiling_of_task
 from thinkcost.analysis.tables.predictors import predictors
 from thinkcost.analysis.tables.table import label
 from thinkcost.analysis.verdicts import Judge
@@ -27,17 +28,13 @@ def tasks(evidence: Evidence) -> pd.DataFrame:
     ran = ran[[*_KEY, "runs", "reply_accuracy", "truncated_share", "median_tokens"]]
     aligned = tables["groups"].query("method == 'robust'")
     aligned = aligned[[*_KEY, "r", "ci_low", "ci_high", "n_items", "covariates", "r_corrected"]]
-    people = tables["group_summary"][["group", "ceiling_r", "accuracy"]].set_axis(
-        ["group", "ceiling", "human_accuracy"], axis=1
-    )
+    studies, summary = evidence.data.groups, tables["group_summary"].set_index("group")
+    ceilings = {name: ceiling_of_task(one) for name, one in studies.items()}
     # Item means have no trials to score, but their source may give the share who solved each.
-    solved = {
-        name: group.items["solved"].mean()
-        for name, group in evidence.data.groups.items()
-        if "solved" in group.items
-    }
-    people["human_accuracy"] = people["human_accuracy"].fillna(people["group"].map(solved))
-    rows = ran.merge(aligned, "left", _KEY).merge(people, "left", "group")
+    solved = {n: one.items["solved"].mean() for n, one in studies.items() if "solved" in one.items}
+    rows = ran.merge(aligned, "left", _KEY)
+    rows["ceiling"] = rows["group"].map(ceilings)
+    rows["human_accuracy"] = rows["group"].map(summary["accuracy"].fillna(solved))
     reasons = tables["omitted"].query("table == 'groups'").set_index("subject")["reason"].to_dict()
     subjects = (f"{label(r.model, r.condition)} in {r.group}" for r in rows.itertuples())
     rows["reason"] = [reasons.get(subject, "the data give none") for subject in subjects]
