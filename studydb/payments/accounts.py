@@ -55,6 +55,13 @@ class Account:
         return self.ruling.owed_cents
 
     @property
+    def owed(self) -> str:
+        """What is still owed, in words."""
+        if self.route == Route.PARTLY_PAID:
+            return "an unknown sum"
+        return money(self.cents, self.currency) if self.cents else "nothing"
+
+    @property
     def currency(self) -> str:
         return self.submissions[0].currency
 
@@ -84,8 +91,7 @@ class Account:
         return first and first + APPROVED_BY_ITSELF_AFTER
 
     def __str__(self) -> str:
-        owed = money(self.cents, self.currency) if self.cents else "nothing"
-        text = f"{self.label} ({self.prolific_pid or 'id dropped'}) is owed {owed}: "
+        text = f"{self.label} ({self.prolific_pid or 'id dropped'}) is owed {self.owed}: "
         text += self.route.reason
         if self.deadline:
             text += f". Prolific approves it by itself on {day(self.deadline)}"

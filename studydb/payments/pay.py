@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from studydb.db.tables import now
 from studydb.design.blocks import are_all_closed
 from studydb.payments.accounts import APPROVED_BY_ITSELF_AFTER, Account, day, read_accounts
 from studydb.payments.bonuses import BonusList, read_lists
@@ -16,8 +15,6 @@ from studydb.phrases import counted
 from studydb.study import Study
 
 __all__ = ["OWED", "UNPAYABLE", "Account", "Route", "account", "accounts", "owed", "summary"]
-
-URGENT_WITHIN = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -74,10 +71,6 @@ class PaySummary:
         return names.get(study_id, f"Prolific study …{study_id[-4:]}")
 
     @property
-    def urgent(self) -> bool:
-        return self.deadline is not None and self.deadline < now() + URGENT_WITHIN
-
-    @property
     def review_warning(self) -> str | None:
         if self.deadline is None:
             return None
@@ -96,9 +89,24 @@ class PaySummary:
         )
 
     @property
+    def partly_paid_warning(self) -> str | None:
+        if (debt := self.routes.get(Route.PARTLY_PAID)) is None:
+            return None
+        return (
+            f"Partly approved, for a sum that only Prolific's site shows: "
+            f"{counted(debt.people, 'participant')}. Unless you have, pay the rest there."
+        )
+
+    @property
     def warnings(self) -> list[str]:
         about_lists = [one.warning for one in self.bonus_lists]
-        return list(filter(None, [self.recruiting_warning, *about_lists, self.review_warning]))
+        about_people = [self.review_warning, self.partly_paid_warning]
+        return list(filter(None, [self.recruiting_warning, *about_lists, *about_people]))
+
+    def __str__(self) -> str:
+        if self.owed.people:
+            return f"{self.owed.total} is owed to {counted(self.owed.people, 'participant')}."
+        return "No known sum is owed." if self.partly_paid_warning else "Nobody is owed anything."
 
 
 def summary(study: Study) -> PaySummary:
@@ -117,6 +125,6 @@ def account(study: Study, label: str) -> Account | None:
     return next((one for one in accounts(study) if one.label == label), None)
 
 
-def owed(study: Study, label: str | None = None) -> list[Account]:
-    """List everyone with saved work who is still to be paid, or just the one participant."""
-    return [one for one in accounts(study, *OWED) if label in (None, one.label)]
+def owed(study: Study) -> list[Account]:
+    """List everyone with saved work who is still to be paid, or who may be."""
+    return accounts(study, *OWED, Route.PARTLY_PAID)

@@ -14,6 +14,8 @@ from studydb.participants.submissions import (
 )
 
 SHARE_FOR_STARTING = Fraction(1, 5)
+# A partial approval pays 8 to 99% of the reward. Neither the API nor the export says how much.
+LEAST_PARTIAL_SHARE = Fraction(8, 100)
 NEVER_TO_BE_APPROVED = (*PLACE_GIVEN_BACK, *APPROVED, SubmissionStatus.UNKNOWN)
 
 
@@ -26,6 +28,7 @@ class Route(StrEnum):
     SENT = "sent"
     REVIEW = "review"
     WAIT = "wait"
+    PARTLY_PAID = "partly paid"
     REJECTED = "rejected"
     SCREENED_OUT = "screened out"
     UNKNOWN = "unknown"
@@ -44,6 +47,7 @@ _REASONS = {
     Route.SENT: "their bonus was sent, and Prolific doesn't show it yet",
     Route.REVIEW: "approval would overpay them, so have it returned, then pay a bonus",
     Route.WAIT: "they had not submitted at the last sync, so wait until they do or are timed out",
+    Route.PARTLY_PAID: "they were partly approved, so see on Prolific what is left to pay by hand",
     Route.REJECTED: "their submission was rejected on Prolific",
     Route.SCREENED_OUT: "they were screened out on Prolific, which pays a sum of its own",
     Route.UNKNOWN: "Prolific has not listed them, so it can't pay them",
@@ -51,7 +55,7 @@ _REASONS = {
     Route.NO_WORK: "they have saved no trial",
 }
 OWED = (Route.APPROVE, Route.BONUS, Route.LISTED, Route.SENT, Route.REVIEW, Route.WAIT)
-UNPAYABLE = (Route.REJECTED, Route.SCREENED_OUT, Route.UNKNOWN)
+UNPAYABLE = (Route.PARTLY_PAID, Route.REJECTED, Route.SCREENED_OUT, Route.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -83,10 +87,14 @@ def decide(
         return Ruling(Route.NO_WORK, 0, own)
     every = [own, *later]
     earned = math.ceil(own.offered_cents * (SHARE_FOR_STARTING + (1 - SHARE_FOR_STARTING) * done))
-    owed = earned - bonus - sum(one.offered_cents for one in every if one.status in APPROVED)
+    approved = [one.offered_cents for one in every if one.status == SubmissionStatus.APPROVED]
+    partly = [s.offered_cents for s in every if s.status == SubmissionStatus.PARTIALLY_APPROVED]
+    owed = earned - bonus - sum(approved)
 
-    if owed <= 0:
+    if owed <= LEAST_PARTIAL_SHARE * sum(partly):
         return Ruling(Route.PAID, 0, own)
+    if partly:
+        return Ruling(Route.PARTLY_PAID, 0, own)
     if own.status == SubmissionStatus.REJECTED:
         return Ruling(Route.REJECTED, 0, own)
     if own.status == SubmissionStatus.SCREENED_OUT:

@@ -42,13 +42,13 @@ class Profile:
 
     @property
     def is_owed(self) -> bool:
-        return self.account is not None and self.account.route in pay.OWED
+        return self.account is not None and self.account.owed != "nothing"
 
     @property
     def pay(self) -> str | None:
         if (account := self.account) is None:
             return "Nothing is owed." if self.is_paid_here else None
-        owed = f"Owed {money(account.cents, account.currency)}" if self.is_owed else "Not owed"
+        owed = f"Owed {account.owed}" if self.is_owed else "Not owed"
         said = [f"{owed}: {account.route.reason}."]
         if account.bonus_cents:
             said.append(f"Paid {money(account.bonus_cents, account.currency)} as a bonus.")

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from markupsafe import Markup, escape
 
-from studydb.payments.pay import URGENT_WITHIN
+URGENT_WITHIN = timedelta(days=7)
 
 FLAGS = {
     "webdriver": "the browser said that it was automated",

@@ -10,6 +10,7 @@ from studydb.payments import bonuses, lists, pay, rates
 from studydb.payments.pay import Route
 from tests.support.participant import PREVIEW, prolific_link
 from tests.support.studies import configure
+from thinkcost.webexp.admin import words
 
 STATUSES = ("ACTIVE", "AWAITING REVIEW", "RETURNED", "TIMED-OUT", "REJECTED", "NOVEL", "APPROVED")
 
@@ -89,7 +90,7 @@ def test_no_bonus_is_offered_while_a_submission_can_still_be_approved(live, prol
     prolific.pass_days(15)
     said, summary = live.run("prolific", "sync"), pay.summary(live.study)
     assert abs(summary.deadline - datetime.now(UTC) - timedelta(days=6)) < timedelta(hours=1)
-    assert summary.urgent
+    assert words.is_near(summary.deadline)
     for text in (said, live.run("status"), live.run("prolific", "owed")):
         assert f"by itself on {summary.deadline.day} {summary.deadline:%B %Y}" in text
     prolific.pass_days(6)
@@ -126,6 +127,27 @@ def test_rejected_and_unknown_participants_are_on_no_list_and_the_reason_is_give
     assert "is owed nothing: their submission was rejected" in said
     assert "is owed nothing: Prolific has not listed them" in said
     assert "to pay" not in by_hand.run("status")
+
+
+def test_a_partial_approval_is_neither_taken_as_full_pay_nor_topped_up_by_a_guess(live, prolific):
+    prolific.checked = False  # the OpenAPI file has this status for one submission, but not lists
+    person = live.recruit().complete().end("PARTIALLY APPROVED")
+    live.record(f"{live.recruit().complete().end('PARTIALLY APPROVED').pid},1.84")
+    said = live.run("prolific", "sync")
+    assert live.debts() == {person.label: ("partly paid", 0)}, "8% is the least that it pays"
+    assert "No bonus can be paid" in live.run("prolific", "bonus", "--yes")
+    for text in (said, live.run("status"), live.run("prolific", "owed")):
+        assert "Partly approved, for a sum that only Prolific's site shows: 1 participant" in text
+        assert "Nobody is owed" not in text
+    for command in (["erase", person.label], ["drop-ids"]):
+        assert "is owed an unknown sum" in live.run(*command, input="n\n", fails=True)
+
+
+def test_the_owed_list_ends_with_its_total(live):
+    assert live.run("prolific", "owed") == "Nobody is owed anything.\n"
+    live.recruit().complete()
+    live.recruit().answer_half()
+    assert live.run("prolific", "owed").endswith("$3.20 is owed to 2 participants.\n")
 
 
 def test_someone_on_the_approval_list_is_offered_no_bonus_too(live):

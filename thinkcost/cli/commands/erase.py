@@ -23,8 +23,8 @@ def erase(who: str, yes: bool) -> None:
     study = open_study()
     with study.read() as db:
         label = roster.find(db, study, who).label
-    for debt in pay.owed(study, label):
-        click.echo(f"{debt}. Once they are erased, no list will show this.")
+    if (account := pay.account(study, label)) and account.route in (*pay.OWED, *pay.UNPAYABLE):
+        click.echo(f"{account}. Once they are erased, no list will show this.")
     if not yes:
         click.confirm(f"Erase {label} and all their answers?", abort=True)
     receipt = erase_person(study, label)

@@ -128,9 +128,9 @@ def owed() -> None:
     """List everyone who has saved work and is not paid, with how to pay them or why not."""
     from studydb.payments import pay
 
-    study = open_study()
-    click.echo("\n".join(map(str, pay.owed(study))) or "Nobody is owed anything.")
-    for line in (*pay.accounts(study, *pay.UNPAYABLE), *pay.summary(study).warnings):
+    summary = pay.summary(open_study())
+    unpayable = [one for one in summary.accounts if one.route in pay.UNPAYABLE]
+    for line in (*summary.owed.accounts, *unpayable, summary, *summary.warnings):
         click.echo(line)
 
 
@@ -165,7 +165,7 @@ def lists() -> None:
     if rest:
         click.echo(f"{rest} more can't be paid from a list yet: see `thinkcost prolific owed`.")
     elif not summary.owed.people:
-        click.echo("Nobody is owed anything.")
+        click.echo(summary)
 
 
 @prolific.command()
