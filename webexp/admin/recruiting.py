@@ -178,12 +178,13 @@ def draft() -> ResponseReturnValue:
         raise StudyError(f"Give the number of places, from 1 to {MAX_PLACES:,}.")
     # A number that we suggested, and that was left alone, is no choice: it may be out of date.
     is_chosen = typed != form.get("suggested", type=int)
-    places = typed if is_chosen else ProlificControls(study).chosen_places
+    controls = ProlificControls(study)
+    places = typed if is_chosen else controls.chosen_places
     publishes = form.get("then") == "publish"
 
     def ask() -> RequestAnswer:
         try:
-            if form.get("pause"):
+            if form.get("pause") and controls.has_only_piloted:  # never the main study
                 publishing.pause(study)
             if is_chosen or not publishes:
                 said = drafts.draft(study, places=places, is_further=bool(form.get("further")))

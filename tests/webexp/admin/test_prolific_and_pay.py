@@ -40,6 +40,12 @@ def test_spending_shows_the_sum_needs_the_password_and_happens_once(lab, admin):
     assert "Resume…" in words(admin.get("/admin/prolific"))
 
 
+def test_an_old_button_to_pause_the_pilot_leaves_the_main_study_recruiting(live, admin):
+    said = words(admin.post("/prolific/draft", places=4, further="yes", pause="yes"))
+    assert "is still recruiting" in said
+    assert [study["status"] for study in live.prolific.studies.values()] == ["ACTIVE"]
+
+
 def test_a_slow_sync_shows_its_progress_to_every_tab_and_runs_once(live, admin, monkeypatch):
     calls, release, real = [], threading.Event(), sync.sync
     monkeypatch.setattr("thinkcost.webexp.admin.forms.QUICK_S", 0)
