@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar
 from urllib.parse import parse_qsl
 
 import httpx
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import AliasPath, BaseModel, Field, FiniteFloat, ValidationError
 
 from studydb.errors import StudyError
 from studydb.participants.submissions import spelled
@@ -98,23 +98,15 @@ class _Cost(BaseModel):
     total_cost: float
 
 
-class _Link(BaseModel):
-    href: str | None = None
-
-
-class _Links(BaseModel):
-    next: _Link | None = None
-
-
 class _Page(BaseModel):
     results: list[dict[str, Any]]
-    links: _Links | None = Field(None, alias="_links")
+    links: dict[str, Any] | None = Field(None, alias="_links")
+    next_link: str | None = Field(None, validation_alias=AliasPath("_links", "next", "href"))
 
     @property
     def next_query(self) -> dict[str, str] | None:
         """The next page's query. The rest of its link is unused, so it can't divert the token."""
-        href = self.links and self.links.next and self.links.next.href
-        return dict(parse_qsl(href.partition("?")[2])) if href else None
+        return dict(parse_qsl(self.next_link.partition("?")[2])) if self.next_link else None
 
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -246,7 +238,7 @@ class Client:
                 raise
             before = len(found)
             found.update((str(row.get("id")), row) for row in page.results)
-            if len(found) == before or (page.links and not page.next_query):
+            if len(found) == before or (page.links is not None and not page.next_query):
                 break
             if "page" in query:
                 query["page"] = str(int(query["page"]) + 1)
