@@ -51,7 +51,7 @@ def analyze(
         computed["changes"] = tables.changes(main, data)
     note_interim_analysis(study, main.n_people)
     provenance = read_provenance(study, data, selection, name, changed, len(main.items))
-    return Results(Evidence(data, computed, provenance))
+    return Results(Evidence(data, computed, provenance), [study.folder])
 
 
 def align(
@@ -123,7 +123,7 @@ def align(
 
 
 def compare(
-    studies: Iterable[Study],
+    studies: Sequence[Study],
     *,
     versions: Sequence[str] = (),
     pool_versions: bool = False,
@@ -131,7 +131,7 @@ def compare(
 ) -> Results:
     """Analyse several studies, each as a group that is named after its folder."""
     selection = Selection(tuple(versions), pool_versions, _checked(old_trials))
-    return Results(side_by_side(studies, selection))
+    return Results(side_by_side(studies, selection), [study.folder for study in studies])
 
 
 def side_by_side(studies: Iterable[Study], selection: Selection | None = None) -> Evidence:

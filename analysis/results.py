@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
 from studydb.errors import StudyError
+from studydb.operations.outputs import note_report
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.report.sentences import opening
 
@@ -28,8 +30,8 @@ class Results:
         `omitted` says what the data could not give, and why.
     """
 
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
+    def __init__(self, evidence: Evidence, studies: Sequence[Path] = ()) -> None:
+        self._evidence, self._studies = evidence, studies
         # Copies, so that an edit in a notebook can't reach the report.
         self.tables: dict[str, pd.DataFrame] = {
             name: table.copy() for name, table in evidence.tables.items()
@@ -81,7 +83,7 @@ class Results:
         return figures.whole(self._evidence, name, width).figure
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the report: `index.html`, `tables/` and `figures/`.
+        """Write the report: `index.html`, `tables/`, `figures/` and `text/`.
 
         Parameters
         ----------
@@ -102,7 +104,9 @@ class Results:
         """
         from thinkcost.analysis.report import page
 
-        return page.write(self._evidence, Path(folder))
+        written = page.write(self._evidence, Path(folder))
+        note_report(self._studies, written.parent)
+        return written
 
     def __str__(self) -> str:
         """The main tables and the finding, as `thinkcost analyze` prints them."""

@@ -27,15 +27,10 @@ def fingerprint(sources: Sources) -> str:
     return urlencode(sorted((name, _digest(value)) for name, value in sources.items()))
 
 
-def changed(made_from: str, sources: Sources) -> list[str]:
-    """Name the sources that differ from the fingerprint `made_from`, or that only one side has."""
-    then, now = dict(parse_qsl(made_from)), {name: _digest(v) for name, v in sources.items()}
-    return [name for name in now | then if then.get(name) != now.get(name)]
-
-
 def why_out_of_date(made_from: str, sources: Sources) -> str | None:
     """Give a clause such as "there was a change to the reward", or None if nothing has."""
-    match changed(made_from, sources):
+    then, now = dict(parse_qsl(made_from)), {name: _digest(v) for name, v in sources.items()}
+    match [name for name in now | then if then.get(name) != now.get(name)]:
         case []:
             return None
         case [name]:

@@ -50,9 +50,9 @@ def slowest_page(ours: Site) -> float:
     """With a report and an export there, since their pages check that they are current."""
     study = ours.study
     for name in (outputs.REPORT, outputs.EXPORT):
-        with outputs.making(study, name):
-            (study.folder / name).parent.mkdir(parents=True)
-            (study.folder / name).write_bytes(random.randbytes(10**8 if "html" in name else 1))
+        (study.folder / name).parent.mkdir(parents=True)
+        (study.folder / name).write_bytes(random.randbytes(10**8 if "html" in name else 1))
+        outputs.note_made(study, name, outputs.begin(study))
     with study.read() as db:
         item = main_items(db)[0].item_id
     label = roster.list_group(study, roster.Group.ALL, 1)[0].participant.label

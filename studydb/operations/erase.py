@@ -50,7 +50,8 @@ def erase_person(study: Study, who: str) -> Receipt:
             select(submissions.c.prolific_pid).where(submissions.c.participant == person.id)
         )
         since = person.started_at or EVER
-        copies = _copies(db, study, since, ["backup", "export"], ["backups/[!.]*", "report*/"])
+        logged = ["backup", "export", "write report"]
+        copies = _copies(db, study, since, logged, ["backups/[!.]*", "report*/"])
     lists = [path for path in study.folder.glob("payments/*") if path.is_file()]
     copies += [path for path in lists if pid and pid.lower().encode() in path.read_bytes().lower()]
     entry = erasures.ErasureEntry(
@@ -123,30 +124,22 @@ def _delete(writer: state.Writer, person: Row[Any]) -> None:
 
 
 def _blank_ids(writer: state.Writer) -> None:
-    db = writer.db
+    """Blank the ids, and mask them in texts: people paste theirs wherever they can type."""
+    db, code = writer.db, submissions.c.entered_code
+    texts = select(*participants.c["id", "comment", "set_aside", "free_text"])
+    for row in db.execute(texts.add_columns(visitors.c.recruiter_id).outerjoin(visitors)).all():
+        # A link's ids have no shape to look for, so each is masked in its own participant's texts.
+        own = [rf"\b{re.escape(row.recruiter_id)}\b"] if row.recruiter_id else []
+        mask = partial(re.compile("|".join([PROLIFIC_ID.pattern, *own]), re.I).sub, "[id]")
+        masked = {
+            "comment": row.comment and mask(row.comment),
+            "set_aside": row.set_aside and mask(row.set_aside),
+            "free_text": row.free_text and {key: mask(text) for key, text in row.free_text.items()},
+        }
+        if any(getattr(row, column) != text for column, text in masked.items()):
+            writer.change(row.id, **masked)
+    for text in db.scalars(select(code).where(code.is_not(None)).distinct()).all():
+        entered = update(submissions).where(code == text)
+        db.execute(entered.values(entered_code=PROLIFIC_ID.sub("[id]", text)))
     db.execute(update(submissions).values(prolific_pid=None, submission_id=None))
-    _blank_link_ids(writer)
-    # People paste their id wherever they can type, and experimenters paste it into reasons.
-    for column in (participants.c.comment, participants.c.set_aside, submissions.c.entered_code):
-        for text in db.scalars(select(column).distinct()).all():
-            if text and PROLIFIC_ID.search(text):
-                masked = {column.name: PROLIFIC_ID.sub("[id]", text)}
-                if column.table is participants:
-                    writer.change_all(column == text, **masked)
-                else:
-                    db.execute(update(submissions).where(column == text).values(masked))
-
-
-def _blank_link_ids(writer: state.Writer) -> None:
-    """A link's ids have no shape to look for, so each is masked in its own participant's texts."""
-    texts = participants.c["id", "comment", "set_aside", "free_text"]
-    with_ids = select(visitors.c.recruiter_id, *texts).join(participants)
-    for row in writer.db.execute(with_ids.where(visitors.c.recruiter_id.is_not(None))).all():
-        mask = partial(re.compile(rf"\b{re.escape(row.recruiter_id)}\b", re.I).sub, "[id]")
-        writer.change(
-            row.id,
-            comment=row.comment and mask(row.comment),
-            set_aside=row.set_aside and mask(row.set_aside),
-            free_text=row.free_text and {name: mask(text) for name, text in row.free_text.items()},
-        )
-    writer.db.execute(update(visitors).values(recruiter_id=None))
+    db.execute(update(visitors).values(recruiter_id=None))

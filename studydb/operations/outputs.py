@@ -1,16 +1,21 @@
 """The report and the export, as the dashboard makes them and hands them out."""
 
-import io
 import shutil
+import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import IO
+
+from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
 
 from studydb.db import log, meta
-from studydb.db.tables import now
+from studydb.db.tables import now, participants
+from studydb.errors import StudyError
 from studydb.fingerprints import fingerprint, why_out_of_date
 from studydb.operations import sources
 from studydb.operations.background import run_command
@@ -18,7 +23,6 @@ from studydb.study import Study, file_identity
 
 # Each is named by its chief file, within the study's folder.
 REPORT, EXPORT = "report/index.html", "exports/dashboard/dataset_description.json"
-_CHUNK_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -26,34 +30,51 @@ class Download:
     path: Path  # of its chief file
     made_at: datetime
     why_out_of_date: str | None  # with a reason, it must not be handed out
+    is_behind: bool  # more data have come since, so it is handed out only as an interim one
+
+    @property
+    def is_current(self) -> bool:
+        return not (self.why_out_of_date or self.is_behind)
 
 
-@contextmanager
-def making(study: Study, name: str) -> Iterator[None]:
-    """If the block writes `REPORT` or `EXPORT`, note what that was made from.
-
-    The fingerprint is taken first, so a change during the work leaves the result out of date.
-    """
-    made_from = fingerprint(sources.of_results(study))
-    before = file_identity(study.folder / name)
-    yield
-    if (after := file_identity(study.folder / name)) != before:
-        with study.write() as db:
-            meta.put(db, name, {"made_from": made_from, "at": now().isoformat(), "file": after})
+def begin(study: Study) -> dict[str, str]:
+    """Take the fingerprints for `note_made`. Doing so first makes a change meanwhile count."""
+    return {"basis": fingerprint(sources.basis(study)), "data": fingerprint(sources.data(study))}
 
 
-def downloads(study: Study) -> dict[str, Download]:
-    """Give `REPORT` and `EXPORT`. A file is left out if nothing is known of its sources."""
+def note_made(study: Study, name: str, begun: dict[str, str]) -> None:
+    """Note what `REPORT` or `EXPORT`, which has just been written, was made from."""
+    note = {**begun, "at": now().isoformat(), "file": file_identity(study.folder / name)}
+    with study.write() as db:
+        last = db.scalar(select(func.max(participants.c.id)))  # nobody later can be in it
+        meta.put(db, name, {**note, "last_participant": last or 0})
+
+
+def note_report(studies: Iterable[Path], report: Path) -> None:
+    """Log where a report on these studies lies, so that an erasure can name it."""
+    for folder in studies:
+        # A study that has gone since, or can only be read, will have no erasure either.
+        with (
+            suppress(StudyError, OperationalError),
+            Study.open(folder) as study,
+            study.write() as db,
+        ):
+            log.record(db, "write report", path=str(report))
+
+
+def download(study: Study, name: str) -> Download | None:
+    """Find `REPORT` or `EXPORT`. Gives None if nothing is known of its sources."""
+    path = study.folder / name
     with study.read() as db:
-        notes = {name: meta.get(db, name) for name in (REPORT, EXPORT)}
-    found: dict[str, Download] = {}
-    today = sources.of_results(study) if any(notes.values()) else {}
-    for name, note in notes.items():
-        path = study.folder / name
-        if note and note["file"] == file_identity(path):
-            why = why_out_of_date(note["made_from"], today)
-            found[name] = Download(path, datetime.fromisoformat(note["at"]), why)
-    return found
+        note = meta.get(db, name)
+    if not note or note["file"] != file_identity(path):
+        return None
+    return Download(
+        path,
+        datetime.fromisoformat(note["at"]),
+        why_out_of_date(note["basis"], sources.basis(study, note["last_participant"])),
+        is_behind=note["data"] != fingerprint(sources.data(study)),
+    )
 
 
 def make_report(study: Study, options: Sequence[str] = ()) -> str:
@@ -69,39 +90,24 @@ def make_export(study: Study, *, with_text: bool) -> str:
     folder = (study.folder / EXPORT).parent
     shutil.rmtree(folder, ignore_errors=True)
     options = ["--with-text"] if with_text else []
-    with making(study, EXPORT):
-        run_command(study, "export", str(folder), *options)
+    begun = begin(study)
+    run_command(study, "export", str(folder), *options)
+    note_made(study, EXPORT, begun)
     return f"The export is ready, {'with' if with_text else 'without'} item text and traces."
 
 
-def zipped(folder: Path, name: str) -> Iterator[bytes]:
-    """Stream the folder as a zip file.
+def zipped(folder: Path, name: str) -> IO[bytes]:
+    """Pack the folder into a temporary zip file, which is deleted when it is closed.
 
     Links are left out, because they may lead anywhere. So are hidden files: the draft of a report
     that was killed may hold someone who has been erased since.
     """
-    pipe = _Pipe()
-    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    file = tempfile.TemporaryFile(dir=folder.parent)  # noqa: SIM115
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for path in sorted(folder.rglob("*")):
-            is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-            if path.is_file() and not path.is_symlink() and not is_hidden:
-                member = f"{name}/{path.relative_to(folder)}"
-                is_large = path.stat().st_size > 2**30
-                with path.open("rb") as file, archive.open(member, "w", force_zip64=is_large) as to:
-                    while chunk := file.read(_CHUNK_BYTES):
-                        to.write(chunk)
-                        yield pipe.drain()
-    yield pipe.drain()
-
-
-class _Pipe(io.BytesIO):
-    """A buffer that can't tell its position, so that `zipfile` never seeks back in it."""
-
-    def tell(self) -> int:
-        raise OSError
-
-    def drain(self) -> bytes:
-        written = self.getvalue()
-        self.seek(0)
-        self.truncate()
-        return written
+            member = path.relative_to(folder)
+            is_hidden = any(part.startswith(".") for part in member.parts)
+            if not (path.is_dir() or path.is_symlink() or is_hidden):
+                archive.write(path, name / member)
+    file.seek(0)
+    return file

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from studydb.db import meta
 from studydb.db.tables import participants
-from studydb.fingerprints import changed
+from studydb.fingerprints import fingerprint
 from studydb.operations import background, sources
 from studydb.participants.places import places
 from studydb.participants.record import find_participants
@@ -36,6 +36,11 @@ class ResponseTimes(BaseModel):
         return [(s, math.log(s / low, high / low)) for s in _TICKS_S if low <= s <= high]
 
 
+def made_from(study: Study) -> str:
+    """Give the fingerprint of a summary that is made now."""
+    return fingerprint({**sources.basis(study), **sources.participants(study)})
+
+
 def find_unlike(study: Study) -> list[int]:
     """Give the ids of participants who are unlike the others. This reads every trial."""
     if not any(block.usable for block in places(study)):
@@ -60,7 +65,7 @@ def follow(study: Study) -> tuple[ResponseTimes, bool]:
         return ResponseTimes(), False
     with study.read() as db:
         summary = ResponseTimes.model_validate(meta.get(db, _KEY) or {})
-    is_out_of_date = bool(changed(summary.made_from, sources.of_participants(study)))
+    is_out_of_date = summary.made_from != made_from(study)
     if is_out_of_date:
         work = background.Work.RESPONSE_TIMES
         background.start(study, work, lambda _: background.run_command(study, COMMAND), rest=REST)

@@ -51,10 +51,8 @@ class Checklist:
         self.by_link, self._uses_prolific = not recruiter(study).pays, uses_prolific(study)
         self.has_token = has_token(study)
         self.pay = pay.summary(study)
-        current = {
-            name for name, one in outputs.downloads(study).items() if not one.why_out_of_date
-        }
-        self._is_written = current == {outputs.REPORT, outputs.EXPORT}
+        made = (outputs.download(study, name) for name in (outputs.REPORT, outputs.EXPORT))
+        self._is_written = all(one and one.is_current for one in made)
         self.target = study.settings.design.people_per_block
 
     def numbers(self, state: BlockState) -> list[int]:

@@ -1,7 +1,7 @@
 """Reading what a page sends, and the usual ways to answer it."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,7 +87,7 @@ def to_page(endpoint: str, **query: Any) -> ResponseReturnValue:
     return redirect(url_for(f"admin.{endpoint}", **query), 303)
 
 
-def download(content: str | Iterable[bytes], name: str, mimetype: str) -> Response:
+def download(content: str, name: str, mimetype: str) -> Response:
     response = Response(content, mimetype=mimetype)
     response.headers.set("Content-Disposition", "attachment", filename=secure_filename(name))
     return response

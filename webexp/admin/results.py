@@ -1,6 +1,6 @@
 """Making and handing out the report, the export and the frozen design. Never a backup."""
 
-from flask import Blueprint, Response, abort, render_template, request, send_file
+from flask import Blueprint, Response, abort, make_response, render_template, request, send_file
 from flask.typing import ResponseReturnValue
 
 from studydb.design import blocks
@@ -35,11 +35,10 @@ def page() -> str:
     with study.read() as db:
         interim_analyses = count_interim_analyses(db)
         is_corrected = any(item.version > 1 for item in main_items(db))
-    made = outputs.downloads(study)
     return render_template(
         "admin/results.html",
-        report=made.get(outputs.REPORT),
-        export=made.get(outputs.EXPORT),
+        report=outputs.download(study, outputs.REPORT),
+        export=outputs.download(study, outputs.EXPORT),
         reporting=background.latest(study, Work.REPORT),
         exporting=background.latest(study, Work.EXPORT),
         frozen=frozen_design(study),
@@ -83,12 +82,12 @@ def read_report() -> Response:
 
 @blueprint.get("/results/report.zip")
 def report_zip() -> Response:
-    return _zip(_ready(outputs.REPORT), "report")
+    return _zip(outputs.REPORT, "report")
 
 
 @blueprint.get("/results/export.zip")
 def export_zip() -> Response:
-    return _zip(_ready(outputs.EXPORT), "export")
+    return _zip(outputs.EXPORT, "export")
 
 
 @blueprint.get(f"/results/{FROZEN_FILE}")
@@ -105,14 +104,18 @@ def _open_blocks() -> list[int]:
 
 
 def _ready(name: str) -> Download:
-    output = outputs.downloads(current_study()).get(name)
+    output = outputs.download(current_study(), name)
     if output is None:
         abort(404, "That has not been made yet. Make it on the Results page.")
     if why := output.why_out_of_date:
         abort(410, f"That is out of date, because {why}. Make it again on the Results page.")
+    if output.is_behind and "interim" not in request.args:
+        abort(make_response(to_page("results.page")))  # which says so, and offers it as interim
     return output
 
 
-def _zip(output: Download, kind: str) -> Response:
-    name = f"{kind}-{output.made_at:%Y-%m-%d}"
-    return download(outputs.zipped(output.path.parent, name), f"{name}.zip", "application/zip")
+def _zip(name: str, kind: str) -> Response:
+    output = _ready(name)
+    stem = f"{'interim-' if output.is_behind else ''}{kind}-{output.made_at:%Y-%m-%d}"
+    packed = outputs.zipped(output.path.parent, stem)
+    return send_file(packed, as_attachment=True, download_name=f"{stem}.zip")

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event, select
 
+import thinkcost
 from studydb.db import log, tables
 from studydb.design import blocks
 from studydb.design.items import block_items
@@ -20,6 +21,8 @@ from tests.studydb.operations.contents import rows, saved
 from tests.support.needs import ROOT
 from tests.support.participant import Participant
 from tests.support.server import serving
+from tests.webexp.admin.lab import import_samples
+from thinkcost.analysis.report import page
 
 
 @pytest.fixture
@@ -126,6 +129,24 @@ def test_the_receipt_names_just_the_copies_that_hold_them(small, leaver, tmp_pat
     assert f"{tmp_path / 'published'} (moved or deleted)" in str(receipt)
 
 
+def test_the_receipt_names_reports_that_were_written_from_python(
+    small, make_study, newcomer, cli, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(page, "write", lambda _, folder: folder.resolve() / "index.html")
+    studies = [small, make_study(blocks=1, block_size=2)]
+    for study in studies:
+        blocks.open_blocks(study, [1])
+        person = newcomer(study)
+        person.take_part()
+        import_samples(study, cli)
+    with thinkcost.open(study.folder) as opened:
+        results = opened.analyze()
+    results.write(tmp_path / "from python")
+    cli("compare", *(one.folder for one in studies), "--out", tmp_path / "compared")
+    copies = erase.erase_person(study, person.label).copies
+    assert copies == [tmp_path / "compared", tmp_path / "from python"]
+
+
 def test_restoring_erases_them_again(live, leaver, newcomer):
     newcomer(live).take_part()
     others = saved(live.folder)
@@ -186,6 +207,8 @@ def test_dropping_ids_keeps_the_answers_and_still_keeps_returners_out(live, newc
     ids = [person.link["PROLIFIC_PID"], person.link["SESSION_ID"]]
     person.take_part(comment=f"My id is{ids[0]}, thanks")
     roster.set_aside(live, person.label, f"see {ids[1]}")
+    with state.writing(live) as writer:
+        writer.change(roster.find(writer.db, live, person.label).id, free_text={"job": ids[0]})
     before, (archive, _) = saved(live.folder), backup.back_up(live)
 
     said = cli("-C", live.folder, "drop-ids", input="y\n").output

@@ -1,13 +1,23 @@
 """The dashboard, as an experimenter without a browser uses it."""
 
+import csv
 import html
 import io
 import re
 import threading
+import zipfile
+from functools import partial
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
+from click import ClickException
+
+from studydb import frames
 from studydb.design.items import main_items
+from studydb.errors import StudyError
+from studydb.operations import background, outputs
 from studydb.operations.background import Work
+from thinkcost.cli import main
 
 
 def words(response):
@@ -35,6 +45,48 @@ def import_samples(study, cli):
             tokens = f"{50 + n % 5},{100 + n * 37 % 90}"
             print(f"m,greedy,1,answered,{item.item_id},{tokens},{'AB'[n % 3 % 2]}", file=file)
     cli("-C", study.folder, "import", "models", path)
+
+
+def run_commands_here(monkeypatch):
+    """Spare each of the dashboard's commands a second of imports, by starting no process."""
+    run = partial(main, standalone_mode=False)
+
+    def run_command(study, *arguments):
+        try:
+            return run(["-C", str(study.folder), *arguments]) or ""
+        except ClickException as error:
+            raise StudyError(error.message) from error
+
+    for module in (background, outputs):
+        monkeypatch.setattr(module, "run_command", run_command)
+
+
+def quick_reports(monkeypatch, meanwhile=lambda: None):
+    """Have `analyze` write just its table of participants, and call `meanwhile` once it has it."""
+
+    def analyze(study, **_options):
+        table = frames.load_participants(study).to_csv()
+        meanwhile()
+
+        def write(folder):
+            folder.mkdir(exist_ok=True)
+            (folder / "table-participants.csv").write_text(table)
+            (folder / "index.html").write_text(table)
+            return folder / "index.html"
+
+        return SimpleNamespace(variant="", write=write)
+
+    monkeypatch.setattr("thinkcost.analysis.analyze", analyze)
+
+
+def participants_in(download):
+    """Give each label in an export or a quick report, with the reason why it is excluded."""
+    if zipfile.is_zipfile(file := io.BytesIO(download)):
+        with zipfile.ZipFile(file) as archive:
+            (name,) = (name for name in archive.namelist() if "table-participants" in name)
+            download = archive.read(name)
+    rows = csv.DictReader(io.StringIO(download.decode()))
+    return {row["participant_id"]: row["excluded"] for row in rows}
 
 
 class _Forms(HTMLParser):

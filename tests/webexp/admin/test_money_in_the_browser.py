@@ -1,14 +1,11 @@
 """An experimenter who takes detours on the Prolific and Pay pages, in Chromium."""
 
-import threading
-from contextlib import contextmanager
-
 import pytest
 from playwright.sync_api import expect
-from werkzeug.serving import make_server
 
 from studydb.operations import password
 from tests.support.studies import configure
+from tests.support.worker import serving_here
 from tests.webexp.admin.test_in_the_browser import Experimenter
 
 
@@ -16,17 +13,6 @@ from tests.webexp.admin.test_in_the_browser import Experimenter
 def me(lab, page):
     with serving_here(lab.app) as url:
         yield Experimenter(page, url, password.renew(lab.study))
-
-
-@contextmanager
-def serving_here(app):
-    """These tests are about the pages, so they spare themselves the start of gunicorn."""
-    server = make_server("127.0.0.1", 0, app, threaded=True)
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    try:
-        yield f"http://127.0.0.1:{server.server_port}"
-    finally:
-        server.shutdown()
 
 
 def test_a_list_that_was_paid_in_one_tab_is_refused_in_another(by_hand, me, prolific):

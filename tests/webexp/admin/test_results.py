@@ -4,7 +4,9 @@ import zipfile
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import select
 
+from studydb.db.tables import samples
 from studydb.design import corrections
 from studydb.design.blocks import close_blocks
 from studydb.design.items import main_items
@@ -12,11 +14,11 @@ from studydb.operations import outputs
 from studydb.operations.erase import erase_person
 from studydb.participants import roster, state
 from tests.support.studies import configure
-from tests.webexp.admin.lab import import_samples, words
+from tests.webexp.admin.lab import import_samples, participants_in, quick_reports, words
 
 
 def names(reply):
-    with zipfile.ZipFile(io.BytesIO(reply.data)) as archive:
+    with reply, zipfile.ZipFile(io.BytesIO(reply.data)) as archive:
         assert archive.testzip() is None
         return [name.partition("/")[2] for name in archive.namelist()]
 
@@ -49,7 +51,7 @@ def test_an_export_is_handed_out_until_someone_in_it_is_erased(live, admin):
 
     admin.post("/person/erase", who=person.label, sure="on")
     assert admin.get("/admin/results/export.zip").status_code == 410
-    assert "who has been erased and the participants" in words(admin.get("/admin/results"))
+    assert "a change to who has been erased" in words(admin.get("/admin/results"))
     admin.post("/results/export")
     assert "dataset_description.json" in names(admin.get("/admin/results/export.zip"))
 
@@ -72,11 +74,10 @@ def reword_an_item(lab, *_):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        (lambda lab, who, _: roster.set_aside(lab.study, who.label, "odd"), "the participants"),
-        (lambda lab, *_: lab.recruit().complete(), "the participants"),
+        (lambda lab, who, _: roster.set_aside(lab.study, who.label, "odd"), "who is excluded"),
         (lambda lab, *_: configure(lab.study, exclusions={"min_rt_ms": 1}), "the exclusion rules"),
         (lambda lab, *_: configure(lab.study, task={"question": "Why?"}), "the settings"),
-        (lambda lab, _, cli: import_samples(lab.study, cli), "the models' samples"),
+        (lambda lab, _, cli: import_samples(lab.study, cli), "the imported data"),
         (reword_an_item, "the items"),
     ],
 )
@@ -93,23 +94,32 @@ def test_an_export_is_refused_once_what_it_rests_on_has_changed(live, admin, cli
     assert "Download the export" in words(admin.post("/results/export"))
 
 
-def test_what_was_being_made_during_an_erasure_is_never_handed_out(live, admin, monkeypatch):
-    people = [live.recruit().complete() for _ in range(3)]
-    run_command = outputs.run_command
+def test_an_export_that_lacks_a_new_sample_is_handed_out_only_as_an_interim_one(live, admin, cli):
+    live.recruit().complete()
+    import_samples(live.study, cli)
+    admin.post("/results/export")
+    with live.study.write() as db:
+        sample = db.execute(select(*samples.c["version", "item_version", "status"])).first()
+        db.execute(samples.insert(), sample._asdict() | {"run": 2})
+    assert admin.get("/admin/results/export.zip").location == "/admin/results"
+    assert "only an interim one" in words(admin.get("/admin/results"))
+    assert names(admin.get("/admin/results/export.zip?interim=1"))
+    assert "interim" not in words(admin.post("/results/export"))
 
-    def overtaken(study, *arguments):
-        run_command(study, *arguments)
-        erase_person(study, people.pop().label)
 
-    def cut_off(study, *arguments):
-        """The server is restarted, and the command that it started runs on."""
-        overtaken(study, *arguments)
-        raise OSError
+def test_a_variant_vouches_for_no_report_but_its_own(live, admin, cli, monkeypatch):
+    """Another analysis, which began before an erasure, ends while the variant is at work."""
+    page = live.study.folder / outputs.REPORT
+    page.parent.mkdir()
 
-    for stand_in, status in (overtaken, 410), (cut_off, 404):
-        monkeypatch.setattr(outputs, "run_command", stand_in)
-        admin.post("/results/export")
-        assert admin.get("/admin/results/export.zip").status_code == status
+    def write(folder):
+        page.write_text("With someone who is erased.")
+        return folder / page.name
+
+    results = SimpleNamespace(variant="strict", write=write)
+    monkeypatch.setattr("thinkcost.analysis.analyze", lambda *_, **__: results)
+    cli("-C", live.study.folder, "analyze", "--variant", "strict")
+    assert admin.get("/admin/results/report.html").status_code == 404
 
 
 def test_a_report_from_the_command_line_is_handed_out_while_it_is_current(
@@ -120,15 +130,10 @@ def test_a_report_from_the_command_line_is_handed_out_while_it_is_current(
     page.write_text("From an earlier release.")
     assert admin.get("/admin/results/report.html").status_code == 404
 
-    def write(_folder):
-        page.write_text("Found.")
-        return page
-
-    results = SimpleNamespace(variant=None, write=write)
-    monkeypatch.setattr("thinkcost.analysis.analyze", lambda *_, **__: results)
+    quick_reports(monkeypatch)
     cli("-C", live.study.folder, "analyze")
     with admin.get("/admin/results/report.html") as reply:
-        assert reply.text == "Found."
+        assert participants_in(reply.data) == {person.label: ""}
     erase_person(live.study, person.label)
     for name in ("html", "zip"):
         assert admin.get(f"/admin/results/report.{name}").status_code == 410

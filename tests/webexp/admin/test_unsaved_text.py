@@ -33,26 +33,33 @@ def test_back_and_save_does_not_overwrite_what_another_tab_saved(me):
         other.get_by_role("button", name="Save").click()
     me.press("Save")
     me.sees("This form is out of date")
-    assert "Saved" not in me.page.inner_text("main")
     me.page.go_back()
     expect(me.page.get_by_label("consent.md")).to_have_value("Mine.")
     me.press("Save")
-    me.sees("This form is out of date")
     assert consent(me) == "Theirs.\n"
+    me.sees("This form is out of date")
+    assert "Saved" not in me.page.inner_text("main")
     me.go("Discard it")
     expect(me.page.get_by_label("consent.md")).to_have_value("Theirs.\n")
 
 
-def test_typed_text_outlasts_another_tab_of_the_editor_and_being_signed_out(me):
+def test_typed_text_outlasts_another_tab_of_the_editor(me):
     me.go("Pay and places")
     me.page.get_by_label("Reward").fill("4")
     me.go("Question and keys")
     me.page.get_by_label("Name of an option").fill("Story")
     me.press("Save")
     me.go("Pay and places")
+    expect(me.page.get_by_label("Reward")).to_have_value("4")
     me.sees("has not been saved yet")
     expect(me.page.locator("#preview")).to_contain_text("$4.00")
+    me.press("Save")
+    assert (me.study.settings.prolific.reward, me.study.wording.option_label) == (4, "Story")
 
+
+def test_typed_text_outlasts_being_signed_out(me):
+    me.go("Pay and places")
+    me.page.get_by_label("Reward").fill("4")
     secret = password.renew(me.study)
     me.press("Save")
     me.page.get_by_label("Password").fill(secret)
@@ -61,7 +68,7 @@ def test_typed_text_outlasts_another_tab_of_the_editor_and_being_signed_out(me):
     me.press("Save")
     me.sees("Saved in study.toml")
     expect(me.page.locator("[data-unsaved]")).to_be_hidden()
-    assert (me.study.settings.prolific.reward, me.study.wording.option_label) == (4, "Story")
+    assert me.study.settings.prolific.reward == 4
 
 
 def test_a_correction_of_an_item_is_kept_in_the_same_way(me):

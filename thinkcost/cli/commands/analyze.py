@@ -77,7 +77,7 @@ def analyze(
     from thinkcost import analysis
 
     study = open_study()
-    click.get_current_context().with_resource(outputs.making(study, outputs.REPORT))
+    begun = outputs.begin(study)
     results = analysis.analyze(
         study,
         variant=variant,
@@ -89,6 +89,8 @@ def analyze(
     page = results.write(
         study.folder / (f"report-{results.variant}" if results.variant else "report")
     )
+    if not results.variant:
+        outputs.note_made(study, outputs.REPORT, begun)
     click.echo(f"{results}\nReport: {page}")
 
 

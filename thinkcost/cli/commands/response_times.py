@@ -10,13 +10,12 @@ def summarize_response_times() -> None:
     """Store the histogram of response times, their reliability, and who is unlike the others."""
     import numpy as np
 
-    from studydb.fingerprints import fingerprint
     from studydb.frames import load_trials
-    from studydb.operations import response_times, sources
+    from studydb.operations import response_times
     from thinkcost.analysis.live import reliability
 
     study = open_study()
-    summary = response_times.ResponseTimes(made_from=fingerprint(sources.of_participants(study)))
+    summary = response_times.ResponseTimes(made_from=response_times.made_from(study))
     trials = load_trials(study)
     seconds = trials.loc[(trials["excluded"] == "") & (trials["rt_ms"] > 0), "rt_ms"] / 1000
     if not seconds.empty:
