@@ -15,6 +15,7 @@ from studydb.db.tables import bonus_lists, now, participants
 from studydb.errors import StudyError
 from studydb.operations import password
 from studydb.participants import state
+from studydb.payments import pay
 from tests.support.participant import Participant, prolific_link
 from tests.webexp.admin.lab import Dashboard
 from tests.webexp.prolific.lab import link_of
@@ -45,10 +46,11 @@ class Crowd(RuleBasedStateMachine):
         super().__init__()
         self.lab, self.study, self.prolific, self.patch = lab, lab.study, lab.prolific, monkeypatch
         self.client, self.admin = lab.app.test_client(), Dashboard(lab.app)
+        self.password = password.renew(self.study)
         with self.admin.client.session_transaction() as session:
-            session["token"] = password.sign_in(self.study, password.renew(self.study))
+            session["token"] = password.sign_in(self.study, self.password)
         self.world = World(self.study, self.prolific, self.admin)
-        self.serials, self.exports = itertools.count(), []
+        self.serials, self.exports, self.workless = itertools.count(), [], []
         self.downloads, self.approval_lists, self.prices, self.accepted = [], [], [], set()
         monkeypatch.setattr(sync, "from_api", self.sync_and_note)
         self.waves, self.simulated, self.sound = [], False, False
@@ -164,9 +166,34 @@ class Crowd(RuleBasedStateMachine):
         rejected &= person in self.on_prolific("AWAITING REVIEW")
         self.prolific.end(person.visit.submission, "REJECTED" if rejected else "RETURNED")
 
-    @rule(days=st.sampled_from([21, 1, 20]))
-    def let_days_pass(self, days):
+    @rule()
+    def heed_the_warnings(self):
+        """Have each submission returned that thinkcost says approval would overpay."""
+        self.workless = []
+        self.sync_everything()
+        unearned = [one for account in pay.accounts(self.study) for one in account.unearned]
+        for one in (named := [*self.workless, *unearned]):
+            self.prolific.end(one.submission_id, "RETURNED")
+        if named:
+            self.sync_everything()
+
+    @rule(days=st.sampled_from([21, 1, 20]), heeds=st.booleans())
+    def let_days_pass(self, days, heeds=True):
+        if heeds:
+            self.heed_the_warnings()
+        # Nothing warns of a Prolific study that can't be synced, as nobody from it is stored.
+        self.pass_days(
+            days, [s for s in self.prolific.studies if heeds and self.world.is_synced(s)]
+        )
+
+    def pass_days(self, days, heeded):
+        """`heeded` has the Prolific studies in which nobody may then be overpaid."""
+        approved = len(self.prolific.payments)
         self.prolific.pass_days(days)
+        for row in map(self.prolific.submissions.get, self.prolific.payments[approved:]):
+            pid = row["participant_id"]
+            if row["study"] not in heeded and self.prolific.paid[pid] > self.world.earned(pid):
+                self.world.left_in_review.add(pid)
         self.fall_silent(participants.c.status == "started")
         with self.study.write() as db:
             db.execute(
@@ -192,6 +219,7 @@ class Crowd(RuleBasedStateMachine):
     def sync_and_note(self, *arguments, quick=False):
         """Every sync by token comes through here, including those that come before spending."""
         synced = FROM_API(*arguments, quick=quick)
+        self.workless += synced.workless
         if not quick:
             self.world.unseen.clear()
         known = [*self.waves, *self.world.shown]
@@ -221,7 +249,7 @@ class Crowd(RuleBasedStateMachine):
         snapshot, path = pick(self.exports, which), self.study.folder / "export.csv"
         path.write_text(snapshot.export)
         if self.been_here(snapshot.study) & snapshot.statuses.keys():
-            sync.sync(self.study, path)
+            self.workless += sync.sync(self.study, path).workless
             self.world.note_sync([snapshot], self.waves)
         else:
             with pytest.raises(StudyError):

@@ -22,15 +22,16 @@ from studydb.db import scrub
 from studydb.design.blocks import close_blocks, open_blocks
 from studydb.design.items import main_items
 from studydb.errors import StudyError
-from studydb.operations import erase, response_times
+from studydb.operations import response_times
 from studydb.operations.response_times import ResponseTimes
 from studydb.payments import bonuses
 from studydb.payments.prices import Expense
 from studydb.payments.recruiting import places_needed
 from tests.support.studies import configure
-from tests.webexp.prolific.crowd import any_one, pick, plans
+from tests.webexp.prolific.crowd import plans
+from tests.webexp.prolific.desk import TYPED_OVER, Desk
 from tests.webexp.prolific.lab import Lab, link_of
-from tests.webexp.prolific.paymaster import Paymaster, replies
+from tests.webexp.prolific.paymaster import replies
 from tests.webexp.prolific.world import (
     ITEMS,
     PRACTICE,
@@ -44,7 +45,7 @@ SEARCH = int(os.environ.get("THINKCOST_SEARCH", "0"))
 WAYS = ["drafted", "by hand", "by hand, with a token"]
 
 
-class AnyOrder(Paymaster):
+class AnyOrder(Desk):
     @initialize(how=st.sampled_from(WAYS), pilot=st.booleans(), first=plans)
     def launch(self, how, pilot, first):
         self.drafts, self.has_token = how == "drafted", how != "by hand"
@@ -53,6 +54,9 @@ class AnyOrder(Paymaster):
         open_blocks(self.study, [1] if pilot else [1, 2], pilot=pilot)
         self.new_wave(200, 4)
         self.arrive(first, 0, answered=True)
+        for tab in TYPED_OVER:
+            self.open_a_form(tab)
+        self.make_a_download("report")
 
     # The experimenter.
 
@@ -97,7 +101,8 @@ class AnyOrder(Paymaster):
     @rule()
     def follow_the_advice(self):
         """Then whoever is still at work drops out, and good participants take each place."""
-        self.sync_everything()
+        self.heed_the_warnings()
+        heeded = list(filter(self.world.is_synced, self.prolific.studies))
         need, study = places_needed(self.study), list(self.prolific.studies)[-1]
         if self.simulated or need is None or need.listing.study_id != study:
             return
@@ -115,7 +120,7 @@ class AnyOrder(Paymaster):
         for person in self.on_prolific("ACTIVE"):
             if person.here and person.finished:
                 self.prolific.submit(person.visit.submission, "CODE")
-        self.let_days_pass(1)
+        self.pass_days(1, heeded)
         while self.world.lacking():
             visit = self.prolific.start(study=study)
             assert visit, f"Prolific offers no place, after: {need}"
@@ -130,13 +135,6 @@ class AnyOrder(Paymaster):
         path = self.study.folder / "trials.csv"
         path.write_text("\n".join(["participant_id,item_id,choice,rt_ms,excluded", *rows]))
         self.lab.cli("-C", self.study.folder, "import", "humans", path, fails=self.simulated)
-
-    @precondition(lambda self: any(p.here for p in self.world.people))
-    @rule(who=any_one)
-    def erase_someone(self, who):
-        person = pick([p for p in self.world.people if p.here], who)
-        erase.erase_person(self.study, person.browser.label)
-        person.erased = True
 
     @rule()
     def simulate_or_clear(self):
@@ -156,27 +154,31 @@ class AnyOrder(Paymaster):
         self.world.check_workers_are_paid_or_listed()
         self.world.check_advice()
         self.world.check_counts_agree()
+        self.follow_every_link()
         self.sound = True
 
-    def finish_the_study(self):
-        """Do as thinkcost says, and in the end every worker whom nobody rejected is paid."""
-        self.follow_the_advice()
+    @rule()
+    def settle_up(self):
+        """Do all that thinkcost says about pay, and everyone then has just what they earned."""
         self.let_days_pass(1)
-        self.sync_everything()
-        self.approve(by_list=False)
-        self.let_days_pass(21)
         self.sync_everything()
         self.give_up_on_lost_bonuses()
         for which in range(len(self.downloads)):
             self.settle_a_list(which, "by its file")
+        self.heed_the_warnings()
+        self.approve(by_list=False)
         self.pay_bonuses(by_list=False)
         self.let_minutes_pass()
         self.sync_everything()
-        self.all_is_well()
-        for person in set(self.on_prolific("APPROVED", "RETURNED", "TIMED-OUT")):
-            earned = person.earned(self.world.reward(person.visit.study))
-            assert person.erased or self.prolific.paid[person.visit.participant] >= earned
+        self.world.check_everyone_has_just_what_they_earned()
         assert not {one.state for one in bonuses.bonus_lists(self.study)} & {"out", "sent"}
+
+    def finish_the_study(self):
+        self.follow_the_advice()
+        self.settle_up()
+        self.let_days_pass(21)
+        self.all_is_well()
+        self.world.check_everyone_has_just_what_they_earned()
 
     def teardown(self):
         if self.sound and sys.exception() is None:
@@ -223,6 +225,9 @@ def test_a_study_in_which_everything_happens(new_machine, database_url):
         ("begin_or_end_a_pilot",),
         ("arrive", [(whole, True, False), (3, False, False), (1, False, False)], 0, False),
         ("download_an_export", 0, False),
+        ("make_a_download", "export", "a finisher"),
+        ("edit_in_a_second_tab", "settings"),
+        ("save_a_form", 0),
         ("come_with_made_up_ids", True, True, False, whole),
         ("submit_without_coming",),
         ("stall", 0, True),
@@ -231,6 +236,10 @@ def test_a_study_in_which_everything_happens(new_machine, database_url):
         ("take_lists_away",),
         ("paste_a_list", 0),
         ("edit_the_settings", 300, "GBP"),
+        ("save_a_form", 1),
+        ("make_a_download", "report"),
+        ("set_aside_or_reinstate", 0),
+        ("make_a_download", "export", "a new rule"),
         ("carry_on_late", 0, whole, True),
         ("settle_a_list", 0, "by a copy"),
         ("return_or_be_rejected", 1, False),
@@ -246,7 +255,8 @@ def test_a_study_in_which_everything_happens(new_machine, database_url):
         ("read_an_old_export", -1),
         ("click_again_in_stale_tabs",),
         ("import_a_participant", 0, True),
-        ("let_days_pass", 21),
+        ("make_a_download", "report", "an erasure"),
+        ("let_days_pass", 21, False),
         ("finish_the_study",),
     ]
     for name, *arguments in steps:

@@ -34,6 +34,7 @@ class Person:
     confirmed: bool = False  # by Prolific, on arrival
     withdrew: bool = False
     erased: bool = False
+    set_aside: bool = False  # by the experimenter
     unlisted: bool = False  # a sync has looked for them in vain
 
     @property
@@ -76,6 +77,11 @@ class World:
     # Cents paid by hand and not recorded, by Prolific id, that no sync has had a chance to see.
     unseen: Counter = field(default_factory=Counter)
     approved_for_us: set = field(default_factory=set)  # submissions; the rest approved themselves
+    # The Prolific ids for which the experimenter went against a warning, by erasing someone who
+    # was unpaid, or by leaving a submission in review until Prolific approved it by itself.
+    erased_unpaid: set = field(default_factory=set)
+    left_in_review: set = field(default_factory=set)
+    keeps_rushers: bool = False
 
     def reward(self, study):
         return self.prolific.studies[study]["reward"]
@@ -118,7 +124,8 @@ class World:
         with self.study.read() as db:
             for row in db.execute(query):
                 out = row.returned or row.set_aside
-                if row.status == "completed" and (out or row.marked or row.fastest == FAST_MS):
+                rushed = row.fastest == FAST_MS and not self.keeps_rushers
+                if row.status == "completed" and (out or row.marked or rushed):
                     counts["excluded", row.block] += 1
                 elif row.status == "completed":
                     counts["usable", row.block] += 1
@@ -133,19 +140,36 @@ class World:
             opened = db.scalars(text("SELECT number FROM blocks WHERE state = 'open'")).all()
         return sum(max(0, WANTED - counts["usable", block]) for block in opened)
 
+    def workers(self, pid):
+        return [p for p in self.people if p.joined and p.visit and p.visit.participant == pid]
+
+    def earned(self, pid):
+        return sum(person.earned(self.reward(person.visit.study)) for person in self.workers(pid))
+
+    def check_everyone_has_just_what_they_earned(self):
+        """By the ledger, once the experimenter has done all that thinkcost says."""
+        rows = self.prolific.submissions
+        for pid in {row["participant_id"] for row in rows.values()}:
+            paid, earned, workers = self.prolific.paid[pid], self.earned(pid), self.workers(pid)
+            is_rejected = any(rows[p.visit.submission]["status"] == "REJECTED" for p in workers)
+            assert paid >= earned or is_rejected or pid in self.erased_unpaid, "underpaid"
+            assert paid <= earned or pid in self.left_in_review, "overpaid"
+        real = {person.browser.label for person in self.people if person.here and person.visit}
+        assert not real & {account.label for account in pay.owed(self.study)}
+
     def check_nobody_is_overpaid(self):
         rows = self.prolific.submissions
         for pid, paid in self.prolific.paid.items():
-            workers = [
-                p for p in self.people if p.joined and p.visit and p.visit.participant == pid
-            ]
+            if pid not in self.left_in_review:
+                assert paid <= self.earned(pid), "paid more than they earned"
+                continue
+            workers = self.workers(pid)
             own = [person.visit.submission for person in workers]
             offered = sum(self.reward(person.visit.study) for person in workers)
-            earned = sum(person.earned(self.reward(person.visit.study)) for person in workers)
             theirs = [s for s in self.prolific.payments if rows[s]["participant_id"] == pid]
             cents = {s: self.reward(rows[s]["study"]) for s in theirs}
             ours = sum(cents[s] for s in theirs if s in self.approved_for_us)
-            assert self.prolific.bonuses[pid] + ours <= earned, "we paid more than they earned"
+            assert self.prolific.bonuses[pid] + ours <= self.earned(pid), "we overpaid them too"
             # Prolific pays by itself for any other submission that is left in review.
             other = sum(cents[s] for s in theirs if s not in own and s not in self.approved_for_us)
             assert paid - other <= offered, "paid twice"
@@ -165,7 +189,7 @@ class World:
                 assert self.as_shown(person.visit) == "REJECTED"
             elif account.route == "unknown":
                 assert person.unlisted
-            elif account.route in ("listed", "sent"):  # it may have been paid, unknown to us
+            elif account.route in ("listed", "sent"):  # nobody can know yet whether it is paid
                 assert account.cents >= earned - self.prolific.paid[pid]
             else:
                 known = self.prolific.bonuses[pid] - self.unseen[pid]
@@ -233,4 +257,18 @@ class World:
                 assert person.browser.label not in analysed
         with self.study.read() as db:
             aside = set(db.scalars(text("SELECT label FROM participants WHERE set_aside <> ''")))
-        assert aside == {p.browser.label for p in self.people if p.here and p.unlisted}
+        here = [person for person in self.people if person.here]
+        assert aside == {p.browser.label for p in here if p.unlisted or p.set_aside}
+
+    def check_download(self, held, *, is_export, as_current):
+        """`held` has each label in it, with the reason why it is excluded."""
+        for person in self.people:
+            has_left = person.withdrew or self.as_shown(person.visit) == "RETURNED"
+            if person.erased or (person.joined and has_left and is_export):
+                assert person.browser.label not in held, "it holds someone who must be left out"
+        with self.study.read() as db:
+            pilots = set(db.scalars(text("SELECT label FROM participants WHERE kind = 'pilot'")))
+        counted = {label for label, reason in held.items() if not reason} - pilots
+        _, usable = self.count_afresh()
+        assert counted <= usable, "it counts someone who is excluded"
+        assert counted == usable or not as_current, "it lacks someone, and doesn't say so"
