@@ -31,13 +31,12 @@ def views(evidence: Evidence) -> dict[str, View]:
         text_columns=3,
     )
     conditions = simple(
-        "The models' conditions. The cap is the most tokens allowed in a reply. Thinking tokens "
-        "and dollars are totals over the replies",
+        "The models' conditions. Thinking tokens and dollars are totals over the replies",
         rows,
         {
             "Model": column("label", str),
             "Settings": lambda row: capital(decoding(row.spec, row.condition)),
-            "Cap": lambda row: whole(row.spec.get("max_tokens")),
+            "Token cap": lambda row: whole(row.spec.get("max_tokens")),
             "Runs": lambda row: whole(row.samples["run"].nunique()),
             "Replies": lambda row: whole(len(row.samples)),
             "Thinking tokens": lambda row: whole(row.samples["thinking_tokens"].sum(min_count=1)),

@@ -181,7 +181,7 @@ def test_pooled_versions_each_have_their_own_cap_and_prompt(make_study, cli, rou
     study.refresh()
     text = manuscript.compose(analyze(study, pool_versions=True)._evidence)
     table = text.tables["conditions"]
-    assert {row[table.headers.index("Cap")] for row in table.rows} == {"9,000", "7,000"}
+    assert {row[table.headers.index("Token cap")] for row in table.rows} == {"9,000", "7,000"}
     assert ["Think again." in prompt for prompt in text.prompts.values()] == [False, True]
 
 

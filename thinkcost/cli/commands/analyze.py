@@ -13,8 +13,15 @@ from thinkcost.cli import main, open_study, study_folder
 
 def _pause_garbage_collection() -> None:
     """Save a quarter of a report's time: its many objects all live until the command ends."""
+
+    def resume() -> None:
+        # Thawed objects count as old, so the next collection doesn't go through them all.
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()
+
     gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
+    click.get_current_context().call_on_close(resume)
     atexit.register(gc.freeze)
 
 
