@@ -146,7 +146,7 @@ def import_results(study: Study, path: Path) -> Imported:
     header = jobfiles.read_results_header(path)
     if header.study != study_mark(study):
         raise StudyError(f"{path} holds the results of another study.")
-    known, total, new = item_version_ids(study), 0, 0
+    known, total = item_version_ids(study), 0
     finished = set()
     for result in jobfiles.read_results(path):
         total += 1
@@ -164,9 +164,7 @@ def import_results(study: Study, path: Path) -> Imported:
         for result in islice(jobfiles.read_results(path), total)  # its job may be adding to it
         if result.reading.status != SampleStatus.ERROR or result.key not in finished
     )
-    while page := list(islice(results, saving.PAGE)):
-        new += saving.save(study, header.versions, page)
-    if new:
+    if new := saving.save(study, header.versions, results):
         saving.record(study, "jobs import", header.name, samples=new)
     total += len(header.measures)
     new += measures.save(study, header.versions, header.measures)

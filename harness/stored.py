@@ -147,18 +147,8 @@ def _asked(old: StoredSample) -> Asked:
 def warnings(work: Workload) -> Iterator[str]:
     """Say what the counts by status don't show."""
     for condition, version in work.versions.items():
-        where, doubts = f"{work.name}, {condition}:", stored.doubts(work.study, version)
-        if count := doubts.counted_by_provider:
-            yield f"{where} {count} counts are the provider's own, and can't be checked."
-        if count := doubts.without_count:
-            yield f"{where} {count} replies give no count of the thinking, and are left out."
-        if count := doubts.without_thinking:
-            yield f"{where} in {count} replies the model didn't think, so their count is 0."
-        if count := doubts.identical_to_another:
-            yield (
-                f"{where} {count} traces are identical to another run's on the same item. "
-                "Unless they are short, the engine may be ignoring the seed or the temperature."
-            )
+        for doubt in stored.doubts(work.study, version):
+            yield f"{work.name}, {condition}: {doubt}"
 
 
 def show(

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.exc import OperationalError
@@ -71,14 +72,14 @@ class Spending:
 def save(
     study: Study,
     versions: Mapping[str, Version],
-    new: Sequence[Sample],
+    new: Iterable[Sample],
     spending: Spending | None = None,
 ) -> int:
     """Store samples, and give how many were new. One that is there stays, unless it is an error."""
-    stored = 0
-    for start in range(0, len(new), PAGE):
+    stored, rest = 0, iter(new)
+    while page := list(islice(rest, PAGE)):
         with brief_write(study) as db:
-            stored += _store(db, versions, new[start : start + PAGE], spending)
+            stored += _store(db, versions, page, spending)
     return stored
 
 

@@ -31,16 +31,6 @@ class StoredSample:
     reading: Reading
 
 
-@dataclass(frozen=True)
-class Doubts:
-    """Samples of one condition that the counts by status don't single out."""
-
-    counted_by_provider: int
-    without_count: int
-    without_thinking: int
-    identical_to_another: int
-
-
 def run_versions(study: Study) -> dict[int, Version]:
     """Give the versions that were run here, not imported or simulated, by their row's id."""
     query = select(sample_versions).where(sample_versions.c.source == "run")
@@ -105,21 +95,32 @@ def find_samples(
         )
 
 
-def doubts(study: Study, version: Version) -> Doubts:
+def doubts(study: Study, version: Version) -> list[str]:
+    """Say what the counts by status don't show of one condition's samples."""
     own = select(func.count()).select_from(JOINED).where(IS_LIVE, is_version(version))
     finished = own.where(samples.c.status.in_(FINISHED))
-    no_count = finished.where(samples.c.thinking_tokens.is_(None))
     shown = finished.where((samples.c.trace != "") | (samples.c.count_source != "provider"))
     alike = shown.where(samples.c.thinking_tokens > 0).group_by(
         *samples.c["item_version", "rotation", "trace", "answer_text"]
     )
     with study.read() as db:
-        return Doubts(
-            counted_by_provider=db.scalar(own.where(samples.c.count_source == "provider")) or 0,
-            without_count=db.scalar(no_count) or 0,
-            without_thinking=db.scalar(finished.where(samples.c.thinking_tokens == 0)) or 0,
-            identical_to_another=sum(n - 1 for n in db.scalars(alike.having(func.count() > 1))),
+        by_provider = db.scalar(own.where(samples.c.count_source == "provider"))
+        uncounted = db.scalar(finished.where(samples.c.thinking_tokens.is_(None)))
+        zeros = db.scalar(finished.where(samples.c.thinking_tokens == 0))
+        identical = sum(n - 1 for n in db.scalars(alike.having(func.count() > 1)))
+    found = []
+    if by_provider:
+        found.append(f"{by_provider} counts are the provider's own, and can't be checked.")
+    if uncounted:
+        found.append(f"{uncounted} replies give no count of the thinking, and are left out.")
+    if zeros:
+        found.append(f"in {zeros} replies the model didn't think, so their count is 0.")
+    if identical:
+        found.append(
+            f"{identical} traces are identical to another run's on the same item. "
+            "Unless they are short, the engine may be ignoring the seed or the temperature."
         )
+    return found
 
 
 def mean_reply_tokens(study: Study, name: str, condition: str) -> float | None:
