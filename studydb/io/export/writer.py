@@ -8,14 +8,27 @@ import pandas as pd
 from studydb.io.reading.reader import FORMULA
 
 
-def write_csv(frame: pd.DataFrame, target: Path | TextIO, *, header: bool = True) -> None:
+def write_csv(
+    frame: pd.DataFrame,
+    target: Path | TextIO,
+    *,
+    header: bool = True,
+    float_format: str | None = None,
+) -> None:
     """Write UTF-8, with TRUE and FALSE as R and pandas read them, and no text that would run."""
     safe = frame.copy(deep=False)
     for name, column in frame.items():
         if pd.api.types.is_bool_dtype(column) or not pd.api.types.is_numeric_dtype(column):
             safe[name] = pd.Series(map(_cell, column.tolist()), column.index, dtype=object)
     names = [guard(str(name)) for name in frame.columns] if header else False
-    safe.to_csv(target, index=False, header=names, lineterminator="\n", encoding="utf-8")
+    safe.to_csv(
+        target,
+        index=False,
+        header=names,
+        lineterminator="\n",
+        encoding="utf-8",
+        float_format=float_format,
+    )
 
 
 def guard(text: str) -> str:

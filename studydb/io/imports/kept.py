@@ -17,6 +17,7 @@ from studydb.io.reading import values
 from studydb.io.reading.headers import header_key
 from studydb.io.reading.table import OWN, Table, listed, quote
 from studydb.participants.pseudonyms import IDENTITY
+from studydb.phrases import counted
 
 MOST_WORDS = 8  # in a category. More is likelier to be someone's own words
 
@@ -43,16 +44,26 @@ def headers_by_name(keep: Sequence[str]) -> dict[str, str]:
     return {name.strip(): (header or name).strip() for name, _, header in pairs}
 
 
+def check_present(tables: Sequence[Table], header: str, summary: ImportSummary) -> None:
+    """Refuse a column that no file has. Some may lack it, as when a question was optional."""
+    lacking = [name for t in tables if OWN + header not in t for name in t.sources.values()]
+    if not any(OWN + header in table for table in tables):
+        tables[0].require(f"{quote(header)} to keep")
+    if lacking:
+        files = counted(len(lacking), "file")
+        summary.note(f"Found no {quote(header)} to keep in {files} (first: {lacking[0]}).")
+
+
 def filled_from_other_rows(table: Table, header: str) -> Table:
     """Copy a value such as age to a participant's trials, where only their survey row has it."""
     if "participant_id" not in table:
         return table
     cells, on_item = table[OWN + header], values.given(table["item_id"])
-    stated = values.given(cells)
-    theirs = cells.where(stated).groupby(table["participant_id"])
-    filled = theirs.transform("first").where(theirs.transform("nunique") == 1, "")
-    is_on_trials = (stated & on_item).groupby(table.files).transform("any")
-    return table.with_column(OWN + header, cells.where(is_on_trials, filled))
+    elsewhere = cells.where(values.given(cells, values.NOT_WORDS) & ~on_item)
+    theirs = elsewhere.groupby(table["participant_id"])
+    is_on_trials = (values.given(cells) & on_item).groupby(table.files).transform("any")
+    takes_it = ~is_on_trials & (theirs.transform("nunique") == 1)
+    return table.with_column(OWN + header, cells.mask(takes_it, theirs.transform("first")))
 
 
 def read_column(table: Table, header: str, *, exported: bool) -> pd.Series:

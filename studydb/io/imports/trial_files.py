@@ -65,7 +65,10 @@ class TrialFiles:
         """
         stems = Counter(path.stem for path in paths)
         files = matching.within_limit(self._file(path, stems) for path in paths)
-        parts = map(self._with_kept, joined_by_layout(files))
+        tables = joined_by_layout(files)
+        for header in self._to_keep().values():
+            kept.check_present(tables, header, self.summary)
+        parts = map(self._with_kept, tables)
         return matching.joined(parts, "trials", self.summary).sort_values("row", ignore_index=True)
 
     def _file(self, path: Path, stems: Counter[str]) -> Table:
@@ -92,7 +95,8 @@ class TrialFiles:
         return attributes | kept.headers_by_name(self.options.keep)
 
     def _with_kept(self, table: Table) -> pd.DataFrame:
-        table, keep = rows.selected(table, self.options, self.summary), self._to_keep(table)
+        table = rows.selected(table, self.options, self.summary)
+        keep = {name: h for name, h in self._to_keep(table).items() if OWN + h in table}
         if self.options.keys and "choice" not in table:
             table.require(("choice", "response"), hint="Name the keys with --column choice=NAME.")
             table = table.with_column("choice", table["response"], table.found["response"])
@@ -171,8 +175,6 @@ class TrialFiles:
         aliases = ALIASES | {"response": [*(beside - {times}), "key_press"]}
         own = [*keep.values(), *rows.where_columns(self.options)]
         table = read_table(path, expected, aliases=aliases, columns=columns, free=_FREE, own=own)
-        if absent := [header for header in keep.values() if OWN + header not in table]:
-            table.require(*(f"{quote(header)} to keep" for header in absent))
 
         unnamed = "participant_id" not in table and "participant_id" not in columns
         if by_name or (unnamed and stems.total() > 1):

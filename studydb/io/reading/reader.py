@@ -98,12 +98,13 @@ def read_table(
         )
         places = {name: fields[position] for name, position in positions.items()}
         table = replace(table, cells=_read_cells(table, grid, start, headers, places, free))
-    for name, field in places.items():
-        if field.steps and not any(table[name].tolist()):
+    for name in [name for name, field in places.items() if field.steps and not any(table[name])]:
+        if not name.startswith(OWN):
             raise StudyError(
                 f"{source}: no {table.unit} has a field {quote(table.found[name])}. "
                 f"Its columns are {listed([*headers, *grid.nested_fields])}."
             )
+        table = table.without(name)
     for name, parts in joins.items():
         table = table.with_column(name, _joined(table, parts), columns[name])
     return table

@@ -1,6 +1,7 @@
 import hashlib
 from contextlib import suppress
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,6 +43,15 @@ def test_the_real_test_split():
 def test_hugging_faces_columns(save):
     path = save("observation_1,observation_2,hypothesis_1,hypothesis_2,label\na,b,c,d,2\n")
     assert read_items(path) == [Item("row1", ("a", "b"), ("c", "d"), "B")]
+
+
+def test_art_in_parquet_as_hugging_face_serves_it(save):
+    names = "observation_1", "observation_2", "hypothesis_1", "hypothesis_2", "label"
+    rows = pd.DataFrame([("a", "b", "c", "d", 2), ("e", "f", "g", "h", 1)], columns=names)
+    assert read_items(save(rows.to_parquet(), "validation-00000-of-00001.parquet")) == [
+        Item("row1", ("a", "b"), ("c", "d"), "B"),
+        Item("row2", ("e", "f"), ("g", "h"), "A"),
+    ]
 
 
 def test_mapped_columns_and_an_answer_in_words(save):

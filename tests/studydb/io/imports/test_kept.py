@@ -68,9 +68,29 @@ def test_a_survey_row_is_read_in_csv_too_where_its_answers_are_json_in_one_cell(
         )
 
     joined = saved("p1", 30) + saved("p2", 41)
-    assert "a field 'response.hand'" in importer.refusal("humans", joined, "--keep=response.hand")
+    assert "no column 'response.hand'" in importer.refusal("humans", joined, "--keep=response.hand")
     importer("humans", joined, "--keep=age=response.age")
     assert frames.load_participants(importer.study)["age"].tolist() == [30, 41]
+
+
+def test_one_participants_file_may_lack_what_is_kept(importer, save):
+    def saved(person, age):
+        survey = {"trial_type": "survey", "rt_ms": 5000, "response": {"age": age}}
+        trial = {"trial_type": "key", "rt_ms": 900, "item_id": 1, "correct": 1}
+        return save(json.dumps([survey, trial]), f"{person}.json")
+
+    said = importer("humans", [saved("p1", ""), saved("p2", "41")], "--keep=age=response.age")
+    assert "Found no 'response.age' to keep in 1 file" in said
+    assert frames.load_participants(importer.study)["age"].fillna(-1).tolist() == [-1, 41]
+
+
+def test_a_condition_called_none_is_kept_from_a_file_that_has_no_other(importer, save):
+    files = [
+        save(f"{HEADER},cue,aid\np{n},001,A,900,{word},\np{n},,,,,{word}\n", f"{n}.csv")
+        for n, word in enumerate(("arrow", "none"))
+    ]
+    importer("humans", files, "--keep=cue", "--keep=aid")
+    assert importer.trials("cue", "aid") == [("arrow", "arrow"), ("none", "none")]
 
 
 @pytest.mark.parametrize(
