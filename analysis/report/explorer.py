@@ -1,6 +1,5 @@
 """What the page shows when an item is opened: its text, participants' times, and traces."""
 
-import json
 import re
 from itertools import chain, repeat
 from typing import NamedTuple
@@ -64,11 +63,6 @@ def details(evidence: Evidence) -> list[Detail]:
     _add_times(evidence, items)
     _add_samples(evidence, items)
     return items
-
-
-def as_json(items: list[Detail]) -> str:
-    """Write the items as JSON with no `<`, so that nothing in it can end its script element."""
-    return json.dumps(items, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _text(value: object) -> str:

@@ -32,7 +32,6 @@ def write(evidence: Evidence, folder: Path) -> Path:
             text=text,
             answers=sentences.answers(evidence),
             details=details,
-            details_json=explorer.as_json(details),
             written=datetime.now(UTC),
             descriptives=descriptives,
         )

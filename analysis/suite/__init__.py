@@ -17,7 +17,9 @@ from thinkcost.analysis import side_by_side
 from thinkcost.analysis.evidence import Evidence
 from thinkcost.analysis.figures.files import save
 from thinkcost.analysis.figures.style import styled
+from thinkcost.analysis.phrasing import listed
 from thinkcost.analysis.report import files, terminal
+from thinkcost.analysis.report.sentences import caveats
 from thinkcost.analysis.report.templating import render
 from thinkcost.analysis.suite import tables, words
 from thinkcost.analysis.suite.figure import draw_scores
@@ -62,7 +64,14 @@ class Scores:
         with files.replacing(report) as draft:
             omitted = {"omitted": self._evidence.tables["omitted"]}
             files.write_csvs(self._evidence, self.tables | omitted, draft / "tables")
-            page = self._page(self._write_figure(draft / "figures"))
+            page = render(
+                "score.html",
+                self._evidence,
+                suite=suite,
+                views=words.views(self.tables),
+                findings=self._findings(),
+                image=b64encode(self._write_figure(draft / "figures").encode()).decode(),
+            )
             (draft / "index.html").write_text(page, encoding="utf-8")
             (draft / "score.json").write_text(json.dumps(self._summary(), indent=2) + "\n")
             (draft / "score.json").replace(Path(folder, "score.json"))
@@ -72,8 +81,8 @@ class Scores:
         """Give the tables and findings as `thinkcost score` prints them."""
         shown = words.views(self.tables)
         views = [shown[name] for name in ("tasks", "forward_pass", "scores") if name in shown]
-        findings = words.findings(self.tables)
-        return terminal.as_text(views, findings, width=120, simulated=self._evidence.simulated)
+        simulated = self._evidence.simulated
+        return terminal.as_text(views, self._findings(), width=120, simulated=simulated)
 
     __repr__ = __str__
 
@@ -84,17 +93,8 @@ class Scores:
         sheet.figure.savefig(folder / "score.png", dpi=340)
         return save(sheet, folder / "score")
 
-    def _page(self, svg: str) -> str:
-        samples = self._evidence.data.frames.samples
-        return render(
-            "score.html",
-            self._evidence,
-            suite=suite,
-            views=words.views(self.tables),
-            findings=words.findings(self.tables),
-            counted_by_provider=sorted({*samples["model"][samples["count_source"] == "provider"]}),
-            image=b64encode(svg.encode()).decode(),
-        )
+    def _findings(self) -> list[str]:
+        return [*words.findings(self.tables), *caveats.counting(self._evidence, listed)]
 
     def _summary(self) -> dict[str, Any]:
         models = _by(self.tables["scores"], "model")

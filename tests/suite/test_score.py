@@ -89,7 +89,9 @@ def test_counts_planted_on_one_task_align_on_that_one_alone(server, cli, tmp_pat
     for credit in ("Faulkenberry", "Cho, Lim", "Folsom", "Cognitive Computation", "Brand", "Yao"):
         assert credit in page
     assert "participants read other words" in page
-    assert "The counts of planted and random are the provider" in page
+    for text in (page, said):
+        assert "The token counts of planted and random are the provider" in text
+        assert f"came from {server.url.split('/')[2]}, which is not the provider" in text
     assert (tmp_path / "report/figures/score.png").stat().st_size > 10_000
 
 

@@ -1,6 +1,7 @@
 """What was lost or left out, and what else a reader must know before trusting a result."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from studydb.phrases import counted
 from thinkcost.analysis.evidence import Evidence, Row
@@ -117,18 +118,18 @@ def warnings(evidence: Evidence) -> list[str]:
     return sentences + counting(evidence)
 
 
-def counting(evidence: Evidence) -> list[str]:
-    """Tell what qualifies the models' token counts."""
+def counting(evidence: Evidence, naming: Callable[[list[str]], str] = words.few) -> list[str]:
+    """Tell what qualifies the models' token counts. `naming` writes a list of models."""
     rows = evidence.rows("group_models") or evidence.rows("models")
     headline = {one.key for study in evidence.studies.values() for one in study.data.headline}
 
     def models(some: list[Row]) -> str:
-        return words.few(list(dict.fromkeys(evidence.label(row.model) for row in some)))
+        return naming(list(dict.fromkeys(evidence.label(row.model) for row in some)))
 
     sentences = []
     if elsewhere := evidence.other_addresses:
         sentences.append(
-            f"The replies of {words.few(sorted(elsewhere))} came from "
+            f"The replies of {naming(sorted(elsewhere))} came from "
             f"{listed(sorted(set().union(*elsewhere.values())))}, which is not the provider's own "
             "address."
         )
