@@ -6,9 +6,8 @@ dashboard.
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
 
 import pandas as pd
 
@@ -23,26 +22,21 @@ from thinkcost.analysis.plain import from_frames
 from thinkcost.analysis.predictors import count_backtracks
 from thinkcost.analysis.provenance import Provenance, read_provenance, read_several
 from thinkcost.analysis.results import Results
-from thinkcost.analysis.selection import Selection, combine, find_variant, load
+from thinkcost.analysis.selection import NO_ANSWERS, Selection, combine, find_variant, load
 
-__all__ = ["Results", "align", "analyze", "compare"]
-
-OldTrials = Literal["pool", "drop"]
+__all__ = ["Results", "Selection", "align", "analyze", "compare"]
 
 
 def analyze(
     study: Study,
+    selection: Selection = NO_ANSWERS,
     *,
     variant: str | None = None,
     covariates: Sequence[str] | None = None,
     by: str | None = None,
     predictors: Sequence[str] | None = None,
-    versions: Sequence[str] = (),
-    pool_versions: bool = False,
-    old_trials: OldTrials | None = None,
 ) -> Results:
     """Analyse a study. `thinkcost.Study.analyze` describes the parameters."""
-    selection = Selection(tuple(versions), pool_versions, _checked(old_trials))
     name, changed = find_variant(study, variant, covariates)
     data = main = load(study, selection, changed, by=by, predictors=predictors)
     computed = tables.compute(data, count_backtracks(study, data))
@@ -114,7 +108,7 @@ def align(
         items,
         covariates=covariates,
         by=by,
-        predictors=[predictors] if isinstance(predictors, str) else predictors,
+        predictors=predictors,
         exclusions=exclusions,
         max_excluded_share=max_excluded_share,
         seed=seed,
@@ -122,22 +116,17 @@ def align(
     return Results(Evidence(data, tables.compute(data), Provenance()))
 
 
-def compare(
-    studies: Sequence[Study],
-    *,
-    versions: Sequence[str] = (),
-    pool_versions: bool = False,
-    old_trials: OldTrials | None = None,
-) -> Results:
+def compare(studies: Sequence[Study], selection: Selection = NO_ANSWERS) -> Results:
     """Analyse several studies, each as a group that is named after its folder."""
-    selection = Selection(tuple(versions), pool_versions, _checked(old_trials))
-    return Results(side_by_side(studies, selection), [study.folder for study in studies])
+    folders = [study.folder for study in studies]
+    if len(set(folders)) < 2:
+        raise StudyError("Comparing needs at least two studies, each under a name of its own.")
+    return Results(side_by_side(studies, selection), folders)
 
 
-def side_by_side(studies: Iterable[Study], selection: Selection | None = None) -> Evidence:
+def side_by_side(studies: Sequence[Study], selection: Selection = NO_ANSWERS) -> Evidence:
     """Compute the tables of a comparison."""
-    named, datasets = _by_name(list(studies)), {}
-    selection = selection or Selection()
+    named, datasets = _by_name(studies), {}
     versions = selection.versions
     for name, study in named.items():
         hashes = set(frames.load(study).samples["version"]) if versions else ()
@@ -153,21 +142,10 @@ def side_by_side(studies: Iterable[Study], selection: Selection | None = None) -
     return Evidence(data, computed, read_several(named, data, selection))
 
 
-def require_several(studies: Sequence[Study]) -> None:
-    if len({study.folder for study in studies}) < 2:
-        raise StudyError("Comparing needs at least two studies, each under a name of its own.")
-
-
-def _by_name(studies: list[Study]) -> dict[str, Study]:
+def _by_name(studies: Sequence[Study]) -> dict[str, Study]:
     """Name studies by their folders, with as much of their paths as tells them apart."""
     named = {study.folder.name: study for study in studies}
     if len(named) == len({study.folder for study in studies}):
         return named
     shared = os.path.commonpath([study.folder.parent for study in studies])
     return {study.folder.relative_to(shared).as_posix(): study for study in studies}
-
-
-def _checked(old_trials: OldTrials | None) -> OldTrials | None:
-    if old_trials not in (None, "pool", "drop"):
-        raise StudyError(f'`old_trials` is "pool" or "drop", not {old_trials!r}.')
-    return old_trials

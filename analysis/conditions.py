@@ -129,10 +129,6 @@ class ModelCondition:
         return str(self.spec.get("instructions") or "")
 
     @property
-    def thinking(self) -> bool:
-        return self.spec.get("thinking") is not False
-
-    @property
     def budget(self) -> int | None:
         stated = self.spec.get("thinking_budget")
         return int(stated) if isinstance(stated, int | float) else None
@@ -143,7 +139,7 @@ class ModelCondition:
         is_sampled = self.runs > 1 or bool(self.spec.get("default_sampling"))
         return Setup(
             thinking_budget=self.budget,
-            thinking=self.thinking,
+            thinking=self.spec.get("thinking") is not False,
             instructions=self.instructions,
             effort=self.effort or Setup().effort,
             temperature=float(is_sampled) if self.temperature is None else self.temperature,
@@ -159,11 +155,8 @@ class ModelCondition:
             return ConditionKind.GREEDY
         if "effort" in changed and self.runs == 1:
             return ConditionKind.EFFORT
-        return (
-            ConditionKind.SAMPLED
-            if "temperature" in changed or self.runs > 1
-            else ConditionKind.OTHER
-        )
+        is_sampled = "temperature" in changed or self.runs > 1
+        return ConditionKind.SAMPLED if is_sampled else ConditionKind.OTHER
 
     @property
     def sampled(self) -> bool:
@@ -198,14 +191,6 @@ class ModelCondition:
         """The error variance of `ln_tokens`, which is NaN without several runs."""
         return jackknife_variance(*self._all_runs)
 
-    @property
-    def disagreement(self) -> Floats:
-        """The share of an item's answers that are not its commonest, NaN with fewer than two."""
-        votes = self.samples[self.samples["ballot"] >= 0].groupby(["item", "ballot"]).size()
-        most, total = (votes.groupby("item").agg(how) for how in ("max", "sum"))
-        shares = (1 - most / total)[total > 1]
-        return np.asarray(shares.reindex(range(len(self.ln_words))), float)
-
     @cached_property
     def ln_prompt(self) -> Floats:
         counts = self.samples["prompt_tokens"].to_numpy()
@@ -220,11 +205,21 @@ class ModelCondition:
         return self.length_covariate.values
 
     @cached_property
+    def _votes(self) -> tuple[Floats, Floats]:
+        ballot = self.samples["ballot"].to_numpy()
+        return plurality(self.item[ballot >= 0], ballot[ballot >= 0], len(self.ln_words))
+
+    @property
     def right(self) -> Floats:
         """Whether each item's vote is right, NaN without a vote."""
-        ballot = self.samples["ballot"].to_numpy()
-        vote = plurality(self.item[ballot >= 0], ballot[ballot >= 0], len(self.ln_words))
+        vote, _ = self._votes
         return np.where(np.isfinite(vote), vote == 0, np.nan)
+
+    @property
+    def disagreement(self) -> Floats:
+        """The share of an item's answers that are not its commonest, NaN with fewer than two."""
+        _, share = self._votes
+        return 1 - share
 
     @cached_property
     def replied(self) -> Mask:

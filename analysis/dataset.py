@@ -5,7 +5,7 @@ order.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -24,6 +24,7 @@ from thinkcost.analysis.conditions import (
     Ensemble,
     Length,
     Measured,
+    ModelCondition,
     best_length,
     family,
     main_conditions,
@@ -48,9 +49,17 @@ class AnalysisOptions:
 
 
 class Dataset:
-    """All that the result tables are computed from."""
+    """All that the result tables are computed from.
 
-    def __init__(self, frames: Frames, options: AnalysisOptions | None = None) -> None:
+    `conditions` spares reading the samples again, where another dataset has the very same.
+    """
+
+    def __init__(
+        self,
+        frames: Frames,
+        options: AnalysisOptions | None = None,
+        conditions: Sequence[ModelCondition] = (),
+    ) -> None:
         self.options = options or AnalysisOptions()
         settings = self.options.analysis
         self.items = frames.items.sort_values(["block", "item_id"], ignore_index=True)
@@ -69,7 +78,7 @@ class Dataset:
             typing = [attributes.answer_length(self.items)]
             self._attributes = {"answer length": typing, **self._attributes}
         self._read_participants()
-        self._read_models()
+        self._read_models(conditions)
         self.grouping = grouping.split(self.frames, self.by) if self.by else grouping.NO_GROUPS
         self._aligned: dict[tuple[Measured, Method], Correlation] = {}
 
@@ -111,9 +120,9 @@ class Dataset:
         self.accuracy = group_means(self.rts.item, self.correct, len(self.items))
         self.answered: Mask = np.bincount(self.rts.item, minlength=len(self.items)) > 0
 
-    def _read_models(self) -> None:
+    def _read_models(self, shared: Sequence[ModelCondition]) -> None:
         samples = self.frames.samples.assign(item=self._positions(self.frames.samples))
-        self.conditions = read_conditions(samples, self.frames.versions, self.ln_words)
+        self.conditions = shared or read_conditions(samples, self.frames.versions, self.ln_words)
         self.sampled = [one for one in self.conditions if one.sampled]
         self.main = main_conditions(self.conditions)
         has_main = {one.model for one in self.conditions if one.main}
@@ -219,10 +228,6 @@ class Dataset:
         ln_prompt = np.mean(whole or [np.full(len(needed), np.nan)], axis=0)
         return best_length(ln_prompt, self.ln_words, needed)
 
-    @property
-    def mean_length(self) -> Floats:
-        return self.length.values
-
     @cached_property
     def ensemble(self) -> Ensemble | None:
         return Ensemble(self.in_ensemble, self.length) if len(self.in_ensemble) > 1 else None
@@ -255,7 +260,8 @@ class Dataset:
         settings = self.options.analysis
         if self.groups_share_items:
             options = replace(self.options, analysis=settings.model_copy(update={"by": None}))
-            return Dataset(replace(self.frames, trials=self.frames.trials[rows]), options)
+            frames = replace(self.frames, trials=self.frames.trials[rows])
+            return Dataset(frames, options, self.conditions)
         # A covariate that no item here has leaves the group without results, and is no mistake.
         plain = settings.model_copy(update={"by": None, "covariates": ()})
         group = Dataset(only_items(self.frames, rows), replace(self.options, analysis=plain))

@@ -25,7 +25,7 @@ DESCRIPTIONS = {
 }
 BACKTRACKING = re.compile(
     r"\b(?:wait|hmm+|actually|alternatively|mistake|reconsider|on second thought"
-    r"|(?:re)?check(?:ing)?|verify(?:ing)?)\b"
+    r"|check(?:ing)?|recheck(?:ing)?|verify(?:ing)?)\b"
 )
 
 

@@ -29,17 +29,24 @@ class Selection:
     pool_versions: bool = False
     old_trials: Literal["pool", "drop"] | None = None
 
+    def __post_init__(self) -> None:
+        if self.old_trials not in (None, "pool", "drop"):
+            raise StudyError(f'`old_trials` is "pool" or "drop", not {self.old_trials!r}.')
+
+
+NO_ANSWERS = Selection()
+
 
 def load(
     study: Study,
-    selection: Selection | None = None,
+    selection: Selection = NO_ANSWERS,
     variant: Variant | None = None,
     *,
     by: str | None = None,
     predictors: Sequence[str] | None = None,
 ) -> Dataset:
     """Read a study. `by` and `predictors` replace the variant's, and those the study's own."""
-    settings, selection, variant = study.settings, selection or Selection(), variant or Variant()
+    settings, variant = study.settings, variant or Variant()
     rules = variant.rules(settings.exclusions)
     frames = _choose_versions(study_frames.load(study, rules), selection)
     frames = _subset(_choose_old_trials(frames, selection), variant)

@@ -1,15 +1,17 @@
 """Gives verdicts on results, and withholds them where too much of the data was excluded."""
 
+from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from studydb.io.imports.piles import TIME_OUT
 from studydb.models.status import FINISHED
 from studydb.settings.analysis import Analysis
-from thinkcost.analysis.conditions import AT_THE_CAP, Measured, ModelCondition
+from thinkcost.analysis.conditions import AT_THE_CAP, ConditionKey, Measured, ModelCondition
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.stats import ALPHA
 
@@ -26,6 +28,7 @@ THRESHOLDS = {
 }
 # A larger share is reported even where the study allows it.
 WORTH_TELLING = Analysis().max_excluded_share
+EVERY_MODEL = ConditionKey("", "")  # whose results a loss of participants' data touches
 
 
 class Verdict(StrEnum):
@@ -45,38 +48,43 @@ class Verdict(StrEnum):
             return cls.UNCLEAR
         return cls.POSITIVE if effect > 0 else cls.NEGATIVE
 
+    def again(self, effect: float, p: float) -> "Verdict":
+        """Judge the same data on another effect or p. What was withheld stays so."""
+        return self.of(effect, p, self == self.WITHHELD)
 
-class HeavyExclusion(NamedTuple):
-    """An exclusion of so much that what is left may not stand for the whole."""
 
-    model: str  # empty for the participants' side
-    condition: str
+class Loss(NamedTuple):
+    """An exclusion, which may be of so much that what is left does not stand for the whole."""
+
+    key: ConditionKey
     unit: str
     n_all: int
     n_lost: int
     rule: str  # the one that took the most
     setting: str
-    value: float
-    withheld: bool
+    value: float = np.nan
+    withheld: bool = False
+
+    @property
+    def share(self) -> float:
+        return self.n_lost / max(self.n_all, 1)
 
 
 class Judge:
     """Gives the verdicts on one dataset."""
 
     def __init__(self, data: Dataset) -> None:
-        self._data, self._allowed = data, data.options.analysis.max_excluded_share
-        found = [
-            self._of_participants(),
-            self._of_covariates(),
-            *map(self._of_model, data.measured),
+        self._allowed = data.options.analysis.max_excluded_share
+        found = [_of_participants(data), _of_covariates(data), *map(_of_model, data.measured)]
+        self.losses = [
+            loss._replace(withheld=loss.share > self._allowed and not _was_asked_for(loss, data))
+            for loss in found
+            if loss.share > min(self._allowed, WORTH_TELLING)
         ]
-        self.heavy_exclusions = [one for one in found if one]
-        self._withheld = {
-            (one.model, one.condition) for one in self.heavy_exclusions if one.withheld
-        }
+        self._withheld = {loss.key for loss in self.losses if loss.withheld}
 
     def withholds(self, *conditions: Measured) -> bool:
-        return not self._withheld.isdisjoint([("", ""), *(one.key for one in conditions)])
+        return not self._withheld.isdisjoint([EVERY_MODEL, *(one.key for one in conditions)])
 
     def verdict(self, effect: float, p: float, *conditions: Measured) -> Verdict:
         return Verdict.of(effect, p, self.withholds(*conditions))
@@ -92,70 +100,40 @@ class Judge:
         finished = np.unique(condition.item[condition.samples["status"].isin(FINISHED)])
         return self.too_few(len(finished), condition.asked.sum())
 
-    def _of_participants(self) -> HeavyExclusion | None:
-        data = self._data
-        lost = data.trials[data.trials["excluded"].isin(THRESHOLDS)]
-        gone = int((~data.answered[lost["item"].unique()]).sum())
-        counts = {
-            "items": (gone, gone + int(data.answered.sum())),
-            "trials": (len(lost), len(lost) + len(data.kept)),
-        }
-        shares = {unit: n_lost / max(n_all, 1) for unit, (n_lost, n_all) in counts.items()}
-        unit = max(shares, key=shares.__getitem__)
-        if shares[unit] <= min(self._allowed, WORTH_TELLING):
-            return None
-        rule = _commonest(lost["excluded"])
-        threshold = THRESHOLDS[rule]
-        asked = {threshold, "max_lapse_share" if rule == "away" else threshold} & data.options.asked
-        return HeavyExclusion(
-            model="",
-            condition="",
-            unit=unit,
-            n_all=counts[unit][1],
-            n_lost=counts[unit][0],
-            rule=rule,
-            setting=threshold and f"exclusions.{threshold}",
-            value=getattr(data.rules, threshold, np.nan),
-            withheld=shares[unit] > self._allowed and not asked,
-        )
 
-    def _of_covariates(self) -> HeavyExclusion | None:
-        n_all, n_lost = int(self._data.answered.sum()), int(self._data.lacks_covariate.sum())
-        if n_lost <= min(self._allowed, WORTH_TELLING) * n_all:
-            return None
-        return HeavyExclusion(
-            model="",
-            condition="",
-            unit="items",
-            n_all=n_all,
-            n_lost=n_lost,
-            rule="no_covariate",
-            setting="analysis.covariates",
-            value=np.nan,
-            withheld=n_lost > self._allowed * n_all,
-        )
-
-    def _of_model(self, measured: Measured) -> HeavyExclusion | None:
-        """Count the items that it was asked, and that are left without thinking tokens."""
-        asked = np.all([one.asked for one in measured.members], axis=0)
-        gone = asked & np.isnan(measured.ln_tokens)
-        share = gone.sum() / max(asked.sum(), 1)
-        if share <= min(self._allowed, WORTH_TELLING):
-            return None
-        rows = pd.concat(one.samples[gone[one.item]] for one in measured.members)
-        rule = _commonest(rows["excluded"][rows["excluded"] != ""])
-        return HeavyExclusion(
-            model=measured.key.model,
-            condition=measured.key.condition,
-            unit="items",
-            n_all=int(asked.sum()),
-            n_lost=int(gone.sum()),
-            rule=rule,
-            setting="max_tokens" if rule in AT_THE_CAP else "",
-            value=np.nan,
-            withheld=bool(share > self._allowed),
-        )
+def _of_participants(data: Dataset) -> Loss:
+    """Count the items or the trials that the rules took, whichever are the larger share."""
+    lost = data.trials[data.trials["excluded"].isin(THRESHOLDS)]
+    gone = int((~data.answered[lost["item"].unique()]).sum())
+    rule = _commonest(lost["excluded"])
+    threshold = THRESHOLDS.get(rule, "")
+    cause = rule, threshold and f"exclusions.{threshold}", getattr(data.rules, threshold, np.nan)
+    items = Loss(EVERY_MODEL, "items", gone + int(data.answered.sum()), gone, *cause)
+    trials = Loss(EVERY_MODEL, "trials", len(lost) + len(data.kept), len(lost), *cause)
+    return max(items, trials, key=lambda loss: loss.share)
 
 
-def _commonest(reasons: pd.Series) -> str:
-    return str(reasons.value_counts().sort_index().idxmax())
+def _of_covariates(data: Dataset) -> Loss:
+    n_all, n_lost = int(data.answered.sum()), int(data.lacks_covariate.sum())
+    return Loss(EVERY_MODEL, "items", n_all, n_lost, "no_covariate", "analysis.covariates")
+
+
+def _of_model(measured: Measured) -> Loss:
+    """Count the items that it was asked, and that are left without thinking tokens."""
+    asked = np.all([one.asked for one in measured.members], axis=0)
+    gone = asked & np.isnan(measured.ln_tokens)
+    reasons = (one.samples["excluded"].array[gone[one.item]] for one in measured.members)
+    rule = _commonest(chain(*reasons))
+    setting = "max_tokens" if rule in AT_THE_CAP else ""
+    return Loss(measured.key, "items", int(asked.sum()), int(gone.sum()), rule, setting)
+
+
+def _was_asked_for(loss: Loss, data: Dataset) -> bool:
+    """Tell whether a variant sets a threshold of the rule that took the most."""
+    also = ["max_lapse_share"] if loss.rule == "away" else []
+    return not data.options.asked.isdisjoint([loss.setting.removeprefix("exclusions."), *also])
+
+
+def _commonest(reasons: Iterable[str]) -> str:
+    counts = Counter(reason for reason in reasons if reason)
+    return max(sorted(counts), key=counts.__getitem__, default="")

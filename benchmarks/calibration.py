@@ -17,7 +17,7 @@ from thinkcost.analysis.stats import ALPHA
 from thinkcost.analysis.stats.attenuation import corrected_correlation, jackknife_variance
 from thinkcost.analysis.stats.correlation import holm, partial_correlation
 from thinkcost.analysis.stats.covariates import Covariates
-from thinkcost.analysis.stats.permutation import Units, permutation_test, shuffled_means
+from thinkcost.analysis.stats.permutation import Units, permutation_test, shuffled_correlations
 from thinkcost.analysis.stats.speeds import fit_speeds
 
 STUDIES = 1000
@@ -75,9 +75,9 @@ def unequal_groups(of_trials: bool, studies: int, rng: Rng) -> float:
             units = Units(rts.person, (np.arange(120) % 30 < 6) * 1, np.arange(120) // 30)
         rts = rts._replace(value=rts.value * 0.6 ** units.group[units.of_trial])
         adjusted = rts._replace(value=fit_speeds(rts).adjusted(rts))
-        means = shuffled_means(adjusted, units, 2, rng, shuffles=199)
-        given = Covariates([items.length], BLOCKS)
-        found += permutation_test(means, items.greedy(0.55, rng), given, np.zeros(2))[0].p <= ALPHA
+        tokens = items.greedy(0.55, rng), Covariates([items.length], BLOCKS)
+        (r,) = shuffled_correlations(adjusted, units, 2, [tokens], rng, shuffles=199)
+        found += permutation_test(r, np.zeros(2))[0].p <= ALPHA
     return found / studies
 
 

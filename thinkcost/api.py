@@ -159,13 +159,11 @@ class Study(StoredStudy):
         self.refresh()
         return analysis.analyze(
             self,
+            analysis.Selection(_names(versions), pool_versions, old_trials),
             variant=variant,
             covariates=None if covariates is None else _names(covariates),
             by=by,
             predictors=None if predictors is None else _names(predictors),
-            versions=_names(versions),
-            pool_versions=pool_versions,
-            old_trials=old_trials,
         )
 
 
@@ -219,7 +217,6 @@ def compare(*studies: Study | str | os.PathLike[str]) -> analysis.Results:
         opened = [
             one if isinstance(one, Study) else stack.enter_context(open(one)) for one in studies
         ]
-        analysis.require_several(opened)
         for study in opened:
             study.refresh()
         return analysis.compare(opened)

@@ -6,7 +6,6 @@ for the block. That mean is drawn directly, for many studies at once.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,30 +32,10 @@ class PowerQuestion:
     studies: int
 
 
-class SampleSize(NamedTuple):
-    items: int
-    people: int
-    total_people: int
-    runs: int
-
-
-class Outcomes(NamedTuple):
-    """What a design gives, each summed over studies."""
-
-    ceiling: float
-    r: float
-    ci_width: float
-    power_r: float
-    power_difference: float
-    sampled_r: float
-    power_sampled: float
-    run_width: float
-
-
 def power(plan: PowerQuestion, seed: int) -> pd.DataFrame:
     """Simulate a row for each design, under the robust method."""
     check_alignments(plan.r, plan.other_r)
-    rows = []
+    rows: list[dict[str, float]] = []
     for items in set(plan.items):
         rng = np.random.default_rng([seed, items])
         size = max(BATCH_CELLS // items // max(plan.runs), 1)
@@ -64,17 +43,20 @@ def power(plan: PowerQuestion, seed: int) -> pd.DataFrame:
         for done in range(0, plan.studies, size):
             studies = min(size, plan.studies - done)
             detailed = min(studies, max(DETAILED_STUDIES - done, 0))
-            batch = _studies(plan, blocks, studies, detailed, rng)
-            rows += [design._asdict() | outcomes._asdict() for design, outcomes in batch]
-    means = pd.DataFrame(rows).groupby(list(SampleSize._fields)).sum() / plan.studies
+            rows += _studies(plan, blocks, studies, detailed, rng)
+    design = ["items", "people", "total_people", "runs"]
+    means = pd.DataFrame(rows).groupby(design).sum() / plan.studies
     means["run_width"] *= max(plan.studies / DETAILED_STUDIES, 1)
     return means.reset_index()
 
 
 def _studies(
     plan: PowerQuestion, blocks: Ints, studies: int, detailed: int, rng: Rng
-) -> Iterator[tuple[SampleSize, Outcomes]]:
-    """Simulate the designs with these items. They share their draws, to differ by design alone."""
+) -> Iterator[dict[str, float]]:
+    """Simulate the designs with these items, and sum each one's outcomes over the studies.
+
+    The designs share their draws, so that they differ by design alone.
+    """
     population = Population.draw(blocks, rng.normal(size=(studies, len(blocks))), rng)
     sizes = np.bincount(blocks)
     df = len(blocks) - len(sizes) - 2
@@ -108,18 +90,20 @@ def _studies(
             r = cosine(human, model)
             low, high = fisher_interval(r, df)
             ceiling = 1 - (df + 1) * variance.mean() / people / np.vecdot(human, human)
-            outcomes = Outcomes(
-                ceiling=ceiling.clip(0).sum(),
-                r=r.sum(),
-                ci_width=(high - low).sum(),
-                power_r=(correlation_p(r, df) < ALPHA).sum(),
-                power_difference=_differ(human, model, other, df),
-                sampled_r=cosine(human, sampled).sum(),
-                power_sampled=_differ(human, sampled, model, df),
-                run_width=widths[people],
-            )
-            everyone = people * len(sizes)
-            yield SampleSize(len(blocks), people, total_people=everyone, runs=runs), outcomes
+            yield {
+                "items": len(blocks),
+                "people": people,
+                "total_people": people * len(sizes),
+                "runs": runs,
+                "ceiling": ceiling.clip(0).sum(),
+                "r": r.sum(),
+                "ci_width": (high - low).sum(),
+                "power_r": (correlation_p(r, df) < ALPHA).sum(),
+                "power_difference": _differ(human, model, other, df),
+                "sampled_r": cosine(human, sampled).sum(),
+                "power_sampled": _differ(human, sampled, model, df),
+                "run_width": widths[people],
+            }
 
 
 def _differ(human: Floats, a: Floats, b: Floats, df: int) -> int:

@@ -68,12 +68,13 @@ def partial_correlation(x: Floats, y: Floats, covariates: Covariates = NONE) -> 
     return correlation_test(float(cosine(*left.values)), len(left.rows), left.k)
 
 
-def weighted_correlation(x: Floats, y: Floats, weights: Floats | None = None) -> float:
-    """Correlate values that are all known. It is NaN where one of the two doesn't vary."""
-    if min(np.ptp(x), np.ptp(y)) < ROUNDING:
-        return np.nan
-    (xx, xy), (_, yy) = np.cov(x, y, aweights=weights)
-    return float(np.clip(xy / np.sqrt(xx * yy), -1, 1))
+def weighted_correlation(x: Floats, y: Floats, weights: Floats) -> Floats:
+    """Correlate known values under each row of weights. It is NaN where one doesn't vary."""
+    x, y, weights = x - x.mean(), y - y.mean(), weights / weights.sum(axis=-1, keepdims=True)
+    mean_x, mean_y, xx, yy, xy = np.array([x, y, x * x, y * y, x * y]) @ weights.T
+    variances = np.array([xx - mean_x**2, yy - mean_y**2])
+    spread = np.sqrt(np.where(variances > ROUNDING, variances, np.nan).prod(axis=0))
+    return np.asarray(np.clip((xy - mean_x * mean_y) / spread, -1, 1))
 
 
 def mean_correlation(variables: Sequence[Floats], covariates: Covariates) -> float:

@@ -40,6 +40,11 @@ class Projection(NamedTuple):
         """Covariate columns that are not redundant, without the intercept."""
         return int(self.basis.shape[1]) + len(self.sizes) - 1
 
+    def with_blocks(self) -> Floats:
+        """Give an orthonormal basis of the whole space, with a column for each block too."""
+        inside = self.block[:, None] == np.arange(len(self.sizes))
+        return np.column_stack([inside / np.sqrt(self.sizes), self.basis])
+
     def remove(self, values: Floats) -> Floats:
         """Give the residuals of values on `rows`."""
         # Centring within blocks is the same as regressing on their dummies.

@@ -38,41 +38,33 @@ class Factor(NamedTuple):
 class Crossed:
     """A design, in which every level has a trial. Levels are numbered from 0.
 
-    `block` gives each trial a further fixed effect. `marked` is true of the items that `factor`
-    will give a precision unlike that of the rest.
+    `marked` is true of the items that `factor` will give a precision unlike that of the rest.
     """
 
-    def __init__(
-        self, person: Ints, item: Ints, block: Ints | None = None, marked: Mask | None = None
-    ) -> None:
+    def __init__(self, person: Ints, item: Ints, marked: Mask | None = None) -> None:
         self.n_people, self.n_items = int(person.max()) + 1, int(item.max()) + 1
         absorbed, band = self._swap(person, item)
-        self._levels = int(band.max()) + 1
-        self._absorbed = _indicators(absorbed[None])
-        rest = _indicators(band[None] if block is None else np.array([band, block + self._levels]))
+        self._absorbed_trials, self._band_trials = np.bincount(absorbed), np.bincount(band)
+        self._absorbed, rest = _indicators(absorbed), _indicators(band)
         meetings, size = self._absorbed @ rest.T, rest.shape[0]
 
         # Absorbed levels with as many trials weigh the same, so their products are summed once.
-        self._counts = np.bincount(absorbed)
         marks = self._swap(np.asarray(False), np.asarray(False if marked is None else marked))[0]
-        _, self._examples, kind = np.unique(2 * self._counts + marks, True, True)
+        _, self._examples, kind = np.unique(2 * self._absorbed_trials + marks, True, True)
         shifted = meetings.indices + size * np.repeat(kind, np.diff(meetings.indptr))
         shape = (len(kind), size * len(self._examples))
         by_kind = sparse.csr_array((meetings.data, shifted, meetings.indptr), shape)
-        taken, own = (by_kind.T @ meetings).tocoo(), (rest @ rest.T).tocoo()
-        kind, row = np.divmod(taken.row, size)
-        kind = np.append(kind, np.full(own.nnz, len(self._examples)))
-        row, column = np.append(row, own.row), np.append(taken.col, own.col)
+        products = (by_kind.T @ meetings).tocoo()
+        kind, row = np.divmod(products.row, size)
 
-        graph = sparse.csr_array((np.ones(len(row)), (row, column)), (size, size))
+        graph = sparse.csr_array((products.data, (row, products.col)), (size, size))
         order = reverse_cuthill_mckee(graph, symmetric_mode=True)
-        place = np.argsort(order)
-        row, column = place[row], place[column]
+        self._place = np.argsort(order)
+        row, column = self._place[row], self._place[products.col]
         self._shape, lower = (size, int((row - column).max()) + 1), row >= column
         self._cells = (column * self._shape[1] + row - column)[lower]
-        self._terms, self._kinds = np.append(-taken.data, own.data)[lower], kind[lower]
-        self._place, self._band = place[: self._levels], rest[order]
-        self._meetings = meetings.T.tocsr()[order]
+        self._terms, self._kinds = -products.data[lower], kind[lower]
+        self._band, self._meetings = rest[order], meetings.T.tocsr()[order]
 
     @property
     def work(self) -> int:
@@ -86,9 +78,7 @@ class Crossed:
     def on_items(self, columns: Floats) -> Sides:
         """Build right-hand sides from (items, columns) values, with zeros for participants."""
         absorbed, own = self._swap(np.zeros((self.n_people, columns.shape[1])), columns)
-        band = np.zeros((self._shape[0], columns.shape[1]))
-        band[self._place] = own
-        return Sides(absorbed, band)
+        return Sides(absorbed, own[np.argsort(self._place)])
 
     def factor(self, person: float, item: float | Floats) -> Factor:
         """Factor the equations, given the precision of participants' effects and of items'.
@@ -96,10 +86,10 @@ class Crossed:
         A precision is the residual variance over the effects', or 0 for fixed effects.
         """
         absorbed, own = self._swap(np.asarray(person), np.asarray(item))
-        weights = 1 / (self._counts + absorbed)
-        terms = self._terms * np.append(weights[self._examples], 1)[self._kinds]
+        weights = 1 / (self._absorbed_trials + absorbed)
+        terms = self._terms * weights[self._examples][self._kinds]
         band = np.bincount(self._cells, terms, self._shape[0] * self._shape[1]).reshape(self._shape)
-        band[self._place, 0] += own
+        band[self._place, 0] += self._band_trials + own
         root, failed = lapack.dpbtrf(band.T, lower=True, overwrite_ab=True)
         if failed:
             raise Undefined("participants' speeds cannot be told from the effects of items")
@@ -127,8 +117,6 @@ class Crossed:
         return (first, second) if self.n_people > self.n_items else (second, first)
 
 
-def _indicators(levels: Ints) -> sparse.csr_array:
-    """Build a (levels, trials) matrix of ones, from each trial's level in every factor."""
-    factors, trials = levels.shape
-    ones = (np.ones(levels.size), levels.T.ravel(), np.arange(trials + 1) * factors)
-    return sparse.csc_array(ones, (levels.max() + 1, trials)).tocsr()
+def _indicators(level: Ints) -> sparse.csr_array:
+    """Build a (levels, trials) matrix of ones, from each trial's level."""
+    return sparse.csr_array((np.ones(len(level)), (level, np.arange(len(level)))))

@@ -41,6 +41,12 @@ class Slope(NamedTuple):
     p: float
 
 
+def t_test(value: float, se: float, df: float, tests: int = 1) -> tuple[float, float, float]:
+    """Give a value's interval and its p against 0, both by Bonferroni's rule for `tests`."""
+    margin = float(stdtrit(df, 1 - ALPHA / 2 / tests) * se)
+    return value - margin, value + margin, min(2 * tests * float(stdtr(df, -abs(value / se))), 1)
+
+
 def mean(values: Floats, limits: tuple[float, float] = (-np.inf, np.inf)) -> Estimate:
     """Average the known values, with Student's interval cut to the possible `limits`."""
     values = values[np.isfinite(values)]
@@ -109,12 +115,11 @@ def geometric_ratio(ln_a: Floats, ln_b: Floats, pairs: int) -> tuple[Estimate, f
         return Estimate(int(sizes.sum())), np.nan
     variances = np.array([ln_a.var(ddof=1), ln_b.var(ddof=1)]) / sizes
     df = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
-    gap, se = ln_a.mean() - ln_b.mean(), np.sqrt(variances.sum())
-    margin = stdtrit(df, 1 - ALPHA / 2 / pairs) * se
-    if margin > WIDEST_MARGIN:
-        margin = np.nan
-    ratio = Estimate(int(sizes.sum()), *np.exp([gap, gap - margin, gap + margin]))
-    return ratio, min(2 * pairs * float(stdtr(df, -abs(gap / se))), 1)
+    gap = ln_a.mean() - ln_b.mean()
+    low, high, p = t_test(gap, np.sqrt(variances.sum()), df, pairs)
+    if high - gap > WIDEST_MARGIN:
+        low = high = np.nan
+    return Estimate(int(sizes.sum()), *np.exp([gap, low, high])), p
 
 
 def centred(group: Ints, values: Floats) -> Floats:
@@ -122,16 +127,20 @@ def centred(group: Ints, values: Floats) -> Floats:
     return values - group_means(group, values, group.max(initial=0) + 1)[group]
 
 
-def plurality(item: Ints, choice: Ints, size: int) -> Floats:
-    """Find each item's most frequent choice. A tie, or no choice, gives NaN."""
-    kinds = choice.max(initial=0) + 1
+def plurality(item: Ints, choice: Ints, size: int) -> tuple[Floats, Floats]:
+    """Find each item's most frequent choice, and the share of its choices that are that one.
+
+    A tie has no winner, and a single choice no share. NaN stands for those.
+    """
+    kinds, total = choice.max(initial=0) + 1, np.bincount(item, minlength=size)
     pairs, votes = np.unique(item * kinds + choice, return_counts=True)
     item, choice = np.divmod(pairs, kinds)
     most, winner = np.zeros(size, np.intp), np.full(size, np.nan)
     np.maximum.at(most, item, votes)
     leads = votes == most[item]
     winner[item[leads]] = choice[leads]
-    return np.where(np.bincount(item[leads], minlength=size) == 1, winner, np.nan)
+    winner[np.bincount(item[leads], minlength=size) > 1] = np.nan
+    return winner, most / np.where(total > 1, total, np.nan)
 
 
 def thirds(values: Floats) -> Floats:
@@ -184,14 +193,4 @@ def within_item_slope(item: Ints, x: Floats, y: Floats) -> Slope:
     se = float(np.sqrt(correction * (scores @ scores)) / (x @ x))
     if se < ROUNDING:
         raise Undefined("the measure does not vary within items")
-    margin = float(stdtrit(clusters - 1, 0.975)) * se
-    p = float(2 * stdtr(clusters - 1, -abs(slope / se)))
-    return Slope(
-        n_items=clusters,
-        n_responses=n,
-        slope=slope,
-        se=se,
-        ci_low=slope - margin,
-        ci_high=slope + margin,
-        p=p,
-    )
+    return Slope(clusters, n, slope, se, *t_test(slope, se, clusters - 1))

@@ -4,6 +4,7 @@ Such groups share their items, and a smaller group's r is lower by noise alone. 
 groups' labels keeps both facts.
 """
 
+from collections.abc import Sequence
 from math import comb
 from typing import NamedTuple
 
@@ -28,10 +29,18 @@ class Units(NamedTuple):
     stratum: Ints  # labels are shuffled only among the units of one
 
 
-def shuffled_means(
-    ln_rts: Responses, units: Units, groups: int, rng: np.random.Generator, shuffles: int = SHUFFLES
+def shuffled_correlations(
+    ln_rts: Responses,
+    units: Units,
+    groups: int,
+    measures: Sequence[tuple[Floats, Covariates]],
+    rng: np.random.Generator,
+    shuffles: int = SHUFFLES,
 ) -> Floats:
-    """Give each group's item means, as (groups, 1 + shuffles, items). Real labels come first."""
+    """Correlate each measure with each group's item means, given the measure's covariates.
+
+    The result is (measures, groups, 1 + shuffles), with the real labels first.
+    """
     grouped = units.group[units.of_trial] >= 0
     unit, item, value = units.of_trial[grouped], ln_rts.item[grouped], ln_rts.value[grouped]
     # One group may be slower on every item. Left in, that would be noise in each shuffled group.
@@ -43,29 +52,30 @@ def shuffled_means(
         for stratum in np.unique(units.stratum)
     ]
 
-    def means(labels: Ints) -> Floats:
-        inside = (1.0 * (labels == group) for group in range(groups))
-        return np.array([mean_of(totals @ one, counts @ one).T for one in inside], np.float32)
+    def correlations(labels: Ints) -> Floats:
+        r = np.empty((len(measures), groups, labels.shape[1]))
+        for group in range(groups):
+            inside = 1.0 * (labels == group)
+            means = np.ascontiguousarray(mean_of(totals @ inside, counts @ inside).T)
+            r[:, group] = [row_correlations(means, *measure)[0] for measure in measures]
+        return r
 
-    parts = [means(units.group[:, None])]
+    parts = [correlations(units.group[:, None])]
     for size in batches(shuffles, len(units.group) // 20):
         labels = np.repeat(units.group[:, None], size, axis=1)
         for members in strata:
             labels[members] = rng.permuted(labels[members], axis=0)
-        parts.append(means(labels))
-    return np.concatenate(parts, axis=1)
+        parts.append(correlations(labels))
+    return np.concatenate(parts, axis=2)
 
 
-def permutation_test(
-    means: Floats, measure: Floats, covariates: Covariates, observed: Floats
-) -> tuple[Heterogeneity, int, int]:
+def permutation_test(r: Floats, observed: Floats) -> tuple[Heterogeneity, int, int]:
     """Test that the groups' r differ no more than under shuffled labels.
 
-    `means` are from `shuffled_means`, and `observed` has each group's r as it is reported. Also
-    returns the groups whose r is furthest above and furthest below what shuffling gives them.
+    `r` is one measure's from `shuffled_correlations`, and `observed` has each group's r as it is
+    reported. Also returns the groups whose r is furthest above and below what shuffling gives them.
     """
-    r = np.array([row_correlations(own.astype(float), measure, covariates)[0] for own in means])
-    defined = (np.abs(r) < 1 - ROUNDING).all(axis=0)
+    defined = np.abs(r).max(axis=0) < 1 - ROUNDING
     if not defined[0] or defined.mean() < 0.5:
         raise Undefined("a group has too few trials")
     r = r[:, defined]

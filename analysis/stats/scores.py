@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from thinkcost.analysis.stats import ROUNDING, Z95, Floats
+from thinkcost.analysis.stats.correlation import weighted_correlation
 
 DRAWS = 2000
 
@@ -40,20 +41,14 @@ def score_difference(tasks: Sequence[Floats], rng: np.random.Generator) -> Score
         n = residuals.shape[-1]
         # How often each item is drawn. The first row is the data as they are.
         counts = np.vstack([np.ones(n), rng.multinomial(n, np.full(n, 1 / n), DRAWS)])
-        fishers.append([_fisher(_weighted_r(x, y, counts / n)) for x, y in residuals])
+        r = [weighted_correlation(x, y, counts) for x, y in residuals]
+        fishers.append(_fisher(np.nan_to_num(r)))
     first, second = np.tanh(np.mean(fishers, axis=0))
     observed, drawn = (first - second)[0], (first - second)[1:]
     # From the draws' spread: a count of them could not give a p small enough for many pairs.
     error = max(float(drawn.std()), ROUNDING)
     low, high = observed - Z95 * error, observed + Z95 * error
     return ScoreDifference(*map(float, (observed, low, high, 2 * ndtr(-abs(observed) / error))))
-
-
-def _weighted_r(x: Floats, y: Floats, weights: Floats) -> Floats:
-    """Give Pearson's r under each row of weights, and 0 where a draw does not vary."""
-    mean_x, mean_y, xx, yy, xy = np.array([x, y, x * x, y * y, x * y]) @ weights.T
-    spread = np.sqrt(np.maximum((xx - mean_x**2) * (yy - mean_y**2), ROUNDING**2))
-    return np.asarray((xy - mean_x * mean_y) / spread)
 
 
 def _fisher(r: Floats) -> Floats:

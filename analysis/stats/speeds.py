@@ -50,10 +50,8 @@ class Speeds:
         nudge = 1e-6 * min(self.precision, 1)
         up, down = (design.factor(self.precision, way * nudge * marked) for way in (1, -1))
         whole = (up.log_determinant - down.log_determinant) / (2 * nudge)
-        numeric = space.basis.shape[1]
         basis = np.zeros((len(marked), space.k + 1))
-        basis[places, :numeric] = space.basis
-        basis[places, numeric + space.block] = space.sizes[space.block] ** -0.5
+        basis[places] = space.with_blocks()
         removed = np.vdot(basis, design.solve(factor, design.on_items(basis))[1])
         return float(self.variance * (whole - removed))
 
@@ -86,7 +84,7 @@ def fit_speeds(rts: Responses) -> Speeds:
         volume = factor.log_determinant - design.n_people * np.log(precisions[0])
         return float(volume + df * np.log(left))
 
-    precision = best_precisions(deviance, [0.5]).item()
+    precision = best_precisions(deviance, [0.5], design.n_people).item()
     factor = design.factor(precision, 0)
     return replace(
         none,

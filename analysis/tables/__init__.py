@@ -74,14 +74,17 @@ def compute(data: Dataset, backtracks: Mapping[int, int] | None = None) -> Table
         "single_runs": sampling.single_runs(data),
         "sensitivity": checks,
         "fragility": sensitivity.fragility(aligned.rows, mixed.rows, surface.rows, checks.rows),
-        "exclusions": descriptives.exclusions(data),
-        "counts": descriptives.counts(data),
         "blocks": descriptives.blocks(data),
         "descriptives": descriptives.descriptives(data),
         "models": descriptives.models(data),
     }
-    plain["items"], plain["item_costs"] = descriptives.items(data), descriptives.item_costs(data)
-    plain["participant_checks"] = data.participant_checks
+    plain |= {
+        "exclusions": descriptives.exclusions(data),
+        "counts": descriptives.counts(data),
+        "items": descriptives.items(data),
+        "item_costs": descriptives.item_costs(data),
+        "participant_checks": data.participant_checks,
+    }
     return _frames(tables) | plain
 
 

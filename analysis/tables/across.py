@@ -98,7 +98,7 @@ def _across(
         n_groups=len(sizes),
         n_items=int(sizes.sum()),
         r_means=of_means.estimate,
-        r_weighted=weighted_correlation(x, y, np.repeat(1 / sizes, sizes)),
+        r_weighted=float(weighted_correlation(x, y, np.repeat(1 / sizes, sizes))),
         slowest=slowest,
         quickest=quickest,
         rt_ratio=rt_ratio,

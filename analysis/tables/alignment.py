@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -29,12 +29,21 @@ from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
 FEWEST_SIZES = 4
+AnyMeasured = TypeVar("AnyMeasured", bound=Measured)
 
 
 class CeilingRow(NamedTuple):
     method: str
     ceiling: Ceiling
     n_people: int
+
+
+class Finding(NamedTuple):
+    """A correlation with its verdict. The defaults stand for one that the data cannot give."""
+
+    correlation: Correlation = Correlation(0)
+    p_holm: float = np.nan
+    verdict: Verdict = Verdict.NONE
 
 
 class AlignmentRow(NamedTuple):
@@ -48,6 +57,10 @@ class AlignmentRow(NamedTuple):
     headline: bool
     verdict: Verdict
     corrected: Corrected
+
+    @property
+    def finding(self) -> Finding:
+        return Finding(self.correlation, self.p_holm, self.verdict)
 
 
 class SizeRow(NamedTuple):
@@ -65,7 +78,7 @@ def ceiling(data: Dataset) -> ResultTable[CeilingRow]:
         with table.attempt(method=method.name):
             data.require_single_trials()
             if method.robust:
-                controls = data.controls(method, data.mean_length)
+                controls = data.controls(method, data.length.values)
                 result = fitted_ceiling(data.rts, data.speeds, controls)
             else:
                 blocks = home_blocks(data.rts.person, data.blocks[data.rts.item])
@@ -85,8 +98,8 @@ def ceiling_of_task(data: Dataset) -> float:
 
 
 def aligned(
-    data: Dataset, method: Method, table: ResultTable[Any], conditions: Sequence[Measured]
-) -> dict[Measured, Correlation]:
+    data: Dataset, method: Method, table: ResultTable[Any], conditions: Sequence[AnyMeasured]
+) -> dict[AnyMeasured, Correlation]:
     """Align each condition that can be, and note in the table why the others cannot."""
     found = {}
     for condition in conditions:
@@ -99,6 +112,17 @@ def adjusted(data: Dataset, p: Mapping[Measured, float]) -> dict[Measured, float
     """Adjust by Holm within the headline, and within the rest. The ensemble stands alone."""
     families = [data.family(one) for one in p]
     return dict(zip(p, holm_within(list(p.values()), families).tolist(), strict=True))
+
+
+def findings(
+    data: Dataset, judge: Judge, found: Mapping[Measured, Correlation]
+) -> dict[Measured, Finding]:
+    """Adjust the conditions' correlations for one another, and judge them."""
+    p_holm = adjusted(data, {one: result.p for one, result in found.items()})
+    return {
+        one: Finding(result, p_holm[one], judge.verdict(result.r, p_holm[one], one))
+        for one, result in found.items()
+    }
 
 
 def alignment(
@@ -114,20 +138,19 @@ def alignment(
             reason = "it has token counts for at most half as many items as another model"
             table.omit(reason, f"{model.model} in the ensemble")
     for method in METHODS:
-        found = aligned(data, method, table, data.measured)
-        p_holm = adjusted(data, {one: result.p for one, result in found.items()})
+        found = findings(data, judge, aligned(data, method, table, data.measured))
         limit = next((row.ceiling for row in ceilings if row.method == method.name), None)
-        for condition, result in found.items():
+        for condition, (result, p_holm, verdict) in found.items():
             row = AlignmentRow(
                 key=condition.key,
                 method=method.name,
                 correlation=result,
-                p_holm=p_holm[condition],
+                p_holm=p_holm,
                 share=_share(result, limit),
                 truncated_share=condition.truncated_share,
                 kind=condition.kind,
                 headline=condition in data.headline,
-                verdict=judge.verdict(result.r, p_holm[condition], condition),
+                verdict=verdict,
                 corrected=corrected_correlation(
                     data.ln_rt(method),
                     condition.ln_tokens,

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from studydb.design.formats import LETTERS
-from studydb.models.status import SampleStatus
 from studydb.participants.exclusions import PARTICIPANT_RULES, TRIAL_RULES
 from thinkcost.analysis.attributes import is_typed, option_counts
 from thinkcost.analysis.conditions import (
@@ -35,17 +34,6 @@ DISPUTED_SHARE = 0.25
 DISPUTED_PEOPLE = 5
 # Fewer counts than this may share a divisor by chance.
 COUNTS_FOR_A_STEP = 10
-
-
-class ExclusionRow(NamedTuple):
-    participant_id: str
-    rule: str
-
-
-class CountRow(NamedTuple):
-    level: str
-    outcome: str
-    n: int
 
 
 class BlockRow(NamedTuple):
@@ -108,16 +96,13 @@ class ModelRow(NamedTuple):
     count_step: int
 
 
-def exclusions(data: Dataset) -> ResultTable[ExclusionRow]:
-    table = ResultTable(ExclusionRow)
-    for person in data.people[data.people["excluded"] != ""].itertuples():
-        table.add(ExclusionRow(participant_id=person.participant_id, rule=person.excluded))
-    return table
+def exclusions(data: Dataset) -> pd.DataFrame:
+    excluded = data.people.loc[data.people["excluded"] != "", ["participant_id", "excluded"]]
+    return excluded.rename(columns={"excluded": "rule"}).astype("str").reset_index(drop=True)
 
 
-def counts(data: Dataset) -> ResultTable[CountRow]:
+def counts(data: Dataset) -> pd.DataFrame:
     """Count rows by outcome. Only kept participants' trials count, so none is excluded twice."""
-    table = ResultTable(CountRow)
     people = data.people
     gone = data.trials["participant_id"].isin(people["participant_id"][people["excluded"] != ""])
     items = np.select([~data.answered, data.lacks_covariate], ["no_trials", "no_covariate"], "")
@@ -129,13 +114,13 @@ def counts(data: Dataset) -> ResultTable[CountRow]:
     }
     if people.empty and len(data.trials):
         del levels["people"]
+    rows = []
     for level, (reasons, rules) in levels.items():
         found = reasons.value_counts()
-        outcomes = {"all": len(reasons)}
-        outcomes |= {rule: found.get(rule, 0) for rule in (*rules, *sorted(found.index)) if rule}
-        for outcome, n in (outcomes | {"kept": found.get("", 0)}).items():
-            table.add(CountRow(level=level, outcome=outcome, n=n))
-    return table
+        outcomes = {rule: found.get(rule, 0) for rule in (*rules, *sorted(found.index)) if rule}
+        outcomes = {"all": len(reasons), **outcomes, "kept": found.get("", 0)}
+        rows += [(level, outcome, n) for outcome, n in outcomes.items()]
+    return pd.DataFrame(rows, columns=["level", "outcome", "n"])
 
 
 def blocks(data: Dataset) -> ResultTable[BlockRow]:
@@ -209,26 +194,16 @@ def models(data: Dataset) -> ResultTable[ModelRow]:
         statuses, accuracy = samples["status"].value_counts(), proportion(condition.right)
         letter = pd.Index(list(LETTERS)).get_indexer(samples["choice"])
         chose = (letter >= 0) & ~typed[condition.item]
-        item, letter, rotation = (
-            condition.item[chose],
-            letter[chose],
-            samples["rotation"].values[chose],
-        )
+        item, letter = condition.item[chose], letter[chose]
+        rotation = samples["rotation"].to_numpy()[chose]
         by_provider = samples["count_source"].isin(["provider"]).to_numpy()
-        also = []
-        if control and condition.kind in EXPERIMENTS:
-            also = [
-                n
-                for n in differences(condition.setup, control.setup)
-                if n != EXPERIMENTS[condition.kind]
-            ]
+        tried = EXPERIMENTS.get(condition.kind)
+        changed = differences(condition.setup, control.setup) if control and tried else []
         row = ModelRow(
             key=condition.key,
             runs=condition.runs,
             n_samples=len(samples),
-            statuses=StatusCounts(
-                **{str(status): statuses.get(status, 0) for status in SampleStatus}
-            ),
+            statuses=StatusCounts(*(statuses.get(status, 0) for status in StatusCounts._fields)),
             no_length=(samples["excluded"] == "no_length").sum(),
             truncated_share=condition.truncated_share,
             median_tokens=median(condition.tokens),
@@ -242,9 +217,9 @@ def models(data: Dataset) -> ResultTable[ModelRow]:
             chance_first=mean(1 / options[item]).value,
             kind=condition.kind,
             control=control.name if control else "",
-            also_differs=", ".join(also),
+            also_differs=", ".join(setting for setting in changed if setting != tried),
             instructions=condition.instructions,
-            thinking=condition.thinking,
+            thinking=condition.setup.thinking,
             thinking_budget=condition.budget,
             effort=condition.effort or "",
             temperature=np.nan if condition.temperature is None else condition.temperature,
@@ -285,7 +260,7 @@ def items(data: Dataset) -> pd.DataFrame:
         median_rt_s=data.kept.groupby("item")["rt_ms"].median() / 1000,
         human_cost_paper=data.ln_rts[PAPER],
         human_cost_robust=data.ln_rts[ROBUST],
-        panel_length=np.nan if data.length.name == "none" else data.mean_length,
+        panel_length=np.nan if data.length.name == "none" else data.length.values,
         models_right=data.consensus,
         disputed=(data.accuracy <= DISPUTED_SHARE) & (people >= DISPUTED_PEOPLE),
     )

@@ -101,7 +101,7 @@ def consensus(data: Dataset, judge: Judge) -> ResultTable[ConsensusRow]:
         if (voters := sum(np.isfinite(one.right).any() for one in data.main)) < 2:
             raise Undefined(f"it needs two models with scored answers, and has {voters}")
         share = data.consensus
-        result = partial_correlation(share, data.accuracy, Covariates([data.mean_length]))
+        result = partial_correlation(share, data.accuracy, Covariates([data.length.values]))
         wrong, right = (mean(data.accuracy[e], SHARE) for e in (share <= 1 - MOST, share >= MOST))
         row = ConsensusRow(
             correlation=result,

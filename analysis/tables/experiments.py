@@ -25,7 +25,7 @@ from thinkcost.analysis.stats.correlation import (
     rank_correlation,
 )
 from thinkcost.analysis.stats.estimates import Estimate, mcnemar, mean, median, proportion
-from thinkcost.analysis.tables.alignment import AlignmentRow
+from thinkcost.analysis.tables.alignment import AlignmentRow, Finding
 from thinkcost.analysis.tables.comparisons import ComparisonRow
 from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
@@ -36,9 +36,7 @@ class WordingRow(NamedTuple):
     control: str
     instructions: str
     method: str
-    correlation: Correlation
-    p_holm: float
-    verdict: Verdict
+    finding: Finding
 
 
 class WordingSummaryRow(NamedTuple):
@@ -98,9 +96,7 @@ class BudgetRow(NamedTuple):
     accuracy: Estimate
     paired: BudgetChange
     reached_share: float
-    correlation: Correlation
-    p_holm: float
-    verdict: Verdict
+    finding: Finding
     against_control: AlignmentChange
 
 
@@ -112,9 +108,7 @@ class NeedRow(NamedTuple):
     n_always: int
     n_needing_more: int
     n_never: int
-    correlation: Correlation
-    p_holm: float
-    verdict: Verdict
+    finding: Finding
 
 
 class Series(NamedTuple):
@@ -154,18 +148,8 @@ def wordings(
     for method, series in product(METHODS, _series(data, ConditionKind.WORDING)):
         conditions = sorted(series.with_control, key=lambda one: one is not series.control)
         found = {one: row for one in conditions if (row := aligned.get((one.key, method.name)))}
-        table.rows += [
-            WordingRow(
-                key=one.key,
-                control=series.name,
-                instructions=one.instructions,
-                method=method.name,
-                correlation=row.correlation,
-                p_holm=row.p_holm,
-                verdict=row.verdict,
-            )
-            for one, row in found.items()
-        ]
+        for one, row in found.items():
+            table.add(WordingRow(one.key, series.name, one.instructions, method.name, row.finding))
         with summary.attempt(series.model, method.name):
             if len(found) < 2:
                 raise Undefined(f"it needs two wordings with an alignment, and has {len(found)}")
@@ -221,7 +205,7 @@ def budgets(
     comparisons: Sequence[ComparisonRow],
 ) -> ResultTable[BudgetRow]:
     table = ResultTable(BudgetRow)
-    aligned = {(row.key, row.method): row for row in alignments}
+    aligned = {(row.key, row.method): row.finding for row in alignments}
     changes = {
         (ConditionKey(row.model_b, row.condition_b), row.method): _alignment_change(row)
         for row in comparisons
@@ -231,7 +215,7 @@ def budgets(
     accuracies = _accuracy_changes(all_series, judge, table)
     for method, series in product(METHODS, all_series):
         for one in series.with_control:
-            accuracy, found = proportion(one.right), aligned.get((one.key, method.name))
+            accuracy = proportion(one.right)
             counted = one.replied & one.samples["thinking_tokens"].notna().to_numpy()
             reached = mean(1.0 * one.at_the_budget[counted]).value
             row = BudgetRow(
@@ -243,9 +227,7 @@ def budgets(
                 accuracy=accuracy,
                 paired=accuracies.get(one, BudgetChange()),
                 reached_share=reached if one.budget else np.nan,
-                correlation=found.correlation if found else Correlation(0),
-                p_holm=found.p_holm if found else np.nan,
-                verdict=found.verdict if found else Verdict.NONE,
+                finding=aligned.get((one.key, method.name), Finding()),
                 against_control=changes.get((one.key, method.name), AlignmentChange()),
             )
             table.add(row)
@@ -256,8 +238,7 @@ def _alignment_change(row: ComparisonRow) -> AlignmentChange:
     """Turn a comparison round, as it gives the control less the budget."""
     test = row.result
     change = Estimate(test.n_b, -test.difference, -test.ci_high, -test.ci_low)
-    verdict = Verdict.of(change.value, row.p_holm, row.verdict == Verdict.WITHHELD)
-    return AlignmentChange(change, row.p_holm, verdict)
+    return AlignmentChange(change, row.p_holm, row.verdict.again(change.value, row.p_holm))
 
 
 def _accuracy_changes(
@@ -309,14 +290,13 @@ def tokens_needed(data: Dataset, judge: Judge) -> ResultTable[NeedRow]:
                     n_always=int((need == 0).sum()),
                     n_needing_more=int((need > 0).sum()),
                     n_never=never,
-                    correlation=result,
-                    p_holm=np.nan,
-                    verdict=Verdict.NONE,
+                    finding=Finding(result),
                 )
                 found[ordered[-1]] = row
-        adjusted = holm([row.correlation.p for row in found.values()])
+        adjusted = holm([row.finding.correlation.p for row in found.values()])
         for (top, row), p in zip(found.items(), adjusted, strict=True):
-            table.add(row._replace(p_holm=p, verdict=judge.of_answers(row.correlation.r, p, top)))
+            result = row.finding.correlation
+            table.add(row._replace(finding=Finding(result, p, judge.of_answers(result.r, p, top))))
     return table
 
 
@@ -327,9 +307,7 @@ def _by_budget(series: Series) -> list[ModelCondition]:
     alike = [
         a for a in series.conditions if differences(a.setup, nearest) in ([], ["thinking_budget"])
     ]
-    ordered = series._replace(
-        conditions=list({one.budget: one for one in alike}.values())
-    ).with_control
+    ordered = [*{one.budget: one for one in alike}.values(), *filter(None, [series.control])]
     if len(ordered) < 2:
         raise Undefined("it needs two budgets, or one and a condition with none")
     return ordered

@@ -8,17 +8,17 @@ import numpy as np
 
 from thinkcost.analysis.conditions import ConditionKey, Measured, family
 from thinkcost.analysis.dataset import Dataset, home_blocks
-from thinkcost.analysis.methods import METHODS, ROBUST, Method
+from thinkcost.analysis.methods import METHODS, ROBUST
 from thinkcost.analysis.stats import ALPHA, Floats, Undefined
 from thinkcost.analysis.stats.correlation import holm_within
 from thinkcost.analysis.stats.differences import Heterogeneity, heterogeneity
 from thinkcost.analysis.stats.estimates import Estimate, mean, median
-from thinkcost.analysis.stats.permutation import Units, permutation_test, shuffled_means
+from thinkcost.analysis.stats.permutation import Units, permutation_test, shuffled_correlations
 from thinkcost.analysis.tables.across import across_groups
 from thinkcost.analysis.tables.alignment import AlignmentRow, CeilingRow, alignment, ceiling
 from thinkcost.analysis.tables.descriptives import ModelRow, models
 from thinkcost.analysis.tables.table import ResultTable, label
-from thinkcost.analysis.verdicts import HeavyExclusion, Judge, Verdict
+from thinkcost.analysis.verdicts import Judge, Loss, Verdict
 
 
 class GroupRow(NamedTuple):
@@ -31,9 +31,9 @@ class GroupModelRow(NamedTuple):
     model: ModelRow
 
 
-class HeavyExclusionRow(NamedTuple):
+class LossRow(NamedTuple):
     group: str  # empty for the whole study
-    exclusion: HeavyExclusion
+    loss: Loss
 
 
 class SummaryRow(NamedTuple):
@@ -64,9 +64,9 @@ class DifferenceRow(NamedTuple):
 def group_tables(data: Dataset, judge: Judge | None) -> dict[str, ResultTable[Any]]:
     """Compute the tables of groups. `judge` is the whole's, if they are parts of one study."""
     within, summary = ResultTable(GroupRow), ResultTable(SummaryRow)
-    heavy, of_models = ResultTable(HeavyExclusionRow), ResultTable(GroupModelRow)
+    losses, of_models = ResultTable(LossRow), ResultTable(GroupModelRow)
     if judge:
-        heavy.rows += [HeavyExclusionRow("", one) for one in judge.heavy_exclusions]
+        losses.rows += [LossRow("", one) for one in judge.losses]
     if data.groups and (lacking := _ungrouped(data)):
         unit = "items" if data.grouped == "items" else "trials"
         within.omit(f"they have no value in `{data.by}`", f"{lacking:,} of the {unit}")
@@ -76,7 +76,7 @@ def group_tables(data: Dataset, judge: Judge | None) -> dict[str, ResultTable[An
         within.rows += [GroupRow(name, row) for row in aligned.rows]
         for subject, method, reason in aligned.omitted:
             within.omit(reason, f"{subject} in {name}" if subject else name, method)
-        heavy.rows += [HeavyExclusionRow(name, one) for one in own.heavy_exclusions]
+        losses.rows += [LossRow(name, one) for one in own.losses]
         summary.add(_summary(name, group, ceilings))
         if data.combined:
             of_models.rows += [GroupModelRow(name, row) for row in models(group).rows]
@@ -89,7 +89,7 @@ def group_tables(data: Dataset, judge: Judge | None) -> dict[str, ResultTable[An
         "across_groups": across_groups(data, conditions, withheld),
         "group_summary": summary,
         "group_models": of_models,
-        "losses": heavy,
+        "losses": losses,
     }
 
 
@@ -122,12 +122,7 @@ def _adjusted_over_groups(rows: list[GroupRow]) -> list[GroupRow]:
     families = [(row.method, family(row.key, row.headline)) for _, row in rows]
     adjusted = holm_within([row.correlation.p for _, row in rows], families)
     return [
-        GroupRow(
-            group,
-            row._replace(
-                p_holm=p, verdict=Verdict.of(row.correlation.r, p, row.verdict == Verdict.WITHHELD)
-            ),
-        )
+        GroupRow(group, row._replace(p_holm=p, verdict=row.verdict.again(row.correlation.r, p)))
         for (group, row), p in zip(rows, adjusted, strict=True)
     ]
 
@@ -156,13 +151,13 @@ def _differences(
     aligned: dict[tuple[ConditionKey, str], dict[str, AlignmentRow]] = defaultdict(dict)
     for group, row in within.rows:
         aligned[row.key, row.method][group] = row
-    shuffled = _shuffled(data) if data.groups_share_items and within.rows else None
+    shuffled = _shuffled(data) if data.groups_share_items and within.rows else {}
     for method in [ROBUST] if data.groups_share_items else METHODS:
         tests, families = {}, []
         for key in conditions:
             with table.attempt(label(*key), method.name):
                 own = aligned[key, method.name]
-                tests[key] = _test(data, method, own, shuffled)
+                tests[key] = _test(data, own, shuffled.get(key))
                 families.append(family(key, any(row.headline for row in own.values())))
         adjusted = holm_within([test.p for test, _, _ in tests.values()], families)
         for (key, (test, highest, lowest)), p_holm in zip(tests.items(), adjusted, strict=True):
@@ -184,7 +179,7 @@ def _differences(
 
 
 def _test(
-    data: Dataset, method: Method, rows: Mapping[str, AlignmentRow], shuffled: Floats | None
+    data: Dataset, rows: Mapping[str, AlignmentRow], shuffled: Floats | None
 ) -> tuple[Heterogeneity, str, str]:
     """Test that one condition's alignments differ, and name the highest group and the lowest."""
     if len(rows) < 2:
@@ -194,14 +189,12 @@ def _test(
         lowest, *_, highest = np.argsort(r, kind="stable")
         test = heterogeneity([row.correlation for row in rows.values()])
     else:
-        condition = next(one for one in data.measured if one.key == rows[names[0]].key)
-        means = shuffled[[name in rows for name in data.groups]]
-        controls = data.controls(method, condition.length)
-        test, highest, lowest = permutation_test(means, condition.ln_tokens, controls, r)
+        is_aligned = [name in rows for name in data.groups]
+        test, highest, lowest = permutation_test(shuffled[is_aligned], r)
     return test, names[highest], names[lowest]
 
 
-def _shuffled(data: Dataset) -> Floats:
+def _shuffled(data: Dataset) -> dict[ConditionKey, Floats]:
     """Shuffle the labels among a block's participants, or among a participant's trials."""
     rts, members = data.rts, list(data.grouping.members.values())
     group = np.select(members, range(len(members)), -1)[data.kept["row"]]
@@ -213,4 +206,6 @@ def _shuffled(data: Dataset) -> Floats:
         stratum = np.where(data.identified, rts.person, -1 - rts.item)
         units = Units(np.arange(len(group)), group, stratum)
     ln_rts = rts._replace(value=data.speeds.adjusted(rts))
-    return shuffled_means(ln_rts, units, len(members), data.rng("groups"))
+    measures = [(one.ln_tokens, data.controls(ROBUST, one.length)) for one in data.measured]
+    r = shuffled_correlations(ln_rts, units, len(members), measures, data.rng("groups"))
+    return {one.key: own for one, own in zip(data.measured, r, strict=True)}

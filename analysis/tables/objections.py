@@ -8,9 +8,9 @@ from thinkcost.analysis.attributes import surface_features
 from thinkcost.analysis.conditions import ConditionKey, Measured
 from thinkcost.analysis.dataset import Dataset
 from thinkcost.analysis.methods import METHODS, ROBUST
-from thinkcost.analysis.stats.correlation import Correlation, Explained, explained
-from thinkcost.analysis.stats.mixed import Mixed, MixedModels
-from thinkcost.analysis.tables.alignment import adjusted, aligned
+from thinkcost.analysis.stats.correlation import Explained, explained
+from thinkcost.analysis.stats.mixed import Mixed, fit_mixed
+from thinkcost.analysis.tables.alignment import Finding, adjusted, aligned, findings
 from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
 
@@ -31,9 +31,7 @@ class SurfaceFitRow(NamedTuple):
 class SurfaceRow(NamedTuple):
     key: ConditionKey
     method: str
-    correlation: Correlation
-    p_holm: float
-    verdict: Verdict
+    finding: Finding
     r_before: float
 
 
@@ -42,13 +40,11 @@ def mixed(data: Dataset, judge: Judge) -> ResultTable[MixedRow]:
     fits: dict[Measured, Mixed] = {}
     with table.attempt():
         data.require_single_trials()
-        models = MixedModels(data.rts, data.speeds)
         for condition in data.conditions:
             with table.attempt(label(*condition.key)):
                 data.align(condition, ROBUST)
-                fits[condition] = models.fit(
-                    condition.ln_tokens, data.controls(ROBUST, condition.length)
-                )
+                controls = data.controls(ROBUST, condition.length)
+                fits[condition] = fit_mixed(data.rts, data.speeds, condition.ln_tokens, controls)
     p_holm = adjusted(data, {one: fit.p for one, fit in fits.items()})
     for one, fit in fits.items():
         used = (np.isfinite(one.ln_tokens + one.length) & ~data.lacks_covariate)[data.rts.item]
@@ -83,15 +79,6 @@ def surface(
                     found[condition] = data.correlate(
                         condition.ln_tokens, condition, method, *features
                     )
-            p_holm = adjusted(data, {one: result.p for one, result in found.items()})
-            for condition, result in found.items():
-                row = SurfaceRow(
-                    key=condition.key,
-                    method=method.name,
-                    correlation=result,
-                    p_holm=p_holm[condition],
-                    verdict=judge.verdict(result.r, p_holm[condition], condition),
-                    r_before=before[condition].r,
-                )
-                table.add(row)
+            for one, finding in findings(data, judge, found).items():
+                table.add(SurfaceRow(one.key, method.name, finding, r_before=before[one].r))
     return fits, table

@@ -67,7 +67,7 @@ def predictors(
             table.omit("no model has that measure", f"`{name}`")
     contests = []
     with_rivals = [one for one in data.conditions if offered[one]]
-    for condition in filter(aligned(data, ROBUST, table, with_rivals).__contains__, with_rivals):
+    for condition in aligned(data, ROBUST, table, with_rivals):
         for rival in offered[condition]:
             with table.attempt(f"`{rival.name}` of {label(*condition.key)}"):
                 contests.append(_contest(data, condition, rival))

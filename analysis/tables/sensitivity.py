@@ -1,6 +1,6 @@
 """Alignment again, with one choice changed at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from thinkcost.analysis.stats import Floats, Responses, Undefined
 from thinkcost.analysis.stats.correlation import Correlation, partial_correlation, rank_correlation
 from thinkcost.analysis.stats.estimates import ln_counts
 from thinkcost.analysis.stats.speeds import fit_speeds
-from thinkcost.analysis.tables.alignment import AlignmentRow, adjusted, aligned
+from thinkcost.analysis.tables.alignment import AlignmentRow, Finding, aligned, findings
 from thinkcost.analysis.tables.objections import MixedRow, SurfaceRow
 from thinkcost.analysis.tables.table import ResultTable, label
 from thinkcost.analysis.verdicts import Judge, Verdict
@@ -36,9 +36,7 @@ class CheckRow(NamedTuple):
     key: ConditionKey
     method: str
     check: str
-    correlation: Correlation
-    p_holm: float
-    verdict: Verdict
+    finding: Finding
 
 
 class FragilityRow(NamedTuple):
@@ -59,18 +57,13 @@ def sensitivity(data: Dataset, judge: Judge) -> ResultTable[CheckRow]:
         for method in METHODS:
             conditions = aligned(data, method, table, data.conditions)
             found: dict[str, dict[Measured, Correlation]] = {check: {} for check in ln_rts}
-            for one, check in product(filter(conditions.__contains__, data.conditions), ln_rts):
+            for one, check in product(conditions, ln_rts):
                 with table.attempt(f"“{CHECKS[check]}” for {label(*one.key)}", method.name):
                     found[check][one] = _check(data, one, method, check, ln_rts[check][method])
-            p_holm = {
-                check: adjusted(data, {one: result.p for one, result in own.items()})
-                for check, own in found.items()
-            }
-            for each, check in product(conditions, ln_rts):
-                if result := found[check].get(each):
-                    p = p_holm[check][each]
-                    verdict = judge.verdict(result.r, p, each)
-                    table.add(CheckRow(each.key, method.name, check, result, p, verdict))
+            judged = {check: findings(data, judge, own) for check, own in found.items()}
+            for one, check in product(conditions, ln_rts):
+                if one in judged[check]:
+                    table.add(CheckRow(one.key, method.name, check, judged[check][one]))
     return table
 
 
@@ -83,9 +76,9 @@ def fragility(
     """Name the other analyses under which a significant verdict of the headline is lost."""
     table = ResultTable(FragilityRow)
     others = [(row.key, "mixed", row.verdict) for row in mixed]
-    others += [(row.key, "surface", row.verdict) for row in surface if row.method == ROBUST.name]
+    others += [(r.key, "surface", r.finding.verdict) for r in surface if r.method == ROBUST.name]
     others += [
-        (row.key, row.check, row.verdict)
+        (row.key, row.check, row.finding.verdict)
         for row in checks
         if row.method == ROBUST.name and row.check not in OTHER_QUESTIONS
     ]
@@ -122,12 +115,21 @@ def _ln_tokens(condition: ModelCondition, check: str) -> Floats:
     return ln_counts(condition.item_means(tokens))
 
 
-def _ln_rts(data: Dataset, table: ResultTable[CheckRow]) -> dict[str, dict[Method, Floats]]:
+def _ln_rts(data: Dataset, table: ResultTable[CheckRow]) -> dict[str, Mapping[Method, Floats]]:
     """Give the items' response times under each check that the data allow."""
     rts, speeds = data.rts, data.speeds
-    ln_rts = {check: dict(data.ln_rts) for check in CHECKS}
-    right = {method: method.ln_rt(rts, speeds, data.correct == 1) for method in METHODS}
-    ln_rts["human_correct"] = ln_rts["both_correct"] = right
+    ln_rts = dict.fromkeys(["ranks", "truncated_kept"], data.ln_rts)
+    if np.isnan(data.ln_words).all():
+        table.omit("the items have no word count", f"“{CHECKS['word_count']}”")
+    else:
+        ln_rts["word_count"] = data.ln_rts
+
+    if np.isnan(data.correct).all():
+        for check in OTHER_QUESTIONS:
+            table.omit("the trials do not say which answers were correct", f"“{CHECKS[check]}”")
+    else:
+        right = {method: method.ln_rt(rts, speeds, data.correct == 1) for method in METHODS}
+        ln_rts |= {"human_correct": right, "both_correct": right, "accuracy_covariate": data.ln_rts}
 
     checked = data.participant_checks
     flagged = [
@@ -135,26 +137,13 @@ def _ln_rts(data: Dataset, table: ResultTable[CheckRow]) -> dict[str, dict[Metho
         *checked["participant_id"][checked["unlike"]],
     ]
     unflagged = ~data.kept["participant_id"].isin(flagged).to_numpy()
-    ln_rts["unflagged"] = {method: method.ln_rt(rts, speeds, unflagged) for method in METHODS}
-    if unflagged.all():
-        del ln_rts["unflagged"]
+    if not unflagged.all():
+        ln_rts["unflagged"] = {method: method.ln_rt(rts, speeds, unflagged) for method in METHODS}
 
     seconds = data.kept["first_key_ms"].to_numpy(float, na_value=np.nan) / 1000
-    del ln_rts["first_key"]
     if (timed := seconds > 0).any():
         person = np.unique(rts.person[timed], return_inverse=True)[1]
         first = Responses(person, rts.item[timed], seconds[timed], rts.n_items)
         their_speeds = fit_speeds(first)
         ln_rts["first_key"] = {method: method.ln_rt(first, their_speeds) for method in METHODS}
-
-    lacking = {}
-    if np.isnan(data.ln_words).all():
-        lacking["word_count"] = "the items have no word count"
-    if np.isnan(data.correct).all():
-        lacking |= dict.fromkeys(
-            OTHER_QUESTIONS, "the trials do not say which answers were correct"
-        )
-    for check, reason in lacking.items():
-        table.omit(reason, f"“{CHECKS[check]}”")
-        del ln_rts[check]
-    return ln_rts
+    return {check: ln_rts[check] for check in CHECKS if check in ln_rts}

@@ -12,7 +12,7 @@ from tests.support.needs import shared_data
 from thinkcost.analysis.stats import Responses, Undefined
 from thinkcost.analysis.stats.ceiling import fitted_ceiling
 from thinkcost.analysis.stats.covariates import Covariates, project
-from thinkcost.analysis.stats.mixed import MixedModels
+from thinkcost.analysis.stats.mixed import fit_mixed
 from thinkcost.analysis.stats.speeds import fit_speeds
 
 ITEMS = 45
@@ -76,7 +76,7 @@ def test_the_mixed_model_is_that_of_two_crossed_intercepts(people, blocks, sds):
     block = np.arange(ITEMS) % blocks
     x = np.column_stack([cost, length, dummies(block)])[rts.item]
     beta, covariance, sds = reml(np.log(rts.value), x, dummies(rts.person), dummies(rts.item))
-    fit = MixedModels(rts, fit_speeds(rts)).fit(cost, Covariates([length], block))
+    fit = fit_mixed(rts, fit_speeds(rts), cost, Covariates([length], block))
     assert (fit.slope, fit.se) == pytest.approx((beta[0], covariance[0, 0] ** 0.5), abs=1e-4)
     assert (fit.sd_participant, fit.sd_item, fit.sd_residual) == pytest.approx(sds, abs=1e-3)
     assert fit.df == ITEMS - blocks - 2
@@ -88,7 +88,7 @@ def test_times_without_noise_give_exact_costs_and_no_mixed_model():
     speeds = fit_speeds(rts)
     assert np.ptp(speeds.item_means(rts) - length) < 1e-4
     with pytest.raises(Undefined, match="exactly"):
-        MixedModels(rts, speeds).fit(cost, Covariates())
+        fit_mixed(rts, speeds, cost, Covariates())
 
 
 def test_with_one_trial_each_nobody_has_a_speed():
@@ -98,7 +98,7 @@ def test_with_one_trial_each_nobody_has_a_speed():
     assert not speeds.of_trial.any()
     x = np.column_stack([cost, np.ones(ITEMS)])[rts.item]
     beta, _, sds = reml(np.log(rts.value), x, dummies(rts.item))
-    fit = MixedModels(rts, speeds).fit(cost, Covariates())
+    fit = fit_mixed(rts, speeds, cost, Covariates())
     assert (fit.slope, fit.sd_item, fit.sd_residual) == pytest.approx((beta[0], *sds), abs=1e-4)
     assert np.isnan(fit.sd_participant)
 
@@ -130,7 +130,7 @@ def test_odd_designs_give_numbers_or_a_reason(trials):
     assert np.isfinite(speeds.item_means(rts)[item]).all()
     for compute in (
         lambda: fitted_ceiling(rts, speeds, Covariates())[:3],
-        lambda: MixedModels(rts, speeds).fit(np.arange(6.0) ** 2, Covariates())[:8],
+        lambda: fit_mixed(rts, speeds, np.arange(6.0) ** 2, Covariates())[:8],
     ):
         try:
             assert np.isfinite(compute()).all()

@@ -17,7 +17,7 @@ from thinkcost.analysis.stats.correlation import partial_correlation
 from thinkcost.analysis.stats.covariates import Covariates
 from thinkcost.analysis.stats.differences import heterogeneity, williams
 from thinkcost.analysis.stats.estimates import group_means, mcnemar, within_item_slope
-from thinkcost.analysis.stats.mixed import MixedModels
+from thinkcost.analysis.stats.mixed import fit_mixed
 from thinkcost.analysis.stats.resampling import converged_at, convergence_curve, runs_needed
 from thinkcost.analysis.stats.speeds import fit_speeds
 
@@ -85,7 +85,7 @@ def test_r_the_ceiling_and_the_mixed_model_are_calibrated(design, rng):
     for _ in range(STUDIES):
         items, rts = draw(rng, design)
         speeds, covariates = fit_speeds(rts), given(items)
-        human, models = speeds.item_means(rts), MixedModels(rts, speeds)
+        human = speeds.item_means(rts)
         noise = rng.normal(size=(2, 160))
         cost = 0.2 * items.length + SHARED * items.effort + np.sqrt(1 - SHARED**2) * noise[0]
         idle = items.length + noise[1] + rng.normal(size=4)[BLOCKS]
@@ -93,8 +93,8 @@ def test_r_the_ceiling_and_the_mixed_model_are_calibrated(design, rng):
         ceilings.append(fitted_ceiling(rts, speeds, covariates))
         found.append(partial_correlation(human, cost, covariates))
         null.append(partial_correlation(human, idle, covariates).p < 0.05)
-        mixed.append(models.fit(cost, covariates))
-        mixed_null.append(models.fit(idle, covariates).p < 0.05)
+        mixed.append(fit_mixed(rts, speeds, cost, covariates))
+        mixed_null.append(fit_mixed(rts, speeds, idle, covariates).p < 0.05)
 
     print(f"\n{design}")
     reliability = np.mean(true)

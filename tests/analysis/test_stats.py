@@ -163,7 +163,9 @@ def test_within_item_slope_matches_statsmodels(rng):
 def test_the_most_frequent_choice_wins_and_a_tie_is_no_vote():
     item = np.array([0, 0, 1, 1, 1, 1, 2, 3, 3, 3, 3, 3])
     choice = np.array([1, 0, 0, 0, 1, 2, 3, 0, 1, 1, 2, 2])
-    np.testing.assert_equal(estimates.plurality(item, choice, 5), [np.nan, 0, 3, np.nan, np.nan])
+    winner, share = estimates.plurality(item, choice, 5)
+    np.testing.assert_equal(winner, [np.nan, 0, 3, np.nan, np.nan])
+    np.testing.assert_equal(share, [0.5, 0.5, np.nan, 0.4, np.nan])
 
 
 def test_the_share_that_features_explain_matches_statsmodels(items):

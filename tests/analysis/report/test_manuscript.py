@@ -18,7 +18,7 @@ from tests.analysis.support import rows_for, store
 from tests.support.needs import program
 from tests.support.studies import configure, filler_items
 from tests.webexp.prolific.lab import Lab
-from thinkcost.analysis import analyze, compare, figures
+from thinkcost.analysis import Selection, analyze, compare, figures
 from thinkcost.analysis.report import manuscript
 from thinkcost.analysis.simulation import simulate
 
@@ -179,7 +179,7 @@ def test_pooled_versions_each_have_their_own_cap_and_prompt(make_study, cli, rou
     (study.folder / "instructions.md").write_text("Think again.")
     cli("-C", study.folder, "run", "--max-cost", 1, "--yes")
     study.refresh()
-    text = manuscript.compose(analyze(study, pool_versions=True)._evidence)
+    text = manuscript.compose(analyze(study, Selection(pool_versions=True))._evidence)
     table = text.tables["conditions"]
     assert {row[table.headers.index("Token cap")] for row in table.rows} == {"9,000", "7,000"}
     assert ["Think again." in prompt for prompt in text.prompts.values()] == [False, True]

@@ -87,11 +87,11 @@ def analyze(
     begun = outputs.begin(study)
     results = analysis.analyze(
         study,
+        analysis.Selection(**selection),
         variant=variant,
         covariates=covariates or None,
         by=by,
         predictors=predictors or None,
-        **selection,
     )
     page = results.write(
         study.folder / (f"report-{results.variant}" if results.variant else "report")
@@ -122,7 +122,6 @@ def compare(folders: tuple[Path, ...], out: Path, **selection: Any) -> None:
 
     here, keep = study_folder(), click.get_current_context().with_resource
     studies = [keep(Study.open(here / name)) for name in folders]
-    analysis.require_several(studies)
-    results = analysis.compare(studies, **selection)
+    results = analysis.compare(studies, analysis.Selection(**selection))
     page = results.write(here / out)
     click.echo(f"{results}\nReport: {page}")

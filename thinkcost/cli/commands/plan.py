@@ -1,5 +1,7 @@
 """`thinkcost simulate` and `thinkcost power`: a study before any money is spent."""
 
+from typing import Any
+
 import click
 
 from thinkcost.cli import main, open_study, study_folder
@@ -55,12 +57,9 @@ def simulate(
     alignments: tuple[float, ...],
     runs: tuple[int, ...],
     people: int | None,
-    wordings: int,
-    thinking_off: bool,
-    budgets: tuple[int, ...],
-    effect: bool,
     seed: int | None,
     clear: bool,
+    **experiments: Any,
 ) -> None:
     """Fill the study with simulated participants and models, replacing any from before."""
     from thinkcost.analysis.simulation import simulate as simulation
@@ -72,8 +71,8 @@ def simulate(
         return
     people = people or study.settings.design.people_per_block
     seed = study.settings.seed if seed is None else seed
-    experiments = simulation.Experiments(wordings, thinking_off, budgets, effect)
-    trials, samples = simulation.simulate(study, alignments, runs, people, seed, experiments)
+    tried = simulation.Experiments(**experiments)
+    trials, samples = simulation.simulate(study, alignments, runs, people, seed, tried)
     click.echo(
         f"Simulated {len(trials):,} trials of {trials['participant_id'].nunique():,} participants, "
         f"and {len(samples):,} samples of {', '.join(samples['model'].unique())}.\n"
@@ -121,16 +120,7 @@ def simulate(
     help="Simulated studies for each design.",
 )
 @click.option("--seed", type=SEED, default=1, show_default=True, help="Seeds the simulation.")
-def power(
-    items: tuple[int, ...],
-    people: tuple[int, ...],
-    runs: tuple[int, ...],
-    block_size: int,
-    r: float,
-    other_r: float,
-    studies: int,
-    seed: int,
-) -> None:
+def power(seed: int, **design: Any) -> None:
     """Show what items, participants and runs would buy, in power/. Needs no study."""
     from rich.console import Console
 
@@ -139,16 +129,16 @@ def power(
     from thinkcost.analysis.stats import ALPHA
 
     console, folder = Console(), study_folder().resolve() / "power"
+    plan = planning.PowerQuestion(**design)
     with console.status("Simulating studies"):
-        table = planning.power(
-            planning.PowerQuestion(items, people, runs, block_size, r, other_r, studies), seed
-        )
+        table = planning.power(plan, seed)
         shown.write(table, folder)
     for view in shown.views(table):
         console.print(view.for_terminal(simulated=True))
         console.print()
+    margin = 98 / plan.studies**0.5  # of a 95% interval, in points, where power is a half
     click.echo(
-        f"Models with r = {r} and {other_r}; robust method, α = {ALPHA}.\n"
-        f"{studies:,} studies a design, so power is within about {98 / studies**0.5:.0f} points.\n"
+        f"Models with r = {plan.r} and {plan.other_r}; robust method, α = {ALPHA}.\n"
+        f"{plan.studies:,} studies a design, so power is within about {margin:.0f} points.\n"
         f"Table and plot: {folder}"
     )
