@@ -150,13 +150,17 @@ class Desk(Paymaster):
             self.patch.setattr(outputs, "run_command", lambda *given: (run(*given), happen()))
         self.rule_of[kind] = self.world.keeps_rushers
         assert "failed" not in words(self.admin.post(f"/results/{kind}", sure="yes"))
-        offered = self.open_the_results().get(kind)
+        offered = self.offered().get(kind)
         if meanwhile in ("nothing", "a finisher"):
             assert offered, "it is of no use during a live study"
             assert self.follow(kind, offered)
 
     @rule()
     def open_the_results(self):
+        self.offered()
+
+    def offered(self):
+        """Give the Results page's link for each kind of download, and keep it."""
         page = self.admin.get("/admin/results").text
         links = {kind: re.search(rf'"([^"]*/{name}[^"]*)"', page) for kind, name in FILES.items()}
         offered = {kind: found[1] for kind, found in links.items() if found}

@@ -255,8 +255,10 @@ def test_a_study_in_which_everything_happens(new_machine, database_url):
         ("read_an_old_export", -1),
         ("click_again_in_stale_tabs",),
         ("import_a_participant", 0, True),
-        ("make_a_download", "report", "an erasure"),
         ("let_days_pass", 21, False),
+        ("arrive", [(3, False, False), (whole, False, False)], 0, True),
+        ("make_a_download", "report", "an erasure"),
+        ("withdraw", 0, True),
         ("finish_the_study",),
     ]
     for name, *arguments in steps:
