@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import update
 
 from studydb.db import tables as t
-from studydb.db.tables.base import now
+from studydb.db.tables import now
 from studydb.design.blocks import close_blocks, open_blocks
 from studydb.errors import StudyError
 from studydb.models.traces import read_traces
