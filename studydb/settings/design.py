@@ -2,14 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    SerializerFunctionWrapHandler,
-    StringConstraints,
-    model_serializer,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from studydb.settings.base import Section
 from studydb.settings.messages import DEFAULT_MESSAGES, PLACEHOLDER, check_messages, split_words
@@ -54,15 +47,20 @@ class Task(Section):
         description="A key for each option's place: left and right, or from the top down.",
     )
     comprehension: Comprehension
-    questions: tuple[Question, ...] = Field((), description="Asked after the last trial.")
+    # The three below are stored only where they are used, so that older wordings keep their hashes.
+    questions: tuple[Question, ...] = Field(
+        (), exclude_if=lambda questions: not questions, description="Asked after the last trial."
+    )
     language: str = Field(
         "en",
+        exclude_if=lambda language: language == "en",
         pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*$",
         description="The language of the participant's page, as a tag such as `de` or `zh-Hant`. "
         "It sets the direction of writing too.",
     )
     messages: Annotated[dict[str, str], AfterValidator(check_messages)] = Field(
         default_factory=dict,
+        exclude_if=lambda messages: not messages,
         description="Replaces the page's own sentences, by name. `thinkcost messages` lists them.",
     )
 
@@ -74,18 +72,6 @@ class Task(Section):
     def attention_words(self, check: int) -> list[str]:
         """Lists the words of attention trial 0 or 1. The right one comes first."""
         return split_words(self.message(f"attention_words_{check + 1}"))
-
-    # With no return type, so that pydantic keeps the fields' own schema.
-    @model_serializer(mode="wrap")
-    def _without_unused(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-        """Leaves out newer settings that are unused, so that stored wordings keep their hashes."""
-        unused: list[object] = [
-            ("language", "en"),
-            ("messages", {}),
-            ("questions", ()),
-            ("questions", []),
-        ]
-        return {name: value for name, value in dump(self).items() if (name, value) not in unused}
 
     @model_validator(mode="after")
     def _keys_differ(self) -> Self:
