@@ -49,7 +49,12 @@ class Proposal:
     """What adding would do, given the study as it stands."""
 
     items: list[Item]  # with their new blocks set
-    to_pool: int  # new items that would join the unused ones
+    new: list[Item]  # those offered that the study doesn't have yet, with no block
+
+    @property
+    def to_pool(self) -> int:
+        """How many new items would join the unused ones."""
+        return len({item.item_id for item in self.new} - {item.item_id for item in self.items})
 
     @property
     def numbers(self) -> list[int]:
@@ -141,7 +146,12 @@ def close_blocks(study: Study, numbers: Sequence[int]) -> None:
 def propose_blocks(study: Study, offered: Sequence[Item] | None = None) -> Proposal:
     """Propose a block from the unused items, or from those offered. Nothing is changed."""
     with study.read() as db:
-        return _propose(study, offered, {item.item_id: item for item in all_items(db)})
+        stored = {item.item_id: item for item in all_items(db)}
+    if offered is None:
+        design, seed = study.settings.design, study.settings.seed
+        return Proposal(draw_blocks(list(stored.values()), design, seed, blocks=1), [])
+    new = [replace(item, block=None) for item in offered if item.item_id not in stored]
+    return Proposal(_choose(study, offered, stored), new)
 
 
 def add_blocks(
@@ -151,29 +161,18 @@ def add_blocks(
     # Worked out before the write lock is taken, for which participants' saves would wait.
     with study.read() as db:
         known = states(db).keys()
-        stored = {item.item_id: item for item in all_items(db)}
-    proposal = _propose(study, offered, stored)
+    proposal = propose_blocks(study, offered)
     if expected is not None:
         require_current(expected, proposal.sources, "That preview", "Nothing was added.")
-    new = [replace(item, block=None) for item in offered or () if item.item_id not in stored]
     with study.write() as db:
         if _claim(db, []).keys() != known:
             raise StudyError("The study's items changed meanwhile, so nothing was added.")
-        if new:
-            add_items(db, new)
+        if proposal.new:
+            add_items(db, proposal.new)
         assign_blocks(db, proposal.items)
         source = "file" if offered else "pool"
         log.record(db, "add", blocks=proposal.numbers, items=len(proposal.items), source=source)
     return proposal.items
-
-
-def _propose(study: Study, offered: Sequence[Item] | None, stored: dict[str, Item]) -> Proposal:
-    if offered is None:
-        design, seed = study.settings.design, study.settings.seed
-        return Proposal(draw_blocks(list(stored.values()), design, seed, blocks=1), 0)
-    chosen = _choose(study, offered, stored)
-    placed = {item.item_id for item in chosen} | stored.keys()
-    return Proposal(chosen, sum(item.item_id not in placed for item in offered))
 
 
 def _claim(db: Connection, numbers: Sequence[int]) -> dict[int, BlockState]:
