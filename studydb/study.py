@@ -26,7 +26,7 @@ EDITED_FILES = ("study.toml", *TEXT_FILES, ".env")
 _NEVER_EMPTIED = ("study.toml", "instructions.md", "consent.md")
 # The last good files are kept in the database, but for the secrets, which it must never hold.
 _LAST_SERVED, LAST_SERVED_ENV = "last_served_files", "backups/.env"
-_SECRET = "THINKCOST_SECRET"
+SECRET = "THINKCOST_SECRET"
 _following = threading.Lock()
 
 
@@ -49,7 +49,7 @@ class Study:
         self._files: dict[str, str] = {}
         self._served = self._files  # those last kept as served
         self._takes_turns = False
-        self._env = _read_env(self.folder / env_file)
+        self._env = read_env(self.folder / env_file)
         self.engine = database.connect(self._database_url())
 
     @classmethod
@@ -87,7 +87,7 @@ class Study:
             return False
         self._seen = {path: file_identity(path) for path in self._seen}
         try:
-            env = _read_env(self.folder / ".env")
+            env = read_env(self.folder / ".env")
             self._require_same_secret(env)
             self._load(self._read)
             self._env = env
@@ -119,9 +119,14 @@ class Study:
         """Give a secret or token, from the environment, or else from the study's `.env`."""
         return os.environ.get(name) or self._env.get(name)
 
+    @property
+    def has_secret(self) -> bool:
+        """Whether it has its secret. An analyst's copy has none, and needs none."""
+        return self.env(SECRET) is not None
+
     def keyed_hash(self, text: str) -> str:
         """Hash `text`, so that nobody without the study's secret can make or reverse the hash."""
-        secret = self.env(_SECRET)
+        secret = self.env(SECRET)
         if secret is None:
             raise StudyError("THINKCOST_SECRET is missing from .env. Restore it from a backup.")
         return hmac.new(secret.encode(), text.encode(), "sha256").hexdigest()
@@ -157,10 +162,10 @@ class Study:
 
     def _require_same_secret(self, env: Mapping[str, str]) -> None:
         """Every token, link and hashed id depends on the secret."""
-        secret = self._env.get(_SECRET)
-        if secret and env.get(_SECRET) != secret and not os.environ.get(_SECRET):
+        secret = self._env.get(SECRET)
+        if secret and env.get(SECRET) != secret and not os.environ.get(SECRET):
             raise StudyError(
-                f".env no longer has this study's {_SECRET}. Copy that line back, "
+                f".env no longer has this study's {SECRET}. Copy that line back, "
                 f"from {LAST_SERVED_ENV} or from a backup."
             )
 
@@ -209,7 +214,7 @@ class Study:
             with self.write() as db:
                 meta.put(db, _LAST_SERVED, self._files)
         path = self.folder / LAST_SERVED_ENV
-        if self._env.get(_SECRET) and self._env != _read_env(path):
+        if self._env.get(SECRET) and self._env != read_env(path):
             path.parent.mkdir(mode=0o700, exist_ok=True)
             path.touch(mode=0o600)
             lines = (f"{k}={json.dumps(v, ensure_ascii=False)}\n" for k, v in self._env.items())
@@ -245,8 +250,8 @@ class Study:
             )
         with self.read() as db:
             fingerprint = meta.get(db, "fingerprint")
-        # An analyst's copy has no secret and needs none. A wrong one would let returners in.
-        if self.env(_SECRET) and fingerprint != self.keyed_hash("fingerprint"):
+        # A wrong secret would let returners in.
+        if self.has_secret and fingerprint != self.keyed_hash("fingerprint"):
             raise StudyError(
                 "The database belongs to a study with another secret. "
                 "Check THINKCOST_DATABASE_URL and THINKCOST_SECRET."
@@ -262,7 +267,7 @@ def file_identity(path: Path) -> str:
     return f"{stat.st_mtime_ns} {stat.st_size} {stat.st_ino}"  # the clock alone is too coarse
 
 
-def _read_env(path: Path) -> dict[str, str]:
+def read_env(path: Path) -> dict[str, str]:
     text = read_text(path) if path.exists() else ""
     values = dotenv_values(stream=io.StringIO(text), interpolate=False)
     return {name: value for name, value in values.items() if value}
@@ -270,8 +275,8 @@ def _read_env(path: Path) -> dict[str, str]:
 
 def _env_to_serve(folder: Path) -> str:
     """Name .env, unless it has lost the secret that the study was last served with."""
-    secret = _read_env(folder / LAST_SERVED_ENV).get(_SECRET)
-    if secret and secret != _read_env(folder / ".env").get(_SECRET):
+    secret = read_env(folder / LAST_SERVED_ENV).get(SECRET)
+    if secret and secret != read_env(folder / ".env").get(SECRET):
         return LAST_SERVED_ENV
     return ".env"
 

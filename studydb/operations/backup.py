@@ -33,10 +33,11 @@ from sqlalchemy.exc import DatabaseError
 
 from studydb.db import database, log, meta, schema
 from studydb.db.tables import now, participants, samples, trials
+from studydb.decoding import read_text
 from studydb.design.freeze import FROZEN_FILE
 from studydb.errors import StudyError
 from studydb.participants.erasures import ERASURES_FILE
-from studydb.study import EDITED_FILES, Study, database_error
+from studydb.study import EDITED_FILES, SECRET, Study, database_error, read_env
 
 _ALWAYS_KEPT = (*EDITED_FILES, ".gitignore", FROZEN_FILE, ERASURES_FILE)
 KEEP_NEWEST, KEEP_DAYS = 24, 30
@@ -140,9 +141,7 @@ def write_archive(study: Study, folder: Path, engine: Engine, path: Path) -> Man
         for name in kept_files(folder):
             with suppress(FileNotFoundError):  # a run that ends removes its unsaved replies' file
                 files[name] = (folder / name).read_bytes()
-        secret = f"THINKCOST_SECRET={study.env('THINKCOST_SECRET')}".encode()
-        if secret not in files.get(".env", b""):  # it came from the environment
-            files[".env"] = files.get(".env", b"") + b"\n" + secret + b"\n"
+        files[".env"] = _env_with_secret(study, folder / ".env").encode()
         packed.touch(mode=0o600)
         with packed.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -174,6 +173,13 @@ def copy_rows(source: Connection, target: Connection) -> None:
         ):
             sequence = func.pg_get_serial_sequence(original.name, key.name)
             target.execute(select(func.setval(sequence, func.max(key))))
+
+
+def _env_with_secret(study: Study, path: Path) -> str:
+    text, secret = read_text(path) if path.exists() else "", study.env(SECRET)
+    if read_env(path).get(SECRET) != secret:  # it came from the environment
+        text += f"\n{SECRET}={secret}\n"
+    return text
 
 
 def _snapshot(engine: Engine, copy: Path) -> None:

@@ -24,7 +24,7 @@ from studydb.io.items.art import download_art
 from studydb.io.items.examples import EXAMPLES
 from studydb.resources import resource
 from studydb.settings.design import Rules
-from studydb.study import EDITED_FILES, Study, database_error
+from studydb.study import EDITED_FILES, LAST_SERVED_ENV, Study, database_error
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,8 @@ def create_study(
 
     `exported` has the settings of the study whose export the items lie in.
     """
-    if taken := [name for name in (*EDITED_FILES, "study.db") if (folder / name).exists()]:
+    ours = (*EDITED_FILES, "study.db", LAST_SERVED_ENV)
+    if taken := [name for name in ours if (folder / name).exists()]:
         raise StudyError(f"{folder} already holds {taken[0]}. Choose another folder.")
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)

@@ -6,13 +6,12 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from dotenv import dotenv_values
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from studydb.editing import editing_settings
 from studydb.errors import StudyError
 from studydb.resources import resource
-from studydb.study import Study
+from studydb.study import Study, read_env
 
 _ADDRESS = re.compile(r"https://([a-z0-9][a-z0-9.-]*(:[0-9]{1,5})?)/?")
 
@@ -38,7 +37,7 @@ def set_address(study: Study, address: str) -> None:
 
 def write_recipe(study: Study, ports: Sequence[int]) -> Path:
     """Write the files into deploy/, and give the script that installs them."""
-    saved = dotenv_values(study.folder / ".env", interpolate=False, encoding="utf-8-sig")
+    saved = read_env(study.folder / ".env")
     for key in ("THINKCOST_SECRET", "THINKCOST_DATABASE_URL"):
         if os.environ.get(key) not in (None, "", saved.get(key)):
             raise StudyError(

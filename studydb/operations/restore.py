@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 import sqlite3
 import sys
@@ -13,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dotenv import dotenv_values, set_key, unset_key
+from dotenv import set_key, unset_key
 from pydantic import ValidationError
 from sqlalchemy import Connection, Engine, Text, cast, delete, insert, inspect, select
 from sqlalchemy.exc import DatabaseError
@@ -25,11 +26,11 @@ from studydb.errors import StudyError
 from studydb.operations import backup, erase, password
 from studydb.operations.backup import Manifest
 from studydb.participants import erasures, state
-from studydb.study import Study, database_error
+from studydb.study import LAST_SERVED_ENV, SECRET, Study, database_error, read_env
 
 URL_KEY = "THINKCOST_DATABASE_URL"
-MAX_FILE_BYTES = 20_000_000  # for any member but the database
-COPIES = ("backup", "export")
+MAX_FILE_BYTES = 20_000_000  # for any member but the database and unsaved replies
+COPIES = ("backup", "export", "write report")
 SURVIVING = (*COPIES, "restore", "erase", "drop ids", "new password", "sign in")
 # What a restore could lose, by keys that don't depend on the order of insertion.
 RECORDS = {
@@ -63,7 +64,7 @@ def restore(archive: Path, folder: Path, *, discard_newer: bool = False) -> Rest
     with ExitStack() as stack:
         stage = stack.enter_context(_staging(folder))
         manifest = _unpack(archive, stage)
-        _merge_env(folder / ".env", stage / ".env")
+        _merge_env(folder, stage / ".env")
         study = stack.enter_context(Study(stage))
         if study.keyed_hash("fingerprint") != manifest.fingerprint:
             raise StudyError(f"{folder} holds another study. Restore into a new folder, with -C.")
@@ -107,7 +108,8 @@ def _opened(archive: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
     try:
         with zipfile.ZipFile(archive) as zipped:
             for member in zipped.infolist():
-                if member.file_size > MAX_FILE_BYTES and member.filename != "study.db":
+                is_data = re.fullmatch(rf"study\.db|{backup.UNSAVED_FILE}", member.filename)
+                if member.file_size > MAX_FILE_BYTES and not is_data:
                     raise zipfile.BadZipFile(f"{member.filename!r} is too large")
                 zipped.open(member).close()  # a garbled name would pass for an absent file
             yield zipped, Manifest.model_validate_json(zipped.read("manifest.json"))
@@ -119,7 +121,7 @@ def _opened(archive: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
 
 def _unpack(archive: Path, stage: Path) -> Manifest:
     with _opened(archive) as (zipped, manifest):
-        backup.require_space(stage, 3 * zipped.getinfo("study.db").file_size)
+        backup.require_space(stage, 3 * sum(member.file_size for member in zipped.infolist()))
         # Only names that we know, so that an archive can write nowhere else.
         settings = zipped.read("study.toml")
         kept = (name for name in zipped.namelist() if backup.is_kept(name, settings))
@@ -129,15 +131,17 @@ def _unpack(archive: Path, stage: Path) -> Manifest:
     return manifest
 
 
-def _merge_env(current: Path, staged: Path) -> None:
+def _merge_env(folder: Path, staged: Path) -> None:
     """Keep what the folder's .env has, and fill its gaps from the backup's.
 
     The backup's database is left out, so that a trial restore never reaches the live one.
     """
-    if URL_KEY in dotenv_values(staged):
+    kept, saved = read_env(folder / ".env"), read_env(staged)
+    if SECRET not in kept and (folder / "study.toml").exists():
+        # The study has lost its .env, and must not leave its database for a new study.db.
+        kept = read_env(folder / LAST_SERVED_ENV) | kept
+    if saved.pop(URL_KEY, None):
         unset_key(staged, URL_KEY)
-    kept = dotenv_values(current, interpolate=False, encoding="utf-8-sig")
-    saved = dotenv_values(staged, interpolate=False, encoding="utf-8-sig")
     for name, value in ({URL_KEY: os.environ.get(URL_KEY)} | kept).items():
         if value and value != saved.get(name):
             set_key(staged, name, value)
@@ -149,7 +153,7 @@ def _known_erasures(archive: Path, staged: Study, folder: Path) -> list[erasures
     others = erasures.read(folder)
     home = archive.resolve().parent.parent  # its own study, if it still lies in backups/
     with suppress(OSError):
-        if str(staged.env("THINKCOST_SECRET")).encode() in (home / ".env").read_bytes():
+        if str(staged.env(SECRET)).encode() in (home / ".env").read_bytes():
             others += erasures.read(home)
     for sibling in sorted(archive.parent.glob("*.zip")):
         with suppress(StudyError), _opened(sibling) as (zipped, described):

@@ -106,6 +106,8 @@ def test_a_restore_keeps_newer_tokens_the_password_and_the_list_of_copies(opened
     archive, _ = backup.back_up(opened)
     current = password.renew(opened)
     later, _ = backup.back_up(opened, tmp_path / "usb")
+    with opened.write() as db:
+        log.record(db, "write report", path="elsewhere")
     with (opened.folder / ".env").open("a") as env:
         env.write("PROLIFIC_TOKEN=newer\n")
     (opened.folder / "study.toml").write_text("broken")
@@ -113,6 +115,7 @@ def test_a_restore_keeps_newer_tokens_the_password_and_the_list_of_copies(opened
     restore(archive, opened.folder)
     with Study.open(opened.folder) as study, study.read() as db:
         assert [e.detail["path"] for e in log.entries(db, "backup")] == [str(archive), str(later)]
+        assert log.count(db, "write report") == 1
         assert study.env("PROLIFIC_TOKEN") == "newer"
         assert password.sign_in(study, current)
 
@@ -125,6 +128,34 @@ def test_a_secret_from_the_environment_is_backed_up_too(opened, tmp_path, monkey
     restore(archive, opened.folder)
     with Study.open(opened.folder) as study:
         assert completion_code(study, "completed") == completion_code(opened, "completed")
+
+
+def test_a_study_that_lost_its_env_file_stays_on_postgresql(make_study, new_database, newcomer):
+    study = make_study(blocks=1, block_size=2, database_url=new_database())
+    blocks.open_blocks(study, [1])
+    Study.open_to_serve(study.folder).close()
+    archive, _ = backup.back_up(study)
+    newcomer(study).take_part()
+    (study.folder / ".env").unlink()
+    with pytest.raises(StudyError, match="that this backup lacks"):
+        restore(archive, study.folder)
+    assert not (study.folder / "study.db").exists()
+
+
+def test_an_env_file_saved_as_utf_16_is_backed_up_and_restored(small, tmp_path):
+    env = small.folder / ".env"
+    env.write_text(env.read_text() + "PROLIFIC_TOKEN=kept\n", encoding="utf-16")
+    archive, _ = backup.back_up(small)
+    for folder in (small.folder, tmp_path / "new"):
+        restore(archive, folder)
+        with Study.open(folder) as restored:
+            assert restored.env("PROLIFIC_TOKEN") == "kept"
+
+
+def test_a_backup_with_a_large_file_of_unsaved_replies_can_be_restored(small, tmp_path):
+    (small.folder / ".abc.unsaved").write_bytes(bytes(21_000_000))
+    restore(backup.back_up(small)[0], tmp_path / "new")
+    assert (tmp_path / "new/.abc.unsaved").stat().st_size == 21_000_000
 
 
 def test_a_study_moves_to_postgresql_in_its_own_folder(opened, new_database, cli):

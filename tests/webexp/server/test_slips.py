@@ -1,6 +1,7 @@
 """A slip in any of a live study's files leaves the last good ones served."""
 
 import html
+from pathlib import Path
 
 import pytest
 
@@ -53,6 +54,16 @@ def test_participants_carry_on_and_a_restart_changes_nothing(make_study, name, t
         path.write_text(good)
         restarted.follow_edits()
         assert restarted.settings_error is None
+
+
+def test_no_study_is_made_where_a_server_would_use_an_earlier_one_s_secret(make_study, cli):
+    study = make_study(blocks=1, block_size=2)
+    Study.open_to_serve(study.folder).close()
+    study.close()
+    for path in filter(Path.is_file, study.folder.iterdir()):
+        path.unlink()
+    refusal = cli("init", study.folder, "--example", "abduction", fails=True)
+    assert "already holds backups/.env" in refusal.output
 
 
 def test_a_worker_that_missed_a_good_edit_serves_it_after_a_faulty_one(make_study):
