@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select
 
 from studydb.db import log, meta, texts
 from studydb.db.tables import now, participants
-from studydb.design.items import PRACTICE, Item, block_items, main_items
+from studydb.design.items import Item, used_items
 from studydb.phrases import counted
 from studydb.settings.design import Rules, Wording
 from studydb.study import Study
@@ -114,7 +114,6 @@ def deviations(study: Study) -> list[str]:
 
 def _design(db: Connection, study: Study) -> FrozenDesign:
     settings = study.settings
-    used = sorted([*block_items(db, PRACTICE), *main_items(db)], key=lambda item: item.item_id)
     design = FrozenDesign(
         frozen_on=now().date().isoformat(),
         name=settings.name,
@@ -128,7 +127,7 @@ def _design(db: Connection, study: Study) -> FrozenDesign:
         debrief_sha256=texts.content_hash(study.debrief),
         exclusions=settings.exclusions.model_dump(mode="json"),
         wording=study.wording.model_dump(mode="json"),
-        items={item.item_id: _entry(item) for item in used},
+        items={item.item_id: _entry(item) for item in used_items(db)},
     )
     if settings.recruiting.source == "link":  # no pay is offered through thinkcost
         del design["reward"], design["currency"], design["minutes"]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -122,6 +122,11 @@ def main_items(db: Connection) -> list[Item]:
     return _select(db, IS_CURRENT, items.c.block > PRACTICE)
 
 
+def used_items(db: Connection) -> list[Item]:
+    """Gives the items that participants see: those of every block, and the practice items."""
+    return _select(db, IS_CURRENT, items.c.block >= PRACTICE)
+
+
 def block_items(db: Connection, block: int) -> list[Item]:
     return _select(db, IS_CURRENT, items.c.block == block)
 
@@ -132,8 +137,8 @@ def find_item(db: Connection, item_id: str) -> Item:
     raise StudyError(f"The study has no item `{item_id}`.")
 
 
-def items_by_version(db: Connection, version_ids: Iterable[int]) -> dict[int, Item]:
-    return {i.version_id: i for i in _select(db, item_versions.c.id.in_(list(version_ids)))}
+def items_by_version(db: Connection, version_ids: Collection[int]) -> dict[int, Item]:
+    return {i.version_id: i for i in _select(db, item_versions.c.id.in_(version_ids))}
 
 
 def _select(db: Connection, *where: ColumnElement[bool]) -> list[Item]:

@@ -50,6 +50,7 @@ def canonical(response: str) -> str:
     return _value(_without_unit(_last_side(_spelling(response))))
 
 
+@lru_cache(4096)
 def example_answer(key: str) -> str:
     """Give one answer that the key accepts, or "" for a rule that nothing meets."""
     if rule := _RULE.fullmatch(key):

@@ -42,10 +42,10 @@ class Receipt:
         return "\n".join(lines)
 
 
-def erase_person(study: Study, who: str) -> Receipt:
-    """Erase whomever `roster.find` finds. Show `pay.owed` first: afterwards nobody can tell."""
+def erase_person(study: Study, label: str) -> Receipt:
+    """Erase the participant with this label. Show `pay.owed` first: afterwards nobody can tell."""
     with study.read() as db:
-        person = roster.find(db, study, who)
+        person = roster.labelled(db, label)
         pid = db.scalar(
             select(submissions.c.prolific_pid).where(submissions.c.participant == person.id)
         )

@@ -15,7 +15,7 @@ from studydb.db.tables import now, participants
 from studydb.participants import state, submissions, visitors
 from studydb.participants.places import Places, count_places
 from studydb.participants.plan import make_plan
-from studydb.participants.record import Kind, Participant, Progress, by_label, find_participants
+from studydb.participants.record import Kind, Participant, Progress, by_label, find_one
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.submissions import ProlificIds, Submission
 from studydb.participants.visitors import Visitor
@@ -73,17 +73,16 @@ def identify(db: Connection, study: Study, link: Link) -> Participant | None:
         return person
     if isinstance(link, Visitor):
         # The id comes first, in case their other tab is stored between the two queries.
-        id_is_taken = link.recruiter_id and visitors.by_id(db, study, link.recruiter_id)
-        if number := visitors.by_browser(db, study, link):
-            return find_participants(db, participants.c.id == number)[0]
-        if id_is_taken:
+        id_is_taken = link.recruiter_id and find_one(db, visitors.with_id(study, link.recruiter_id))
+        person = find_one(db, visitors.with_browser(study, link))
+        if id_is_taken and person is None:
             raise Refusal(Reason.REPEAT)
-        return None
+        return person
     for known in submissions.of_person(db, study, link.prolific_pid):
         if known.participant is not None:
             if not _is_same(study, known, link):
                 raise Refusal(Reason.REPEAT)
-            return find_participants(db, participants.c.id == known.participant)[0]
+            return find_one(db, participants.c.id == known.participant)
     return None
 
 

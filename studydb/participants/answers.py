@@ -1,4 +1,4 @@
-"""Answers as the page gives them: in a save, at the end, and in an answers file."""
+"""Answers as the page gives them: to the check, in a save, at the end, and in an answers file."""
 
 from typing import Annotated, Literal
 
@@ -48,6 +48,11 @@ class Answer(Body):
 
 class Signed(Body):
     token: str = Field(max_length=100)
+
+
+class Check(Signed):
+    attempt: int = Field(ge=1, le=2)  # so that sending one twice doesn't use up both
+    choice: int
 
 
 class Save(Signed):

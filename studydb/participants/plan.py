@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -10,9 +10,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from studydb.db import texts
-from studydb.design import item_cache
 from studydb.design.formats import LETTERS
-from studydb.design.items import PRACTICE, Item
+from studydb.design.items import PRACTICE, Item, block_items, items_by_version
 from studydb.design.keys import key_shortfalls
 from studydb.participants.places import layouts_taken
 from studydb.participants.record import Kind, Participant
@@ -55,7 +54,7 @@ def make_plan(db: Connection, study: Study, block: int, kind: Kind) -> Plan:
 
     main = _rotated(Phase.MAIN, items, layout)
     random.shuffle(main)
-    (like,) = item_cache.by_version(db, [main[0].item])
+    like = next(item for item in items if item.version_id == main[0].item)
     half = len(main) // 2
     positions = random.randint(min(1, half), half), random.randint(half + 1, len(main))
     for check in (1, 0):  # one in each half; the later goes in first, so that neither shifts
@@ -71,26 +70,18 @@ def make_plan(db: Connection, study: Study, block: int, kind: Kind) -> Plan:
 
 def items_to_show(db: Connection, wording: Wording, block: int) -> tuple[list[Item], list[Item]]:
     """Gives the practice items and the block's, or refuses if the page can't show them."""
-    practice, main = item_cache.in_blocks(db, PRACTICE, block)
+    practice, main = block_items(db, PRACTICE), block_items(db, block)
     both = practice + main
     if not main or not all(item.has_text for item in both) or key_shortfalls(wording, both):
         raise Refusal(Reason.CANNOT_SHOW)
     return practice, main
 
 
-def plan_length(person: Participant) -> int:
-    return len(person.plan or ())
-
-
-def step_at(person: Participant, position: int) -> Step:
-    if not person.plan or position >= len(person.plan):
-        raise Refusal(Reason.NOT_PLANNED)
-    phase, item, rotation, answer = person.plan[position]
-    return Step(Phase(phase), item, int(rotation), answer)
-
-
 def steps_of(person: Participant) -> list[Step]:
-    return [step_at(person, position) for position in range(plan_length(person))]
+    return [
+        Step(Phase(phase), item, int(rotation), answer)
+        for phase, item, rotation, answer in person.plan or ()
+    ]
 
 
 def wording_of(db: Connection, person: Participant) -> Wording:
@@ -99,11 +90,12 @@ def wording_of(db: Connection, person: Participant) -> Wording:
     return Wording.model_validate(texts.fetch(db, person.wording_hash))
 
 
-def item_of(db: Connection, person: Participant, step: Step) -> Item:
-    """Gives a trial's item. For an attention trial, that is the item whose format it copies."""
-    if step.phase == Phase.ATTENTION:
-        step = next(step for step in steps_of(person) if step.phase == Phase.MAIN)
-    return item_cache.by_version(db, [step.item])[0]
+def items_at(db: Connection, steps: Sequence[Step], positions: Iterable[int]) -> list[Item]:
+    """Gives the item at each position. An attention trial gets the one whose format it copies."""
+    first = next(step for step in steps if step.phase == Phase.MAIN)
+    shown = [first if steps[at].phase == Phase.ATTENTION else steps[at] for at in positions]
+    items = items_by_version(db, {step.item for step in shown})
+    return [items[step.item] for step in shown]
 
 
 def attention_item(wording: Wording, check: int, like: Item, lines: int = 2) -> Item:

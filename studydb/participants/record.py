@@ -81,7 +81,7 @@ class Participant:
 
     @classmethod
     def of(cls, row: Row[Any]) -> Self:
-        columns = row._asdict()
+        columns = {column.name: row._mapping[column] for column in participants.c}
         columns.update(kind=Kind(row.kind), status=Progress(row.status))
         return cls(**columns)
 
@@ -90,5 +90,9 @@ def find_participants(db: Connection, *where: ColumnElement[bool]) -> list[Parti
     return [Participant.of(row) for row in db.execute(select(participants).where(*where))]
 
 
+def find_one(db: Connection, where: ColumnElement[bool]) -> Participant | None:
+    return next(iter(find_participants(db, where)), None)
+
+
 def by_label(db: Connection, label: str) -> Participant | None:
-    return next(iter(find_participants(db, participants.c.label == label)), None)
+    return find_one(db, participants.c.label == label)

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from statistics import pstdev
 
 from sqlalchemy import Connection, select
@@ -11,8 +10,8 @@ from sqlalchemy import Connection, select
 from studydb.db.tables import now, participants, trials
 from studydb.design.formats import Choice, ResponseFormat
 from studydb.design.scoring import is_correct
-from studydb.participants.answers import Answer, Finish, Save
-from studydb.participants.plan import Phase, item_of, plan_length, step_at, wording_of
+from studydb.participants.answers import Answer, Check, Finish, Save
+from studydb.participants.plan import Phase, Step, items_at, steps_of, wording_of
 from studydb.participants.record import Flag, Participant, Progress
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.state import Writer
@@ -21,16 +20,6 @@ from studydb.participants.submissions import PROLIFIC_ID
 CHECK_TRIES = 2
 # People's ln RT has a standard deviation of about 0.4.
 UNIFORM_BELOW_SD, UNIFORM_FROM_TRIALS = 0.1, 10
-
-_TrialRow = dict[str, object]
-
-
-def mark_active(writer: Writer, label: str, at: datetime | None = None) -> Participant:
-    """Note that they were heard from, which keeps their place, and lock their row."""
-    person = writer.touch(label, at)
-    if person is None:
-        raise Refusal(Reason.UNKNOWN)
-    return person
 
 
 def stored_rts(db: Connection, person: Participant) -> dict[int, float]:
@@ -46,13 +35,12 @@ def open_visit(writer: Writer, person: Participant, *, webdriver: bool) -> Parti
     return _flag(writer, person, [Flag.WEBDRIVER] if webdriver else [])
 
 
-def check_comprehension(
-    writer: Writer, person: Participant, *, attempt: int, choice: int
-) -> Participant:
+def check_comprehension(writer: Writer, person: Participant, request: Check) -> Participant:
     if person.status != Progress.STARTED or person.check_passed:
         return person
-    passed = choice == wording_of(writer.db, person).comprehension.answer
-    if attempt <= person.check_tries and not passed:  # sent twice; a right one is another tab's
+    passed = request.choice == wording_of(writer.db, person).comprehension.answer
+    # A wrong try that is not new was sent twice. A right one is another tab's.
+    if request.attempt <= person.check_tries and not passed:
         return person
     person = writer.change(person.id, check_tries=person.check_tries + 1, check_passed=passed)
     if passed or person.check_tries < CHECK_TRIES:
@@ -63,7 +51,7 @@ def check_comprehension(
 def save(writer: Writer, person: Participant, request: Save) -> Participant:
     person = _store(writer, _at_work(person), request)
     # The last trial completes them, so closing the tab then costs them neither place nor pay.
-    if any(answer.position == plan_length(person) - 1 for answer in request.answers):
+    if len(steps_of(person)) - 1 in {answer.position for answer in request.answers}:
         return _complete_if_whole(writer, person)
     return person
 
@@ -89,7 +77,7 @@ def withdraw(writer: Writer, person: Participant, unsent: Save | None = None) ->
 
 def decline(writer: Writer, person: Participant) -> Participant:
     """Withdraw someone who consented in one tab and refused in another, unless they have ended."""
-    person = mark_active(writer, person.label)
+    person = writer.touch(person.label)
     return withdraw(writer, person) if person.status == Progress.STARTED else person
 
 
@@ -122,8 +110,14 @@ def _at_work(person: Participant) -> Participant:
 
 def _store(writer: Writer, person: Participant, save: Save) -> Participant:
     """Store a save's trials, and all else that it tells of the participant."""
+    steps, positions = steps_of(person), [answer.position for answer in save.answers]
+    if max(positions, default=0) >= len(steps):
+        raise Refusal(Reason.NOT_PLANNED)
     superseded = _is_earlier(save.visit, person)
-    rows = [_trial_row(writer.db, person, answer, superseded) for answer in save.answers]
+    rows = [
+        _trial_row(person, answer, steps[answer.position], item.format, superseded)
+        for answer, item in zip(save.answers, items_at(writer.db, steps, positions), strict=True)
+    ]
     if late := [answer for answer in save.answers if _is_earlier(answer.visit, person)]:
         person = _mark_second_viewings(writer, person, late)
     if not superseded and (save.paused_before != person.paused_before or person.turned_away):
@@ -136,10 +130,11 @@ def _is_earlier(visit: int | None, person: Participant) -> bool:
     return visit is not None and visit < person.visits
 
 
-def _trial_row(db: Connection, person: Participant, answer: Answer, superseded: bool) -> _TrialRow:
+def _trial_row(
+    person: Participant, answer: Answer, step: Step, expected: ResponseFormat, superseded: bool
+) -> dict[str, object]:
     """Score an answer. A `superseded` page is one whose task has since been opened elsewhere."""
-    step = step_at(person, answer.position)
-    choice = _choice(item_of(db, person, step).format, answer, step.rotation)
+    choice = _choice(expected, answer, step.rotation)
     shown_earlier = person.seen_until is not None and answer.position <= person.seen_until
     seen_again = shown_earlier and not _is_earlier(answer.visit, person)
     return {
@@ -184,17 +179,18 @@ def _mark_second_viewings(
     if not news:
         return person
     left_on_screen = max(news) + 1
-    writer.change_trials(person.id, {*news, left_on_screen}, seen_before=True)
+    twice = {*news, left_on_screen}
+    writer.revise_trials([{"whose": person.id, "at": at, "seen_before": True} for at in twice])
     return writer.change(person.id, seen_until=max(left_on_screen, person.seen_until or 0))
 
 
 def _complete_if_whole(writer: Writer, person: Participant) -> Participant:
     if person.status != Progress.STARTED:
         return person
-    rts = stored_rts(writer.db, person)
-    if len(rts) < plan_length(person):
+    rts, steps = stored_rts(writer.db, person), steps_of(person)
+    if len(rts) < len(steps):
         return person
-    main = [math.log(rt) for at, rt in rts.items() if step_at(person, at).phase == Phase.MAIN]
+    main = [math.log(rt) for at, rt in rts.items() if steps[at].phase == Phase.MAIN]
     if len(main) >= UNIFORM_FROM_TRIALS and pstdev(main) < UNIFORM_BELOW_SD:
         person = _flag(writer, person, [Flag.UNIFORM_RTS])
     return _end(writer, person, Progress.COMPLETED)

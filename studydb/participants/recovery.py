@@ -12,7 +12,7 @@ from studydb.decoding import read_text
 from studydb.errors import StudyError
 from studydb.participants import recording, state
 from studydb.participants.answers import MAX_BODY_BYTES, AnswersFile
-from studydb.participants.plan import plan_length
+from studydb.participants.plan import steps_of
 from studydb.participants.record import by_label
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.tokens import label_of
@@ -66,8 +66,8 @@ def _store(study: Study, file: AnswersFile) -> Recovered:
         # The file may come days later, which must not count as time spent on the task.
         unsaved_ms = sum(answer.rt_ms for answer in file.answers if answer.position not in before)
         spent = min(timedelta(milliseconds=unsaved_ms), now() - person.last_seen_at)
-        person = recording.mark_active(writer, label, at=person.last_seen_at + spent)
+        person = writer.touch(label, at=person.last_seen_at + spent)
         (recording.withdraw if file.withdrawn else recording.finish)(writer, person, file)
         held = len(recording.stored_rts(writer.db, person))
         log.record(writer.db, "recover", participant=label, trials=held - len(before))
-    return Recovered(label, held - len(before), plan_length(person) - held, file.withdrawn)
+    return Recovered(label, held - len(before), len(steps_of(person)) - held, file.withdrawn)

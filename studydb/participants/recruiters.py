@@ -3,8 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 from sqlalchemy import Connection, exists, select
@@ -16,11 +15,13 @@ from studydb.participants.admission import Link, Preview, link_key
 from studydb.participants.record import Kind, Participant
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.submissions import ProlificIds
+from studydb.settings.design import Wording
 from studydb.settings.messages import DEFAULT_MESSAGES, LINK_MESSAGES
 from studydb.settings.recruiting import ID_PLACEHOLDER
 from studydb.study import Study
 
 PROLIFIC_PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
+_PROLIFIC_PLACEHOLDERS = {name: "{{%" + name + "%}}" for name in PROLIFIC_PARAMETERS}
 COMPLETE_URL = "https://app.prolific.com/submissions/complete?cc="
 
 
@@ -31,21 +32,14 @@ class WayBack(NamedTuple):
     url: str | None = None
 
 
-@dataclass(frozen=True)
 class Recruiter(ABC):
-    study: Study
-    pays: ClassVar[bool]  # whether participants are paid through thinkcost
-    messages: ClassVar[Mapping[str, str]]  # the page's sentences, unless the study has its own
+    name: str | None  # what a report calls it
+    parameters: Mapping[str, str]  # of its link, each with the placeholder that it fills in
+    pays: bool  # whether participants are paid through thinkcost
+    messages: Mapping[str, str]  # the page's sentences, unless the study has its own
 
-    @property
-    @abstractmethod
-    def name(self) -> str | None:
-        """What a report calls it, if it has a name."""
-
-    @property
-    @abstractmethod
-    def parameters(self) -> Mapping[str, str]:
-        """The parameters of its link, each with the placeholder that it fills in."""
+    def __init__(self, study: Study) -> None:
+        self.study = study
 
     @abstractmethod
     def read(self, query: Mapping[str, str]) -> Link:
@@ -54,6 +48,10 @@ class Recruiter(ABC):
     @abstractmethod
     def way_back(self, code: str, *, finished: bool, recruiter_id: str | None) -> WayBack:
         """Gives what is shown at the end. `code` is the study's code for how they ended."""
+
+    def messages_in(self, wording: Wording) -> dict[str, str]:
+        """Gives every sentence of the page, by name."""
+        return {**self.messages, **wording.messages}
 
     def link(self, base: str | None = None) -> str:
         """Gives the address to hand out. `base` stands in for a missing `public_url`."""
@@ -67,16 +65,10 @@ class Recruiter(ABC):
 
 
 class ProlificRecruiter(Recruiter):
+    name = "Prolific"
+    parameters = _PROLIFIC_PLACEHOLDERS
     pays = True
     messages = DEFAULT_MESSAGES
-
-    @property
-    def name(self) -> str:
-        return "Prolific"
-
-    @property
-    def parameters(self) -> Mapping[str, str]:
-        return {name: "{{%" + name + "%}}" for name in PROLIFIC_PARAMETERS}
 
     def read(self, query: Mapping[str, str]) -> Link:
         ids = [query.get(name, "").strip().lower() for name in PROLIFIC_PARAMETERS]
@@ -97,14 +89,11 @@ class LinkRecruiter(Recruiter):
     pays = False
     messages = DEFAULT_MESSAGES | LINK_MESSAGES
 
-    @property
-    def name(self) -> str | None:
-        return self.study.settings.recruiting.name
-
-    @property
-    def parameters(self) -> Mapping[str, str]:
-        name = self.study.settings.recruiting.id_parameter
-        return {name: ID_PLACEHOLDER} if name else {}
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        settings = study.settings.recruiting
+        self.name = settings.name
+        self.parameters = {settings.id_parameter: ID_PLACEHOLDER} if settings.id_parameter else {}
 
     def read(self, query: Mapping[str, str]) -> Link:
         name = self.study.settings.recruiting.id_parameter

@@ -23,7 +23,19 @@ class Reason(StrEnum):
     UNAVAILABLE = auto()  # the database
 
 
+_HTTP_STATUSES = {
+    Reason.NO_ID: 400,
+    Reason.NOT_PLANNED: 400,
+    Reason.CHANGED: 409,
+    Reason.INCOMPLETE: 409,
+    Reason.NOT_STARTED: 409,
+    Reason.BUSY: 429,
+    Reason.UNAVAILABLE: 503,
+}
+
+
 class Refusal(StudyError):
     def __init__(self, reason: Reason) -> None:
         self.reason = reason
+        self.http_status = _HTTP_STATUSES.get(reason, 403)
         super().__init__(f"{DEFAULT_MESSAGES[f'refusal_{reason}_heading']}.")

@@ -18,13 +18,15 @@ from studydb.participants.record import (
     Kind,
     Participant,
     Progress,
+    by_label,
     find_participants,
 )
 from studydb.participants.submissions import person_hash
 from studydb.study import Study
 
 MAX_REASON = 500
-ANSWERED = (
+_AS_LABEL = "label="  # no id has this sign in it
+_ANSWERED = (
     select(func.count())
     .where(trials.c.participant == participants.c.id, trials.c.phase == "main")
     .scalar_subquery()
@@ -87,9 +89,10 @@ class PilotCount:
 
 def count_groups(study: Study, unlike: Collection[int] = ()) -> dict[Group, int]:
     """Count each group. Here and below, `unlike` has the ids of those unlike the others."""
-    counts = select(*(func.count().filter(_member(study, group, unlike)) for group in Group))
+    groups = _groups(study, unlike)
+    counts = select(*(func.count().filter(member) for member in groups.values()))
     with state.reading(study) as db:
-        return dict(zip(Group, db.execute(counts.where(_LISTED)).one(), strict=True))
+        return dict(zip(groups, db.execute(counts.where(_LISTED)).one(), strict=True))
 
 
 def count_previews(db: Connection) -> int:
@@ -113,59 +116,80 @@ def list_group(
 ) -> list[RosterEntry]:
     """List a group, newest first. Previews are in none."""
     with state.reading(study) as db:
-        return _entries(db, study, _member(study, group, unlike), unlike, limit, skip)
+        return _entries(db, study, _LISTED & _groups(study, unlike)[group], unlike, limit, skip)
 
 
-def look_up(study: Study, who: str, unlike: Collection[int] = ()) -> RosterEntry:
-    """Describe one participant. `who` is whatever `find` takes."""
+def look_up(study: Study, label: str, unlike: Collection[int] = ()) -> RosterEntry:
+    """Describe one participant."""
     with state.reading(study) as db:
-        for entry in _entries(db, study, participants.c.id == find(db, study, who).id, unlike):
-            return entry
-    raise StudyError("That is a preview, which no analysis uses.")
+        person = _listed(db, label)
+        return _entries(db, study, participants.c.id == person.id, unlike)[0]
 
 
-def find(db: Connection, study: Study, text: str) -> Participant:
-    """Find someone by label, id or submission id. An id works even after ids are dropped."""
-    text = text.strip()
-    if text.isprintable():
-        for found in find_participants(db, participants.c.label.in_((text, label_of(study, text)))):
-            return found
-        if (number := visitors.by_id(db, study, text)) is not None:
-            return find_participants(db, participants.c.id == number)[0]
-        pasted = text.lower().removesuffix("@email.prolific.com")
-        entered = func.lower(submissions.c.submission_id) == pasted
-        known = db.scalar(select(submissions.c.person_hash).where(entered))
-        hashed = submissions.c.person_hash == (known or person_hash(study, pasted))
-        theirs = select(submissions.c.participant).where(hashed)
-        for found in find_participants(db, participants.c.id.in_(theirs)):
-            return found
-    raise StudyError("Nobody here has that label or id.")
+def labelled(db: Connection, label: str) -> Participant:
+    """Give the participant with exactly this label. `find` is for what a user has typed."""
+    if label.isprintable() and (person := by_label(db, label)):
+        return person
+    raise StudyError("Nobody here has that label.")
 
 
-def set_aside(study: Study, who: str, reason: str) -> str:
+def find(study: Study, typed: str) -> str:
+    """Give the label of whoever has this label, id or submission id, even after ids are dropped."""
+    text = typed.strip()
+    with study.read() as db:
+        if text.startswith(_AS_LABEL) or not study.has_secret:  # ids are found by keyed hashes
+            return labelled(db, text.removeprefix(_AS_LABEL)).label
+        found = find_participants(db, _known_as(study, text)) if text.isprintable() else []
+    if not found:
+        raise StudyError("Nobody here has that label or id.")
+    if len(found) > 1:  # as when a link's id is also the label of an imported participant
+        ways = " or ".join(f"`{_AS_LABEL}{one.label}` ({one.kind})" for one in found)
+        raise StudyError(f"That fits {len(found)} participants. Write {ways} instead.")
+    return found[0].label
+
+
+def set_aside(study: Study, label: str, reason: str) -> None:
     """Exclude someone by hand and reopen their place. They are paid all the same."""
     reason = " ".join(reason.split())
     if not 0 < len(reason) <= MAX_REASON or not reason.isprintable():
         raise StudyError(f"Give a reason in plain text, of at most {MAX_REASON} characters.")
-    return _mark(study, who, reason, "set aside")
-
-
-def reinstate(study: Study, who: str) -> str:
-    """Undo `set_aside`. The other exclusion rules still apply."""
-    return _mark(study, who, None, "reinstate")
-
-
-def _mark(study: Study, who: str, reason: str | None, action: str) -> str:
     with state.writing(study) as writer:
-        participant = find(writer.db, study, who)
-        if participant.kind == Kind.PREVIEW:
-            raise StudyError("That is a preview, which no analysis uses.")
-        if reason is None and participant.set_aside is None:
-            raise StudyError(f"{participant.label} is not set aside.")
-        writer.change(participant.id, set_aside=reason)
+        writer.change(_listed(writer.db, label).id, set_aside=reason)
         # The reason stays with the participant, so that erasing them removes it.
-        log.record(writer.db, action, participant=participant.label)
-    return participant.label
+        log.record(writer.db, "set aside", participant=label)
+
+
+def reinstate(study: Study, label: str) -> None:
+    """Undo `set_aside`. The other exclusion rules still apply."""
+    with state.writing(study) as writer:
+        person = _listed(writer.db, label)
+        if person.set_aside is None:
+            raise StudyError(f"{label} is not set aside.")
+        writer.change(person.id, set_aside=None)
+        log.record(writer.db, "reinstate", participant=label)
+
+
+def _known_as(study: Study, text: str) -> ColumnElement[bool]:
+    pasted = text.lower().removesuffix("@email.prolific.com")
+    entered = select(submissions.c.person_hash).where(
+        func.lower(submissions.c.submission_id) == pasted
+    )
+    theirs = select(submissions.c.participant).where(
+        (submissions.c.person_hash == person_hash(study, pasted))
+        | submissions.c.person_hash.in_(entered)
+    )
+    return or_(
+        participants.c.label.in_((text, label_of(study, text))),
+        visitors.with_id(study, text),
+        participants.c.id.in_(theirs),
+    )
+
+
+def _listed(db: Connection, label: str) -> Participant:
+    person = labelled(db, label)
+    if person.kind == Kind.PREVIEW:
+        raise StudyError("That is a preview, which no analysis uses.")
+    return person
 
 
 def _entries(
@@ -176,16 +200,12 @@ def _entries(
     limit: int | None = None,
     skip: int = 0,
 ) -> list[RosterEntry]:
-    query = select(participants.c.id).where(who, _LISTED).order_by(participants.c.id.desc())
-    ids = db.scalars(query.limit(limit).offset(skip)).all() if limit else query
-    listed = participants.c.id.in_(ids)
-    found = {participant.id: participant for participant in find_participants(db, listed)}
-    rows = db.execute(select(participants.c.id, _standing(study), ANSWERED).where(listed))
+    query = select(participants, _standing(study).label("standing"), _ANSWERED).where(who)
     entries = []
-    for number, standing, answered in sorted(rows, reverse=True):
-        person = found[number]
-        flags = [*person.flags, "unlike_others"] if number in unlike else person.flags
-        entries.append(RosterEntry(person, Standing(standing), answered, flags))
+    for row in db.execute(query.order_by(participants.c.id.desc()).limit(limit).offset(skip)):
+        flags = [*row.flags, "unlike_others"] if row.id in unlike else row.flags
+        standing = Standing(row.standing)
+        entries.append(RosterEntry(Participant.of(row), standing, row.answered, flags))
     return entries
 
 
@@ -204,25 +224,18 @@ def _standing(study: Study) -> ColumnElement[str]:
     )
 
 
-def _member(study: Study, group: Group, unlike: Collection[int]) -> ColumnElement[bool]:
+def _groups(study: Study, unlike: Collection[int]) -> dict[Group, ColumnElement[bool]]:
     one = participants.c
-    match group:
-        case Group.ALL:
-            return true()
-        case Group.UNDER_WAY:
-            return under_way(study)
-        case Group.STALLED:
-            return (one.status == Progress.STARTED) & (_standing(study) == Standing.STALLED)
-        case Group.EXCLUDED:
-            finished = (one.status == Progress.COMPLETED) & one.verdict.is_not(None)
-            return or_(finished, one.set_aside.is_not(None))
-        case Group.PILOT:
-            return one.kind == Kind.PILOT
-        case Group.FLAGGED:
-            return (cast(one.flags, Text) != "[]") | one.id.in_(unlike)
-        case Group.REPEATED:
-            further = select(submissions.c.person_hash).where(submissions.c.participant.is_(None))
-            theirs = submissions.c.person_hash.in_(further)
-            return one.id.in_(select(submissions.c.participant).where(theirs))
-        case Group.COMMENTED:
-            return (one.comment != "") | (cast(one.free_text, Text) != "{}")
+    is_excluded = (one.status == Progress.COMPLETED) & one.verdict.is_not(None)
+    further = select(submissions.c.person_hash).where(submissions.c.participant.is_(None))
+    repeated = select(submissions.c.participant).where(submissions.c.person_hash.in_(further))
+    return {
+        Group.ALL: true(),
+        Group.UNDER_WAY: under_way(study),
+        Group.STALLED: _standing(study) == Standing.STALLED,
+        Group.EXCLUDED: is_excluded | one.set_aside.is_not(None),
+        Group.PILOT: one.kind == Kind.PILOT,
+        Group.FLAGGED: (cast(one.flags, Text) != "[]") | one.id.in_(unlike),
+        Group.REPEATED: one.id.in_(repeated),
+        Group.COMMENTED: (one.comment != "") | (cast(one.free_text, Text) != "{}"),
+    }

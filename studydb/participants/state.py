@@ -1,12 +1,13 @@
 """The one writer of participants and their trials.
 
 Each finisher's verdict, the rule that excludes them, is kept in their row. Working it out means
-reading all their trials, and every arrival needs to know how many usable finishers a block has.
-Verdicts are brought up to date before a change commits, so they can't go stale.
+reading all their trials, which takes over 0.1 s for 1,200 participants, and every arrival needs
+to know how many usable finishers a block has, while it holds the others up. Verdicts are brought
+up to date before a change commits, so they can't go stale.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -29,6 +30,7 @@ from studydb.db.tables import item_versions, now, participants, trials
 from studydb.db.texts import content_hash
 from studydb.participants.exclusions import PARTICIPANT_INPUTS, TrialInputs, exclusion_reason
 from studydb.participants.record import Participant, Progress
+from studydb.participants.refusals import Reason, Refusal
 from studydb.settings.design import Rules
 from studydb.study import Study
 
@@ -43,12 +45,12 @@ class Writer:
         self._to_judge: set[int] = set()
         self._under_way: set[int] = set()  # locked by us, and with no verdict to keep up
 
-    def touch(self, label: str, at: datetime | None = None) -> Participant | None:
-        """Note that they were heard from. This locks their row too, so two tabs take turns."""
+    def touch(self, label: str, at: datetime | None = None) -> Participant:
+        """Note that they were heard from, which keeps their place. Their row is then locked."""
         this = update(participants).filter_by(label=label).values(last_seen_at=at or now())
         row = self.db.execute(this.returning(participants)).first()
         if row is None:
-            return None
+            raise Refusal(Reason.UNKNOWN)
         if row.status == Progress.STARTED:
             self._under_way.add(row.id)
         return Participant.of(row)
@@ -86,13 +88,6 @@ class Writer:
         this = (trials.c.participant == bindparam("whose")) & (trials.c.position == bindparam("at"))
         self.db.execute(update(trials).where(this), rows)
         self._to_judge.update(row["whose"] for row in rows)
-
-    def change_trials(
-        self, participant: int, positions: Collection[int], **columns: object
-    ) -> None:
-        theirs = (trials.c.participant == participant) & trials.c.position.in_(positions)
-        self.db.execute(update(trials).where(theirs).values(columns))
-        self._to_judge.add(participant)
 
     def remove(self, who: ColumnElement[bool]) -> None:
         """Delete participants, with their trials."""

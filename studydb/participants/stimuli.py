@@ -1,41 +1,45 @@
 """What the page is told of a participant's trials: no item's id, and no answer but for practice."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, zip_longest
 
 from sqlalchemy import Connection
 
-from studydb.design import item_cache
 from studydb.design.formats import Choice
-from studydb.design.items import Item, preformatted
+from studydb.design.items import Item, preformatted, used_items
+from studydb.design.scoring import example_answer
 from studydb.design.wording import Stimulus, stimulus
-from studydb.participants.plan import Phase, Step, attention_item, item_of, steps_of
+from studydb.participants.plan import Phase, Step, attention_item, items_at, steps_of, wording_of
 from studydb.participants.record import Participant
 from studydb.settings.design import Wording
 
 
-@dataclass(frozen=True)
-class Trial:
-    position: int
-    stimulus: Stimulus
-    solution: list[int] | list[str] | None  # in practice: the right places, or accepted answers
+def as_json(shown: Stimulus) -> dict[str, object]:
+    return {
+        "context": [line._asdict() for line in shown.context],
+        "question": shown.question,
+        "options": shown.options,
+    }
 
 
-def trials_of(db: Connection, person: Participant, wording: Wording) -> list[Trial]:
-    steps = steps_of(person)
-    items = item_cache.by_version(db, [s.item for s in steps if s.phase != Phase.ATTENTION])
+def trials_of(db: Connection, person: Participant) -> list[dict[str, object]]:
+    """Gives their trials as JSON, which `Trial` in static/task/stimulus.js describes."""
+    wording, steps = wording_of(db, person), steps_of(person)
+    items = items_at(db, steps, range(len(steps)))
     lines = min(len(item.context) for item in items)
     trials = []
-    for position, step in enumerate(steps):
-        item = item_of(db, person, step)
+    for position, (step, item) in enumerate(zip(steps, items, strict=True)):
         if step.phase == Phase.ATTENTION:
-            item = attention_item(wording, step.item, item, lines)
-        shown = stimulus(wording, item, rotation=step.rotation)
-        if step.phase == Phase.ATTENTION:
-            shown = replace(shown, question="")  # its instruction is the only thing to answer
-        solution = _solution(item, step) if step.phase == Phase.PRACTICE else None
-        trials.append(Trial(position, shown, solution))
+            check = attention_item(wording, step.item, item, lines)
+            # Its instruction is the only thing to answer.
+            shown = replace(stimulus(wording, check, rotation=step.rotation), question="")
+        else:
+            shown = stimulus(wording, item, rotation=step.rotation)
+        trial = {"position": position, **as_json(shown)}
+        if step.phase == Phase.PRACTICE:
+            trial["solution"] = _solution(item, step)
+        trials.append(trial)
     return trials
 
 
@@ -48,7 +52,7 @@ def largest_stimuli(db: Connection, wording: Wording) -> Sequence[Stimulus]:
     def option_count(item: Item) -> int:
         return len(item.options)
 
-    items = item_cache.in_any_block(db)
+    items = used_items(db)
     shown = [item for item in items if item.has_text and option_count(item) <= len(wording.keys)]
     lines = min((len(item.context) for item in shown), default=0)
     stimuli = []
@@ -62,7 +66,8 @@ def largest_stimuli(db: Connection, wording: Wording) -> Sequence[Stimulus]:
 
 
 def _solution(item: Item, step: Step) -> list[int] | list[str]:
-    accepted = [answer.strip() for answer in step.answer.split("|")]
+    """Gives the right places, or accepted answers. For a rule, that is an answer which meets it."""
+    accepted = [example_answer(answer.strip()) for answer in step.answer.split("|")]
     if isinstance(item.format, Choice):
         return sorted(item.format.place(letter, step.rotation) for letter in accepted)
     return accepted

@@ -1,7 +1,7 @@
 """Who a participant is on Prolific, and how far their submission has got there."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -91,8 +91,8 @@ def submission_hash(study: Study, prolific_pid: str, submission_id: str) -> str:
 
 def find_submissions(db: Connection, *where: ColumnElement[bool]) -> list[Submission]:
     """Finds submissions, in order of arrival."""
-    query = select(*(submissions.c[field.name] for field in fields(Submission))).order_by("id")
-    return [Submission(*row) for row in db.execute(query.where(*where))]
+    rows = db.execute(select(submissions).where(*where).order_by("id"))
+    return [Submission(**row) for row in rows.mappings()]
 
 
 def of_person(db: Connection, study: Study, prolific_pid: str) -> list[Submission]:

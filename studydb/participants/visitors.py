@@ -9,7 +9,7 @@ import io
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import ColumnElement, Connection, insert, select
 
 from studydb.db.tables import participants, visitors
 from studydb.participants.record import Progress
@@ -43,16 +43,16 @@ def record(db: Connection, study: Study, visitor: Visitor, participant: int) -> 
     db.execute(row)
 
 
-def by_browser(db: Connection, study: Study, visitor: Visitor) -> int | None:
-    """Finds the participant who started in this browser, with this id."""
-    hashed = _browser_hash(study, visitor)
-    return db.scalars(select(visitors.c.participant).filter_by(browser_hash=hashed)).first()
+def with_browser(study: Study, visitor: Visitor) -> ColumnElement[bool]:
+    """Selects the participant who started in this browser, with this id."""
+    theirs = select(visitors.c.participant).filter_by(browser_hash=_browser_hash(study, visitor))
+    return participants.c.id.in_(theirs)
 
 
-def by_id(db: Connection, study: Study, recruiter_id: str) -> int | None:
-    """Finds the participant who came with this id, even after ids are dropped."""
-    hashed = id_hash(study, recruiter_id)
-    return db.scalars(select(visitors.c.participant).filter_by(id_hash=hashed)).first()
+def with_id(study: Study, recruiter_id: str) -> ColumnElement[bool]:
+    """Selects the participant who came with this id, even after ids are dropped."""
+    theirs = select(visitors.c.participant).filter_by(id_hash=id_hash(study, recruiter_id))
+    return participants.c.id.in_(theirs)
 
 
 def came_by_link(db: Connection, participant: int) -> bool:

@@ -12,6 +12,7 @@ from sqlalchemy import text
 from studydb.db.tables import metadata
 from studydb.decoding import read_text
 from studydb.errors import StudyError
+from studydb.participants import state
 from studydb.settings import parse_settings
 from studydb.study import Study
 
@@ -88,6 +89,14 @@ def test_an_analyst_needs_no_secret(study):
     (study.folder / ".env").unlink()
     with Study.open(study.folder) as copy, pytest.raises(StudyError, match="THINKCOST_SECRET"):
         copy.keyed_hash("anything")
+
+
+def test_a_copy_without_the_secret_still_sets_someone_aside_by_label(study, cli):
+    with state.writing(study) as writer:
+        writer.add(label="anna", kind="imported", status="completed")
+    (study.folder / ".env").unlink()
+    said = cli("-C", study.folder, "people", "set-aside", "anna", "--reason", "odd").output
+    assert said == "anna is set aside.\n"
 
 
 def test_a_lost_or_damaged_database_is_named_and_not_made_anew(study):

@@ -43,7 +43,7 @@ def page() -> str:
 @blueprint.post("/person/find")
 def find() -> ResponseReturnValue:
     """Find someone. It is a form, so that no id gets into an address or the browser's history."""
-    return to_page("people.person", label=_label())
+    return to_page("people.person", label=roster.find(current_study(), request.form["who"]))
 
 
 @blueprint.get("/person")
@@ -54,14 +54,16 @@ def person() -> str:
 
 @blueprint.post("/person/set-aside")
 def set_aside() -> ResponseReturnValue:
-    label = roster.set_aside(current_study(), request.form["who"], request.form["reason"])
+    label = request.form["who"]
+    roster.set_aside(current_study(), label, request.form["reason"])
     flash("Set aside. Their place is open again, and any pay or credit is unchanged.")
     return to_page("people.person", label=label)
 
 
 @blueprint.post("/person/reinstate")
 def reinstate() -> ResponseReturnValue:
-    label = roster.reinstate(current_study(), request.form["who"])
+    label = request.form["who"]
+    roster.reinstate(current_study(), label)
     flash("No longer set aside.")
     return to_page("people.person", label=label)
 
@@ -80,7 +82,9 @@ def recover() -> ResponseReturnValue:
 def erase() -> ResponseReturnValue:
     if not is_confirmed():
         raise StudyError("Nothing was erased. Tick the box to confirm.")
-    study, label = current_study(), _label()
+    study, label = current_study(), request.form["who"]
+    with study.read() as db:
+        roster.labelled(db, label)  # or a second click would replace the first one's receipt
     if run := start(Work.ERASURE, lambda _: str(erase_person(study, label))):
         return to_page("people.erased", run=run.run_id)
     return to_page("people.page")
@@ -97,9 +101,3 @@ def erased() -> str:
 def _unlike() -> list[int]:
     summary, _ = response_times.follow(current_study())
     return summary.unlike
-
-
-def _label() -> str:
-    study = current_study()
-    with study.read() as db:
-        return roster.find(db, study, request.form["who"]).label

@@ -57,9 +57,9 @@ class Profile:
         return " ".join(said)
 
 
-def profile(study: Study, who: str, unlike: Collection[int], base: str | None = None) -> Profile:
+def profile(study: Study, label: str, unlike: Collection[int], base: str | None = None) -> Profile:
     """Describe one participant. `base` is the address of a server that has no public one."""
-    entry = roster.look_up(study, who, unlike)
+    entry = roster.look_up(study, label, unlike)
     one = entry.participant
     with study.read() as db:
         entered = submissions.of_participant(db, one.id)

@@ -1,40 +1,49 @@
 """What the page posts. No reply leaves before its transaction has committed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from flask import Blueprint, request
 from pydantic import ValidationError
 
 from studydb.db.database import OperationalError, PoolTimeout
 from studydb.participants import admission, recording, state
-from studydb.participants.answers import Finish, Save
-from studydb.participants.plan import wording_of
+from studydb.participants.answers import Check, Finish, Save, Signed
+from studydb.participants.record import Participant
+from studydb.participants.recruiters import recruiter
 from studydb.participants.refusals import Reason, Refusal
 from studydb.participants.stimuli import trials_of
 from studydb.participants.tokens import label_of, token_for
+from studydb.settings import explain
 from thinkcost.webexp.current import current_study, log_outage
 from thinkcost.webexp.task import bodies
 from thinkcost.webexp.task.endings import ending_of
 from thinkcost.webexp.task.links import checked_link, read_link
-from thinkcost.webexp.task.refusals import refuse
-from thinkcost.webexp.task.trials import trial_json
 
 Reply = Mapping[str, object]
+Sent = TypeVar("Sent", bound=Signed)
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 
 
-@blueprint.errorhandler(Refusal)
 @blueprint.errorhandler(ValidationError)
-def refused(error: Refusal | ValidationError) -> tuple[Reply, int]:
-    return refuse(current_study(), error)
+def malformed(error: ValidationError) -> tuple[Reply, int]:
+    return {"error": "malformed", "message": explain(error)[:200]}, 400
+
+
+@blueprint.errorhandler(Refusal)
+def refused(refusal: Refusal) -> tuple[Reply, int]:
+    study, reason = current_study(), refusal.reason
+    messages = recruiter(study).messages_in(study.wording)
+    words = {part: messages[f"refusal_{reason}_{part}"] for part in ("heading", "advice")}
+    return {"error": reason, **words}, refusal.http_status
 
 
 @blueprint.errorhandler(OperationalError)
 @blueprint.errorhandler(PoolTimeout)
 def database_away(error: Exception) -> tuple[Reply, int]:
     log_outage(error)
-    return refuse(current_study(), Refusal(Reason.UNAVAILABLE))
+    return refused(Refusal(Reason.UNAVAILABLE))
 
 
 @blueprint.post("/join")
@@ -56,13 +65,12 @@ def join() -> Reply:
     if reply["ending"]:
         return reply
     with study.read() as db:
-        trials = trials_of(db, person, wording_of(db, person))
         return reply | {
             "tries": person.check_tries,
             "checked": person.check_passed,
             "saved": sorted(recording.stored_rts(db, person)),
             "paused_before": person.paused_before,
-            "trials": list(map(trial_json, trials)),
+            "trials": trials_of(db, person),
         }
 
 
@@ -83,39 +91,34 @@ def leave() -> Reply:
 
 @blueprint.post("/check")
 def check() -> Reply:
-    study, body = current_study(), bodies.Check.model_validate_json(request.get_data())
-    label = label_of(study, body.token)
-    with state.writing(study) as writer:
-        person = recording.check_comprehension(
-            writer, recording.mark_active(writer, label), attempt=body.attempt, choice=body.choice
-        )
-    return {"passed": person.check_passed, "ending": ending_of(study, person)}
+    person = _record(Check, recording.check_comprehension)
+    return {"passed": person.check_passed, "ending": ending_of(current_study(), person)}
 
 
 @blueprint.post("/save")
 def save() -> Reply:
-    study, body = current_study(), Save.model_validate_json(request.get_data())
-    label = label_of(study, body.token)
-    with state.writing(study) as writer:
-        person = recording.save(writer, recording.mark_active(writer, label), body)
+    person = _record(Save, recording.save)
     return {"visit": person.visits}  # tells an older tab that a newer one has taken over
 
 
 @blueprint.post("/finish")
 def finish() -> Reply:
-    study, body = current_study(), Finish.model_validate_json(request.get_data())
-    label = label_of(study, body.token)
-    with state.writing(study) as writer:
-        person = recording.finish(writer, recording.mark_active(writer, label), body)
-    if (ending := ending_of(study, person)) is None:
+    ending = ending_of(current_study(), _record(Finish, recording.finish))
+    if ending is None:
         raise Refusal(Reason.INCOMPLETE)
     return ending
 
 
 @blueprint.post("/withdraw")
 def withdraw() -> Reply:
-    study, body = current_study(), Save.model_validate_json(request.get_data())
+    return {"ending": ending_of(current_study(), _record(Save, recording.withdraw))}
+
+
+def _record(
+    expected: type[Sent], step: Callable[[state.Writer, Participant, Sent], Participant]
+) -> Participant:
+    """Reads the request, and takes a step for the participant whose token it has."""
+    study, body = current_study(), expected.model_validate_json(request.get_data())
     label = label_of(study, body.token)
     with state.writing(study) as writer:
-        person = recording.withdraw(writer, recording.mark_active(writer, label), body)
-    return {"ending": ending_of(study, person)}
+        return step(writer, writer.touch(label), body)

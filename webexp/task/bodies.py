@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from studydb.participants.answers import Body, Duration, Signed
+from studydb.participants.answers import Body, Duration
 
 
 class Device(Body):
@@ -24,8 +24,3 @@ class Join(Linked):
 
 class Leave(Linked):
     outcome: Literal["no_consent", "incompatible_device", "abandoned"]
-
-
-class Check(Signed):
-    attempt: int = Field(ge=1, le=2)  # so that sending one twice doesn't use up both
-    choice: int

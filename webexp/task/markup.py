@@ -1,11 +1,11 @@
 """The study's words as HTML. Whatever they hold stays text."""
 
 import re
+from collections.abc import Mapping
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from studydb.participants.recruiters import Recruiter
 from studydb.settings.design import Wording
 from studydb.settings.messages import PLACEHOLDER
 
@@ -31,7 +31,7 @@ def key_cap(key: str) -> Markup:
     return Markup("<kbd>{}</kbd>").format(key)
 
 
-def say(wording: Wording, source: type[Recruiter], name: str, /, **values: object) -> Markup:
+def say(wording: Wording, messages: Mapping[str, str], name: str, /, **values: object) -> Markup:
     """Gives one of the page's messages. A value that is `Markup` goes in as it is."""
 
     def value(placeholder: str) -> object:
@@ -39,8 +39,7 @@ def say(wording: Wording, source: type[Recruiter], name: str, /, **values: objec
             return key_cap(wording.message(placeholder))
         return _in_mid_sentence(wording) if placeholder == "option" else values[placeholder]
 
-    text = escape(wording.messages.get(name, source.messages[name]))
-    return Markup(PLACEHOLDER.sub(lambda found: escape(value(found[1])), text))
+    return Markup(PLACEHOLDER.sub(lambda found: escape(value(found[1])), escape(messages[name])))
 
 
 def _in_mid_sentence(wording: Wording) -> str:

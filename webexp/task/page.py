@@ -1,12 +1,12 @@
 """The task's one page. Opening it makes no participant and takes no place."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Literal
 
 from flask import Blueprint, render_template, request
 
-from studydb.db.database import DATABASE_AWAY
+from studydb.db.database import OperationalError, PoolTimeout
 from studydb.design.formats import MAX_TYPED
 from studydb.design.wording import Stimulus
 from studydb.participants import admission, state, visitors
@@ -16,7 +16,7 @@ from studydb.participants.plan import items_to_show, wording_of
 from studydb.participants.record import Kind, Progress
 from studydb.participants.recruiters import Recruiter, recruiter, recruiter_for, recruiter_of
 from studydb.participants.refusals import Reason, Refusal
-from studydb.participants.stimuli import largest_stimuli
+from studydb.participants.stimuli import as_json, largest_stimuli
 from studydb.settings.design import Wording
 from studydb.settings.questions import MAX_TEXT
 from studydb.study import Study
@@ -24,8 +24,6 @@ from thinkcost.webexp.current import current_study, log_outage
 from thinkcost.webexp.task.endings import ending
 from thinkcost.webexp.task.links import checked_link, link_query, read_link
 from thinkcost.webexp.task.markup import direction_of, key_cap, render_markdown, say
-from thinkcost.webexp.task.refusals import status_of
-from thinkcost.webexp.task.trials import stimulus_json
 
 FIXATION_MS = 200
 
@@ -55,7 +53,7 @@ def page() -> str:
         "returning": person is not None,
         "ended": person is not None and person.status != Progress.STARTED,
         "version": admission.words_version(study),
-        "largest": list(map(stimulus_json, largest)),
+        "largest": list(map(as_json, largest)),
         "keys": wording.keys,
         "fixation_ms": FIXATION_MS,
         "anticipation_ms": study.settings.exclusions.min_rt_ms,
@@ -67,8 +65,8 @@ def page() -> str:
     return _render(
         "page",
         wording,
-        type(source),
-        _option_counts(largest),
+        source,
+        largest,
         settings=settings,
         preview=preview,
         consent=study.consent,
@@ -85,8 +83,8 @@ def render_text_preview(
     """Renders one screen as participants would see it if `markdown` were saved."""
     with study.read() as db:
         largest = largest_stimuli(db, study.wording)
-    source, counts = type(recruiter(study)), _option_counts(largest)
-    return _render("text_preview", study.wording, source, counts, screen=screen, text=markdown)
+    source = recruiter(study)
+    return _render("text_preview", study.wording, source, largest, screen=screen, text=markdown)
 
 
 @blueprint.errorhandler(Refusal)
@@ -95,18 +93,16 @@ def notice(refusal: Refusal) -> tuple[str, int]:
     visitor = None
     if refusal.reason in (Reason.REPEAT, Reason.FULL):  # their browser may know a way back in
         visitor = _visitor(study, read_link(study, link_query(study, request.args)))
-    source = type(recruiter(study))
+    source = recruiter(study)
     shown = _render("notice", study.wording, source, reason=refusal.reason, visitor=visitor)
-    return shown, status_of(refusal.reason)
+    return shown, refusal.http_status
 
 
-def _database_away(error: Exception) -> tuple[str, int]:
+@blueprint.errorhandler(OperationalError)
+@blueprint.errorhandler(PoolTimeout)
+def database_away(error: Exception) -> tuple[str, int]:
     log_outage(error)
     return notice(Refusal(Reason.UNAVAILABLE))
-
-
-for _error in DATABASE_AWAY:
-    blueprint.register_error_handler(_error, _database_away)
 
 
 def _visitor(study: Study, link: admission.Link) -> dict[str, object] | None:
@@ -117,25 +113,21 @@ def _visitor(study: Study, link: admission.Link) -> dict[str, object] | None:
     return {"storage_name": f"thinkcost-browser:{name}", "has_id": link.recruiter_id is not None}
 
 
-def _option_counts(stimuli: Iterable[Stimulus]) -> frozenset[int]:
-    """Gives the numbers of options that the items have, with 0 for a typed answer."""
-    return frozenset(len(stimulus.options) for stimulus in stimuli)
-
-
 def _render(
     template: str,
     wording: Wording,
-    source: type[Recruiter],
-    option_counts: Collection[int] = (),
+    source: Recruiter,
+    largest: Iterable[Stimulus] = (),
     **values: object,
 ) -> str:
+    option_counts = {len(stimulus.options) for stimulus in largest}  # 0 is for a typed answer
     return render_template(
         f"task/{template}.html",
         wording=wording,
         direction=direction_of(wording.language),
         option_counts=option_counts,
         key_caps=[key_cap(key.upper()) for key in wording.keys[: max(option_counts, default=0)]],
-        say=partial(say, wording, source),
+        say=partial(say, wording, source.messages_in(wording)),
         markdown=render_markdown,
         **values,
     )

@@ -33,7 +33,7 @@ def leaver(newcomer):
         person = newcomer(study)
         pid, second = person.link["PROLIFIC_PID"], "e" * 24
         person.take_part(comment="My cat Quillfeather helped. " * 70, key="Ŋ-key")
-        roster.set_aside(study, pid, "wrote of a marmalade cat")
+        roster.set_aside(study, roster.find(study, pid), "wrote of a marmalade cat")
         with study.write() as db:
             record(db, study, ProlificIds(pid, "5" * 24, second), None)
         ids = [pid, person.link["SESSION_ID"], second, person_hash(study, pid), person.label]
@@ -208,7 +208,7 @@ def test_dropping_ids_keeps_the_answers_and_still_keeps_returners_out(live, newc
     person.take_part(comment=f"My id is{ids[0]}, thanks")
     roster.set_aside(live, person.label, f"see {ids[1]}")
     with state.writing(live) as writer:
-        writer.change(roster.find(writer.db, live, person.label).id, free_text={"job": ids[0]})
+        writer.change(roster.labelled(writer.db, person.label).id, free_text={"job": ids[0]})
     before, (archive, _) = saved(live.folder), backup.back_up(live)
 
     said = cli("-C", live.folder, "drop-ids", input="y\n").output

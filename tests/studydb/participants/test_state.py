@@ -49,9 +49,10 @@ def test_every_change_leaves_the_places_as_the_rows_give_them(study):
         trial = {"position": 0, "phase": "main", "item_version": version.id, "choice": "A"}
         writer.add_trials([trial | {"participant": n, "rt_ms": 9e3} for n in ids.values()])
     assert counts() == (4, 0)
+    away = {"whose": ids["b"], "at": 0, "marked": "away"}
     for change, expected in (
         (lambda writer: writer.change(ids["a"], returned=True), (3, 1)),
-        (lambda writer: writer.change_trials(ids["b"], [0], marked="away"), (2, 2)),
+        (lambda writer: writer.revise_trials([away]), (2, 2)),
         (lambda writer: writer.remove(tables.participants.c.label.in_(["a", "c"])), (1, 1)),
     ):
         with state.writing(study) as writer:

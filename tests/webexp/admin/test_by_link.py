@@ -12,7 +12,7 @@ from studydb.errors import StudyError
 from studydb.operations import backup, password
 from studydb.operations.erase import erase_person
 from studydb.operations.restore import restore
-from studydb.participants import state
+from studydb.participants import roster, state
 from studydb.participants.admission import link_key
 from studydb.participants.record import by_label
 from studydb.study import Study
@@ -67,6 +67,31 @@ def test_the_link_and_finishers_are_shown_with_no_word_of_prolific_or_pay(make_p
     assert Participant(finisher.client, link).join().saved == crashed.saved
 
 
+def test_an_id_that_is_also_an_imported_label_never_picks_the_wrong_person(make_pool, cli):
+    study, admin, arrive = make_pool()
+    visitor = arrive("17").answer()
+    with state.writing(study) as writer:
+        writer.add(label="17", kind="imported", status="completed", block=1)
+
+    def left():
+        return [entry.participant.label for entry in roster.list_group(study, roster.Group.ALL)]
+
+    for said in (
+        cli("-C", study.folder, "erase", "17", "--yes", fails=True).output,
+        cli("-C", study.folder, "people", "set-aside", "17", "--reason", "odd", fails=True).output,
+        words(admin.post("/person/find", who="17")),
+    ):
+        assert "label=17" in said
+        assert f"label={visitor.label}" in said
+    assert left() == ["17", visitor.label]
+
+    cli("-C", study.folder, "people", "set-aside", "label=17", "--reason", "a duplicate")
+    assert "a duplicate" in words(admin.get("/admin/person?label=17"))
+    admin.post("/person/erase", who="17", sure="on")
+    settle()
+    assert left() == [visitor.label] == [roster.find(study, "17")]
+
+
 def test_someone_who_answers_at_random_is_flagged_everywhere(make_pool, cli):
     study, admin, arrive = make_pool(block_size=40)
     random.seed(1)
@@ -102,7 +127,7 @@ def test_closing_answers_are_shown_survive_a_restore_and_go_with_an_erasure(make
     restore(archive, tmp_path / "copy")
     with Study.open(tmp_path / "copy") as copy, copy.read() as db:
         assert answers.items() <= vars(by_label(db, person.label)).items()
-    erase_person(study, "1001")
+    erase_person(study, roster.find(study, "1001"))
     restore(archive, tmp_path / "later")
     for folder in (study.folder, tmp_path / "later"):
         assert not any(remark.encode() in path.read_bytes() for path in folder.glob("study.db*"))

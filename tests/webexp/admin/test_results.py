@@ -61,7 +61,7 @@ def test_an_export_is_refused_once_someone_in_it_returns_the_study_part_way(live
     admin.post("/results/export")
     assert names(admin.get("/admin/results/export.zip"))
     with state.writing(live.study) as writer:
-        writer.change(roster.find(writer.db, live.study, leaver.label).id, returned=True)
+        writer.change(roster.labelled(writer.db, leaver.label).id, returned=True)
     assert admin.get("/admin/results/export.zip").status_code == 410
 
 

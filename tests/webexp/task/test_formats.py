@@ -9,6 +9,7 @@ import pytest
 from studydb import frames
 from studydb.design.blocks import open_blocks
 from studydb.design.formats import LETTERS, MAX_TYPED
+from studydb.design.scoring import is_correct
 from studydb.errors import StudyError
 from studydb.participants.places import places
 from tests.support.participant import PREVIEW, Participant, Text, answer, place_of, right_side
@@ -82,6 +83,14 @@ def test_a_typed_answer_is_scored_by_the_one_rule(make_study, database_url):
     }
     assert {(trial.first_key_ms, trial.rotation) for trial in lab.trials()} == {(2000, 0)}
     assert [trial.get("solution") for trial in person.due] == [["12", "12 in all"]] + [None] * 6
+
+
+def test_practice_on_a_rule_shows_an_answer_that_meets_it(make_study):
+    practice, *others = sums(0, 4)
+    rule = "make 24 from 1 1 4 6"
+    lab = Lab(make_study([replace(practice, answer=rule), *others]))
+    (shown,) = lab.newcomer().arrive().due[0]["solution"]
+    assert is_correct(shown, rule)
 
 
 def test_a_prolific_id_pasted_as_an_answer_is_not_stored(make_study):

@@ -21,8 +21,7 @@ def erase(who: str, yes: bool) -> None:
     from studydb.payments import pay
 
     study = open_study()
-    with study.read() as db:
-        label = roster.find(db, study, who).label
+    label = roster.find(study, who)
     if (account := pay.account(study, label)) and account.route in (*pay.OWED, *pay.UNPAYABLE):
         click.echo(f"{account}. Once they are erased, no list will show this.")
     if not yes:

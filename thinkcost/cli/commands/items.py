@@ -23,10 +23,10 @@ def items() -> None:
 @click.option("--block", type=int, help="Only this block. 0 is practice.")
 def list_items(block: int | None) -> None:
     """Show each item in use: block, id, version, correct answer and first line."""
-    from studydb.design.items import all_items
+    from studydb.design.items import used_items
 
     with open_study().read() as db:
-        used = [i for i in all_items(db) if i.block is not None and block in (None, i.block)]
+        used = [item for item in used_items(db) if block in (None, item.block)]
     if not used:
         raise StudyError(f"There is no block {block}.")
     for i in sorted(used, key=lambda item: item.block or 0):

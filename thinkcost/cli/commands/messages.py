@@ -14,5 +14,5 @@ def messages() -> None:
     from studydb.participants.recruiters import recruiter
 
     study = open_study()
-    table = {**recruiter(study).messages, **study.settings.task.messages}
+    table = recruiter(study).messages_in(study.wording)
     click.echo(tomlkit.dumps({"task": {"messages": table}}), nl=False)

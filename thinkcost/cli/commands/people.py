@@ -70,10 +70,11 @@ def list_people(group: str) -> None:
 def show(who: str) -> None:
     """Show what is saved of one participant, their resume link and what they are owed."""
     from studydb.operations.response_times import find_unlike
+    from studydb.participants import roster
     from thinkcost.webexp.admin.profile import profile
 
     study = open_study()
-    found = profile(study, who, find_unlike(study))
+    found = profile(study, roster.find(study, who), find_unlike(study))
     participant = found.entry.participant
     more = {
         "Closing answers": "; ".join(f"{name} {v}" for name, v in found.answers.items()),
@@ -91,15 +92,21 @@ def show(who: str) -> None:
 @click.option("--reason", required=True, help="Why. It is kept with the participant.")
 def set_aside(who: str, reason: str) -> None:
     """Leave someone out of the analysis and reopen their place. Pay or credit is unchanged."""
-    from studydb.participants.roster import set_aside
+    from studydb.participants import roster
 
-    click.echo(f"{set_aside(open_study(), who, reason)} is set aside.")
+    study = open_study()
+    label = roster.find(study, who)
+    roster.set_aside(study, label, reason)
+    click.echo(f"{label} is set aside.")
 
 
 @people.command()
 @click.argument("who")
 def reinstate(who: str) -> None:
     """Undo set-aside."""
-    from studydb.participants.roster import reinstate
+    from studydb.participants import roster
 
-    click.echo(f"{reinstate(open_study(), who)} is no longer set aside.")
+    study = open_study()
+    label = roster.find(study, who)
+    roster.reinstate(study, label)
+    click.echo(f"{label} is no longer set aside.")
