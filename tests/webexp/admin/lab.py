@@ -64,7 +64,7 @@ def run_commands_here(monkeypatch):
 def quick_reports(monkeypatch, meanwhile=lambda: None):
     """Have `analyze` write just its table of participants, and call `meanwhile` once it has it."""
 
-    def analyze(study, **_options):
+    def analyze(study, *_selection, **_options):
         table = frames.load_participants(study).to_csv()
         meanwhile()
 
