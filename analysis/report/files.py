@@ -21,10 +21,7 @@ TEXT_MARK = "text/thinkcost.bib"  # a report of 0.2.0 has no text/, so the user 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write numbers to ten digits: the rest is rounding, which differs between processors."""
-    table = table.copy()
-    for name, column in table.select_dtypes(float).items():
-        table[name] = column.map(lambda value: float(f"{value:.10g}")).convert_dtypes()
-    writer.write_csv(table, path)
+    writer.write_csv(table, path, float_format="%.10g")
 
 
 def write_csvs(evidence: Evidence, tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
