@@ -50,6 +50,7 @@ class Study(StoredStudy):
     @property
     def samples(self) -> pd.DataFrame:
         """A row for each reply of a model, with `thinking_tokens`, `choice` and `status`."""
+        self.refresh()
         return frames.load_samples(self)
 
     @property

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,12 +62,13 @@ class ThinkingRow(NamedTuple):
     accuracy_off: float
     change: Estimate
     p: float
+    p_holm: float
     verdict: Verdict
     median_tokens_on: float
     median_tokens_off: float
 
 
-class BudgetChange(NamedTuple):
+class AccuracyChange(NamedTuple):
     """The change in accuracy from the control's, on the items where both have a vote."""
 
     n_paired: int = 0
@@ -94,7 +95,7 @@ class BudgetRow(NamedTuple):
     method: str
     n_votes: int
     accuracy: Estimate
-    paired: BudgetChange
+    paired: AccuracyChange
     reached_share: float
     finding: Finding
     against_control: AlignmentChange
@@ -176,21 +177,23 @@ def wordings(
 
 def thinking(data: Dataset, judge: Judge) -> ResultTable[ThinkingRow]:
     table = ResultTable(ThinkingRow)
-    for _, on, conditions in _series(data, ConditionKind.THINKING_OFF):
+    all_series = _series(data, ConditionKind.THINKING_OFF)
+    changes = _accuracy_changes(all_series, judge, table)
+    for _, on, conditions in all_series:
         for off in conditions:
-            with table.attempt(label(*off.key)):
-                if not on:
-                    raise Undefined("the model has no condition with thinking on")
-                test = mcnemar(on.right, off.right)
+            if not on:
+                table.omit("the model has no condition with thinking on", label(*off.key))
+            elif paired := changes.get(off):
                 row = ThinkingRow(
                     key=off.key,
                     control=on.name,
-                    n_items=test.change.n,
-                    accuracy_on=test.share_a,
-                    accuracy_off=test.share_b,
-                    change=test.change,
-                    p=test.p,
-                    verdict=judge.of_answers(test.change.value, test.p, on, off),
+                    n_items=paired.n_paired,
+                    accuracy_on=paired.paired_accuracy_without,
+                    accuracy_off=paired.paired_accuracy_with,
+                    change=paired.change,
+                    p=paired.change_p,
+                    p_holm=paired.change_p_holm,
+                    verdict=paired.change_verdict,
                     median_tokens_on=median(on.tokens),
                     median_tokens_off=median(off.tokens),
                 )
@@ -225,7 +228,7 @@ def budgets(
                 method=method.name,
                 n_votes=accuracy.n,
                 accuracy=accuracy,
-                paired=accuracies.get(one, BudgetChange()),
+                paired=accuracies.get(one, AccuracyChange()),
                 reached_share=reached if one.budget else np.nan,
                 finding=aligned.get((one.key, method.name), Finding()),
                 against_control=changes.get((one.key, method.name), AlignmentChange()),
@@ -242,9 +245,9 @@ def _alignment_change(row: ComparisonRow) -> AlignmentChange:
 
 
 def _accuracy_changes(
-    all_series: Sequence[Series], judge: Judge, table: ResultTable[BudgetRow]
-) -> dict[ModelCondition, BudgetChange]:
-    """Test each budget's accuracy against its control's. All the tests are one family."""
+    all_series: Sequence[Series], judge: Judge, table: ResultTable[Any]
+) -> dict[ModelCondition, AccuracyChange]:
+    """Test each condition's accuracy against its control's. All the tests are one family."""
     tests = {}
     for _, control, conditions in all_series:
         for one in conditions:
@@ -253,7 +256,7 @@ def _accuracy_changes(
                     tests[control, one] = mcnemar(control.right, one.right)
     adjusted = holm([test.p for test in tests.values()])
     return {
-        one: BudgetChange(
+        one: AccuracyChange(
             n_paired=test.change.n,
             paired_accuracy_without=test.share_a,
             paired_accuracy_with=test.share_b,

@@ -9,6 +9,7 @@ import thinkcost
 from studydb import frames
 from studydb.design.items import Item
 from studydb.participants.places import places
+from tests.analysis import support
 from tests.analysis.support import drawn, item_frame, one, tables_of
 from thinkcost.analysis.simulation.simulate import Experiments, draw
 
@@ -166,3 +167,15 @@ def test_simulate_fills_a_study_of_any_format_and_clears_it(make_study, cli, opt
     cli("-C", study.folder, "simulate", "--clear")
     assert {block.usable for block in places(study)} == {0}
     assert frames.load(study).samples.empty
+
+
+def test_the_accuracies_of_models_with_thinking_off_are_one_family():
+    trials, samples, items = support.planted(count=40)
+    off = samples.assign(condition="off", thinking=False)
+    slipped = off.assign(
+        choice=off.choice.mask(off.index < 6, off.choice.map({"A": "B", "B": "A"}))
+    )
+    on = samples.assign(thinking=True)
+    rows = [on, slipped, on.assign(model="m2"), off.assign(model="m2")]
+    row = one(tables_of(trials, pd.concat(rows, ignore_index=True), items)["thinking"], model="m1")
+    assert (row.p, row.p_holm, row.verdict) == (2 / 2**6, 4 / 2**6, "unclear")
