@@ -49,11 +49,10 @@ class PaddedBatch:
     def remove(self, draft: Draft) -> None:
         del self.rows[draft]
 
-    @sdpa_kernel(ATTENTION)
     def logits(self, ids: list[int], first: int) -> torch.Tensor:
         """Give one text's logits from position `first` on."""
         inputs, kept = torch.tensor([ids], device=self.network.device), len(ids) - first
-        return self.network(inputs, use_cache=False, logits_to_keep=kept).logits[0, -kept:]
+        return self._call(input_ids=inputs, use_cache=False, logits_to_keep=kept).logits[0, -kept:]
 
     def trial_step(self, rows: int, length: int) -> None:
         """Do the work of one step, but for attending to `length` tokens, so it can be timed."""
@@ -110,11 +109,10 @@ class PaddedBatch:
         if self._cache is not None:
             self._cache.reorder_cache(places)
 
-    @sdpa_kernel(ATTENTION)
     def _forward(self, rows: list[list[int]]) -> torch.Tensor:
         ids = torch.tensor(rows, device=self.network.device)
         self._mask = torch.cat([self._mask, (ids != _PAD).long()], dim=1)
-        output = self.network(
+        output = self._call(
             input_ids=ids.clamp(min=0),
             attention_mask=self._mask,
             position_ids=(self._mask.cumsum(1)[:, -ids.shape[1] :] - 1).clamp(min=0),
@@ -124,6 +122,10 @@ class PaddedBatch:
         )
         self._cache = output[self._cache_name]
         return output.logits[:, -1]
+
+    def _call(self, **inputs: object) -> Any:
+        with sdpa_kernel(ATTENTION):
+            return self.network(**inputs)
 
 
 def _stack(upper: torch.Tensor, lower: torch.Tensor, positions: int) -> torch.Tensor:
