@@ -1,5 +1,6 @@
 import itertools
 import signal
+import socket
 import threading
 from contextlib import ExitStack
 from functools import partial
@@ -28,8 +29,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def dead_url():
+    """An address where nothing listens, since the port is held here."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}/v1"
+
+
 @pytest.fixture(autouse=True)
-def _no_real_settings(monkeypatch):
+def _no_real_settings(monkeypatch, dead_url):
     """No test may use a developer's own database or tokens, or reach a real service."""
     for name in (
         "THINKCOST_DATABASE_URL",
@@ -38,9 +47,8 @@ def _no_real_settings(monkeypatch):
         "OPENROUTER_API_KEY",
     ):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("PROLIFIC_API_URL", "http://127.0.0.1:9/")
-    monkeypatch.setenv("OPENROUTER_API_URL", "http://127.0.0.1:9/")
-    monkeypatch.setenv("THINKCOST_ART_URL", "http://127.0.0.1:9/")
+    for name in ("PROLIFIC_API_URL", "OPENROUTER_API_URL", "THINKCOST_ART_URL"):
+        monkeypatch.setenv(name, dead_url)
 
 
 @pytest.fixture(scope="session")

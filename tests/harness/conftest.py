@@ -1,4 +1,3 @@
-import socket
 import time
 
 import pytest
@@ -25,14 +24,6 @@ def tokenizers(tmp_path_factory):
         tiny.make_tokenizer(template).save_pretrained(folder / template)
     tiny.make_tokenizer(markers=False).save_pretrained(folder / "unmarked")
     return folder
-
-
-@pytest.fixture(scope="session")
-def dead_url():
-    """An address where nothing listens, since the port is held here."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{held.getsockname()[1]}/v1"
 
 
 @pytest.fixture(scope="session")
@@ -66,12 +57,11 @@ def tiny_model(tmp_path_factory, one_thread):
 
 
 @pytest.fixture(autouse=True)
-def _hurry(monkeypatch, dead_url):
-    """Pauses are a fiftieth of their length, and the real OpenRouter is out of reach."""
+def _hurry(monkeypatch):
+    """Pauses are a fiftieth of their length."""
     monkeypatch.setattr("thinkcost.harness.backends.server.pacing.FIRST_PAUSE_S", 0.01)
     monkeypatch.setattr("thinkcost.harness.backends.server.pacing.LONGEST_PAUSE_S", 0.4)
     monkeypatch.setattr("thinkcost.harness.saver.RETRY_S", 0.04)
-    monkeypatch.setenv("OPENROUTER_API_URL", dead_url)
 
 
 @pytest.fixture
