@@ -3,6 +3,7 @@
 import math
 import threading
 
+from studydb.errors import StudyError
 from studydb.models.panel import Request
 
 GUESSED_REPLY_TOKENS = 1000  # until a model has replies of its own
@@ -96,6 +97,8 @@ class Budget:
     """The limit of one run, over all its models."""
 
     def __init__(self, limit: float | None = None) -> None:
+        if limit is not None and not limit >= 0:
+            raise StudyError(f"The limit in dollars must be 0 or more, not {limit}.")
         self.limit = math.inf if limit is None else limit
         self.is_reached = False
         self._bills: list[Bill] = []

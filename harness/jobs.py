@@ -20,8 +20,10 @@ from studydb.settings.models import Model
 from studydb.study import Study
 from thinkcost.harness import jobfiles, stored
 from thinkcost.harness.backends.kinds import backend_of
+from thinkcost.harness.budget import Budget
 from thinkcost.harness.jobfiles import JobHeader, ResultsHeader
 from thinkcost.harness.parallel import OnProgress, run_together
+from thinkcost.harness.preview import describe_job_price
 from thinkcost.harness.runner import Destination, Runner, Shared
 from thinkcost.harness.saver import Saver
 from thinkcost.harness.summary import RunSummary
@@ -63,52 +65,63 @@ def write_job(work: Workload, path: Path) -> JobHeader | None:
     return header
 
 
-def run_shard(
-    path: Path,
-    shard: int,
-    shards: int,
-    folder: Path,
-    changes: dict[str, str],
-    progress: OnProgress | None = None,
-) -> RunSummary:
-    """Run every `shards`th request from number `shard` on, less those that have results."""
-    job, requests = jobfiles.read_job(path)
-    try:
-        model = Model.model_validate(job.model.model_dump() | changes)
-    except ValidationError as error:
-        raise StudyError(explain(error)) from error
-    # A job written again under the same name may ask for other things.
-    asked = job.model_dump(mode="json", exclude={"model", "passes"})
-    stem = f"{job.name}-{panel.digest(asked)[:8]}"
-    results = folder / f"{stem}.{shard}-of-{shards}.jsonl"
-    folder.mkdir(parents=True, exist_ok=True)
-    shared = Shared()
-    runner = Runner(job.name, model, requests[shard - 1 :: shards], shared, Path(), os.environ.get)
+class Shard:
+    """Every `shards`th request of a job from number `shard` on, less those that have results."""
 
-    def drop_finished() -> None:
+    def __init__(
+        self,
+        path: Path,
+        shard: int,
+        shards: int,
+        folder: Path,
+        changes: dict[str, str],
+        max_cost: float | None = None,
+    ) -> None:
+        job, requests = jobfiles.read_job(path)
+        try:
+            model = Model.model_validate(job.model.model_dump() | changes)
+        except ValidationError as error:
+            raise StudyError(explain(error)) from error
+        # A job written again under the same name may ask for other things.
+        asked = job.model_dump(mode="json", exclude={"model", "passes"})
+        self._job, self._folder, self._stem = job, folder, f"{job.name}-{panel.digest(asked)[:8]}"
+        self._results = folder / f"{self._stem}.{shard}-of-{shards}.jsonl"
+        self._passes = job.passes[shard - 1 :: shards]
+        own, shared = requests[shard - 1 :: shards], Shared(Budget(max_cost))
+        self._runner = Runner(job.name, model, own, shared, Path(), os.environ.get)
+        self._drop_finished()
+
+    def describe_price(self) -> str | None:
+        return describe_job_price(self._job.name, self._runner.requests, self._runner.backend)
+
+    def run(self, progress: OnProgress | None = None) -> RunSummary:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return run_together({self._runner: self._work}, self._runner.shared, progress)
+
+    def _work(self) -> None:
+        with self._runner.locked(self._results.with_name(f".{self._results.stem}.lock")):
+            self._drop_finished()  # another runner may have done some
+            measured = {
+                item.item_version
+                for earlier in self._folder.glob(f"{self._stem}-measures-*.jsonl")
+                for item in jobfiles.read_results_header(earlier).measures
+            }
+            destination = Destination(
+                self._runner.requests,
+                partial(_results_saver, self._job, self._results),
+                [item for item in self._passes if item.item_version not in measured],
+                partial(_write_measures, self._job, self._folder, self._stem),
+            )
+            self._runner.drive([destination])
+
+    def _drop_finished(self) -> None:
         done = {
             result.key
-            for earlier in folder.glob(f"{stem}.*.jsonl")  # however the job was cut up then
+            for earlier in self._folder.glob(f"{self._stem}.*.jsonl")  # however it was cut up then
             for result in jobfiles.read_results(earlier)
             if result.reading.status != SampleStatus.ERROR
         }
-        runner.requests = [request for request in runner.requests if request.key not in done]
-
-    def task() -> None:
-        with runner.locked(results.with_name(f".{results.stem}.lock")):
-            drop_finished()
-            measured = {
-                item.item_version
-                for earlier in folder.glob(f"{stem}-measures-*.jsonl")
-                for item in jobfiles.read_results_header(earlier).measures
-            }
-            passes = [p for p in job.passes[shard - 1 :: shards] if p.item_version not in measured]
-            new_saver = partial(_results_saver, job, results)
-            store_measures = partial(_write_measures, job, folder, stem)
-            runner.drive([Destination(runner.requests, new_saver, passes, store_measures)])
-
-    drop_finished()
-    return run_together({runner: task}, shared, progress)
+        self._runner.requests = [asked for asked in self._runner.requests if asked.key not in done]
 
 
 def _results_saver(job: JobHeader, path: Path) -> Saver:

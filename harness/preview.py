@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from studydb.errors import StudyError
 from studydb.models import stored
 from studydb.models.conditions import describe_condition
+from studydb.models.panel import Request
 from studydb.models.samples import Workload
 from studydb.phrases import counted
 from thinkcost.harness.backends import Backend
@@ -19,7 +20,7 @@ from thinkcost.harness.summary import format_dollars
 
 @dataclass(frozen=True)
 class PriceEstimate:
-    """Dollars for a condition's pending requests."""
+    """Dollars for some pending requests."""
 
     likely: float
     most: float  # with every reply at the cap
@@ -27,14 +28,24 @@ class PriceEstimate:
     is_guess: bool
 
 
-def describe_price(works: Sequence[Workload]) -> str:
-    """Say in a line how many requests are pending, and what they should cost."""
-    return _describe_total([(group, _priced_backend(group)) for group in by_model(works)])
-
-
 def is_paid(works: Sequence[Workload]) -> bool:
     """Say whether a provider may bill for any of the pending requests."""
     return any(work.requests and _backend(work).is_paid for work in works)
+
+
+def describe_price(works: Sequence[Workload]) -> str:
+    """Say in a line how many requests are pending, and what they should cost."""
+    groups = by_model(works)
+    backends = [_with_prices(_backend(group[0]), pending_requests(group)) for group in groups]
+    return _describe_total(list(zip(groups, backends, strict=True)))
+
+
+def describe_job_price(name: str, requests: Sequence[Request], backend: Backend) -> str | None:
+    """Say what a job's requests should cost. None where no provider bills them."""
+    if not (requests and backend.is_paid):
+        return None
+    estimate = _estimate(requests, _with_prices(backend, requests))
+    return _sum_up(len(requests), [estimate], set() if estimate else {name})
 
 
 def preview(works: Sequence[Workload]) -> Iterator[str]:
@@ -65,25 +76,30 @@ def _backend(work: Workload) -> Backend:
     return backend_of(work.model, work.study.folder, work.study.env)
 
 
-def _priced_backend(group: Sequence[Workload]) -> Backend:
-    """Give a back end that knows its prices, asking its server where the settings have none."""
-    backend, requests = _backend(group[0]), pending_requests(group)
+def _with_prices(backend: Backend, requests: Sequence[Request]) -> Backend:
+    """Have a back end learn its prices, asking its server where the settings have none."""
     if requests and backend.is_paid and backend.price(1, 1) is None:
         with suppress(StudyError):  # the run itself says what is wrong
             backend.check(requests)
     return backend
 
 
-def _estimate(work: Workload, condition: str, backend: Backend) -> PriceEstimate | None:
-    """Estimate a condition's pending requests. None where no price is known."""
-    seen, cap = stored.mean_reply_tokens(work.study, work.name, condition), work.model.max_tokens
-    length = min(seen or GUESSED_REPLY_TOKENS, cap)
-    prompts = [len(request.prompt) for request in work.requests if request.condition == condition]
-    likely, most = (
-        backend.price(sum(prompts) / CHARACTERS_A_TOKEN, len(prompts) * tokens)
-        for tokens in (length, cap)
-    )
-    return None if likely is None or most is None else PriceEstimate(likely, most, length, not seen)
+def _estimate(
+    requests: Sequence[Request], backend: Backend, seen_tokens: float | None = None
+) -> PriceEstimate | None:
+    """Estimate the requests, from the mean length of replies so far. None with no known price."""
+    cap = backend.model.max_tokens
+    length = min(seen_tokens or GUESSED_REPLY_TOKENS, cap)
+    prompt_tokens = sum(len(request.prompt) for request in requests) / CHARACTERS_A_TOKEN
+    likely, most = (backend.price(prompt_tokens, len(requests) * n) for n in (length, cap))
+    if likely is None or most is None:
+        return None
+    return PriceEstimate(likely, most, length, not seen_tokens)
+
+
+def _estimate_condition(work: Workload, condition: str, backend: Backend) -> PriceEstimate | None:
+    requests = [request for request in work.requests if request.condition == condition]
+    return _estimate(requests, backend, stored.mean_reply_tokens(work.study, work.name, condition))
 
 
 def _describe_condition(work: Workload, condition: str, backend: Backend) -> Iterator[str]:
@@ -98,7 +114,7 @@ def _describe_condition(work: Workload, condition: str, backend: Backend) -> Ite
         yield f"    starts again, with another {', '.join(work.redone[condition])}"
     if not count:
         return
-    estimate = _estimate(work, condition, backend)
+    estimate = _estimate_condition(work, condition, backend)
     if estimate and estimate.most:
         basis = "a guess" if estimate.is_guess else "as so far"
         length = f"{estimate.reply_tokens:,.0f} tokens a reply ({basis})"
@@ -108,12 +124,16 @@ def _describe_condition(work: Workload, condition: str, backend: Backend) -> Ite
 
 def _describe_total(models: Sequence[tuple[Sequence[Workload], Backend]]) -> str:
     works = [(work, backend) for group, backend in models for work in group if work.requests]
-    estimates = [_estimate(work, c, backend) for work, backend in works for c in work.versions]
-    line = f"In all: {counted(sum(len(work.requests) for work, _ in works), 'request')}"
+    estimates = [_estimate_condition(w, c, backend) for w, backend in works for c in w.versions]
+    unpriced = {w.name for w, backend in works if backend.is_paid and backend.price(1, 1) is None}
+    return _sum_up(sum(len(work.requests) for work, _ in works), estimates, unpriced)
+
+
+def _sum_up(requests: int, estimates: Sequence[PriceEstimate | None], unpriced: set[str]) -> str:
+    line = f"In all: {counted(requests, 'request')}"
     if most := sum(estimate.most for estimate in estimates if estimate):
         likely = sum(estimate.likely for estimate in estimates if estimate)
         line += f", about {format_dollars(likely)} and at most {format_dollars(most)}"
-    unpriced = {w.name for w, backend in works if backend.is_paid and backend.price(1, 1) is None}
     if unpriced:
         names = ", ".join(sorted(unpriced))
         line += f". The price of {names} is unknown: set `input_price` and `output_price`."

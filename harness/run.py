@@ -64,8 +64,6 @@ def run_plan(
     works: Sequence[Workload], max_cost: float | None = None, progress: OnProgress | None = None
 ) -> RunSummary:
     """Do the work of one study or several, loading each model once and under one limit."""
-    if max_cost is not None and not max_cost >= 0:
-        raise StudyError(f"The limit in dollars must be 0 or more, not {max_cost}.")
     shared, tasks = Shared(Budget(max_cost)), {}
     for group in by_model(works):
         name, model, study = group[0].name, group[0].model, group[0].study

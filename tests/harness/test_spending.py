@@ -52,9 +52,26 @@ def test_ones_own_server_is_free_under_a_limit(lab, server):
     assert "6 answered" in lab("run", "--max-cost", "0")
 
 
-def test_in_a_terminal_a_paid_run_with_no_limit_gives_its_price_and_asks(lab, server, monkeypatch):
+@pytest.fixture
+def terminal(monkeypatch):
     with CliRunner().isolation():
         monkeypatch.setattr(type(sys.stdin), "isatty", lambda _: True)
+
+
+def test_a_paid_job_asks_and_keeps_to_a_limit_as_a_run_does(lab, server, terminal, tmp_path):
+    lab.set(input_price=0, output_price=100, max_tokens=2000)
+    server.answer = lambda _: costing(0.1, 1000)
+    lab("jobs", "write", "m", job := tmp_path / "m.jsonl")
+    said = lab("jobs", "run", job, input="n\n", fails=True)
+    assert "6 requests, about $0.60 and at most $1.20" in said
+    assert not server.requests
+    assert "Go on?" not in lab("jobs", "run", job, "--max-cost", "0.25")
+    assert len(server.requests) == 2
+    assert "4 requests, about $0.40" in lab("jobs", "run", job, "--yes")
+    assert len(server.requests) == 6
+
+
+def test_in_a_terminal_a_paid_run_with_no_limit_gives_its_price_and_asks(lab, server, terminal):
     lab.set(input_price=0, output_price=100, max_tokens=2000)
     said = lab("run", input="n\n", fails=True)
     assert "6 requests, about $0.60 and at most $1.20" in said

@@ -6,7 +6,13 @@ from pathlib import Path
 import click
 
 from thinkcost.cli import EXISTING_FILE, main, open_study
-from thinkcost.cli.commands.run import condition_option, confirm_new_versions, yes_option
+from thinkcost.cli.commands.run import (
+    condition_option,
+    confirm_new_versions,
+    confirm_price,
+    max_cost_option,
+    yes_option,
+)
 
 
 @main.group()
@@ -53,18 +59,30 @@ def write(model: str, file: Path, conditions: tuple[str, ...], yes: bool) -> Non
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for results.  [default: results/ beside FILE]",
 )
-def run_job(file: Path, shard: str, out: Path | None, **places: str | None) -> None:
+@max_cost_option
+@yes_option
+def run_job(
+    file: Path,
+    shard: str,
+    out: Path | None,
+    max_cost: float | None,
+    yes: bool,
+    **places: str | None,
+) -> None:
     """Run a job file, or one shard of it. It needs no study, and resumes."""
     from thinkcost.cli.progress import Display
-    from thinkcost.harness.jobs import run_shard
+    from thinkcost.harness.jobs import Shard
 
     numbers = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", shard)
     if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]):
         raise click.BadParameter("must be I/N, with I from 1 to N.", param_hint="--shard")
     changes = {name: place for name, place in places.items() if place}
     folder = out or file.parent / "results"
+    work = Shard(file, int(numbers[1]), int(numbers[2]), folder, changes, max_cost)
+    if price := work.describe_price():
+        confirm_price(price, max_cost, yes=yes)
     with Display() as display:
-        run_shard(file, int(numbers[1]), int(numbers[2]), folder, changes, display)
+        work.run(display)
     click.echo(f"Results are in {folder}. Take them in with `thinkcost jobs import`.")
 
 

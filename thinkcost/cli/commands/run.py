@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 condition_option = click.option(
     "--condition", "conditions", multiple=True, metavar="NAME", help="Only this one. Repeatable."
 )
+max_cost_option = click.option(
+    "--max-cost",
+    type=click.FloatRange(0),
+    metavar="DOLLARS",
+    help="Stop at this sum, over all models and attempts.",
+)
 yes_option = click.option(
     "--yes", is_flag=True, help="Spend, and start new versions, without asking."
 )
@@ -29,18 +35,21 @@ def confirm_new_versions(works: Sequence[Workload]) -> None:
         click.confirm("Keep those, and start again as a new version?", abort=True)
 
 
+def confirm_price(price: str, max_cost: float | None, *, yes: bool) -> None:
+    """Give a paid run's price. In a terminal, one with no limit also asks."""
+    from thinkcost.cli.progress import say
+
+    say(price)
+    if max_cost is None and not yes and sys.stdin.isatty():
+        click.confirm("There is no limit, which --max-cost would set. Go on?", abort=True)
+
+
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options that `run_works` takes."""
     dry_run = click.option(
         "--dry-run", is_flag=True, help="Check the conditions, and show prompt, requests and price."
     )
-    max_cost = click.option(
-        "--max-cost",
-        type=click.FloatRange(0),
-        metavar="DOLLARS",
-        help="Stop at this sum, over all models and attempts.",
-    )
-    return dry_run(max_cost(yes_option(command)))
+    return dry_run(max_cost_option(yes_option(command)))
 
 
 def run_works(
@@ -58,9 +67,7 @@ def run_works(
     if not yes:
         confirm_new_versions(works)
     if preview.is_paid(works):
-        say(preview.describe_price(works))
-        if max_cost is None and not yes and sys.stdin.isatty():
-            click.confirm("There is no limit, which --max-cost would set. Go on?", abort=True)
+        confirm_price(preview.describe_price(works), max_cost, yes=yes)
     with Display() as display:
         run_plan(works, max_cost, display)
 
