@@ -69,12 +69,9 @@ def download(study: Study, name: str) -> Download | None:
         note = meta.get(db, name)
     if not note or note["file"] != file_identity(path):
         return None
-    return Download(
-        path,
-        datetime.fromisoformat(note["at"]),
-        why_out_of_date(note["basis"], sources.basis(study, note["last_participant"])),
-        is_behind=note["data"] != fingerprint(sources.data(study)),
-    )
+    why = why_out_of_date(note["basis"], sources.basis(study, note["last_participant"]))
+    is_behind = not why and note["data"] != fingerprint(sources.data(study))
+    return Download(path, datetime.fromisoformat(note["at"]), why, is_behind)
 
 
 def make_report(study: Study, options: Sequence[str] = ()) -> str:

@@ -51,8 +51,10 @@ class Checklist:
         self.by_link, self._uses_prolific = not recruiter(study).pays, uses_prolific(study)
         self.has_token = has_token(study)
         self.pay = pay.summary(study)
+        is_closed = all(block.state == BlockState.CLOSED for block in self.blocks)
+        self._is_over = self.frozen and is_closed
         made = (outputs.download(study, name) for name in (outputs.REPORT, outputs.EXPORT))
-        self._is_written = all(one and one.is_current for one in made)
+        self._is_written = self._is_over and all(one and one.is_current for one in made)
         self.target = study.settings.design.people_per_block
 
     def numbers(self, state: BlockState) -> list[int]:
@@ -77,9 +79,8 @@ class Checklist:
 
     @property
     def steps(self) -> list[LaunchStep]:
-        frozen, last = self.frozen, self._last_move
+        frozen, is_over, last = self.frozen, self._is_over, self._last_move
         is_piloting = bool(self.numbers(BlockState.PILOT))
-        is_over = frozen and not self.numbers(BlockState.OPEN) and not is_piloting
         is_reached = not self.address or self.address.state != background.WorkState.FAILED
         is_waiting = bool(last and last.action == "add") or self._was_piloting
         is_full = all(block.usable >= self.target for block in self.blocks)
@@ -109,9 +110,7 @@ class Checklist:
                 "close", "Close the blocks", _mark(is_over and not self.pay.recruiting_in_vain)
             ),
             LaunchStep("pay", "Pay everyone", _mark(is_over and not self.pay.owed.people)),
-            LaunchStep(
-                "results", "Make the report and the export", _mark(is_over and self._is_written)
-            ),
+            LaunchStep("results", "Make the report and the export", _mark(self._is_written)),
         ]
         applies = {"token": not self.by_link, "pay": self._uses_prolific}
         return [step for step in steps if applies.get(step.name, True)]
