@@ -126,7 +126,7 @@ def thinking_off(evidence: Evidence) -> list[str]:
     ]
     sentences += [
         f"With thinking off, the accuracy of {evidence.label(row.model, row.control)} "
-        f"{_accuracy_change(row.accuracy_on, row.accuracy_off, row, row.p, row.verdict)}."
+        f"{_accuracy_change(row.accuracy_on, row.accuracy_off, row, row.p_holm, row.verdict)}."
         for row in evidence.ranked("thinking")
     ]
     return sentences + _caveats(evidence, "thinking_off")

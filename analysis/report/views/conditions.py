@@ -53,7 +53,7 @@ def views(evidence: Evidence) -> dict[str, View]:
                 "Accuracy on": column("accuracy_on", percent),
                 "Accuracy off": column("accuracy_off", percent),
                 "Change in points": _points,
-                "McNemar's p": p(),
+                "Holm p": HOLM,
                 "Median tokens on": column("median_tokens_on"),
                 "Median tokens off": column("median_tokens_off"),
             },

@@ -279,8 +279,9 @@ def test_changes_of_accuracy(studies):
     for evidence, text in studies:
         budgets = robust(evidence, "budgets").query("n_paired > 0")
         budgets = budgets.assign(p=budgets["change_p_holm"], verdict=budgets["change_verdict"])
+        thinking = evidence.tables["thinking"].assign(p=lambda rows: rows["p_holm"])
         for part, rows, ends in (
-            ("thinking_off", evidence.tables["thinking"], "accuracy_on accuracy_off"),
+            ("thinking_off", thinking, "accuracy_on accuracy_off"),
             ("effort", evidence.tables["effort_test"], "low_effort_accuracy high_effort_accuracy"),
             ("budgets", budgets, "paired_accuracy_without paired_accuracy_with"),
         ):
@@ -288,6 +289,7 @@ def test_changes_of_accuracy(studies):
             assert len(lines) == len(rows) or not text[part]
             for line, (label, row) in zip(lines, rows.iterrows(), strict=False):
                 assert direction(line) == signs(rows, "change", "p").get(label)
+                assert "(p " not in line or f"({words.p(row['p'])})" in line
                 before, after = map(int, re.search(r"from (\d+)% to (\d+)%", line).groups())
                 assert list(100 * row[ends.split()]) == pytest.approx([before, after], abs=0.51)
                 assert after - before == pytest.approx(100 * row["change"], abs=1.01)
