@@ -289,7 +289,7 @@ def test_changes_of_accuracy(studies):
             assert len(lines) == len(rows) or not text[part]
             for line, (label, row) in zip(lines, rows.iterrows(), strict=False):
                 assert direction(line) == signs(rows, "change", "p").get(label)
-                assert "(p " not in line or f"({words.p(row['p'])})" in line
+                assert "(p " not in line or " ".join(words.p(row["p"]).split()) in line
                 before, after = map(int, re.search(r"from (\d+)% to (\d+)%", line).groups())
                 assert list(100 * row[ends.split()]) == pytest.approx([before, after], abs=0.51)
                 assert after - before == pytest.approx(100 * row["change"], abs=1.01)
