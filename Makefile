@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 BENCHMARKS := score timing server harness engines analysis imports calibration
 LOWEST := .venv/lowest
 SMOKE_TESTS := tests/thinkcost/test_demo.py tests/thinkcost/test_api.py tests/harness/test_engines.py \
-	tests/studydb/io/test_reader.py tests/webexp/server/test_serving.py
+	tests/harness/test_batches.py tests/studydb/io/test_reader.py tests/webexp/server/test_serving.py
 
 .PHONY: demo test test-lowest lint reference lock $(BENCHMARKS:%=bench-%)
 

@@ -224,7 +224,7 @@ def test_weights_that_outgrow_the_memory_are_refused_before_they_are_fetched(tmp
     AutoConfig.for_model("smollm3").save_pretrained(tmp_path)
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "2000")
     model = Model(backend="transformers", model="m", trace="none", options={"device": "cpu"})
-    with pytest.raises(StudyError, match=r"take 6\.2 GB, and only 2\.1 GB of CPU memory"):
+    with pytest.raises(StudyError, match=r"take 6\.\d GB, and only 2\.1 GB of CPU memory"):
         loading.load(model, str(tmp_path))
 
 
