@@ -60,7 +60,7 @@ def filled_from_other_rows(table: Table, header: str) -> Table:
         return table
     cells, on_item = table[OWN + header], values.given(table["item_id"])
     elsewhere = cells.where(values.given(cells, values.NOT_WORDS) & ~on_item)
-    theirs = elsewhere.groupby(table["participant_id"])
+    theirs = elsewhere.groupby([table.files, table["participant_id"]])  # each session has its own
     is_on_trials = (values.given(cells) & on_item).groupby(table.files).transform("any")
     takes_it = ~is_on_trials & (theirs.transform("nunique") == 1)
     return table.with_column(OWN + header, cells.mask(takes_it, theirs.transform("first")))

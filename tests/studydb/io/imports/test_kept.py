@@ -84,6 +84,15 @@ def test_one_participants_file_may_lack_what_is_kept(importer, save):
     assert frames.load_participants(importer.study)["age"].fillna(-1).tolist() == [-1, 41]
 
 
+def test_each_session_of_a_participant_keeps_its_own_survey_answer(importer, save):
+    files = [
+        save(f"{HEADER},sleep\np1,{item},A,900,\np1,,,,{hours}\n", f"{item}.csv")
+        for item, hours in (("001", 8), ("002", 4))
+    ]
+    importer("humans", files, "--keep=sleep")
+    assert importer.trials("item_id", "sleep") == [("001", 8), ("002", 4)]
+
+
 def test_a_condition_called_none_is_kept_from_a_file_that_has_no_other(importer, save):
     files = [
         save(f"{HEADER},cue,aid\np{n},001,A,900,{word},\np{n},,,,,{word}\n", f"{n}.csv")
