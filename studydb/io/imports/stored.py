@@ -31,13 +31,12 @@ def trials(db: Connection) -> pd.DataFrame:
 def skipped_time_outs(db: Connection) -> int | None:
     """Count the time-outs that imports of trials skipped, or give None where that is unknown."""
     imports = [entry.detail for entry in log.entries(db, "import") if entry.detail.get("trials")]
-    counts = [detail.get("time_outs") for detail in imports]
-    # After an erasure, nothing tells how many of them were that participant's.
-    return (
-        None
-        if not counts or None in counts or log.count(db, "erase")
-        else sum(filter(None, counts))
-    )
+    counts = [detail.get("time_outs") or 0 for detail in imports]
+    # Where an import found none, they may have been taken out beforehand. And after an erasure,
+    # nothing tells how many of them were that participant's.
+    if not counts or not all(counts) or log.count(db, "erase"):
+        return None
+    return sum(counts)
 
 
 def versions(db: Connection) -> pd.DataFrame:

@@ -128,6 +128,14 @@ def test_skipped_time_outs_are_counted_once_or_else_not_at_all(importer):
     assert counted(grown + "p2,q4,700,1\n") is None
 
 
+def test_time_outs_that_were_taken_out_beforehand_are_not_counted_as_none(importer):
+    header = "participant_id,item_id,rt_ms,response,correct\n"
+    importer("humans", header + "p1,q1,900,f,1\np1,q2,,,0\n")
+    importer("humans", header + "p2,q1,800,f,1\np2,q2,3000,None,0\n", "--where=response!=None")
+    with importer.study.read() as db:
+        assert stored.skipped_time_outs(db) is None
+
+
 def test_each_groups_deadline_is_found(importer):
     times = np.random.default_rng(5).lognormal(np.log(3000), 0.4, 400).round()
     deadlines = np.repeat([3000, 4000], 200)
