@@ -84,7 +84,7 @@ class PaddedBatch:
         """Put another batch's rows under these, and drop the positions that are all padding."""
         if self.rows:
             mask = _stack(self._mask, new._mask, 1)
-            used = mask.any(dim=0).nonzero()[:, 0]
+            used = mask.any(dim=0).nonzero()[:, 0].cpu()  # as the layers may be on several devices
             new._mask = mask[:, used]
             for upper, lower in zip(self._cache.layers, new._cache.layers, strict=True):
                 lower.keys = _stack(upper.keys, lower.keys, 2)[:, :, used]
