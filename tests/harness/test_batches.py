@@ -28,6 +28,8 @@ PADDED = {
     "mistral": WINDOW,
     "gpt_oss": MIXED | {"num_local_experts": 4, "num_experts_per_tok": 2},
     "gpt2": {},
+    "mpt": {},  # its bias goes by the distance between tokens
+    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 5},
 }
 
 
@@ -122,7 +124,7 @@ def test_a_padded_batch_computes_what_the_model_computes_alone(architecture):
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     rows, network = make_rows(), make_network(architecture, PADDED[architecture]).to(device)
     batch = PaddedBatch(network, cache_tokens=90)
-    assert write(batch, rows) == (True, "sliding_window" not in PADDED[architecture])
+    assert write(batch, rows) == (True, architecture == "llama")
     assert_as_alone(batch, network, rows)
 
 

@@ -1,7 +1,7 @@
 """A batch padded to one length, with the model's own cache and masks.
 
-It is right for any architecture, and an accelerator computes all its rows in one go. Where every
-layer has plain attention, new rows join as others end. Elsewhere they wait until it is empty.
+It suits any architecture that uses transformers' usual caches, and an accelerator computes all its
+rows in one go. With plain attention, new rows join as others end. Else they wait until it is empty.
 """
 
 import inspect
@@ -28,9 +28,7 @@ class PaddedBatch:
         # Models differ in what they call the cache.
         takes = inspect.signature(network.forward).parameters
         self._cache_name = "cache" if "cache" in takes else "past_key_values"
-        # A sliding window or a recurrence would feel padding in the middle of a row.
-        layers = transformers.DynamicCache(config=network.config.get_text_config()).layers
-        self._is_plain = all(type(layer) is transformers.DynamicLayer for layer in layers)
+        self._is_plain = _has_plain_attention(network.config.get_text_config())
         self._cache: Any = None
         self._mask = torch.empty(1, 0, dtype=torch.long, device=network.device)
 
@@ -126,6 +124,16 @@ class PaddedBatch:
     def _call(self, **inputs: object) -> Any:
         with sdpa_kernel(ATTENTION):
             return self.network(**inputs)
+
+
+def _has_plain_attention(config: Any) -> bool:
+    """Say whether a row may have padding in its middle, after a start that it shares.
+
+    Rotary positions skip it. A sliding window, a recurrence or a bias by distance would count it.
+    """
+    layers = transformers.DynamicCache(config=config).layers
+    is_rotary = bool(getattr(config, "rope_parameters", None))
+    return is_rotary and all(type(layer) is transformers.DynamicLayer for layer in layers)
 
 
 def _stack(upper: torch.Tensor, lower: torch.Tensor, positions: int) -> torch.Tensor:
