@@ -66,7 +66,9 @@ def status(study: Study) -> StudyStatus:
         steps.append("Add models with `thinkcost models add`, then `thinkcost run`.")
     elif pending := sum(row.wanted - row.done for row in progress if row.source == "run"):
         steps.append(f"{pending:,} samples are pending: `thinkcost run`.")
-    if any(row.usable for row in filled) and any(row.done for row in progress):
+    # An analysis while a block is open would be noted in every later report.
+    is_open = any(row.state == "open" for row in filled)
+    if not is_open and any(row.usable for row in filled) and any(row.done for row in progress):
         steps.append("Write the report: `thinkcost analyze`.")
     return StudyStatus(
         name=study.settings.name,

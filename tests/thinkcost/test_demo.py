@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 
+from studydb import frames
 from tests.support.participant import Participant
 from tests.support.server import THINKCOST
 from thinkcost.webexp.app import create_app
@@ -40,12 +41,19 @@ def test_status_leads_from_consent_to_the_report(cli, make_study):
     assert "blocks open --all" in status()["next_steps"][0]
     cli("-C", study.folder, "blocks", "open", "--all")
     Participant(create_app(study).test_client()).take_part()
+    samples = study.folder / "samples.csv"
+    samples.write_text(
+        f"item_id,thinking_tokens\n{frames.load(study).items['item_id'].iloc[-1]},90"
+    )
+    cli("-C", study.folder, "import", "models", samples, "--model", "m")
     now = status()
+    assert "analyze" not in str(now["next_steps"])  # which would be an interim analysis
     assert (now["blocks"][0]["usable"], now["blocks"][0]["open"], now["owed"]) == (1, 29, 1)
     assert "29 more usable participants" in now["next_steps"][0]
     assert "Next: 1 to pay" in cli("-C", study.folder, "status").output
     cli("-C", study.folder, "blocks", "close", "--all")
     assert "Closed blocks lack 29 usable participants" in status()["next_steps"][0]
+    assert "thinkcost analyze" in status()["next_steps"][-1]
 
 
 def test_status_asks_for_no_consent_form_where_the_trials_were_imported(cli, tmp_path):
