@@ -3,6 +3,7 @@ import math
 import random
 import re
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -354,6 +355,18 @@ def test_the_documented_pandas_code_runs(live, tmp_path, monkeypatch):
     means = frames.load_trials(live).query("excluded == ''").groupby("item_id")["rt_ms"].mean()
     assert len(means) == 16
     assert names["ln_rt"].to_dict() == pytest.approx(means.map(math.log).to_dict())
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+def test_the_r_code_in_an_exports_readme_gives_the_accuracy_that_score_shows(cli, tmp_path):
+    cli("score", "--task", "binary", "--out", tmp_path)
+    cli("-C", tmp_path / "binary", "export", out := tmp_path / "out")
+    readme = (out / "README.md").read_text("utf-8")
+    assert "also counts the samples that reached the token cap" in readme
+    (code,) = re.findall(r"```r\n(.*?)```", readme, re.S)
+    (script := tmp_path / "read.R").write_text(f"{code}\ncat(accuracy, length(ln_rt))")
+    printed = subprocess.check_output(["Rscript", script], cwd=out, text=True)
+    assert printed == "0.6 100"
 
 
 WORDS = st.text("aB07é处=+-'\",;.", min_size=1, max_size=5)
