@@ -65,6 +65,13 @@ def test_a_slow_sync_shows_its_progress_to_every_tab_and_runs_once(live, admin, 
     assert "Submissions on Prolific: none yet." in words(admin.get("/admin/prolific"))
 
 
+def test_a_sync_from_a_terminal_withdraws_the_servers_older_counts(live, admin):
+    assert "Submissions on Prolific: none yet." in words(admin.post("/prolific/sync"))
+    live.recruit().complete()
+    sync.sync(live.study)
+    assert "Submissions on Prolific" not in words(admin.get("/admin/prolific"))
+
+
 def test_it_syncs_by_itself_while_recruiting_and_says_when_that_fails(live, admin, monkeypatch):
     live.recruit().arrive().answer(3).end("RETURNED")
     with ThreadPoolExecutor(4) as workers:
