@@ -56,8 +56,10 @@ def require(table: Table, *columns: str, hint: str = "") -> None:
 
 
 def likely_header(table: Table, column: str) -> str | None:
-    pattern = re.compile(_THEIR_NAMES.get(column, column))
-    return next((h for h in table.unused_headers() if pattern.fullmatch(header_key(h))), None)
+    """Guess which header is `column`. One that begins as ours does comes before a synonym."""
+    pattern, word = re.compile(_THEIR_NAMES.get(column, column)), column.partition("_")[0]
+    likely = (h for h in table.unused_headers() if pattern.fullmatch(header_key(h)))
+    return max(likely, key=lambda header: header_key(header).startswith(word), default=None)
 
 
 def column_option(column: str, header: str | None) -> str:

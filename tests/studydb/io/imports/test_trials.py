@@ -166,6 +166,7 @@ def test_what_is_in_doubt_is_refused_with_its_row(importer):
         f"{HEADER},old_version\np1,001,A,900,TRUE": "corrected after this trial",
         f"{HEADER},simulated\np1,001,A,900,1\np2,001,A,900,0": "partly simulated",
         "participant_id,item_id,rt\np1,001,900": "Name yours, as in --column rt_ms=rt",
+        "participant_id,stimulus,item,rt_ms\np1,<p>Why?</p>,001,900": "--column item_id=item.",
         f"{HEADER},correct\np1,001,,900,1": "'choice' is empty, but the row is scored as correct",
         f"{HEADER},excluded\np1,001,A,900,keep\np1,002,A,900,drop": "row 2: 'keep' counts as a",
         HEADER: "Found no trials",
