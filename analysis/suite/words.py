@@ -91,8 +91,9 @@ def findings(tables: Tables) -> list[str]:
         said += map(_difference, rows_of(compared[compared[["a", "b"]].isin(pair).all(axis=1)]))
     for model, rivals in tables["forward_pass"].groupby("model"):
         said.append(_forward_pass(str(model), rivals))
-    for row in rows_of(by_task[by_task["r"].isna()]):
-        said.append(f"{row.model} has no score, as it has no r on {row.task}: {row.reason}.")
+    for (model, reason), rows in by_task[by_task["r"].isna()].groupby(["model", "reason"]):
+        tasks = listed([*rows["task"]], last="or")
+        said.append(f"{model} has no score, as it has no r on {tasks}: {reason}.")
     return said
 
 

@@ -125,13 +125,14 @@ def test_a_trace_at_the_cap_counts_at_the_cap_and_no_r_means_no_score(server, tm
     server.answer = capped
     asked = {"via": server.url, "trace": "hidden", "out": tmp_path, "tasks": "binary", "runs": 1}
     thinkcost.score("some", items=30, settings={"max_tokens": 300}, **asked)
+    asked["tasks"] = ["sums", "binary"]
     scores = thinkcost.score("always", items=30, settings={"max_tokens": 20}, **asked)
     some = summary(tmp_path)["models"]["some"]
     assert some["tasks"]["binary"]["n"] == 30
     assert 0 < some["tasks"]["binary"]["truncated_share"] < 0.6
     assert some["departures"].endswith("a cap of 300 tokens")
     assert summary(tmp_path)["models"]["always"]["score"] is None
-    assert "always has no score, as it has no r on binary: thinking took the same" in str(scores)
+    assert "always has no score, as it has no r on sums or binary: thinking took" in str(scores)
 
 
 def test_a_labs_own_study_is_a_task_and_a_changed_one_is_marked(server, cli, tmp_path):
