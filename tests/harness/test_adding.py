@@ -67,7 +67,9 @@ def test_the_endpoint_is_the_most_precise_that_has_room_and_every_field_needed(p
     }
     assert chosen.pop("qwen3-32b") == ("sound/fp8", 16_384, 0.8)  # only it needs top_k
     assert set(chosen.values()) == {("plain/bf16", 32_768, 0.4)}
-    assert "at most" in panel_lab("run", "--dry-run")
+    said = panel_lab("run", "--dry-run")
+    assert "at most" in said
+    assert "kimi-k2: moonshotai/Kimi-K2-Thinking through a server" in said
     assert router.server.requests == []
 
 
