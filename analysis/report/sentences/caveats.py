@@ -83,16 +83,19 @@ def unaligned(evidence: Evidence, *, headline: bool) -> list[str]:
 def _reasons(evidence: Evidence, rows: list[Row]) -> list[str]:
     """Write one sentence for each reason, with all that it applies to."""
     names = {label(*one.key): evidence.label(*one.key) for one in evidence.data.conditions}
-    methods: dict[tuple[str, str], set[str]] = defaultdict(set)
+    methods: dict[tuple[str, str, bool], set[str]] = defaultdict(set)
     for row in rows:
-        methods[row.reason, names.get(row.subject, row.subject)].add(row.method)
-    subjects: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for (reason, subject), under in methods.items():
+        subject = names.get(row.subject, row.subject) or f"`{row.table}`"
+        methods[row.reason, subject, not row.subject].add(row.method)
+    subjects: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
+    for (reason, subject, is_table), under in methods.items():
         only = f" under the {METHOD_NAMES[min(under)]}" if len(under) == 1 and min(under) else ""
-        subjects[reason, only] += [subject] if subject else []
+        subjects[reason, only, is_table].append(subject)
     return [
-        f"Left out{f' for {listed(whose, words.MOST_NAMES)}' if whose else ''}{only}: {reason}."
-        for (reason, only), whose in subjects.items()
+        f"There is no {listed(whose, last='or')} table{only}: {reason}."
+        if is_table
+        else f"Left out for {listed(whose, words.MOST_NAMES)}{only}: {reason}."
+        for (reason, only, is_table), whose in subjects.items()
     ]
 
 

@@ -46,12 +46,13 @@ def rewards(offered: Collection[tuple[int, str]]) -> str:
 def participant_rules(rules: Rules) -> dict[str, str]:
     """Say what a participant did to be excluded under each rule."""
     slow, lapses = rules.max_rt_ms / 1000, 100 * rules.max_lapse_share
+    answered = 100 * rules.min_answered_share
     return {
         "too_fast": f"had a median response time under {rules.min_ms_per_word:g} ms per word",
         "away": f"took over {slow:,g} s on more than {lapses:g}% of trials",
-        "incomplete": f"answered under {100 * rules.min_answered_share:g}% of their items",
+        "incomplete": f"left or withdrew before answering {answered:g}% of their items",
         "attention": f"failed more than {rules.max_failed_checks} of the attention trials",
-        "returned": "withdrew",
+        "returned": "withdrew later",
         "manual": "were set aside by the experimenter",
     }
 

@@ -96,6 +96,8 @@ def test_a_prolific_study_with_served_models_goes_into_a_paper(
         "age (M = 30.0 years, SD = 10.0, range 20 to 40, 1 not given)",
         "gender (3 “Woman”, 1 not given)",
         "two attention trials",
+        "left or withdrew before answering 90% of their items (n = 0)",
+        "or withdrew later (n = 0)",
         CREDIT,
         "openai/gpt-oss-20b",
         f"and cost ${router.billed:.2f}",

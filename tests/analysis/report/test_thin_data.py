@@ -20,6 +20,10 @@ def only_m1(samples, **values):
 # What the page must say, and what is done to the trials and samples of a sound study.
 CASES = {
     "empty": ("no model has samples yet", lambda t, s: (None, None)),
+    "one model": (
+        "There is no consensus table: it needs two models",
+        lambda t, s: (t, s[s.model == "m1"]),
+    ),
     "no people": ("there are none yet", lambda t, s: (None, s)),
     "everyone excluded": ("every one was excluded", lambda t, s: (t.assign(rt_ms=5), s)),
     "one person": ("There is no noise ceiling", lambda t, s: (t[t.participant_id == "p1-0"], s)),
