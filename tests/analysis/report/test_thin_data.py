@@ -20,9 +20,9 @@ def only_m1(samples, **values):
 # What the page must say, and what is done to the trials and samples of a sound study.
 CASES = {
     "empty": ("no model has samples yet", lambda t, s: (None, None)),
-    "one model": (
-        "There is no consensus table: it needs two models",
-        lambda t, s: (t, s[s.model == "m1"]),
+    "one model that answers": (
+        "There is no consensus table: it needs two models with scored answers, and has 1",
+        lambda t, s: (t, only_m1(s, status="truncated", choice="")),
     ),
     "no people": ("there are none yet", lambda t, s: (None, s)),
     "everyone excluded": ("every one was excluded", lambda t, s: (t.assign(rt_ms=5), s)),
