@@ -3,6 +3,7 @@
 The code calls each a listing, since `study` is taken. Messages say "Prolific study".
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -173,13 +174,27 @@ def remember(db: Connection, study: Study, terms: Terms, wave: int | None = None
     db.execute(update(t.listings).where(this).values(vars(terms)))
 
 
+def remember_all(
+    study: Study, before: Sequence[Listing], found: Sequence[Terms], deleted: Sequence[str]
+) -> bool:
+    """Store a reading of the listings, and forget the drafts that were deleted.
+
+    Gives False if one has changed here since `before`, as by a pause: the reading may be older.
+    """
+    with study.write() as db:
+        lock(db, "pay")
+        now = {one.study_id: (one.status, one.places) for one in find_listings(db)}
+        if now != {one.study_id: (one.status, one.places) for one in before}:
+            return False
+        for terms in found:
+            remember(db, study, terms)
+        db.execute(delete(t.listings).where(t.listings.c.study_id.in_(deleted)))
+        return True
+
+
 def remember_draft(db: Connection, study_id: str, drafted: Drafted, currency: str) -> None:
     this = update(t.listings).filter_by(study_id=study_id)
     db.execute(this.values(drafted=drafted, currency=currency))
-
-
-def forget_draft(db: Connection, study_id: str) -> None:
-    db.execute(delete(t.listings).filter_by(study_id=study_id))
 
 
 def forget_participant(db: Connection, participant: int) -> None:

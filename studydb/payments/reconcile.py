@@ -181,7 +181,7 @@ def _note_list(
     progress = sum(stage(one.status) for one in listed.values())
     if progress < listing.progress and not is_live:
         return False
-    if source.terms:
+    if source.terms and listing.status is None:  # any stored terms are at least as new as these
         listings.remember(db, study, source.terms)
     absent = [one for key, one in listed.items() if key not in here]
     awaiting = [

@@ -43,8 +43,8 @@ def is_due(study: Study) -> bool:
 
 def refresh(study: Study, client: Client) -> list[tuple[Listing, RemoteStudy]]:
     """Read each listing that the token reaches. A draft that was deleted there is forgotten."""
-    found, deleted = {}, []
-    for listing in listings.listings(study):
+    before, found, deleted = listings.listings(study), {}, []
+    for listing in before:
         try:
             found[listing.study_id] = client.listing(listing.study_id)
         except Refused as refusal:
@@ -52,16 +52,9 @@ def refresh(study: Study, client: Client) -> list[tuple[Listing, RemoteStudy]]:
                 deleted.append(listing.study_id)
             elif listing.wave:  # one made by hand may be in another account
                 raise
-    with study.write() as db:
-        for remote in found.values():
-            listings.remember(db, study, remote.terms)
-        for study_id in deleted:
-            listings.forget_draft(db, study_id)
-        return [
-            (one, found[one.study_id])
-            for one in listings.find_listings(db)
-            if one.study_id in found
-        ]
+    if not listings.remember_all(study, before, [one.terms for one in found.values()], deleted):
+        return refresh(study, client)
+    return [(one, found[one.study_id]) for one in listings.listings(study) if one.study_id in found]
 
 
 def from_api(

@@ -3,13 +3,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import pytest
+
 from studydb.operations import background
 from studydb.operations.background import Work
 from studydb.payments import listings
 from tests.support.studies import configure
 from tests.webexp.admin.lab import Dashboard, form_of, settle, upload, words
 from thinkcost.webexp import routine
-from thinkcost.webexp.prolific import sync
+from thinkcost.webexp.prolific import publishing, sync
+from thinkcost.webexp.prolific.client import Client
 
 
 def test_spending_shows_the_sum_needs_the_password_and_happens_once(lab, admin):
@@ -139,6 +142,21 @@ def test_a_pause_that_failed_at_closing_is_warned_of_and_tried_again(live, admin
     settle()
     assert live.prolific.start() is None
     assert "still recruiting" not in live.run("status")
+
+
+@pytest.mark.parametrize("reading", ["listing", "submissions"])
+def test_a_sync_does_not_undo_a_pause_that_came_while_it_was_reading(live, monkeypatch, reading):
+    read = getattr(Client, reading)
+
+    def read_then_pause(*args):
+        found = read(*args)
+        monkeypatch.setattr(Client, reading, read)
+        publishing.pause(live.study)
+        return found
+
+    monkeypatch.setattr(Client, reading, read_then_pause)
+    sync.sync(live.study)
+    assert [one.status for one in listings.listings(live.study)] == ["PAUSED"]
 
 
 def test_closing_without_a_token_says_to_pause_on_prolific(lab, monkeypatch):
