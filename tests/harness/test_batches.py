@@ -29,7 +29,7 @@ PADDED = {
     "gpt_oss": MIXED | {"num_local_experts": 4, "num_experts_per_tok": 2},
     "gpt2": {},
     "mpt": {},  # its bias goes by the distance between tokens
-    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 5},
+    "gpt_neo": {"num_layers": 2, "attention_types": [[["global", "local"], 1]], "window_size": 5},
 }
 
 
