@@ -192,11 +192,10 @@ def shown(label: str, found: Rates) -> Rates:
 def main(rows: tuple[str, ...], model: str | None, commands: tuple[str, ...], **size: int) -> None:
     rows, targets = rows or ("cpu", "generate"), []
     if "cpu" in rows:
-        shown("Ours", in_new_process(ours, model or SMOLLM3, {}, True))
-        avx2 = shown("Ours, AVX2", in_new_process(ours, model or SMOLLM3, ONLY_AVX2, True))
-        plain = shown(
-            "torch's layers, AVX2", in_new_process(ours, model or SMOLLM3, ONLY_AVX2, False)
-        )
+        measure = partial(in_new_process, ours, model or SMOLLM3)
+        shown("Ours", measure({}, True))
+        avx2 = shown("Ours, AVX2", measure(ONLY_AVX2, True))
+        plain = shown("torch's layers, AVX2", measure(ONLY_AVX2, False))
         for command in commands:
             theirs = shown(command, llama_server(command))
             print(f"  {theirs.together / avx2.together:.2f} times ours with AVX2, ", end="")

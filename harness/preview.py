@@ -10,7 +10,6 @@ from studydb.models.conditions import describe_condition
 from studydb.models.panel import Request
 from studydb.models.samples import Workload
 from studydb.phrases import counted
-from studydb.settings.models import ServerModel
 from thinkcost.harness.backends import Backend
 from thinkcost.harness.backends.kinds import backend_of
 from thinkcost.harness.budget import GUESSED_REPLY_TOKENS
@@ -55,7 +54,7 @@ def preview(works: Sequence[Workload]) -> Iterator[str]:
     for group in by_model(works):
         first, backend = group[0], _backend(group[0])
         checked.append((group, backend))
-        via = "a server" if isinstance(first.model, ServerModel) else first.model.backend
+        via = "a server" if first.model.has_provider else first.model.backend
         yield f"{first.name}: {first.model.hub_id} through {via}"
         try:
             if requests := pending_requests(group):

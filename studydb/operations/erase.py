@@ -139,7 +139,8 @@ def _blank_ids(writer: state.Writer) -> None:
         if any(getattr(row, column) != text for column, text in masked.items()):
             writer.change(row.id, **masked)
     for text in db.scalars(select(code).where(code.is_not(None)).distinct()).all():
-        entered = update(submissions).where(code == text)
-        db.execute(entered.values(entered_code=PROLIFIC_ID.sub("[id]", text)))
+        if PROLIFIC_ID.search(text):
+            entered = update(submissions).where(code == text)
+            db.execute(entered.values(entered_code=PROLIFIC_ID.sub("[id]", text)))
     db.execute(update(submissions).values(prolific_pid=None, submission_id=None))
     db.execute(update(visitors).values(recruiter_id=None))

@@ -55,6 +55,11 @@ class Account:
         return self.ruling.owed_cents
 
     @property
+    def is_owed(self) -> bool:
+        """Whether anything is still owed, even if the sum is unknown."""
+        return bool(self.cents) or self.route == Route.PARTLY_PAID
+
+    @property
     def owed(self) -> str:
         """What is still owed, in words."""
         if self.route == Route.PARTLY_PAID:

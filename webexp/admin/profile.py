@@ -42,7 +42,7 @@ class Profile:
 
     @property
     def is_owed(self) -> bool:
-        return self.account is not None and self.account.owed != "nothing"
+        return self.account is not None and self.account.is_owed
 
     @property
     def pay(self) -> str | None:
